@@ -1,0 +1,1 @@
+"""Competitions for AI agents, with numbers that can be audited."""

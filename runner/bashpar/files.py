@@ -1,0 +1,70 @@
+"""Reading the files that people write: seasons, rooms, tasks, agents and prices."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bashpar.errors import InvalidError
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class Strict(BaseModel):
+    """A table in a hand-written file, where an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def read_text(path: Path) -> str:
+    """Return the file's text with plain line ends and no byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InvalidError(f"{path}: {error.strerror}") from None
+
+
+def read_toml(path: Path, model: type[ModelT]) -> ModelT:
+    return parse_toml(read_text(path), model, origin=str(path))
+
+
+def parse_toml(text: str, model: type[ModelT], *, origin: str) -> ModelT:
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidError(f"{origin}: not valid TOML: {error}") from None
+    return validate(table, model, origin=origin)
+
+
+def validate(data: object, model: type[ModelT], *, origin: str) -> ModelT:
+    """Raise InvalidError with one line for each mistake: the file, the key and the fix."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        lines = [f"{origin}: {_describe(dict(mistake), model)}" for mistake in error.errors()]
+        raise InvalidError("\n".join(lines)) from None
+
+
+def suggest(name: str, known: list[str]) -> str:
+    """Word the fix for a name that isn't among the known ones."""
+    if close := difflib.get_close_matches(name, known, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(known)}" if known else "remove it"
+
+
+def _describe(mistake: dict[str, Any], model: type[BaseModel]) -> str:
+    key = ".".join(map(str, mistake["loc"]))
+    if mistake["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        tables = [schema, *schema.get("$defs", {}).values()]
+        known = [name for table in tables for name in table.get("properties", {})]
+        close = difflib.get_close_matches(mistake["loc"][-1], known, n=1)
+        return f"{key}: unknown key; " + (f"did you mean {close[0]!r}?" if close else "remove it")
+    if mistake["type"] == "missing":
+        return f"{key}: missing; add it"
+    message = mistake["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else str(message)

@@ -1,0 +1,112 @@
+"""What a generator returns: one room, made from one seed."""
+
+import gzip
+import hashlib
+import json
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Executable:
+    text: str
+
+
+@dataclass(frozen=True)
+class Gzipped:
+    text: str
+
+
+@dataclass(frozen=True)
+class Database:
+    """A SQLite file, given by its content because its bytes differ between SQLite versions."""
+
+    schema: str
+    """An SQL script."""
+    rows: Mapping[str, Sequence[Sequence[str | int | float | None]]] = field(default_factory=dict)
+    """Whole rows for each table, inserted in order."""
+
+    def connect(self) -> sqlite3.Connection:
+        """Build the database in memory."""
+        connection = sqlite3.connect(":memory:")
+        connection.executescript(self.schema)
+        for table, rows in self.rows.items():
+            if rows:
+                marks = ",".join("?" * len(rows[0]))
+                connection.executemany(f'INSERT INTO "{table}" VALUES ({marks})', rows)
+        connection.commit()
+        return connection
+
+
+File = str | bytes | Executable | Gzipped | Database
+
+
+@dataclass(frozen=True)
+class Rows:
+    database: str
+    query: str
+
+
+@dataclass(frozen=True)
+class Program:
+    """The entrant's program, which runs on each case of the referee's suite in a new container."""
+
+    command: Sequence[str]
+    files: Sequence[str]
+    """Patterns of the only files that come over from the room."""
+    timeout_s: float = 5.0
+    """For each case. After one case runs out of time, the rest are not run."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """Paths are relative to the room's folder, /work. In a pattern, `*` also matches `/`."""
+
+    brief: str
+    files: Mapping[str, File]
+    evidence: Sequence[Sequence[str]]
+    """Groups of patterns. The gate opens once a file of every group has been read."""
+    answer: Any
+    """What the referee needs to know, as plain JSON values. It never enters the room."""
+    minimal: int = 1
+    """How many goal actions the shortest clear takes."""
+    setup: str = ""
+    """A bash script that runs once before the agent enters, to start the room's processes."""
+    probes: Mapping[str, str] = field(default_factory=dict)
+    """Named bash commands that run in the room at each goal action, before the snapshot."""
+    work: Sequence[str | Rows] = ()
+    """The files (patterns) and rows that, with the probes and the program, tell attempts apart."""
+    program: Program | None = None
+
+    def digest(self) -> str:
+        """Hash the logical content: the same on any machine for the same seed and dials."""
+        text = json.dumps(self, default=_logical, sort_keys=True, allow_nan=False)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+
+def file_bytes(file: File) -> bytes:
+    """Return the bytes that are laid into the room."""
+    match file:
+        case bytes():
+            return file
+        case str():
+            return file.encode()
+        case Executable():
+            return file.text.encode()
+        case Gzipped():
+            return gzip.compress(file.text.encode(), compresslevel=1, mtime=0)
+        case Database():
+            with closing(file.connect()) as connection:
+                return connection.serialize()
+    raise TypeError(f"a room's file can't be a {type(file).__name__}")
+
+
+def _logical(value: object) -> object:
+    if isinstance(value, bytes):
+        return {"sha256": hashlib.sha256(value).hexdigest()}
+    if isinstance(value, Instance | Executable | Gzipped | Database | Rows | Program):
+        return {type(value).__name__: vars(value)}
+    raise TypeError(f"an instance holds only JSON values and kit types, not {type(value).__name__}")

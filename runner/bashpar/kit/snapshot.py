@@ -1,0 +1,118 @@
+"""A room's state at one goal action. The entrant made it, so nothing in it is trusted."""
+
+import fnmatch
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from bashpar.kit.packing import split, unpack
+
+# Counted in SQLite's own steps, not seconds, so that a slow machine gives the same verdict.
+_QUERY_STEPS = 50_000_000
+
+
+class UnreadableError(Exception):
+    """The state is missing or malformed. Left uncaught, it fails the attempt with its message."""
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str
+    """One of file, dir, link, fifo, socket, other and unreadable."""
+    mode: int
+    content: bytes
+    """A file's bytes or a link's target."""
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    parent: int
+    state: str
+    """One of running, stopped and zombie."""
+    argv: Sequence[str]
+    original: bool
+    """This very process has lived since before the agent entered."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    exit_code: int | None
+    """None when it ran out of time."""
+    output: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    nodes: Mapping[str, Node]
+    processes: Sequence[Process]
+    probes: Mapping[str, Probe]
+    trail: Sequence[str]
+    """The room's original files that have been read or changed."""
+
+    @classmethod
+    def parse(cls, packed: bytes) -> "Snapshot":
+        try:
+            head, body = unpack(packed)
+            contents = split(body, [node["size"] for node in head["nodes"]])
+            return cls(
+                nodes={
+                    str(node["path"]): Node(str(node["kind"]), int(node["mode"]), content)
+                    for node, content in zip(head["nodes"], contents, strict=True)
+                },
+                processes=[Process(**process) for process in head["processes"]],
+                probes={name: Probe(**probe) for name, probe in head["probes"].items()},
+                trail=[str(path) for path in head["trail"]],
+            )
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise UnreadableError("The snapshot is malformed.") from error
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        """Return the paths of the plain files that match any pattern, sorted."""
+        files = (path for path, node in self.nodes.items() if node.kind == "file")
+        return matching(files, patterns)
+
+    def read(self, path: str) -> bytes:
+        node = self.nodes.get(path)
+        if node is None:
+            raise UnreadableError(f"{path} is missing.")
+        if node.kind != "file":
+            raise UnreadableError(f"{path} must be a plain, readable file; it is: {node.kind}.")
+        return node.content
+
+    def text(self, path: str) -> str:
+        try:
+            return self.read(path).decode()
+        except UnicodeDecodeError:
+            raise UnreadableError(f"{path} is not UTF-8 text.") from None
+
+    @contextmanager
+    def database(self, path: str) -> Iterator[sqlite3.Connection]:
+        """Open a scratch copy of a SQLite file, with what its WAL or journal holds."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = os.path.join(folder, "copy")
+            for suffix in ("", "-wal", "-journal"):
+                if not suffix or path + suffix in self.nodes:
+                    with open(copy + suffix, "wb") as file:
+                        file.write(self.read(path + suffix))
+            try:
+                with closing(sqlite3.connect(copy)) as connection:
+                    connection.set_progress_handler(lambda: 1, _QUERY_STEPS)
+                    connection.execute("PRAGMA trusted_schema = OFF")
+                    yield connection
+            except sqlite3.Error as error:
+                raise UnreadableError(f"{path} can't be queried: {error}.") from None
+
+    def rows(self, path: str, query: str) -> list[tuple[Any, ...]]:
+        with self.database(path) as connection:
+            return connection.execute(query).fetchall()
+
+
+def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    return sorted(
+        path for path in paths if any(fnmatch.fnmatchcase(path, pattern) for pattern in patterns)
+    )
