@@ -1,0 +1,100 @@
+"""The classifier: is an attempt new, a tweak of an earlier one, or the same again?"""
+
+import hashlib
+import json
+import unicodedata
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+from rapidfuzz.distance import Indel
+
+from bashpar.errors import InvalidError
+from bashpar.kit.judging import Outcome
+from bashpar.rules.settings import DEFAULT_RULES, Rules
+
+AttemptClass = Literal["unique", "tweak", "identical"]
+
+TWEAK_MEMORY = 100
+"""How many attempts back a tweak is looked for. Repeats are caught at any distance.
+
+Under at-scoring enforcement a room can take thousands of attempts, and comparing each with all
+the others would be quadratic. No score depends on a tweak of anything but the last attempt.
+"""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call of a room's goal action, with the referee's verdict."""
+
+    args: Mapping[str, Any]
+    outcome: Outcome
+
+    def __post_init__(self) -> None:
+        if self.outcome not in ("cleared", "accepted", "failed"):
+            raise InvalidError(
+                f"outcome must be 'cleared', 'accepted' or 'failed', not {self.outcome!r}"
+            )
+
+
+class Classifier:
+    """Classifies one room's attempts as they come."""
+
+    def __init__(self, rules: Rules = DEFAULT_RULES) -> None:
+        self.near_previous: list[bool] = []
+        """For each attempt so far, whether it is a tweak of the one just before it."""
+        # Whole edits, because in floats a similarity of exactly 0.85 can fall on either side.
+        self._edit_share = 1 - Fraction(str(rules.tweak_similarity))
+        self._digests: set[bytes] = set()
+        self._newest_first: deque[str] = deque(maxlen=TWEAK_MEMORY)
+
+    def add(self, args: Mapping[str, Any]) -> AttemptClass:
+        """Classify the next attempt. A room's first is unique."""
+        normal = _normalise(args)
+        digest = hashlib.sha256(json.dumps(normal).encode()).digest()
+        text = "\n".join(_values(normal))
+        repeated = digest in self._digests
+        steps_back = None if repeated else self._steps_back_to_similar(text)
+        self._digests.add(digest)
+        self._newest_first.appendleft(text)
+        self.near_previous.append(steps_back == 1)
+        if repeated:
+            return "identical"
+        return "tweak" if steps_back else "unique"
+
+    def _steps_back_to_similar(self, text: str) -> int | None:
+        for steps, earlier in enumerate(self._newest_first, start=1):
+            most_edits = int(self._edit_share * (len(text) + len(earlier)))
+            if Indel.distance(text, earlier, score_cutoff=most_edits) <= most_edits:
+                return steps
+        return None
+
+
+def classify(attempts: Iterable[Attempt], rules: Rules = DEFAULT_RULES) -> list[AttemptClass]:
+    classifier = Classifier(rules)
+    return [classifier.add(attempt.args) for attempt in attempts]
+
+
+def _normalise(value: Any) -> Any:
+    """Remove the differences that don't make an attempt a different one."""
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\r", "\n")
+        return "\n".join(line.rstrip() for line in text.split("\n")).strip()
+    if isinstance(value, Mapping):
+        # Sorted twice, so that the order sent can't pick between keys that compose alike.
+        composed = {unicodedata.normalize("NFC", key): value[key] for key in sorted(value)}
+        return {key: _normalise(composed[key]) for key in sorted(composed)}
+    if isinstance(value, list | tuple):
+        return [_normalise(item) for item in value]
+    return value
+
+
+def _values(normal: Any) -> Iterator[str]:
+    """Leave out keys and punctuation, which would make all short answers look alike."""
+    if isinstance(normal, dict | list):
+        for item in normal.values() if isinstance(normal, dict) else normal:
+            yield from _values(item)
+    else:
+        yield normal if isinstance(normal, str) else json.dumps(normal)
