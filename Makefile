@@ -1,0 +1,20 @@
+# Each target sets up what it needs, and says what it installs first. See docs/development.md.
+.PHONY: demo test test-slow test-deploy bench lint
+
+demo:
+	@scripts/demo
+
+test:
+	@scripts/test $(PYTEST_ARGS)
+
+test-slow:
+	@scripts/test -m slow --ignore tests/deploy $(PYTEST_ARGS)
+
+test-deploy:
+	@scripts/test-deploy $(PYTEST_ARGS)
+
+bench:
+	@scripts/bench $(BENCH_ARGS)
+
+lint:
+	@scripts/lint
