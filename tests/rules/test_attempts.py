@@ -81,3 +81,11 @@ def test_cosmetic_changes_never_hide_a_repeat(args, text):
 def test_a_tweak_is_what_indel_similarity_says(first, second):
     similar = round(Indel.normalized_similarity(first, second), 9) >= 0.85
     assert (classes({"a": first}, {"a": second})[1] != "unique") == similar
+
+
+@settings(derandomize=True)
+@given(*[st.text("a\u00e1\u0301\u0316\u0323\u0f73\u1100\u1161\uac00", max_size=3)] * 2)
+def test_texts_are_identical_exactly_when_they_compose_alike(first, second):
+    for other in (second, first[::-1]):
+        alike = unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", other)
+        assert (classes({"a": first}, {"a": other})[1] == "identical") == alike

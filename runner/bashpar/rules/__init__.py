@@ -5,6 +5,8 @@ Live play, the re-grade and the audit all call these, so they can't disagree.
 
 from bashpar.rules.attempts import Attempt
 from bashpar.rules.card import RoomScore, score_room
+from bashpar.rules.goals import parse_goal
+from bashpar.rules.progress import progress_score
 from bashpar.rules.settings import Rules
 
-__all__ = ["Attempt", "RoomScore", "Rules", "score_room"]
+__all__ = ["Attempt", "RoomScore", "Rules", "parse_goal", "progress_score", "score_room"]

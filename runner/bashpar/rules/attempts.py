@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from typing import Any, Literal
 
 from rapidfuzz.distance import Indel
@@ -80,15 +81,25 @@ def classify(attempts: Iterable[Attempt], rules: Rules = DEFAULT_RULES) -> list[
 def _normalise(value: Any) -> Any:
     """Remove the differences that don't make an attempt a different one."""
     if isinstance(value, str):
-        text = unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\r", "\n")
+        text = _compose(value).replace("\r\n", "\n").replace("\r", "\n")
         return "\n".join(line.rstrip() for line in text.split("\n")).strip()
     if isinstance(value, Mapping):
         # Sorted twice, so that the order sent can't pick between keys that compose alike.
-        composed = {unicodedata.normalize("NFC", key): value[key] for key in sorted(value)}
+        composed = {_compose(key): value[key] for key in sorted(value)}
         return {key: _normalise(composed[key]) for key in sorted(composed)}
     if isinstance(value, list | tuple):
         return [_normalise(item) for item in value]
     return value
+
+
+def _compose(text: str) -> str:
+    """Return NFC. The marks are sorted first, as `normalize` is quadratic in a long run of them."""
+    if text.isascii():
+        return text
+    decomposed = "".join(unicodedata.normalize("NFD", character) for character in text)
+    runs = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
+    ordered = "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)
+    return unicodedata.normalize("NFC", ordered)
 
 
 def _values(normal: Any) -> Iterator[str]:
