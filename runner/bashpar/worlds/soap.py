@@ -1,0 +1,120 @@
+"""The SOAP console of an AzerothCore server, through which characters are logged out."""
+
+import math
+from http import HTTPStatus
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+
+import httpx2
+
+from bashpar.errors import InvalidError, UnavailableError
+
+_TIMEOUT_SECONDS = 10
+_MAX_NAME_LETTERS = 12
+_MAX_REASON_CHARACTERS = 200
+_ENVELOPE = (
+    '<?xml version="1.0" encoding="UTF-8"?>'
+    '<soap:Envelope xmlns:soap="http://schemas.xmlsoap.org/soap/envelope/" xmlns:ac="urn:AC">'
+    "<soap:Body><ac:executeCommand><command>{}</command></ac:executeCommand></soap:Body>"
+    "</soap:Envelope>"
+)
+
+
+class ConsoleAwayError(UnavailableError):
+    """The game server's console didn't answer. The same command can succeed later."""
+
+
+class CommandRefusedError(InvalidError):
+    """The game server understood the request and didn't carry the command out."""
+
+
+class Console:
+    """Sends a fixed set of commands, each of which is safe to repeat.
+
+    Every method raises:
+        ConsoleAwayError: The server didn't answer.
+        InvalidError: The name, login or URL is wrong, or the server refused the command.
+    """
+
+    def __init__(self, url: str, username: str, password: str) -> None:
+        try:
+            self._url = httpx2.URL(url)
+        except httpx2.InvalidURL:
+            self._url = httpx2.URL()
+        if self._url.scheme not in ("http", "https") or not self._url.host:
+            raise InvalidError("the URL of the game's console must look like http://HOST:7878/")
+        self._username, self._password = username, password
+        self._name = f"the game's console at {self._url.netloc.decode()}"
+
+    async def kick(self, name: str) -> bool:
+        """Save and disconnect the character, which may log in again. False if it was offline."""
+        try:
+            await self._execute(f"kick {_checked(name)}")
+        except CommandRefusedError:
+            return False
+        return True
+
+    async def keep_out(self, name: str, seconds: float, reason: str) -> None:
+        """Save and disconnect the character, and refuse its logins for this long."""
+        # The server reads a number with no unit, or one below 1, as a ban for ever.
+        duration = f"{max(1, math.ceil(seconds))}s"
+        await self._execute(f"ban character {_checked(name)} {duration} {_plain(reason)}")
+
+    async def let_in(self, name: str) -> None:
+        await self._execute(f"unban character {_checked(name)}")
+
+    async def save_all(self) -> None:
+        """Queue a save of every character in the world."""
+        await self._execute("saveall")
+
+    async def _execute(self, command: str) -> None:
+        # No proxy from the environment: the request carries an administrator's password.
+        async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
+            try:
+                response = await client.post(
+                    self._url,
+                    content=_ENVELOPE.format(escape(command)).encode(),
+                    headers={"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'},
+                    auth=(self._username, self._password),
+                )
+            except httpx2.RequestError as error:
+                raise ConsoleAwayError(
+                    f"{self._name} is away ({str(error) or type(error).__name__}); "
+                    "it needs a running server with SOAP.Enabled = 1"
+                ) from None
+        self._check(response, command)
+
+    def _check(self, response: httpx2.Response, command: str) -> None:
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            raise InvalidError(f"{self._name} refused the login; check the account and password")
+        if response.status_code == HTTPStatus.FORBIDDEN:
+            raise InvalidError(
+                f"{self._name} refused {self._username!r}; give it GM level 3 on realm -1"
+            )
+        try:
+            reply = ElementTree.fromstring(response.content)
+        except ElementTree.ParseError:
+            reply = ElementTree.Element("unreadable")
+        if (fault := reply.findtext(".//{*}faultstring")) is not None:
+            raise CommandRefusedError(f"{self._name} refused `{command}`: {_plain(fault)}")
+        if response.is_server_error:
+            raise ConsoleAwayError(f"{self._name} is away (HTTP {response.status_code})")
+        if reply.find(".//{*}executeCommandResponse") is None:
+            raise InvalidError(f"{self._name} doesn't answer in SOAP; check the URL and SOAP.Port")
+
+
+def _checked(name: str) -> str:
+    # A blank would add arguments, and the server reads digits as another character's guid.
+    if not (name.isalpha() and len(name) <= _MAX_NAME_LETTERS):
+        raise InvalidError(
+            f"{name[:40]!r} is not a character's name, which has 1 to {_MAX_NAME_LETTERS} letters"
+        )
+    return name
+
+
+def _plain(text: str) -> str:
+    """Make one short line, without the `|` that starts the game's chat markup."""
+    kept = "".join(
+        c if c.isprintable() and c != "|" else " " for c in text[:_MAX_REASON_CHARACTERS]
+    )
+    return " ".join(kept.split()) or "no reason given"
