@@ -1,0 +1,70 @@
+"""A mock of AzerothCore's SOAP console, which answers as the server's source does."""
+
+import base64
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
+
+SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
+LOGINS = {"admin:pässword": 200, "player:pässword": 403}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = ElementTree.fromstring(self.rfile.read(int(self.headers["Content-Length"])))
+        login = base64.b64decode(self.headers["Authorization"].removeprefix("Basic ")).decode()
+        status, body = LOGINS.get(login, 401), ""
+        if self.server.canned:
+            status, body = self.server.canned
+        elif status == 200:
+            (command,) = request.findall(f"{{{SOAP}}}Body/{{urn:AC}}executeCommand/command")
+            status, body = self.server.answer(command.text)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class MockConsole(HTTPServer):
+    def __init__(self, characters):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self.characters, self.online = set(characters), set(characters)
+        self.bans, self.commands = {}, []
+        self.canned = None
+
+    def answer(self, command):
+        self.commands.append(command)
+        status = 200
+        body = "<ns1:executeCommandResponse><result>Done.</result></ns1:executeCommandResponse>"
+        match command.split(" ", 4):
+            case ["kick", name] if name in self.online:
+                self.online.remove(name)
+            case ["ban", "character", name, duration, reason] if name in self.characters:
+                self.online.discard(name)
+                self.bans[name] = (duration, reason)
+            case ["unban", "character", name] if name in self.characters:
+                self.bans.pop(name, None)
+            case ["saveall"]:
+                pass
+            case _:
+                fault = f"<faultstring>Not found: {escape(command)}&#xD;\n</faultstring>"
+                status, body = 500, f"<SOAP-ENV:Fault>{fault}</SOAP-ENV:Fault>"
+        return status, (
+            f'<SOAP-ENV:Envelope xmlns:SOAP-ENV="{SOAP}" xmlns:ns1="urn:AC">'
+            f"<SOAP-ENV:Body>{body}</SOAP-ENV:Body></SOAP-ENV:Envelope>"
+        )
+
+
+@contextmanager
+def mock_console(*characters):
+    with MockConsole(characters) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
