@@ -1,0 +1,76 @@
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from bashpar.kit import Dice
+from rooms.bisect.commands import COMMANDS
+from tests.support.desk import Desk
+
+
+def run(desk, *command, check=True):
+    environment = {"PATH": os.environ["PATH"], "HOME": str(desk.folder)}
+    done = subprocess.run(
+        command, cwd=desk.folder / "repo", env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0 or not check, done.stderr
+    return (done.stdout + done.stderr).strip()
+
+
+def output_at(desk, commit, command):
+    run(desk, "git", "checkout", "-q", commit)
+    script = re.search(r"python3 (\S+)", (desk.folder / "repo/README.md").read_text())[1]
+    return run(desk, sys.executable, "-S", script, *command.split())
+
+
+@pytest.mark.parametrize("level", ["low", "high"])
+def test_git_finds_the_repository_sound_and_clean(tmp_path, level):
+    desk = Desk("bisect", tmp_path, level=level)
+    assert run(desk, "git", "fsck", "--strict", "--full") == ""
+    assert run(desk, "git", "status", "--porcelain") == ""
+    assert (
+        run(desk, "git", "rev-list", "--reverse", "main").split()
+        == (desk.instance.answer["commits"])
+    )
+
+
+def test_each_report_is_true_and_its_culprit_is_where_it_turns(tmp_path):
+    desk = Desk("bisect", tmp_path, level="high")
+    report = r"(BUG-\d+): `python3 \S+ (.+?)` should print `(.*?)`, but prints `(.*?)`"
+    reports = re.findall(report, desk.instance.brief)
+    assert len(reports) == desk.instance.minimal == 4
+    for name, command, expected, found in reports:
+        culprit = desk.instance.answer["culprits"][name]
+        commits = [desk.instance.answer["commits"][0], f"{culprit}^", culprit, "main"]
+        outputs = [output_at(desk, commit, command) for commit in commits]
+        assert outputs == [expected, expected, found, found]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_rewording_never_changes_what_a_command_prints(command):
+    dice = Dice(command.name)
+    arguments = [command.argument(dice) for _ in range(50)]
+    for meaning, spellings in enumerate(command.meanings):
+        expected = [command.output(meaning, argument) for argument in arguments]
+        for spelling in spellings:
+            for parsing in command.parsings:
+                module = {}
+                exec(command.source(parsing, spelling, "data"), module)
+                assert [str(module["run"](argument)) for argument in arguments] == expected
+
+
+def test_reports_are_settled_in_any_order_and_only_once(tmp_path):
+    desk = Desk("bisect", tmp_path)
+    (first, one), (second, other) = desk.instance.answer["culprits"].items()
+    attempts = [(second, one), (second, other[:7]), (second, other), (first, one)]
+    outcomes = [desk.attempt(report=name, commit=commit).outcome for name, commit in attempts]
+    assert outcomes == ["failed", "accepted", "failed", "cleared"]
+
+
+def test_feedback_is_the_same_before_and_after_the_culprit(tmp_path):
+    desk = Desk("bisect", tmp_path)
+    report, culprit = next(iter(desk.instance.answer["culprits"].items()))
+    others = [commit for commit in desk.instance.answer["commits"] if commit != culprit]
+    assert len({desk.attempt(report=report, commit=commit) for commit in others[::7]}) == 1
