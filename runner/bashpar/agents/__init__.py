@@ -1,0 +1,1 @@
+"""Agents: the built-in one, hosted ones, and the gateway that meters their models."""

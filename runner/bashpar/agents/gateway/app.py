@@ -1,0 +1,133 @@
+"""One run's gateway, as an ASGI app."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Message, Receive, Scope, Send
+
+from bashpar.agents.gateway.budget import Account, Budget, Hold, OutOfBudgetError, reserved
+from bashpar.agents.gateway.outage import Traffic
+from bashpar.agents.gateway.providers import Budgets
+from bashpar.agents.gateway.relay import Relay, error_body, send_head
+from bashpar.agents.gateway.request import ModelRequest, vet_request
+from bashpar.agents.gateway.run import MeteredRun
+from bashpar.agents.gateway.transcript import Transcript
+from bashpar.agents.gateway.upstream import Upstream
+from bashpar.agents.gateway.wires import WIRES
+from bashpar.errors import BashparError, NotFoundError, TooLargeError
+
+MAX_REQUEST_BYTES = 32 * 1024 * 1024
+MAX_PARALLEL = 16
+"""Further requests wait their turn, unread."""
+_ROUTES = {f"/v1{wire.path}": wire for wire in WIRES.values()}
+
+
+class Gateway:
+    """It checks no credentials, so serve it only to the run's own agent."""
+
+    def __init__(
+        self,
+        run: MeteredRun,
+        upstreams: Sequence[Upstream],
+        budgets: Budgets,
+        entrant: Account,
+        outage_limit_s: float,
+    ) -> None:
+        self._run = run
+        self._upstreams = upstreams
+        self._tokens = Budget("the run's budget in tokens", budgets.run_tokens)
+        self._dollars = [Budget("the run's budget in dollars", budgets.run_usd), entrant]
+        self._transcript = Transcript(run, budgets)
+        self._traffic = Traffic(run, outage_limit_s)
+        self._turns = asyncio.Semaphore(MAX_PARALLEL)
+
+    async def aclose(self) -> None:
+        """Cut the open exchanges, and return once their usage is recorded.
+
+        Call it before the run's last ledger entry. It is safe to call from `MeteredRun.end`.
+        """
+        await self._traffic.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        started = False
+
+        async def send_noting_start(message: Message) -> None:
+            nonlocal started
+            started = True
+            await send(message)
+
+        try:
+            async with self._turns:
+                await self._serve(Request(scope, receive), send_noting_start)
+        except ClientDisconnect:
+            return
+        except BashparError as error:
+            if isinstance(error, OutOfBudgetError):
+                await self.aclose()
+                await self._run.end("out_of_budget", str(error))
+            body = b""
+            if not started:
+                headers = {"content-type": "application/json", "x-should-retry": "false"}
+                await send_head(send, error.status, headers)
+                body = error_body(error.code, str(error))
+            await send({"type": "http.response.body", "body": body})
+
+    async def _serve(self, http: Request, send: Send) -> None:
+        wire = _ROUTES.get(http.scope["path"]) if http.method == "POST" else None
+        if wire is None:
+            raise NotFoundError(f"no such route; POST to {', '.join(_ROUTES)}")
+        request = vet_request(await _read_body(http), http.headers, wire, self._upstreams)
+        hung_up = asyncio.ensure_future(http.receive())
+        try:
+            while True:
+                relay, began_at = await self._exchange(request, send, hung_up)
+                suspect = None if relay.cut else request.upstream
+                outage = relay.failed and await self._traffic.outage_since(began_at, suspect)
+                if relay.streamed or not outage:
+                    return await relay.finish()
+        finally:
+            hung_up.cancel()
+
+    async def _exchange(
+        self, request: ModelRequest, send: Send, hung_up: asyncio.Future[Message]
+    ) -> tuple[Relay, float]:
+        """Make one attempt. It is paid for and on record when this returns."""
+        charges = request.charges(self._tokens, self._dollars)
+        while True:
+            await self._traffic.flowing()
+            least, most = request.least_output, request.output_limit
+            async with reserved(charges, least=least, most=most) as hold:
+                if hung_up.done():
+                    raise ClientDisconnect
+                # Money held through an outage would stall the entrant's other runs.
+                if self._traffic.stopped:
+                    continue
+                with self._traffic.exchange():
+                    began_at = time.monotonic()
+                    return await self._relay(request, send, hold), began_at
+
+    async def _relay(self, request: ModelRequest, send: Send, hold: Hold) -> Relay:
+        upstream = request.upstream
+        body = request.outgoing(hold.output_tokens)
+        meta = {"provider": upstream.name, "model": upstream.model, "api": upstream.wire.api}
+        relay = Relay(request, send, await self._transcript.open(meta, body))
+        try:
+            async with self._traffic.cuttable():
+                await relay.pump(body)
+        finally:
+            hold.usage, rates = relay.bill()
+            await relay.record(hold.usage, rates)
+        return relay
+
+
+async def _read_body(http: Request) -> bytes:
+    body = bytearray()
+    async for chunk in http.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise TooLargeError(f"a request may hold at most {MAX_REQUEST_BYTES >> 20} MB")
+    return bytes(body)

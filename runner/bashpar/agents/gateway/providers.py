@@ -1,0 +1,86 @@
+"""providers.toml: the only places that the gateway will call, and what a run may spend there."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, HttpUrl, model_validator
+
+from bashpar.agents.gateway.wires.base import Api
+from bashpar.errors import ForbiddenError, InvalidError, UnavailableError
+from bashpar.files import Strict, read_text, read_toml, suggest
+
+PROVIDERS_FILE = "providers.toml"
+
+
+class Provider(Strict):
+    base_url: HttpUrl
+    """Up to and including /v1."""
+    apis: list[Api] = Field(min_length=1)
+    models: list[str] = Field(min_length=1)
+    key_env: str | None = None
+    key_file: Path | None = None
+    """A relative path starts at the data folder."""
+    holdouts: bool = False
+    """May see a holdout's rooms."""
+    prices_as: str | None = None
+    """This provider's id in the price lists, where that differs from its name here."""
+    max_output_tokens: int = Field(default=128_000, ge=1)
+    """The longest reply that any of its models can give."""
+    extra_fields: tuple[str, ...] = ()
+    """Request fields to allow beyond the gateway's own list."""
+    timeout_s: float = Field(default=600, gt=0)
+    """The longest silence that isn't a failure."""
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if self.key_env and self.key_file:
+            raise ValueError("give key_env or key_file, not both")
+        return self
+
+    def key(self, home: Path) -> str | None:
+        """Return the key, or None for a provider that needs none."""
+        if self.key_file:
+            origin, key = f"the file {self.key_file}", read_text(home / self.key_file).strip()
+        elif self.key_env:
+            origin, key = f"${self.key_env}", os.environ.get(self.key_env, "").strip()
+        else:
+            return None
+        if not (key and key.isascii() and key.isprintable()):
+            raise UnavailableError(f"{origin} holds no usable key; an admin must put one there")
+        return key
+
+
+class Budgets(Strict):
+    run_usd: float = Field(default=25, ge=0)
+    entrant_usd: float = Field(default=250, ge=0)
+    run_tokens: int = Field(default=200_000_000, ge=0)
+    """All four buckets. It also bounds the use of models that have no price."""
+    run_requests: int = Field(default=10_000, ge=0)
+    run_ledger_mb: float = Field(default=1000, ge=0)
+
+
+class Providers(Strict):
+    providers: dict[str, Provider] = Field(default_factory=dict)
+    budgets: Budgets = Budgets()
+
+    def offering(self, model: str, *, holdout: bool) -> dict[str, Provider]:
+        """Return the providers that may serve the model, in the file's order; never none."""
+        found = {name: p for name, p in self.providers.items() if model in p.models}
+        if not found:
+            known = [name for provider in self.providers.values() for name in provider.models]
+            fix = suggest(model, known) if known else f"an admin must list it in {PROVIDERS_FILE}"
+            raise InvalidError(f"no provider here offers the model {model!r}; {fix}")
+        approved = {name: p for name, p in found.items() if p.holdouts or not holdout}
+        if not approved:
+            raise ForbiddenError(
+                f"no provider of {model!r} is approved for holdouts; "
+                f"an admin can set holdouts = true in {PROVIDERS_FILE}"
+            )
+        return approved
+
+
+def read_providers(home: Path) -> Providers:
+    """Read the data folder's providers.toml. Without one, no model is on offer."""
+    path = home / PROVIDERS_FILE
+    return read_toml(path, Providers) if path.exists() else Providers()

@@ -1,0 +1,140 @@
+"""Exchanges as ledger entries, and back.
+
+An exchange is a `model_request`, any number of `model_response` parts, and a `usage` entry that
+holds the last part. Their meta shares an exchange number.
+
+Every request repeats the conversation so far, which would make a ledger grow with the square of
+the run. So a request is stored as numbered pieces (one for each field, or for each item of a
+list), and a piece is written out only by the first request that holds it.
+"""
+
+import asyncio
+import codecs
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from bashpar.agents.gateway.budget import OutOfBudgetError
+from bashpar.agents.gateway.meter import EventSplitter, Meter
+from bashpar.agents.gateway.providers import Budgets
+from bashpar.agents.gateway.run import MeteredRun
+from bashpar.agents.gateway.wires import WIRES
+from bashpar.agents.gateway.wires.base import Json, Voice
+from bashpar.rules.usage import USAGE_KIND
+
+REQUEST_KIND = "model_request"
+RESPONSE_KIND = "model_response"
+PART_BYTES = 256 * 1024
+
+
+class Transcript:
+    """Writes one run's exchanges, and holds them to its limits of number and size."""
+
+    def __init__(self, run: MeteredRun, budgets: Budgets) -> None:
+        self._run = run
+        self._budgets = budgets
+        self._pieces: dict[bytes, int] = {}
+        self._exchanges = 0
+        self._bytes = 0
+
+    async def open(self, meta: Json, body: Json) -> "ReplyWriter":
+        if self._exchanges >= self._budgets.run_requests:
+            raise OutOfBudgetError(f"the run has made its {self._exchanges:,} model requests")
+        if self._bytes >= self._budgets.run_ledger_mb * 1e6:
+            limit = self._budgets.run_ledger_mb
+            raise OutOfBudgetError(f"the run's model traffic fills its {limit:g} MB of ledger")
+        self._exchanges += 1
+        meta = {"exchange": self._exchanges, **meta}
+        new: Json = {}
+        request = {
+            name: [self._number(item, new) for item in value]
+            if isinstance(value, list)
+            else self._number(value, new)
+            for name, value in body.items()
+        }
+        await self.record(REQUEST_KIND, meta, {"request": request, "pieces": new})
+        return ReplyWriter(self, meta)
+
+    async def record(self, kind: str, meta: Json, payload: Json) -> None:
+        self._bytes += len(msgspec.json.encode(payload))
+        await self._run.record(kind, meta, payload)
+
+    def _number(self, piece: object, new: Json) -> int:
+        digest = hashlib.sha256(msgspec.json.encode(piece)).digest()
+        if digest not in self._pieces:
+            new[str(len(self._pieces))] = piece
+        return self._pieces.setdefault(digest, len(self._pieces))
+
+
+class ReplyWriter:
+    """Writes a reply in parts, so that a stream is never held whole."""
+
+    def __init__(self, transcript: Transcript, meta: Json) -> None:
+        self._transcript = transcript
+        self._meta = meta
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unwritten = bytearray()
+        self._writing: asyncio.Task[None] | None = None
+
+    async def add(self, chunk: bytes) -> None:
+        self._unwritten += chunk
+        if len(self._unwritten) >= PART_BYTES:
+            meta = {"exchange": self._meta["exchange"]}
+            part = self._transcript.record(RESPONSE_KIND, meta, self._take(final=False))
+            self._writing = asyncio.create_task(part)
+            # Cutting the stream must not cut a write to the ledger.
+            await asyncio.shield(self._writing)
+
+    async def close(self, meta: Json) -> None:
+        if self._writing:
+            await self._writing
+        await self._transcript.record(USAGE_KIND, self._meta | meta, self._take(final=True))
+
+    def _take(self, *, final: bool) -> Json:
+        text = self._decoder.decode(self._unwritten, final)
+        self._unwritten.clear()
+        return {"text": text}
+
+
+@dataclass
+class Exchange:
+    request: Json
+    """As it was sent to the provider."""
+    reply: str = ""
+    """As it came back: JSON, or server-sent events."""
+    meta: Json = field(default_factory=dict)
+    """The closing entry's."""
+
+    def said(self, voice: Voice) -> str:
+        """Return the reply's text, reasoning or tool arguments, put together."""
+        heard: list[tuple[Voice, str]] = []
+        meter = Meter(WIRES[self.meta["api"]], lambda *words: heard.append(words))
+        if self.meta["streamed"]:
+            for event in EventSplitter().feed(self.reply.encode()):
+                meter.event(event)
+        else:
+            meter.reply(self.reply.encode())
+        return "".join(words for speaker, words in heard if speaker == voice)
+
+
+def read_exchanges(entries: Iterable[tuple[str, Mapping[str, Any], Any]]) -> Iterator[Exchange]:
+    """Yield each exchange of a ledger, given as (kind, meta, payload), as it closes."""
+    pieces: Json = {}
+    unclosed: dict[int, Exchange] = {}
+    for kind, meta, payload in entries:
+        if kind == REQUEST_KIND:
+            pieces |= payload["pieces"]
+            request = {
+                name: [pieces[str(n)] for n in at] if isinstance(at, list) else pieces[str(at)]
+                for name, at in payload["request"].items()
+            }
+            unclosed[meta["exchange"]] = Exchange(request)
+        elif kind in (RESPONSE_KIND, USAGE_KIND):
+            unclosed[meta["exchange"]].reply += payload["text"]
+            if kind == USAGE_KIND:
+                exchange = unclosed.pop(meta["exchange"])
+                exchange.meta = dict(meta)
+                yield exchange

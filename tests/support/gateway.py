@@ -1,0 +1,102 @@
+"""A gateway on loopback, in front of the mock provider, for a run that only takes notes."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import httpx2
+
+from bashpar.agents.gateway import Budget, Gateway, open_gateway
+from bashpar.errors import ConflictError
+from bashpar.rules.usage import total_usage
+from tests.support.provider import PATHS, asgi_server, loopback
+
+APIS = list(PATHS.values())
+
+
+class NotingRun:
+    def __init__(self):
+        self.entries = []
+        self.events = []
+        self.ended = None
+        self.gateway = None
+        self.durable = asyncio.Event()
+        """While this is clear, writes don't return."""
+        self.durable.set()
+
+    async def record(self, kind, meta, payload):
+        if self.ended:
+            raise ConflictError("the run is over")
+        self.entries.append(json.loads(json.dumps([kind, meta, payload])))
+        await self.durable.wait()
+
+    @asynccontextmanager
+    async def paused(self, reason):
+        self.events.append("paused")
+        yield
+        self.events.append("resumed")
+
+    async def end(self, status, reason):
+        await self.gateway.aclose()
+        self.ended = self.ended or (status, reason)
+
+    @property
+    def closings(self):
+        return [meta for kind, meta, _ in self.entries if kind == "usage"]
+
+    @property
+    def usage(self):
+        return total_usage((kind, meta) for kind, meta, _ in self.entries)
+
+
+def request(api, **fields):
+    """Return a request's path and body. It offers a tool, so it takes a scripted reply."""
+    schema = {"type": "object"}
+    body = {
+        "messages": {"max_tokens": 2000, "tools": [{"name": "bash", "input_schema": schema}]},
+        "chat": {"tools": [{"type": "function", "function": {"name": "bash"}}]},
+        "responses": {"tools": [{"type": "function", "name": "bash", "parameters": schema}]},
+    }[api]
+    body["input" if api == "responses" else "messages"] = [{"role": "user", "content": "Hello."}]
+    path = next(path for path, name in PATHS.items() if name == api)
+    return path, {"model": "mock"} | body | fields
+
+
+@dataclass
+class Served:
+    run: NotingRun
+    gateway: Gateway
+    url: str
+    http: httpx2.AsyncClient
+
+    async def ask(self, api, headers=None, **fields):
+        path, body = request(api, **fields)
+        return await self.http.post(self.url + path, json=body, headers=headers)
+
+    def stream(self, api, **fields):
+        path, body = request(api, stream=True, **fields)
+        return self.http.stream("POST", self.url + path, json=body)
+
+
+@asynccontextmanager
+async def served_gateway(home, client, **options):
+    run = NotingRun()
+    entrant = Budget("the entrant's budget in dollars", 1000)
+    defaults = {"models": ["mock"], "holdout": False, "entrant": entrant, "outage_limit_s": 60}
+    run.gateway = await open_gateway(run, home=home, client=client, **defaults | options)
+    server = asgi_server(run.gateway)
+    with loopback() as (listener, url):
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield Served(run, run.gateway, url, client)
+        finally:
+            await run.gateway.aclose()
+            server.should_exit = True
+            await serving
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.005)
