@@ -1,0 +1,41 @@
+"""Playing the built-in world in-process, with the real judge and no waiting."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from bashpar.rules.world_result import Tally
+from bashpar.worlds.builtin.bot import Bot, RunOverError
+from bashpar.worlds.builtin.saves import Save
+from bashpar.worlds.reader import Subject
+
+TASKS = Path(__file__).parents[2] / "seasons" / "tasks"
+
+
+def sample_of(saves, game, seconds, watch):
+    saves.write({1: Save(game.character_at(seconds), seconds)})
+    return saves.reader.sample({1: Subject(seconds, watch)})[1]
+
+
+def play_with_bot(task, seed, saves):
+    """Return the judge's result, and each call with its time and reply."""
+    game, rules = task.new_game(seed), task.rules
+    tally = Tally(rules, sample_of(saves, game, 0, rules.watch))
+    calls, now, judged = [], 0, 0
+
+    def call(tool, args):
+        nonlocal now, judged
+        if tool == "standings":
+            return task.model_dump(mode="json")
+        reply = game.act(tool, args, now)
+        calls.append((tool, args, now, reply))
+        assert len(calls) < 5000, "the bot is stuck"
+        now = reply.ready_at
+        while judged + rules.sample_seconds <= now:
+            judged += rules.sample_seconds
+            if tally.add(sample_of(saves, game, judged, rules.watch)):
+                raise RunOverError
+        return reply.body
+
+    with suppress(RunOverError):
+        Bot(call).play()
+    return tally.result(), calls
