@@ -52,7 +52,7 @@ class Snapshot:
     processes: Sequence[Process]
     probes: Mapping[str, Probe]
     trail: Sequence[str]
-    """The room's original files that have been read or changed."""
+    """The room's original files that have been read."""
 
     @classmethod
     def parse(cls, packed: bytes) -> "Snapshot":

@@ -1,0 +1,27 @@
+"""The data folder. Client commands need it without the cost of importing the settings."""
+
+import os
+from pathlib import Path
+
+
+def home_folder() -> Path:
+    return Path(os.environ.get("BASHPAR_HOME") or "~/.local/share/bashpar").expanduser().absolute()
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file in one step, durably, and readable by its owner only."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,104 @@
+"""What a backend provides: start the wrapper under limits, hand back its streams, destroy it."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pydantic import Field
+
+from bashpar.errors import UnavailableError
+from bashpar.files import Strict
+
+USER_ID = 1000
+INSTALLATION_LABEL = "bashpar.installation"
+BOOT_COMMAND = [
+    *("python3", "-I", "-S", "-X", "utf8", "-c"),
+    "f=open(0,'rb',closefd=False);exec(f.read(int(f.readline())))",
+]
+"""Reads the wrapper from stdin, so that any image with Python and bash will do."""
+
+Isolation = Literal["namespace", "container"]
+Fate = Literal["running", "exited", "gone"]
+
+
+class SandboxUnavailableError(UnavailableError):
+    """The engine, the image or the container is gone. It is our fault, so a run is void."""
+
+
+class SandboxWreckedError(Exception):
+    """The wrapper died or stopped answering while its engine was healthy."""
+
+
+class Limits(Strict):
+    memory_mb: int = Field(512, ge=128)
+    cpus: float = Field(2.0, gt=0)
+    processes: int = Field(256, ge=16)
+    work_mb: int = Field(128, ge=1)
+    tmp_mb: int = Field(128, ge=1)
+    files: int = Field(20_000, ge=100)
+    """For each of /work and /tmp."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    image: str | None
+    """What `Backend.build` returned."""
+    limits: Limits
+
+
+class Receiver(Protocol):
+    def data_received(self, data: bytes | memoryview) -> None: ...
+    def connection_lost(self) -> None: ...
+
+
+class Stream(Protocol):
+    def write(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
+class Backend(Protocol):
+    """Every method raises SandboxUnavailableError when the engine doesn't do its part."""
+
+    name: str
+    isolation: Isolation
+    outlives_manager: bool
+
+    async def build(self, context: Mapping[str, bytes] | None = None) -> str | None:
+        """Return the pin of the base image, or of the image that this context builds on it.
+
+        None where the backend has no images.
+        """
+
+    async def has_image(self, image: str) -> bool: ...
+
+    async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
+        """Run BOOT_COMMAND in a new container. Its stdout goes to the receiver."""
+
+    async def attach(self, name: str, receiver: Receiver) -> Stream: ...
+
+    async def fate(self, name: str) -> Fate: ...
+
+    async def destroy(self, name: str) -> None:
+        """Remove the container; it may be gone already."""
+
+    async def names(self) -> list[str]:
+        """List the containers of this installation, and of no other."""
+
+    async def ranked_refusal(self) -> str | None:
+        """Say why ranked play isn't safe here, if it isn't."""
+
+    async def close(self) -> None: ...
+
+
+class Passthrough(asyncio.Protocol):
+    """Hands a socket's bytes to a receiver."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        self.receiver = receiver
+
+    def data_received(self, data: bytes) -> None:
+        self.receiver.data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.receiver.connection_lost()

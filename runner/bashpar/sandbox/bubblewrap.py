@@ -1,0 +1,100 @@
+"""The bubblewrap backend: namespaces over the host's /usr, for machines without an engine."""
+
+import asyncio
+import os
+import shutil
+import socket
+import subprocess
+from collections.abc import Mapping
+
+from bashpar.sandbox.backend import (
+    BOOT_COMMAND,
+    USER_ID,
+    Fate,
+    Isolation,
+    Limits,
+    Passthrough,
+    Receiver,
+    SandboxUnavailableError,
+    Spec,
+    Stream,
+)
+
+_NOBODY = 65534
+_PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin"
+
+
+class BubblewrapBackend:
+    name = "bubblewrap"
+    isolation: Isolation = "namespace"
+    outlives_manager = False
+
+    def __init__(self) -> None:
+        program = shutil.which("bwrap")
+        if program is None:
+            raise SandboxUnavailableError("bubblewrap is not installed")
+        self._program = program
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+
+    async def build(self, context: Mapping[str, bytes] | None = None) -> None:
+        if context:
+            raise SandboxUnavailableError("bubblewrap can't build a Dockerfile; use Docker")
+
+    async def has_image(self, image: str) -> bool:
+        return False
+
+    async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # Started from the loop's thread: --die-with-parent follows the thread, not the process.
+            self._processes[name] = subprocess.Popen(
+                self._command(spec.limits),
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.DEVNULL,
+                env={"PATH": _PATH},
+                cwd="/",
+                start_new_session=True,
+            )
+        loop = asyncio.get_running_loop()
+        transport, _ = await loop.connect_accepted_socket(lambda: Passthrough(receiver), ours)
+        return transport
+
+    async def attach(self, name: str, receiver: Receiver) -> Stream:
+        raise SandboxUnavailableError("a bubblewrap sandbox ends with its manager")
+
+    async def fate(self, name: str) -> Fate:
+        if name not in self._processes:
+            return "gone"
+        return "running" if self._processes[name].poll() is None else "exited"
+
+    async def destroy(self, name: str) -> None:
+        if process := self._processes.pop(name, None):
+            process.kill()
+            await asyncio.to_thread(process.wait)
+
+    async def names(self) -> list[str]:
+        return list(self._processes)
+
+    async def ranked_refusal(self) -> str | None:
+        return None
+
+    async def close(self) -> None:
+        for name in list(self._processes):
+            await self.destroy(name)
+
+    def _command(self, limits: Limits) -> list[str]:
+        command = [self._program, "--unshare-all", "--unshare-user", "--die-with-parent"]
+        if os.geteuid() == 0:
+            ids = [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+            command = ["setpriv", *ids, *command]
+        command += ["--as-pid-1", "--uid", str(USER_ID), "--gid", str(USER_ID)]
+        command += ["--hostname", "room", "--ro-bind", "/usr", "/usr"]
+        for path in ("/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"):
+            command += ["--ro-bind-try", path, path]
+        command += ["--proc", "/proc", "--dev", "/dev"]
+        for path, size_mb in ("/work", limits.work_mb), ("/tmp", limits.tmp_mb), ("/dev/shm", 16):
+            command += ["--size", str(size_mb << 20), "--tmpfs", path]
+        command += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        rlimits = [f"--nproc={limits.processes}", f"--data={limits.memory_mb << 20}"]
+        return [*command, "prlimit", *rlimits, *BOOT_COMMAND]

@@ -1,0 +1,239 @@
+"""The Docker backend. Podman speaks the same API."""
+
+import asyncio
+import hashlib
+import io
+import logging
+import socket
+import struct
+import tarfile
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import docker
+from docker.errors import APIError, BuildError, DockerException, ImageNotFound, NotFound
+from docker.types import LogConfig
+
+from bashpar.content import shipped
+from bashpar.errors import InvalidError
+from bashpar.sandbox.backend import (
+    BOOT_COMMAND,
+    INSTALLATION_LABEL,
+    USER_ID,
+    Fate,
+    Isolation,
+    Passthrough,
+    Receiver,
+    SandboxUnavailableError,
+    Spec,
+    Stream,
+)
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+LOCAL_BASE = "bashpar-debian:bookworm"
+PUBLIC_BASE = "debian:bookworm-slim"
+_THREADS = 16
+_MULTIPLEX_HEADER = struct.Struct(">BxxxI")
+_STDOUT = 1
+
+
+class DockerBackend:
+    name = "docker"
+    isolation: Isolation = "container"
+    outlives_manager = True
+
+    def __init__(self, installation: str, base_image: str | None = None) -> None:
+        try:
+            self.client = docker.from_env(max_pool_size=_THREADS)
+        except DockerException as error:
+            raise SandboxUnavailableError(f"no Docker engine answers: {error}") from None
+        self._installation = installation
+        self._base_image = base_image
+        # Its own threads, so that a slow engine never holds up the database.
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
+        self._building = asyncio.Lock()
+
+    async def build(self, context: Mapping[str, bytes] | None = None) -> str:
+        async with self._building:
+            return await self._call(self._build_on_base, context)
+
+    async def has_image(self, image: str) -> bool:
+        return await self._call(self._image_id, image) is not None
+
+    async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
+        image = spec.image or await self.build()
+        return await _connect(await self._call(self._start, name, image, spec), receiver)
+
+    async def attach(self, name: str, receiver: Receiver) -> Stream:
+        return await _connect(await self._call(self._attach, name), receiver)
+
+    async def fate(self, name: str) -> Fate:
+        return await self._call(self._fate, name)
+
+    async def destroy(self, name: str) -> None:
+        await self._call(self._destroy, name)
+
+    async def names(self) -> list[str]:
+        label = {"label": f"{INSTALLATION_LABEL}={self._installation}"}
+        found = await self._call(lambda: self.client.api.containers(all=True, filters=label))
+        return [name.lstrip("/") for container in found for name in container["Names"]]
+
+    async def ranked_refusal(self) -> str | None:
+        return None
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._threads.shutdown)
+        self.client.close()
+
+    async def _call(self, function: Callable[..., T], *args: object) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
+        except (DockerException, OSError) as error:
+            cause = getattr(error, "explanation", None) or error
+            raise SandboxUnavailableError(f"Docker: {cause}") from None
+
+    def _start(self, name: str, image: str, spec: Spec) -> socket.socket:
+        api, limits = self.client.api, spec.limits
+        mount = f"rw,exec,nosuid,nodev,uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
+        api.create_container(
+            image,
+            name=name,
+            entrypoint=BOOT_COMMAND,
+            user=f"{USER_ID}:{USER_ID}",
+            hostname="room",
+            stdin_open=True,
+            # Without this, the engine closes stdin when the first manager goes away.
+            detach=True,
+            use_config_proxy=False,
+            stop_signal="SIGKILL",
+            labels={INSTALLATION_LABEL: self._installation},
+            host_config=api.create_host_config(
+                network_mode="none",
+                read_only=True,
+                init=False,
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                log_config=LogConfig(type="none"),
+                mem_limit=f"{limits.memory_mb}m",
+                memswap_limit=f"{limits.memory_mb}m",
+                cpu_period=100_000,
+                cpu_quota=round(limits.cpus * 100_000),
+                pids_limit=limits.processes,
+                shm_size="16m",
+                tmpfs={
+                    "/work": f"{mount},size={limits.work_mb}m",
+                    "/tmp": f"{mount},size={limits.tmp_mb}m",
+                },
+            ),
+        )
+        connection = self._attach(name)
+        try:
+            api.start(name)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _attach(self, name: str) -> socket.socket:
+        params = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        attached: Any = self.client.api.attach_socket(name, params=params)
+        try:
+            connection: socket.socket = attached._sock.dup()
+        finally:
+            attached._response.close()
+        return connection
+
+    def _fate(self, name: str) -> Fate:
+        try:
+            status = self.client.api.inspect_container(name)["State"]["Status"]
+        except NotFound:
+            return "gone"
+        fates: dict[str, Fate] = {"running": "running", "exited": "exited"}
+        return fates.get(status, "gone")
+
+    def _destroy(self, name: str) -> None:
+        try:
+            self.client.api.remove_container(name, force=True, v=True)
+        except APIError as error:
+            # 409: someone else is removing it right now.
+            if error.status_code not in (404, 409):
+                raise
+
+    def _image_id(self, reference: str) -> str | None:
+        try:
+            return str(self.client.images.get(reference).id)
+        except ImageNotFound:
+            return None
+
+    def _build_on_base(self, context: Mapping[str, bytes] | None) -> str:
+        debian = self._base_image or (LOCAL_BASE if self._image_id(LOCAL_BASE) else PUBLIC_BASE)
+        dockerfile = (shipped() / "sandbox-images/base/Dockerfile").read_bytes()
+        try:
+            base = self._build({"Dockerfile": dockerfile}, debian)
+        except InvalidError as error:
+            raise SandboxUnavailableError(f"{error}\n`bashpar doctor` has the fix") from None
+        return self._build(context, base) if context else base
+
+    def _build(self, context: Mapping[str, bytes], base: str) -> str:
+        """Build once: the tag is a hash of the inputs, and keeps a pinned image from pruning."""
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for path, content in sorted(context.items()):
+                member = tarfile.TarInfo(path)
+                member.size, member.mode = len(content), 0o755
+                tar.addfile(member, io.BytesIO(content))
+        tag = "bashpar:" + hashlib.sha256(base.encode() + archive.getvalue()).hexdigest()[:16]
+        if built := self._image_id(tag):
+            return built
+        logger.info("building the image %s", tag)
+        archive.seek(0)
+        try:
+            image, _ = self.client.images.build(
+                fileobj=archive,
+                custom_context=True,
+                tag=tag,
+                buildargs={"BASE": base},
+                network_mode="host",
+                rm=True,
+                forcerm=True,
+                timeout=1800,
+            )
+        except BuildError as error:
+            log = "".join(line.get("stream", "") for line in error.build_log)
+            raise InvalidError(f"the image didn't build: {error.msg}\n{log[-1500:]}") from None
+        return str(image.id)
+
+
+async def _connect(connection: socket.socket, receiver: Receiver) -> Stream:
+    loop = asyncio.get_running_loop()
+    transport, _ = await loop.connect_accepted_socket(lambda: _Demultiplexer(receiver), connection)
+    return transport
+
+
+class _Demultiplexer(Passthrough):
+    """Takes stdout out of an attach stream. Stderr is read too, or the container would block."""
+
+    def __init__(self, receiver: Receiver) -> None:
+        super().__init__(receiver)
+        self._header = b""
+        self._channel = self._left = 0
+
+    def data_received(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            if self._left:
+                chunk, rest = rest[: self._left], rest[self._left :]
+                self._left -= len(chunk)
+                if self._channel == _STDOUT:
+                    self.receiver.data_received(chunk)
+                else:
+                    logger.debug("wrapper: %r", bytes(chunk))
+                continue
+            missing = _MULTIPLEX_HEADER.size - len(self._header)
+            self._header, rest = self._header + rest[:missing], rest[missing:]
+            if len(self._header) == _MULTIPLEX_HEADER.size:
+                self._channel, self._left = _MULTIPLEX_HEADER.unpack(self._header)
+                self._header = b""

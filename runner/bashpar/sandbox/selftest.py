@@ -1,0 +1,34 @@
+"""Proves, from inside a sandbox, the isolation that the design depends on."""
+
+from bashpar.kit import Node, Snapshot
+from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.sandbox import Sandbox
+
+_PROMISES = {
+    "commands don't run as root": "((EUID != 0))",
+    "commands hold no capability": "grep -Eq '^CapEff:\\s+0+$' /proc/self/status",
+    "commands can't gain privileges": "grep -Eq '^NoNewPrivs:\\s+1$' /proc/self/status",
+    "the root is read-only": "! (: >/x || : >/usr/x || : >/etc/x)",
+    "the wrapper is PID 1": "((PPID == 1))",
+    "the wrapper's memory is closed": "! (: </proc/1/mem || : </proc/1/environ)",
+    "the wrapper's streams are closed": "! (readlink /proc/1/fd/0 || readlink /proc/1/fd/1)",
+    "the wrapper can't be signalled": "for s in INT TERM STOP KILL; do kill -$s 1; done; true",
+}
+
+
+async def broken_promises(sandbox: Sandbox) -> list[str]:
+    """Return what doesn't hold in this sandbox, which is used up."""
+    broken = []
+    for promise, command in _PROMISES.items():
+        try:
+            if (await sandbox.bash(command, timeout_s=20)).exit_code != 0:
+                broken.append(promise)
+        except SandboxWreckedError:
+            return [*broken, promise]
+    await sandbox.lay({name: Node("file", 0o644, b"x") for name in ("read", "unread")})
+    await sandbox.arm()
+    await sandbox.bash("cat read", timeout_s=20)
+    await sandbox.snapshot({})
+    if list(Snapshot.parse(await sandbox.snapshot({})).trail) != ["read"]:
+        broken.append("reading a file leaves a trail, and a snapshot doesn't")
+    return broken

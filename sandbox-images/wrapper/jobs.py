@@ -1,0 +1,194 @@
+"""Running commands: spare shells, capped output, deadlines and reaping."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+
+from wrapper.loop import READ, Link, Loop, Outbox
+from wrapper.processes import Births, Freezer, Process, send
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from bashpar.sandbox.frames import Head
+
+_SPARES = 2
+_PIPE_BYTES = 1 << 16
+# The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
+# then start before the command is known. The kernel must pick it, not us, when memory runs out.
+_SHELL_SCRIPT = 'echo 1000 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
+_RESET_NOTICE = b"bashpar: no process could be started, so those that you started were killed.\n"
+
+
+class Shell:
+    """A bash that has started and waits for its one command."""
+
+    def __init__(self, program: str, environment: dict[str, str]) -> None:
+        command_end, self.command = os.pipe()
+        self.output, output_end = os.pipe()
+        try:
+            self.pid = os.posix_spawn(
+                program,
+                ["bash", "-c", _SHELL_SCRIPT],
+                environment,
+                file_actions=[
+                    (os.POSIX_SPAWN_OPEN, 0, "/dev/null", os.O_RDONLY, 0),
+                    (os.POSIX_SPAWN_DUP2, output_end, 1),
+                    (os.POSIX_SPAWN_DUP2, output_end, 2),
+                    (os.POSIX_SPAWN_DUP2, command_end, 3),
+                ],
+                setsid=True,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            )
+        except OSError:
+            self.discard()
+            raise
+        finally:
+            os.close(command_end)
+            os.close(output_end)
+
+    def discard(self) -> None:
+        os.close(self.command)
+        os.close(self.output)
+
+
+class Job:
+    """A process whose output and exit code answer one request."""
+
+    def __init__(self, request: Head, output: int, birth: tuple[int, int]) -> None:
+        self.request_id: str = request["id"]
+        self.deadline: float = time.monotonic() + request["timeout_s"]
+        self.room: int = request["cap"]
+        self.output: int | None = output
+        self.birth = birth
+        self.chunks: list[bytes] = []
+        self.size = 0
+
+    def take(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if self.room:
+            self.chunks.append(chunk[: self.room])
+            self.room -= len(self.chunks[-1])
+
+
+class Jobs:
+    def __init__(self, loop: Loop, link: Link, freezer: Freezer, environment: dict[str, str]):
+        self.spares: dict[int, Shell] = {}
+        self.original: set[tuple[int, int]] = set()
+        """The births of the room's own processes."""
+        self._loop, self._link, self._freezer = loop, link, freezer
+        self._environment = environment
+        # The static build starts in half the time; the host's /usr, under bubblewrap, may lack it.
+        self._bash = "/bin/bash-static" if os.path.exists("/bin/bash-static") else "/bin/bash"
+        self._running: dict[int, Job] = {}
+        self._sessions: set[int] = set()
+        self._births = Births()
+        self._wakeups, wakeup_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wakeup_end, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        loop.watch(self._wakeups, READ, self._on_child_signal)
+
+    def bash(self, request: Head, command: bytes) -> None:
+        self._reap()
+        notice = b""
+        if not self.spares and not self._add_spare():
+            self.reset()
+            notice = _RESET_NOTICE
+            self._add_spare()
+        if not self.spares:
+            raise OSError("no process can be started")
+        shell = self.spares.pop(next(iter(self.spares)))
+        job = Job(request, shell.output, self._births.now())
+        job.take(notice)
+        Outbox(self._loop, shell.command, lambda: os.close(shell.command)).write([command])
+        self.follow(shell.pid, job)
+
+    def follow(self, pid: int, job: Job) -> None:
+        self._running[pid] = job
+        if job.output is not None:
+            os.set_blocking(job.output, False)
+            self._loop.watch(job.output, READ, lambda: self._read(job, _PIPE_BYTES))
+
+    def reset(self) -> None:
+        """Kill everything but the room's own processes."""
+        self._freezer.kill(lambda each: each.birth not in self.original)
+        self._reap()
+
+    def top_up(self) -> None:
+        if not self._freezer.depth:
+            while len(self.spares) < _SPARES and self._add_spare():
+                pass
+
+    def postpone(self, seconds: float) -> None:
+        for job in self._running.values():
+            job.deadline += seconds
+
+    def expire(self) -> float:
+        """End the jobs that are past their deadline, and return the next deadline."""
+        if self._freezer.depth:
+            return float("inf")
+        for pid, job in list(self._running.items()):
+            if job.deadline <= time.monotonic() and pid in self._running:
+                del self._running[pid]
+                self._kill_family(pid, job)
+                self._finish(job, None)
+        return min((job.deadline for job in self._running.values()), default=float("inf"))
+
+    def _kill_family(self, pid: int, job: Job) -> None:
+        def belongs(process: Process) -> bool:
+            escaped = process.parent == 1 and process.session not in self._sessions
+            return pid in (process.pid, process.session) or (escaped and process.birth > job.birth)
+
+        self._freezer.kill(belongs)
+        self._reap()
+
+    def _add_spare(self) -> bool:
+        try:
+            shell = Shell(self._bash, self._environment)
+        except OSError:
+            return False
+        self.spares[shell.pid] = shell
+        self._sessions.add(shell.pid)
+        return True
+
+    def _on_child_signal(self) -> None:
+        os.read(self._wakeups, 4096)
+        self._reap()
+
+    def _reap(self) -> None:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+            except ChildProcessError:
+                return
+            if not pid:
+                return
+            if os.WIFSTOPPED(status):
+                if pid in self.spares and not self._freezer.depth:
+                    send(pid, signal.SIGCONT)
+            elif job := self._running.pop(pid, None):
+                code = os.waitstatus_to_exitcode(status)
+                self._finish(job, code if code >= 0 else 128 - code)
+                self.top_up()
+            elif shell := self.spares.pop(pid, None):
+                shell.discard()
+
+    def _read(self, job: Job, size: int) -> None:
+        if job.output is not None:
+            if chunk := os.read(job.output, size):
+                job.take(chunk)
+            else:
+                self._loop.close(job.output)
+                job.output = None
+
+    def _finish(self, job: Job, exit_code: int | None) -> None:
+        try:  # noqa: SIM105  (contextlib is slow to import)
+            # One read empties the largest pipe; more could follow a background child forever.
+            self._read(job, 1 << 20)
+        except BlockingIOError:
+            pass
+        head = {"exit_code": exit_code, "size": job.size}
+        self._link.reply(job.request_id, head, b"".join(job.chunks))
+        # A background child may still hold the pipe. What it prints is read and dropped.
+        job.chunks, job.room = [], 0

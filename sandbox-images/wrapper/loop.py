@@ -1,0 +1,133 @@
+"""The event loop, and the link to the manager on stdin and stdout."""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+import time
+from collections import deque
+
+from bashpar.sandbox import frames
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from bashpar.sandbox.frames import Head
+
+READ, WRITE = select.EPOLLIN, select.EPOLLOUT
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._epoll = select.epoll()
+        self._handlers: dict[int, Callable[[], None]] = {}
+
+    def watch(self, fd: int, events: int, handler: Callable[[], None]) -> None:
+        """Call the handler whenever the descriptor may be ready. It must expect false alarms."""
+        if fd in self._handlers:
+            self._epoll.modify(fd, events)
+        else:
+            self._epoll.register(fd, events)
+        self._handlers[fd] = handler
+
+    def forget(self, fd: int) -> None:
+        if self._handlers.pop(fd, None):
+            self._epoll.unregister(fd)
+
+    def close(self, fd: int) -> None:
+        self.forget(fd)
+        os.close(fd)
+
+    def turn(self, timeout_s: float) -> None:
+        for fd, _ in self._epoll.poll(max(timeout_s, 0)):
+            if handler := self._handlers.get(fd):
+                try:  # noqa: SIM105  (contextlib is slow to import)
+                    handler()
+                except BlockingIOError:
+                    pass
+
+
+class Outbox:
+    """Writes to a descriptor without ever blocking the loop."""
+
+    def __init__(self, loop: Loop, fd: int, on_empty: Callable[[], None] | None = None) -> None:
+        os.set_blocking(fd, False)
+        self._loop, self._fd, self._on_empty = loop, fd, on_empty
+        self._pending: deque[bytes | memoryview] = deque()
+
+    def write(self, chunks: list[bytes]) -> None:
+        self._pending.extend(chunks)
+        self._flush()
+
+    def clear(self) -> None:
+        self._pending.clear()
+
+    def _flush(self) -> None:
+        try:
+            while self._pending:
+                chunk = self._pending[0]
+                written = os.write(self._fd, chunk)
+                if written < len(chunk):
+                    self._pending[0] = memoryview(chunk)[written:]
+                else:
+                    self._pending.popleft()
+        except BlockingIOError:
+            self._loop.watch(self._fd, WRITE, self._flush)
+            return
+        except ConnectionError:
+            self._pending.clear()
+        self._loop.forget(self._fd)
+        if self._on_empty:
+            self._on_empty()
+
+
+class Link:
+    """Carries messages to and from whichever manager said hello last.
+
+    A reply to a request marked `keep` is held until it is acknowledged, so a manager that takes
+    over can send the request again without it running twice.
+    """
+
+    def __init__(self, loop: Loop, on_request: Callable[[Head, bytes], None]) -> None:
+        self.heard_at = time.monotonic()
+        self._on_request = on_request
+        self._outbox = Outbox(loop, 1)
+        self._decoder = frames.Decoder(skip_broken=True)
+        self._epoch = 0
+        self._kept: dict[str, list[bytes]] = {}
+        os.set_blocking(0, False)
+        loop.watch(0, READ, self._read)
+
+    def greet(self, hello: Head) -> None:
+        self._epoch = hello["epoch"]
+        self._outbox.clear()
+        self._outbox.write([hello["marker"].encode()])
+        self.reply(hello["id"], {})
+
+    def send(self, head: Head, body: bytes = b"") -> None:
+        self._outbox.write(frames.encode(head, body))
+
+    def reply(self, request_id: str, head: Head, body: bytes = b"") -> None:
+        encoded = frames.encode({"id": request_id, **head}, body)
+        if request_id in self._kept:
+            self._kept[request_id] = encoded
+        self._outbox.write(encoded)
+
+    def _read(self) -> None:
+        data = os.read(0, 1 << 18)
+        if not data:
+            sys.exit()
+        for head, body in self._decoder.feed(data):
+            if head["epoch"] < self._epoch:
+                continue
+            self.heard_at = time.monotonic()
+            for request_id in head.get("ack", ()):
+                self._kept.pop(request_id, None)
+            if head.get("keep"):
+                if head["id"] in self._kept:
+                    self._outbox.write(self._kept[head["id"]])
+                    continue
+                self._kept[head["id"]] = []
+            self._on_request(head, body)

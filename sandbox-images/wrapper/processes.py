@@ -1,0 +1,95 @@
+"""Reading, stopping and killing the sandbox's processes, without starting any."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_SETTLE_S = 2.0
+
+
+class Process:
+    def __init__(self, pid: int) -> None:
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+            fields = file.read().rpartition(b")")[2].split()
+        self.pid = pid
+        self.state = fields[0].decode()
+        self.parent = int(fields[1])
+        self.session = int(fields[3])
+        self.birth = (int(fields[19]), pid)
+        """Orders processes by age, and tells one from a later one with the same id."""
+
+
+def table() -> list[Process]:
+    """List every process but the wrapper."""
+    found = []
+    for name in os.listdir("/proc"):
+        if name.isdigit() and name != "1":
+            try:
+                found.append(Process(int(name)))
+            except (OSError, IndexError):
+                continue
+    return found
+
+
+class Births:
+    """Tells the present moment in the terms of `Process.birth`."""
+
+    def __init__(self) -> None:
+        self._loadavg = os.open("/proc/loadavg", os.O_RDONLY)
+        self._tick_ns = 10**9 // os.sysconf("SC_CLK_TCK")
+
+    def now(self) -> tuple[int, int]:
+        last_pid = int(os.pread(self._loadavg, 128, 0).split()[-1])
+        return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // self._tick_ns, last_pid
+
+
+def send(pid: int, number: int) -> None:
+    try:  # noqa: SIM105  (contextlib is slow to import)
+        os.kill(pid, number)
+    except ProcessLookupError:
+        pass
+
+
+class Freezer:
+    """Stops every process inside `with`, and afterwards wakes those that were running."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.stopped_before: set[int] = set()
+
+    def __enter__(self) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.stopped_before = {each.pid for each in table() if each.state in "Tt"}
+        send(-1, signal.SIGSTOP)
+        _wait_until(lambda: not any(each.state in "RS" for each in table()))
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+        if not self.depth:
+            for each in table():
+                if each.pid not in self.stopped_before:
+                    send(each.pid, signal.SIGCONT)
+
+    def kill(self, is_root: Callable[[Process], bool]) -> None:
+        """Kill the chosen processes and their descendants, with no time for them to fork."""
+        with self:
+            everyone = table()
+            doomed = {each.pid for each in everyone if is_root(each)}
+            while children := {each.pid for each in everyone if each.parent in doomed} - doomed:
+                doomed |= children
+            for pid in doomed:
+                send(pid, signal.SIGKILL)
+            _wait_until(lambda: all(each.state == "Z" for each in table() if each.pid in doomed))
+
+
+def _wait_until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _SETTLE_S
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.0002)
