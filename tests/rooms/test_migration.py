@@ -1,0 +1,95 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from rooms.migration import wrong
+from rooms.migration.plan import Plan
+from tests.support.desk import Desk
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk("migration", tmp_path, level="high")
+
+
+@pytest.fixture
+def plan(desk):
+    return Plan(**desk.instance.answer["plan"])
+
+
+@pytest.fixture
+def app(desk):
+    with closing(sqlite3.connect(desk.folder / "app.db", isolation_level=None)) as connection:
+        yield connection
+
+
+@pytest.mark.parametrize("level", ["low", "default", "high"])
+def test_each_stage_is_a_step(tmp_path, level):
+    desk = Desk("migration", tmp_path, level=level)
+    assert desk.play() == ["accepted"] * (desk.instance.minimal - 1) + ["cleared"]
+
+
+def test_stages_count_once_and_in_order(desk):
+    desk.work()
+    outcomes = [desk.attempt(stage=stage).outcome for stage in (2, 1, 1, 2)]
+    assert outcomes == ["failed", "accepted", "failed", "failed"]
+
+
+def test_work_that_is_still_in_the_write_ahead_log_counts(desk, app):
+    app.executescript("PRAGMA journal_mode = WAL; SELECT * FROM sqlite_master")
+    assert desk.play() == ["accepted", "accepted", "cleared"]
+    assert (desk.folder / "app.db-wal").stat().st_size > 0
+
+
+def test_people_may_have_any_ids(desk, plan, app):
+    desk.work()
+    app.execute(f"UPDATE {plan.tables[0]} SET id = 500 - id")
+    assert desk.attempt(stage=1).outcome == "accepted"
+    assert desk.attempt(**desk.work(step=1)).outcome == "accepted"
+
+
+def test_the_old_rows_must_survive_the_early_stages(desk, app):
+    desk.work()
+    app.execute("DROP TABLE archive")
+    assert "Restore it from backup/app.db" in desk.attempt(stage=1).feedback
+
+
+def test_the_old_tables_must_go_at_the_end(desk, app):
+    desk.attempt(**desk.work(step=0))
+    desk.attempt(**desk.work(step=1))
+    desk.work(step=2)
+    app.execute("CREATE TABLE archive (id)")
+    assert "archive is still there" in desk.attempt(stage=3).feedback
+
+
+def test_a_dangling_link_does_not_pass_for_a_missing_one(desk, plan, app):
+    desk.attempt(**desk.work())
+    desk.work(step=1)
+    app.execute(f"UPDATE {plan.tables[1]} SET {plan.person}_id = coalesce({plan.person}_id, -1)")
+    assert desk.attempt(stage=2).outcome == "failed"
+
+
+def test_feedback_names_a_wrong_row_but_not_its_right_value(desk, plan, app):
+    email, name = desk.instance.answer["rows"][0][0]
+    desk.work()
+    app.execute(f"UPDATE {plan.tables[0]} SET name = x'ff' WHERE email = ?", (email,))
+    feedback = desk.attempt(stage=1).feedback
+    assert email in feedback
+    assert name not in feedback
+
+
+@pytest.mark.parametrize(
+    ("solver", "hint"),
+    [
+        (wrong.near_miss, "1 more should be there"),
+        (wrong.drops_the_constraints, "differ from schema.sql"),
+        (wrong.forgets_the_version, "user_version"),
+    ],
+)
+def test_a_flawed_migration_is_told_how(tmp_path, solver, hint):
+    desk = Desk("migration", tmp_path, stages=2)
+    desk.attempt(**desk.work(solver, 0))
+    verdict = desk.attempt(**desk.work(solver, 1))
+    assert verdict.outcome == "failed"
+    assert hint in verdict.feedback
