@@ -15,7 +15,8 @@ _CURRENCIES = {"CHF": 1_040_000, "GBP": 1_170_000, "USD": 920_000}
 _RULE_TEXTS = {
     "void": "An entry whose status is `void` counts for nothing.",
     "currency": "The account is in EUR. An entry in another currency is converted at that "
-    "currency's latest rate in `rates` that is valid on the day it was booked, and rounded.",
+    "currency's latest rate in `rates` (euros for a million units) that is valid on the day it "
+    "was booked, and rounded.",
     "fees": "Money coming in (a positive entry) arrives less its channel's fee, entry by entry: "
     "fee_basis_points ten-thousandths of its amount in EUR, rounded, plus fee_fixed_cents. Money "
     "going out bears no fee.",
