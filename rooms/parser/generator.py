@@ -35,7 +35,7 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
     return Instance(
         brief=_BRIEF,
         files=files,
-        evidence=[["SPEC.md"]],
+        evidence=[["SPEC.md", "samples/*"]],
         answer={"dialect": asdict(dialect), "edges": dials["edges"]},
         program=Program(command=["python3", "parse.py"], files=["parse.py"]),
     )
