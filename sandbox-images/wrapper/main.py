@@ -43,6 +43,7 @@ class Wrapper:
             "write": files.write,
             "lay": files.lay,
             "arm": snapshots.arm,
+            "disarm": snapshots.disarm,
             "trail": snapshots.note_trail,
             "snapshot": snapshots.take,
             "reset": self._reset,

@@ -40,6 +40,14 @@ class Snapshots:
         }
         return {}, b""
 
+    def disarm(self, request: Head, _: bytes) -> tuple[Head, bytes]:
+        """Forget the trail, and which processes were the room's own."""
+        while self._unread:
+            os.close(self._unread.popitem()[1])
+        self._read.clear()
+        self._jobs.original = set()
+        return {}, b""
+
     def note_trail(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         for path, fd in list(self._unread.items()):
             if os.fstat(fd).st_atime_ns != _UNREAD_NS:

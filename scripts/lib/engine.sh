@@ -45,8 +45,10 @@ stop_engine() {
     if pid=$(cat "$folder/pid" 2>/dev/null); then
         DOCKER_HOST=unix://$folder/socket with_client \
             '[client.api.remove_container(c, force=True) for c in client.api.containers()]' 2>/dev/null
-        as_root kill "$pid"
-        while [ -e "$folder/pid" ] && [ -e "/proc/$pid" ]; do sleep 0.1; done
+        as_root sh -c "kill $pid"
+        for _ in $(seq 300); do
+            [ -e "$folder/pid" ] && [ -e "/proc/$pid" ] && sleep 0.1 || break
+        done
     fi
     awk -v under="$folder/" 'index($2, under) == 1 { print $2 }' /proc/mounts | sort -r |
         while read -r mount; do as_root umount "$mount"; done

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Protocol
 
 from pydantic import Field
@@ -71,6 +72,12 @@ class Backend(Protocol):
         """
 
     async def has_image(self, image: str) -> bool: ...
+
+    async def save_image(self, image: str, path: Path) -> None:
+        """Write a pinned image to a tar file."""
+
+    async def load_image(self, path: Path) -> None:
+        """Make an image that `save_image` wrote available under the same pin."""
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         """Run BOOT_COMMAND in a new container. Its stdout goes to the receiver."""

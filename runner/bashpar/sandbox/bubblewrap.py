@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 from collections.abc import Mapping
+from pathlib import Path
 
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
@@ -42,6 +43,12 @@ class BubblewrapBackend:
 
     async def has_image(self, image: str) -> bool:
         return False
+
+    async def save_image(self, image: str, path: Path) -> None:
+        raise SandboxUnavailableError("bubblewrap has no images to save; use Docker")
+
+    async def load_image(self, path: Path) -> None:
+        raise SandboxUnavailableError("bubblewrap can't load an image; use Docker")
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         ours, theirs = socket.socketpair()

@@ -1,22 +1,19 @@
 """The Docker backend. Podman speaks the same API."""
 
 import asyncio
-import hashlib
-import io
 import logging
 import socket
 import struct
-import tarfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import docker
-from docker.errors import APIError, BuildError, DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig
 
-from bashpar.content import shipped
-from bashpar.errors import InvalidError
+from bashpar.sandbox import images
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
     INSTALLATION_LABEL,
@@ -33,8 +30,6 @@ from bashpar.sandbox.backend import (
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-LOCAL_BASE = "bashpar-debian:bookworm"
-PUBLIC_BASE = "debian:bookworm-slim"
 _THREADS = 16
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
@@ -58,10 +53,16 @@ class DockerBackend:
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         async with self._building:
-            return await self._call(self._build_on_base, context)
+            return await self._call(images.build, self.client, self._base_image, context)
 
     async def has_image(self, image: str) -> bool:
-        return await self._call(self._image_id, image) is not None
+        return await self._call(images.find, self.client, image) is not None
+
+    async def save_image(self, image: str, path: Path) -> None:
+        await self._call(images.save, self.client, image, path)
+
+    async def load_image(self, path: Path) -> None:
+        await self._call(images.load, self.client, path)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
@@ -161,50 +162,6 @@ class DockerBackend:
             # 409: someone else is removing it right now.
             if error.status_code not in (404, 409):
                 raise
-
-    def _image_id(self, reference: str) -> str | None:
-        try:
-            return str(self.client.images.get(reference).id)
-        except ImageNotFound:
-            return None
-
-    def _build_on_base(self, context: Mapping[str, bytes] | None) -> str:
-        debian = self._base_image or (LOCAL_BASE if self._image_id(LOCAL_BASE) else PUBLIC_BASE)
-        dockerfile = (shipped() / "sandbox-images/base/Dockerfile").read_bytes()
-        try:
-            base = self._build({"Dockerfile": dockerfile}, debian)
-        except InvalidError as error:
-            raise SandboxUnavailableError(f"{error}\n`bashpar doctor` has the fix") from None
-        return self._build(context, base) if context else base
-
-    def _build(self, context: Mapping[str, bytes], base: str) -> str:
-        """Build once: the tag is a hash of the inputs, and keeps a pinned image from pruning."""
-        archive = io.BytesIO()
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            for path, content in sorted(context.items()):
-                member = tarfile.TarInfo(path)
-                member.size, member.mode = len(content), 0o755
-                tar.addfile(member, io.BytesIO(content))
-        tag = "bashpar:" + hashlib.sha256(base.encode() + archive.getvalue()).hexdigest()[:16]
-        if built := self._image_id(tag):
-            return built
-        logger.info("building the image %s", tag)
-        archive.seek(0)
-        try:
-            image, _ = self.client.images.build(
-                fileobj=archive,
-                custom_context=True,
-                tag=tag,
-                buildargs={"BASE": base},
-                network_mode="host",
-                rm=True,
-                forcerm=True,
-                timeout=1800,
-            )
-        except BuildError as error:
-            log = "".join(line.get("stream", "") for line in error.build_log)
-            raise InvalidError(f"the image didn't build: {error.msg}\n{log[-1500:]}") from None
-        return str(image.id)
 
 
 async def _connect(connection: socket.socket, receiver: Receiver) -> Stream:

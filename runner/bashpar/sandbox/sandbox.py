@@ -100,6 +100,10 @@ class Sandbox:
         """Start the evidence trail, and note the processes so far as the room's own."""
         await self._do({"op": "arm"})
 
+    async def disarm(self) -> None:
+        """Undo `arm`, so that `reset` kills every process. Only `room check` reuses a sandbox."""
+        await self._do({"op": "disarm"})
+
     async def snapshot(self, probes: Mapping[str, str]) -> bytes:
         """Run the probes, then copy /work with every process stopped. May raise RefusedError."""
         await self._do({"op": "trail"})
