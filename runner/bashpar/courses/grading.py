@@ -1,8 +1,9 @@
 """Judges one attempt. Live play, `room check`, the re-grade and the audit all come through here."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -48,8 +49,12 @@ async def grade(
     earlier: Sequence[Earlier],
     snapshot: bytes,
     outputs: bytes | None = None,
+    *,
+    run: Callable[[Job], Awaitable[bytes]] | None = None,
 ) -> Grade:
     """Judge a snapshot. The entrant's program runs, unless its preserved outputs are given.
+
+    It runs in a new container, or through `run` for a caller that trusts it.
 
     A crash of the referee is a failed attempt; `prove_referee` tells whether it should be.
 
@@ -67,7 +72,8 @@ async def grade(
     try:
         reply, body = await judge()
         if reply.job is not None:
-            outputs = await run_program(referees.sandboxes, room.spec, Job.parse(reply.job, body))
+            run = run or partial(run_program, referees.sandboxes, room.spec)
+            outputs = await run(Job.parse(reply.job, body))
             reply, _ = await judge()
     except (RoomError, ValueError) as error:
         reply = _Reply({"snapshot:": hashlib.sha256(snapshot).hexdigest()}, crash=str(error))

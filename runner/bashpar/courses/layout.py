@@ -64,7 +64,8 @@ async def generate(referees: Referees, room: Room, seed: str) -> Layout:
     except ValueError as error:
         raise RoomError(f"the generator returned a malformed instance: {error}") from None
     fields = msgspec.structs.asdict(generated)
-    return Layout(**fields | {"nodes": to_nodes(generated.nodes, iter(contents))})
+    fields["nodes"] = to_nodes(generated.nodes, iter(contents))
+    return Layout(**fields)
 
 
 async def lay_in(sandbox: Sandbox, layout: Layout) -> None:

@@ -1,5 +1,6 @@
 """Runs the entrant's program on a suite's inputs, in a container that holds nothing else."""
 
+import contextlib
 import shlex
 from dataclasses import dataclass
 
@@ -45,17 +46,20 @@ class Job:
 
 
 async def run_program(sandboxes: Sandboxes, spec: Spec, job: Job) -> bytes:
+    """Run the job in a new container."""
+    with await sandboxes.take(spec) as sandbox:
+        return await run_cases(sandbox, job)
+
+
+async def run_cases(sandbox: Sandbox, job: Job) -> bytes:
     """Return the packed outputs. A case that overruns or ruins its container is the last to run."""
     runs: list[tuple[CommandResult, bytes]] = []
-    with await sandboxes.take(spec) as sandbox:
-        try:
-            await sandbox.lay(job.program)
-            for argv, inputs in job.cases:
-                runs.append(await _run_case(sandbox, argv, inputs, job.timeout_s))
-                if runs[-1][0].exit_code is None:
-                    break
-        except (RefusedError, SandboxWreckedError):
-            pass
+    with contextlib.suppress(RefusedError, SandboxWreckedError):
+        await sandbox.lay(job.program)
+        for argv, inputs in job.cases:
+            runs.append(await _run_case(sandbox, argv, inputs, job.timeout_s))
+            if runs[-1][0].exit_code is None:
+                break
     runs += [_NOT_RUN] * (len(job.cases) - len(runs))
     head = [
         {"exit_code": result.exit_code, "stdout": len(result.output), "stderr": len(stderr)}

@@ -16,12 +16,13 @@ class Dice:
     """A stream of 64-bit words drawn from SHAKE-256. What it shows tells nothing of its seed."""
 
     def __init__(self, *labels: str | int) -> None:
-        self._key = hashlib.sha256(json.dumps(labels).encode()).digest()
+        self.key = hashlib.sha256(json.dumps(labels).encode()).digest()
+        """As secret as the seed: the whole stream follows from it."""
         self._words = itertools.chain.from_iterable(self._blocks())
 
     def fork(self, *labels: str | int) -> "Dice":
         """Return independent dice, the same however much these have been rolled."""
-        return Dice(self._key.hex(), *labels)
+        return Dice(self.key.hex(), *labels)
 
     def below(self, limit: int) -> int:
         """Return one of 0 to limit − 1."""
@@ -59,5 +60,5 @@ class Dice:
 
     def _blocks(self) -> Iterator[tuple[int, ...]]:
         for counter in itertools.count():
-            block = hashlib.shake_256(self._key + counter.to_bytes(8, "big"))
+            block = hashlib.shake_256(self.key + counter.to_bytes(8, "big"))
             yield _BLOCK.unpack(block.digest(_BLOCK.size))

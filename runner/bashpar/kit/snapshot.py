@@ -13,6 +13,7 @@ from bashpar.kit.packing import split, unpack
 
 # Counted in SQLite's own steps, not seconds, so that a slow machine gives the same verdict.
 _QUERY_STEPS = 50_000_000
+_VALUE_BYTES = 100_000
 
 
 class UnreadableError(Exception):
@@ -102,6 +103,8 @@ class Snapshot:
             try:
                 with closing(sqlite3.connect(copy)) as connection:
                     connection.set_progress_handler(lambda: 1, _QUERY_STEPS)
+                    # A generated column can make a tiny file yield values that fill the memory.
+                    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _VALUE_BYTES)
                     connection.execute("PRAGMA trusted_schema = OFF")
                     yield connection
             except sqlite3.Error as error:

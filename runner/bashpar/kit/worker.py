@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from bashpar.kit.dice import Dice
+from bashpar.kit.inspection import findings
 from bashpar.kit.instance import Executable, File, Instance, Program, Rows, file_bytes
 from bashpar.kit.judging import Case, Earlier, Result, Submission, Verdict, failed
 from bashpar.kit.packing import pack, split, unpack
@@ -57,14 +58,23 @@ def judge(packed: bytes) -> bytes:
     return pack({"outcome": verdict.outcome, "feedback": verdict.feedback, "work": work})
 
 
+def inspect(packed: bytes) -> bytes:
+    """For `room check`: compare the instance and its first two suites with the untouched room."""
+    request, snapshot = unpack(packed)
+    instance = _instance(request)
+    suites = [_suite(request, instance, attempt) for attempt in (1, 2) if instance.program]
+    return pack(findings(request["seed"], instance, suites, Snapshot.parse(snapshot)))
+
+
 def _instance(request: Mapping[str, Any]) -> Instance:
     generator = import_module(f"rooms.{request['room']}.generator")
     instance: Instance = generator.generate(Dice(request["seed"], "instance"), request["dials"])
     return instance
 
 
-def _suite(request: Mapping[str, Any], instance: Instance) -> list[Case]:
-    dice = Dice(request["seed"], "suite", len(request["earlier"]) + 1)
+def _suite(request: Mapping[str, Any], instance: Instance, attempt: int = 0) -> list[Case]:
+    """Return the suite of this attempt, counted from 1; by default, of the one being judged."""
+    dice = Dice(request["seed"], "suite", attempt or len(request["earlier"]) + 1)
     return list(import_module(f"referees.{request['room']}").suite(instance, dice))
 
 
