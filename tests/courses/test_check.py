@@ -1,4 +1,4 @@
-"""`room check` passes sound rooms, and names what is wrong with rooms that are broken on purpose."""
+"""`room check` passes sound rooms, and names what is wrong with rooms broken on purpose."""
 
 import pytest
 

@@ -26,9 +26,9 @@ def schema_mistake(schema: Mapping[str, Any], args: object) -> str | None:
 class Goal(Strict):
     name: Identifier
     description: str
-    args: dict[Identifier, dict[str, Any]] = {}
+    args: dict[Identifier, dict[str, Any]] = Field(default_factory=dict)
     """The JSON Schema of each argument. All are required, and no other is allowed."""
-    example: dict[str, Any] = {}
+    example: dict[str, Any] = Field(default_factory=dict)
     """Valid arguments, for asking whether the referee can judge the untouched room."""
 
     @property
@@ -70,7 +70,7 @@ class RoomManifest(Strict):
     title: str
     skill: str
     goal: Goal
-    dials: dict[Identifier, Dial] = {}
+    dials: dict[Identifier, Dial] = Field(default_factory=dict)
 
     def settle(self, chosen: Mapping[str, int], *, origin: str) -> dict[str, int]:
         """Return a value for every dial: the chosen one, or its default."""

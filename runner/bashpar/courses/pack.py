@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from bashpar.content import PACKAGE
 from bashpar.courses.manifest import Identifier, RoomManifest
@@ -24,7 +24,7 @@ class RoomSource(Strict):
     """The generator, the referee and all that they import from the pack."""
     solvers: dict[str, str]
     """Never pinned, bundled or shown."""
-    image: dict[str, bytes] = {}
+    image: dict[str, bytes] = Field(default_factory=dict)
     """The build context of its own image, if it has one."""
 
 
