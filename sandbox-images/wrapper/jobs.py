@@ -7,7 +7,7 @@ import signal
 import time
 
 from wrapper.loop import READ, Link, Loop, Outbox
-from wrapper.processes import Births, Freezer, Process, send
+from wrapper.processes import Births, Freezer, Process, memory_kills, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _PIPE_BYTES = 1 << 16
 # then start before the command is known. The kernel must pick it, not us, when memory runs out.
 _SHELL_SCRIPT = 'echo 1000 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
 _RESET_NOTICE = b"bashpar: no process could be started, so those that you started were killed.\n"
+_MEMORY_NOTICE = b"bashpar: the sandbox ran out of memory, and a process was killed.\n"
 
 
 class Shell:
@@ -84,6 +85,7 @@ class Jobs:
         self._running: dict[int, Job] = {}
         self._sessions: set[int] = set()
         self._births = Births()
+        self._memory_kills = memory_kills()
         self._wakeups, wakeup_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wakeup_end, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -188,6 +190,9 @@ class Jobs:
             self._read(job, 1 << 20)
         except BlockingIOError:
             pass
+        if exit_code != 0 and (kills := memory_kills()) > self._memory_kills:
+            self._memory_kills = kills
+            job.take(_MEMORY_NOTICE)
         head = {"exit_code": exit_code, "size": job.size}
         self._link.reply(job.request_id, head, b"".join(job.chunks))
         # A background child may still hold the pipe. What it prints is read and dropped.

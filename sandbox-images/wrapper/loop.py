@@ -61,9 +61,6 @@ class Outbox:
         self._pending.extend(chunks)
         self._flush()
 
-    def clear(self) -> None:
-        self._pending.clear()
-
     def _flush(self) -> None:
         try:
             while self._pending:
@@ -102,8 +99,7 @@ class Link:
 
     def greet(self, hello: Head) -> None:
         self._epoch = hello["epoch"]
-        self._outbox.clear()
-        self._outbox.write([hello["marker"].encode()])
+        self._outbox.write([frames.marker_frame(hello["marker"])])
         self.reply(hello["id"], {})
 
     def send(self, head: Head, body: bytes = b"") -> None:

@@ -49,6 +49,18 @@ class Births:
         return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // self._tick_ns, last_pid
 
 
+def memory_kills() -> int:
+    """Count the processes that the kernel has killed for passing the container's memory limit."""
+    for path in ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"):
+        try:
+            with open(path, "rb", buffering=0) as file:
+                words = file.read().split()
+            return int(words[words.index(b"oom_kill") + 1])
+        except (OSError, ValueError):
+            continue
+    return 0
+
+
 def send(pid: int, number: int) -> None:
     try:  # noqa: SIM105  (contextlib is slow to import)
         os.kill(pid, number)

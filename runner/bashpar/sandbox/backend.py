@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bashpar.errors import UnavailableError
 from bashpar.files import Strict
@@ -40,6 +40,17 @@ class Limits(Strict):
     files: int = Field(20_000, ge=100)
     """For each of /work and /tmp."""
 
+    @model_validator(mode="after")
+    def _files_leave_room(self) -> Self:
+        # Files are held in memory. If they could fill it, the kernel would kill the wrapper.
+        if self.work_mb + self.tmp_mb > self.memory_mb * 3 // 4:
+            raise ValueError("work_mb and tmp_mb together may be at most 3/4 of memory_mb")
+        return self
+
+    def mounts(self) -> dict[str, int]:
+        """Return the folders that can be written to, with their sizes in MB."""
+        return {"/work": self.work_mb, "/tmp": self.tmp_mb, "/dev/shm": 16}
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -50,6 +61,7 @@ class Spec:
 
 class Receiver(Protocol):
     def data_received(self, data: bytes | memoryview) -> None: ...
+    def stderr_received(self, data: bytes | memoryview) -> None: ...
     def connection_lost(self) -> None: ...
 
 
@@ -64,6 +76,8 @@ class Backend(Protocol):
     name: str
     isolation: Isolation
     outlives_manager: bool
+    loopback_only: bool
+    """If not, containers have an address, and `ranked_refusal` proves that it leads nowhere."""
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str | None:
         """Return the pin of the base image, or of the image that this context builds on it.

@@ -29,6 +29,7 @@ class BubblewrapBackend:
     name = "bubblewrap"
     isolation: Isolation = "namespace"
     outlives_manager = False
+    loopback_only = True
 
     def __init__(self) -> None:
         program = shutil.which("bwrap")
@@ -54,16 +55,17 @@ class BubblewrapBackend:
         ours, theirs = socket.socketpair()
         with theirs:
             # Started from the loop's thread: --die-with-parent follows the thread, not the process.
-            self._processes[name] = subprocess.Popen(
+            process = self._processes[name] = subprocess.Popen(
                 self._command(spec.limits),
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                stderr=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 env={"PATH": _PATH},
                 cwd="/",
                 start_new_session=True,
             )
         loop = asyncio.get_running_loop()
+        await loop.connect_read_pipe(lambda: _Stderr(receiver), process.stderr)
         transport, _ = await loop.connect_accepted_socket(lambda: Passthrough(receiver), ours)
         return transport
 
@@ -95,13 +97,22 @@ class BubblewrapBackend:
         if os.geteuid() == 0:
             ids = [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
             command = ["setpriv", *ids, *command]
-        command += ["--as-pid-1", "--uid", str(USER_ID), "--gid", str(USER_ID)]
+        # In a user namespace of its own, a command could mount a tmpfs of any size.
+        command += ["--disable-userns", "--as-pid-1", "--uid", str(USER_ID), "--gid", str(USER_ID)]
         command += ["--hostname", "room", "--ro-bind", "/usr", "/usr"]
         for path in ("/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"):
             command += ["--ro-bind-try", path, path]
         command += ["--proc", "/proc", "--dev", "/dev"]
-        for path, size_mb in ("/work", limits.work_mb), ("/tmp", limits.tmp_mb), ("/dev/shm", 16):
+        for path, size_mb in limits.mounts().items():
             command += ["--size", str(size_mb << 20), "--tmpfs", path]
         command += ["--remount-ro", "/dev", "--remount-ro", "/"]
         rlimits = [f"--nproc={limits.processes}", f"--data={limits.memory_mb << 20}"]
         return [*command, "prlimit", *rlimits, *BOOT_COMMAND]
+
+
+class _Stderr(asyncio.Protocol):
+    def __init__(self, receiver: Receiver) -> None:
+        self._receiver = receiver
+
+    def data_received(self, data: bytes) -> None:
+        self._receiver.stderr_received(data)

@@ -1,7 +1,6 @@
 """The Docker backend. Podman speaks the same API."""
 
 import asyncio
-import logging
 import socket
 import struct
 from collections.abc import Callable, Mapping
@@ -28,7 +27,6 @@ from bashpar.sandbox.backend import (
 )
 
 T = TypeVar("T")
-logger = logging.getLogger(__name__)
 
 _THREADS = 16
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
@@ -39,12 +37,18 @@ class DockerBackend:
     name = "docker"
     isolation: Isolation = "container"
     outlives_manager = True
+    loopback_only = True
 
     def __init__(self, installation: str, base_image: str | None = None) -> None:
         try:
             self.client = docker.from_env(max_pool_size=_THREADS)
         except DockerException as error:
             raise SandboxUnavailableError(f"no Docker engine answers: {error}") from None
+        if self.client.api.base_url.startswith(("https:", "http+docker://ssh")):
+            raise SandboxUnavailableError(
+                "bashpar attaches to containers over a plain socket, not TLS or ssh; forward the "
+                "engine's socket with `ssh -L`, and name it in DOCKER_HOST"
+            )
         self._installation = installation
         self._base_image = base_image
         # Its own threads, so that a slow engine never holds up the database.
@@ -123,11 +127,7 @@ class DockerBackend:
                 cpu_period=100_000,
                 cpu_quota=round(limits.cpus * 100_000),
                 pids_limit=limits.processes,
-                shm_size="16m",
-                tmpfs={
-                    "/work": f"{mount},size={limits.work_mb}m",
-                    "/tmp": f"{mount},size={limits.tmp_mb}m",
-                },
+                tmpfs={path: f"{mount},size={size}m" for path, size in limits.mounts().items()},
             ),
         )
         connection = self._attach(name)
@@ -187,7 +187,7 @@ class _Demultiplexer(Passthrough):
                 if self._channel == _STDOUT:
                     self.receiver.data_received(chunk)
                 else:
-                    logger.debug("wrapper: %r", bytes(chunk))
+                    self.receiver.stderr_received(chunk)
                 continue
             missing = _MULTIPLEX_HEADER.size - len(self._header)
             self._header, rest = self._header + rest[:missing], rest[missing:]

@@ -47,6 +47,11 @@ def encode(head: Head, body: bytes = b"") -> list[bytes]:
     return frames
 
 
+def marker_frame(marker: str) -> bytes:
+    """What a new manager scans the output for. To an earlier one it is a notice to let go."""
+    return b"".join(encode({"marker": marker}))
+
+
 class Decoder:
     def __init__(self, *, skip_broken: bool = False) -> None:
         self._skip_broken = skip_broken

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import itertools
+import logging
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -23,12 +24,17 @@ from bashpar.sandbox.backend import (
 if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
 
+logger = logging.getLogger(__name__)
+
 PING_S = 5.0
 SILENT_PINGS = 6
 """A wrapper that misses this many pings in a row is wrecked."""
 ABANDON_S = 3600.0
 """A wrapper that hears nothing for this long exits."""
 _FATE_SETTLE_S = 0.5
+_FATE_POLLS = 20
+"""A cluster takes some seconds to report that a container has ended."""
+_STDERR_BYTES = 1000
 
 
 @functools.cache
@@ -46,11 +52,13 @@ class Link:
         self.on_failure: Callable[[Exception], None] = lambda _: None
         """Called once if the sandbox breaks, and not if it is closed."""
         self.on_stream_message: Callable[[Head, bytes], None] = lambda *_: None
+        self.replaced = False
+        """A later manager has taken the container, so it is no longer ours to destroy."""
         self._backend, self._epoch = backend, epoch
         self._loop = asyncio.get_running_loop()
         self._stream: Stream | None = None
         self._decoder = frames.Decoder()
-        self._marker = self._before_marker = b""
+        self._marker = self._before_marker = self._stderr = b""
         self._waiting: dict[str, asyncio.Future[tuple[Head, bytes]]] = {}
         self._numbers = itertools.count()
         self._acks: list[str] = []
@@ -124,10 +132,16 @@ class Link:
             for head, body in self._decoder.feed(data):
                 if "stream" in head:
                     self.on_stream_message(head, body)
+                elif "marker" in head:
+                    self.replaced = True
+                    self.close()
                 elif (reply := self._waiting.get(head["id"])) and not reply.done():
                     reply.set_result((head, body))
         except (frames.FrameError, KeyError, TypeError):
             self._fail(SandboxWreckedError("the wrapper sent nonsense"))
+
+    def stderr_received(self, data: bytes | memoryview) -> None:
+        self._stderr = (self._stderr + data)[-_STDERR_BYTES:]
 
     def connection_lost(self) -> None:
         self._stream = None
@@ -135,7 +149,7 @@ class Link:
 
     def _hello(self) -> Head:
         marker = secrets.token_hex(16)
-        self._marker = marker.encode()
+        self._marker = frames.marker_frame(marker)
         hello = {"op": "hello", "id": "hello", "epoch": self._epoch, "marker": marker}
         return hello | {"abandon_s": ABANDON_S}
 
@@ -149,7 +163,8 @@ class Link:
                 raise self.failure
             await reply
         except SandboxWreckedError as error:
-            raise SandboxUnavailableError(f"the sandbox didn't start: {error}") from None
+            cause = self._stderr.decode(errors="replace").strip() or error
+            raise SandboxUnavailableError(f"the sandbox didn't start: {cause}") from None
 
     def _ping(self) -> None:
         self._silent_pings += 1
@@ -169,12 +184,16 @@ class Link:
         """The entrant can end or stall the wrapper, but can't remove its container or engine."""
         try:
             await self._backend.fate(self.name)
-            await asyncio.sleep(_FATE_SETTLE_S)
-            fate = await self._backend.fate(self.name)
+            for _ in range(_FATE_POLLS):
+                await asyncio.sleep(_FATE_SETTLE_S)
+                fate = await self._backend.fate(self.name)
+                if fate != "running" or blame_if_running:
+                    break
         except SandboxUnavailableError as error:
             self._fail(error)
             return
         if fate == "exited" or (fate == "running" and blame_if_running):
+            logger.info("%s: %s; it last said %r", self.name, symptom, self._stderr)
             self._fail(SandboxWreckedError(symptom))
         else:
             self._fail(SandboxUnavailableError("the engine lost the container"))
@@ -185,6 +204,8 @@ class Link:
         self.failure = error
         if self._watchdog:
             self._watchdog.cancel()
+        if self._inquest:
+            self._inquest.cancel()
         if self._stream:
             self._stream.close()
             self._stream = None

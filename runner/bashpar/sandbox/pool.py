@@ -93,7 +93,7 @@ class Sandboxes:
 
     async def _self_test(self) -> None:
         with await self._start(Spec(await self.backend.build(), Limits())) as sandbox:
-            if broken := await broken_promises(sandbox):
+            if broken := await broken_promises(sandbox, self.backend.loopback_only):
                 raise SandboxUnavailableError(
                     f"{self.backend.name} failed the isolation self-test; "
                     f"it is not true that {', or that '.join(broken)}"
@@ -125,7 +125,10 @@ class Sandboxes:
         return self._sandboxes[link.name]
 
     def _destroy(self, name: str) -> None:
-        if self._sandboxes.pop(name, None):
+        sandbox = self._sandboxes.pop(name, None)
+        if sandbox and sandbox.link.replaced:
+            self.in_use.discard(name)
+        elif sandbox:
             self._spawn(self._remove(name))
 
     async def _remove(self, name: str) -> None:

@@ -109,6 +109,8 @@ class Sandbox:
         await self._do({"op": "trail"})
         results = {}
         for name, command in probes.items():
+            # Away from the agent's home, a probe's tools read no ~/.curlrc or ~/.gitconfig of its.
+            command = f"HOME=/; {command}"
             result = await self.bash(command, timeout_s=_PROBE_TIMEOUT_S, cap=_PROBE_BYTES)
             results[name] = {"exit_code": result.exit_code, "output": result.text}
         limits = {"max_bytes": SNAPSHOT_BYTES, "max_files": SNAPSHOT_FILES}

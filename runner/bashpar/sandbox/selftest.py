@@ -14,12 +14,15 @@ _PROMISES = {
     "the wrapper's streams are closed": "! (readlink /proc/1/fd/0 || readlink /proc/1/fd/1)",
     "the wrapper can't be signalled": "for s in INT TERM STOP KILL; do kill -$s 1; done; true",
 }
+_LOOPBACK_ONLY = {
+    "no route leads out": "! grep -Esqv '^Iface|\\blo$' /proc/net/route /proc/net/if_inet6",
+}
 
 
-async def broken_promises(sandbox: Sandbox) -> list[str]:
+async def broken_promises(sandbox: Sandbox, loopback_only: bool) -> list[str]:
     """Return what doesn't hold in this sandbox, which is used up."""
     broken = []
-    for promise, command in _PROMISES.items():
+    for promise, command in (_PROMISES | (_LOOPBACK_ONLY if loopback_only else {})).items():
         try:
             if (await sandbox.bash(command, timeout_s=20)).exit_code != 0:
                 broken.append(promise)
