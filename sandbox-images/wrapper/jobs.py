@@ -7,7 +7,7 @@ import signal
 import time
 
 from wrapper.loop import READ, Link, Loop, Outbox
-from wrapper.processes import Births, Freezer, Process, memory_kills, send
+from wrapper.processes import Births, Freezer, Process, memory_kills, pending_signals, send
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -154,6 +154,13 @@ class Jobs:
         self._sessions.add(shell.pid)
         return True
 
+    def _drop_signalled_spares(self) -> None:
+        """After a `kill -1`, the next command may arrive before we hear what became of a spare."""
+        if not self._freezer.depth:
+            for pid in [pid for pid in self.spares if pending_signals(pid)]:
+                send(pid, signal.SIGKILL)
+                self.spares.pop(pid).discard()
+
     def _on_child_signal(self) -> None:
         os.read(self._wakeups, 4096)
         self._reap()
@@ -172,6 +179,7 @@ class Jobs:
             elif job := self._running.pop(pid, None):
                 code = os.waitstatus_to_exitcode(status)
                 self._finish(job, code if code >= 0 else 128 - code)
+                self._drop_signalled_spares()
                 self.top_up()
             elif shell := self.spares.pop(pid, None):
                 shell.discard()

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _SETTLE_S = 2.0
+_STOP_BIT = 1 << signal.SIGSTOP - 1
 
 
 class Process:
@@ -49,6 +50,17 @@ class Births:
         return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // self._tick_ns, last_pid
 
 
+def pending_signals(pid: int) -> int:
+    """Return a bit for each signal on its way to a process; SIGSTOP's also once it has stopped."""
+    try:
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+            status = file.read(4096)
+        pending = int(status.partition(b"\nShdPnd:\t")[2][:16], 16)
+    except (OSError, ValueError):
+        return 0
+    return pending | (_STOP_BIT if b"\nState:\tT" in status else 0)
+
+
 def memory_kills() -> int:
     """Count the processes that the kernel has killed for passing the container's memory limit."""
     for path in ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"):
@@ -78,7 +90,11 @@ class Freezer:
     def __enter__(self) -> None:
         self.depth += 1
         if self.depth == 1:
-            self.stopped_before = {each.pid for each in table() if each.state in "Tt"}
+            self.stopped_before = {
+                each.pid
+                for each in table()
+                if each.state == "t" or pending_signals(each.pid) & _STOP_BIT
+            }
         send(-1, signal.SIGSTOP)
         _wait_until(lambda: not any(each.state in "RS" for each in table()))
 

@@ -1,8 +1,7 @@
-"""Picks the backend that the settings name."""
+"""Picks the backend that the settings name. A backend's library loads only if it is picked."""
 
 from bashpar.sandbox.backend import Backend, SandboxUnavailableError
 from bashpar.sandbox.bubblewrap import BubblewrapBackend
-from bashpar.sandbox.docker import DockerBackend
 from bashpar.settings import Settings
 
 
@@ -10,6 +9,10 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
     """With `auto`, that is Docker where an engine answers, and bubblewrap otherwise."""
     if settings.sandbox == "bubblewrap":
         return BubblewrapBackend()
+    if settings.sandbox == "kubernetes":
+        return _kubernetes(installation)
+    from bashpar.sandbox.docker import DockerBackend
+
     try:
         return DockerBackend(installation, settings.base_image)
     except SandboxUnavailableError:
@@ -21,3 +24,13 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
         raise SandboxUnavailableError(
             f"no Docker engine answers, and {error}; `bashpar doctor` has the fix"
         ) from None
+
+
+def _kubernetes(installation: str) -> Backend:
+    try:
+        from bashpar.sandbox.kubernetes import KubernetesBackend, KubernetesSettings
+    except ModuleNotFoundError:
+        raise SandboxUnavailableError(
+            "the Kubernetes backend needs bashpar's `kubernetes` extra: pip install '.[kubernetes]'"
+        ) from None
+    return KubernetesBackend(installation, KubernetesSettings())

@@ -1,0 +1,53 @@
+"""Proves that a cluster cuts sandboxes off. Its API accepts a policy that nothing enforces."""
+
+import asyncio
+import contextlib
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
+
+from kubernetes_asyncio.client import V1NetworkPolicy
+
+from bashpar.sandbox.backend import Backend, Limits, SandboxUnavailableError, Spec
+from bashpar.sandbox.link import Link
+from bashpar.sandbox.sandbox import Sandbox
+
+NAME_PREFIX = "bashpar-canary-"
+_PORT = 7070
+_LIMITS = Limits(memory_mb=128, work_mb=1, tmp_mb=1)
+_LISTEN = f"""python3 -c 'import os, socket, time
+listener = socket.create_server(("", {_PORT}), family=socket.AF_INET{{}})
+os.fork() or time.sleep(120)'"""
+
+
+def policy_gap(policies: Sequence[V1NetworkPolicy]) -> str | None:
+    """Say what keeps a namespace's policies from denying all traffic, if anything does."""
+    for policy in policies:
+        if policy.spec.ingress or policy.spec.egress:
+            return f"the network policy {policy.metadata.name} lets traffic through"
+    for policy in policies:
+        selector = policy.spec.pod_selector
+        everyone = not (selector and (selector.match_labels or selector.match_expressions))
+        if everyone and {"Ingress", "Egress"} <= set(policy.spec.policy_types):
+            return None
+    return "no network policy denies all ingress and egress to every pod"
+
+
+async def pods_can_connect(backend: Backend, address_of: Callable[[str], Awaitable[str]]) -> bool:
+    """Start two pods of our own, and try a connection from one to the other."""
+    links = [Link(backend, NAME_PREFIX + secrets.token_hex(6)) for _ in range(2)]
+    async with contextlib.AsyncExitStack() as stack:
+        for link in links:
+            stack.push_async_callback(backend.destroy, link.name)
+            stack.callback(link.close)
+        starts = (link.start(Spec(None, _LIMITS)) for link in links)
+        for outcome in await asyncio.gather(*starts, return_exceptions=True):
+            if outcome:
+                raise outcome
+        target, caller = (Sandbox(link, lambda _: None) for link in links)
+        address = await address_of(target.name)
+        await target.bash(_LISTEN.format("6" if ":" in address else ""), timeout_s=20)
+        connect = f": </dev/tcp/{address}/{_PORT}"
+        # Without this control, a listener that never came up would pass for a policy at work.
+        if (await target.bash(connect, timeout_s=20)).exit_code != 0:
+            raise SandboxUnavailableError("the canary pod can't reach its own listener")
+        return (await caller.bash(connect, timeout_s=3)).exit_code == 0
