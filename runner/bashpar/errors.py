@@ -1,5 +1,7 @@
 """The errors that reach a user. Each carries the HTTP status and code that the API gives it."""
 
+import json
+
 
 class BashparError(Exception):
     """A refusal whose message names the cause and, where there is one, the fix."""
@@ -52,3 +54,16 @@ class UnavailableError(BashparError):
     status = 503
     code = "unavailable"
     retry_after_s = 1
+
+
+def error_for(status: int, body: bytes) -> BashparError:
+    """Turn a server's refusal back into the error that it was."""
+    kinds = {kind.status: kind for kind in BashparError.__subclasses__()}
+    try:
+        problem = json.loads(body)
+        code, detail = str(problem["code"]), str(problem["detail"])
+    except (ValueError, LookupError, TypeError):
+        code, detail = "not_bashpar", f"the server answered {status}: {body[:200]!r}"
+    error = kinds.get(status, UnavailableError if status >= 500 else BashparError)(detail)
+    error.status, error.code = status, code
+    return error

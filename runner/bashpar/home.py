@@ -1,5 +1,6 @@
 """The data folder. Client commands need it without the cost of importing the settings."""
 
+import fcntl
 import os
 from pathlib import Path
 
@@ -25,3 +26,17 @@ def write_private(path: Path, content: bytes) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def running_managers(home: Path) -> list[Path]:
+    """List the files of the managers alive on this machine. Each holds a lock on its own."""
+    alive = []
+    for path in sorted(home.glob("managers/*.json")):
+        try:
+            with path.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            alive.append(path)
+        except FileNotFoundError:
+            continue
+    return alive

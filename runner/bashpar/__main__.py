@@ -1,0 +1,3 @@
+from bashpar.cli.main import main
+
+main()

@@ -1,0 +1,59 @@
+"""The API as one app."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from bashpar.api import (
+    accounts,
+    agents,
+    audit,
+    league,
+    mcp,
+    operations,
+    runs,
+    seasons,
+    trajectories,
+    worlds,
+)
+from bashpar.api.desk import Desk
+from bashpar.api.problems import Problem, report
+from bashpar.errors import BashparError
+from bashpar.service import open_service
+from bashpar.settings import Settings
+
+
+def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with open_service(settings, url, duties=duties) as service:
+            app.state.service, app.state.desk = service, Desk(service)
+            async with aclosing(app.state.desk), mcp.lifespan(app):
+                yield
+
+    app = FastAPI(
+        title="bashpar",
+        version=version("bashpar"),
+        lifespan=lifespan,
+        # FastAPI's own pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
+    )
+    app.add_middleware(runs.CallShortcut)
+    for kind in BashparError, RequestValidationError, HTTPException:
+        app.add_exception_handler(kind, report)
+    areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
+    for area in areas:
+        app.include_router(area.router)
+
+    @app.get("/healthz", tags=["operations"])
+    async def health() -> dict[str, str]:
+        """200 once the server is ready."""
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,85 @@
+"""Playing a run with a token, whichever manager owns it. HTTP and MCP both come through here."""
+
+import asyncio
+from typing import TypeVar
+
+import httpx2
+import msgspec
+
+from bashpar.errors import UnavailableError, error_for
+from bashpar.runs.manager import ElsewhereError
+from bashpar.service import Service
+from bashpar.store.tables.core import ManagerRow
+from bashpar.wire import CallReply, CallRequest, RunView
+
+T = TypeVar("T")
+
+
+class Desk:
+    def __init__(self, service: Service) -> None:
+        self._core, self._runs = service.core, service.runs
+        self._peers: httpx2.AsyncClient | None = None
+
+    async def view(self, token: str, run_id: str) -> RunView:
+        try:
+            return await self._runs.view(await self._core.accounts.authenticate(token), run_id)
+        except ElsewhereError as error:
+            return await self._forward(error, token, f"{run_id}", None, RunView)
+
+    async def call(
+        self, token: str, run_id: str, request: CallRequest, key: str | None = None
+    ) -> CallReply:
+        viewer = await self._core.accounts.authenticate(token)
+        try:
+            return await self._runs.call(viewer, run_id, request, key)
+        except ElsewhereError as error:
+            return await self._forward(error, token, f"{run_id}/calls", request, CallReply, key)
+
+    async def give_up(self, token: str, run_id: str, reason: str) -> RunView:
+        viewer = await self._core.accounts.authenticate(token)
+        try:
+            return await self._runs.give_up(viewer, run_id, reason)
+        except ElsewhereError as error:
+            body = {"reason": reason}
+            return await self._forward(error, token, f"{run_id}/give-up", body, RunView)
+
+    async def aclose(self) -> None:
+        if self._peers:
+            await self._peers.aclose()
+
+    async def _forward(
+        self,
+        elsewhere: ElsewhereError,
+        token: str,
+        path: str,
+        body: object,
+        shape: type[T],
+        key: str | None = None,
+    ) -> T:
+        url = await asyncio.to_thread(self._url_of, elsewhere.manager)
+        if url is None:
+            raise elsewhere
+        self._peers = self._peers or httpx2.AsyncClient(
+            timeout=httpx2.Timeout(None, connect=3),
+            limits=httpx2.Limits(max_connections=None),
+            trust_env=False,
+        )
+        headers = {"authorization": f"Bearer {token}"} | ({"idempotency-key": key} if key else {})
+        try:
+            response = await self._peers.request(
+                "GET" if body is None else "POST",
+                f"{url}/v1/runs/{path}",
+                content=None if body is None else msgspec.json.encode(body),
+                headers=httpx2.Headers(headers, encoding="latin-1"),
+            )
+        except httpx2.TransportError:
+            raise UnavailableError("the run's manager doesn't answer; try again") from None
+        if response.is_error:
+            raise error_for(response.status_code, response.content)
+        return msgspec.json.decode(response.content, type=shape)
+
+    def _url_of(self, manager: str) -> str | None:
+        with self._core.database.read() as session:
+            owner, me = (session.get(ManagerRow, each) for each in (manager, self._core.manager_id))
+        # A manager that was killed leaves its address to us, and we must not forward to ourselves.
+        return owner.url if owner and me and owner.url != me.url else None

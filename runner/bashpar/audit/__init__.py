@@ -1,0 +1,1 @@
+"""Bundles, and checking them with no server or database."""

@@ -1,0 +1,1 @@
+"""The `bashpar` command: parse, call, render."""

@@ -1,0 +1,58 @@
+"""Printing: JSON for programs, and tables and text in which users' text stays text."""
+
+import sys
+from typing import Annotated
+
+import msgspec
+import typer
+
+from bashpar.tables import Table, ToPar, printable
+from bashpar.wire import Scorecard
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_MARKS = {"unique": "x", "tweak": "~", "identical": "="}
+
+
+def print_json(value: object) -> None:
+    import json
+
+    # ASCII only, so that it is safe in a terminal too.
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    print(printable(text, multiline=True), file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def print_table(table: Table) -> None:
+    from rich.console import Console
+
+    # Without a terminal Rich assumes 80 columns, and would fold what a pipe can take whole.
+    Console(width=None if sys.stdout.isatty() else 200, highlight=False).print(table)
+
+
+def scorecard_table(card: Scorecard, title: str = "") -> Table:
+    rows = [
+        (
+            number,
+            room.name,
+            room.par,
+            len(room.outcomes) or None,
+            "".join(
+                _MARKS[kind] if outcome == "failed" else "o"
+                for outcome, kind in zip(room.outcomes, room.classes, strict=True)
+            )[:20],
+            None if room.to_par is None else ToPar(room.to_par),
+            room.label,
+            room.seconds,
+        )
+        for number, room in enumerate(card.rooms, start=1)
+    ]
+    total = None if card.to_par is None else ToPar(card.to_par)
+    return Table(
+        ("#", "room", "par", "Ƀash", "attempts", "to par", "result", "seconds"),
+        [*rows, (None, "total", None, None, "", total, card.status, card.seconds)],
+        title,
+        "o passed; failed: x unique, ~ tweak, = identical",
+    )

@@ -1,0 +1,114 @@
+"""`bashpar season`"""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from bashpar.cli.connection import connect
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.client import Client
+from bashpar.client.client import api_path
+from bashpar.errors import InvalidError, NotFoundError, UnavailableError
+from bashpar.tables import Table
+
+season = new_app("Freeze, show, close, export or retarget a season.")
+
+SeasonName = Annotated[str | None, typer.Argument(help="The open season by default.")]
+
+
+def current_season(client: Client) -> str:
+    if names := client.get(api_path("seasons"), list[str]):
+        return names[0]
+    raise NotFoundError("there is no season yet; `bashpar season freeze season-1` opens one")
+
+
+def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = False) -> str:
+    """Send a season's draft to the server, and return the name that it was frozen under."""
+    from bashpar.seasons.definition import find_season, read_draft
+
+    draft = read_draft(find_season(name_or_path)).model_dump_json().encode()
+    last: dict[str, str] = {}
+    for line in client.lines("POST", api_path("seasons", seeds=seeds), draft):
+        last = json.loads(line)
+        if "progress" in last and not quiet:
+            say(last["progress"], error=True)
+    if "detail" in last:
+        raise InvalidError(last["detail"])
+    if "frozen" not in last:
+        raise UnavailableError("the server stopped before the season was frozen; see its log")
+    return last["frozen"]
+
+
+@season.command()
+def freeze(
+    file: Annotated[str, typer.Argument(help="A season's file, or a shipped season's name.")],
+    seeds: Annotated[int, typer.Option(min=1, max=1000, help="To prove each room on.")] = 2,
+    as_json: AsJson = False,
+) -> None:
+    """Prove a season's rooms, pin all that decides a score, sign it, and open it."""
+    with connect(admin=True) as client:
+        name = freeze_file(client, file, seeds)
+        _print_season(client.get(api_path("seasons", name), dict[str, Any]), as_json)
+
+
+@season.command()
+def show(name: SeasonName = None, as_json: AsJson = False) -> None:
+    """Show a season's rules, pins and commitment, and its secret once it is closed."""
+    with connect() as client:
+        path = api_path("seasons", name or current_season(client))
+        _print_season(client.get(path, dict[str, Any]), as_json)
+
+
+@season.command()
+def close(name: str, as_json: AsJson = False) -> None:
+    """Stop new ranked runs. The secret is revealed once repeats, live and held runs are done."""
+    with connect(admin=True) as client:
+        _print_season(
+            client.post(api_path("seasons", name, "close"), None, dict[str, Any]), as_json
+        )
+
+
+def _print_season(view: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(view)
+        return
+    manifest = view["manifest"]
+    facts = {
+        "state": view["state"],
+        "waiting for": view["waiting_for"],
+        "manifest": view["manifest_sha256"],
+        "signer": view["fingerprint"],
+        "commitment": manifest["commitment"],
+        "secret": view["secret"],
+        "image": manifest["image"],
+        "ranked play": f"needs {manifest['isolation']}s" if manifest["ranked"] else "none",
+        "rules": ", ".join(f"{key}={value}" for key, value in manifest["rules"].items()),
+        "tasks": ", ".join(manifest["tasks"]),
+    }
+    say(view["name"])
+    for name, value in facts.items():
+        if value:
+            say(f"  {name:12}{value}")
+    for name, course in manifest["courses"].items():
+        say()
+        if name in view["pins"]:
+            print_table(_course_table(name, view["pins"][name]))
+        if course["holdout_commitment"]:
+            secret = view["holdout_secrets"].get(name, "sealed")
+            say(
+                f"{name} is a holdout. Commitment: {course['holdout_commitment']}. Secret: {secret}"
+            )
+
+
+def _course_table(name: str, pins: dict[str, Any]) -> Table:
+    rows = [
+        (
+            room["name"],
+            " ".join(f"{dial}={value}" for dial, value in room["dials"].items()),
+            pins["sources"][f"referees/{room['name']}.py"][:16],
+        )
+        for room in pins["rooms"]
+    ]
+    return Table(("room", "dials", "referee"), rows, name)

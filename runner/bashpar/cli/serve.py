@@ -1,0 +1,28 @@
+"""`bashpar serve`"""
+
+import logging
+from concurrent.futures import Future
+from typing import Annotated
+
+import typer
+import uvloop
+
+from bashpar.server import Server
+from bashpar.service import Service
+from bashpar.settings import load_settings
+
+logger = logging.getLogger(__name__)
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8470,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+) -> None:
+    """Serve the API, MCP and the site. Live runs wait in their containers for a restart."""
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("bashpar").setLevel(logging.INFO)
+    settings = load_settings()
+    server = Server(settings, host, port, duties=True)
+    ready: Future[Service] = Future()
+    ready.add_done_callback(lambda _: logger.info("serving %s at %s", settings.home, server.url))
+    uvloop.run(server.serve(ready))

@@ -1,0 +1,177 @@
+"""A server, and a run on it. Refusals are raised as the errors in `bashpar.errors`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from bashpar.client.login import find_login
+from bashpar.client.transport import Transport
+from bashpar.errors import ConflictError, InvalidError
+from bashpar.home import home_folder
+from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView
+
+T = TypeVar("T")
+
+_CHUNK_BYTES = 1 << 20
+
+
+def api_path(*segments: str, **query: object) -> str:
+    """Build `/v1/...`, so that a name stays one segment. A query value of None is left out."""
+    given = {key: value for key, value in query.items() if value is not None}
+    path = "/".join(["/v1", *(quote(segment, safe="") for segment in segments)])
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def receipts_path(run_id: str) -> Path:
+    return home_folder() / "receipts" / f"{quote(run_id, safe='')}.jsonl"
+
+
+class Client:
+    """Safe to share between threads. It waits up to `patience_s` for a full or absent server."""
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, patience_s: float = 600
+    ) -> None:
+        login = find_login(url, token)
+        self.url, self.token = login.url, login.token
+        self._transport = Transport(login.url, login.token, patience_s)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._transport.close()
+
+    def open_run(
+        self,
+        course: str = "main",
+        mode: Literal["practice", "ranked"] = "practice",
+        *,
+        seed: str | int | None = None,
+        nonce: str | None = None,
+        repeat_of: str | None = None,
+        season: str | None = None,
+    ) -> "Run":
+        """A ranked run gets a random nonce unless one is given."""
+        if mode == "ranked" and nonce is None:
+            nonce = os.urandom(16).hex()
+        request = OpenRequest(course, mode, seed, nonce, repeat_of, season)
+        return Run(self, self.post(api_path("runs"), request, RunView))
+
+    def run(self, run_id: str) -> "Run":
+        return Run(self, self.get(api_path("runs", run_id), RunView))
+
+    def get(self, path: str, shape: type[T]) -> T:
+        return self.request("GET", path, None, shape)
+
+    def post(self, path: str, body: object, shape: type[T]) -> T:
+        return self.request("POST", path, body, shape)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object,
+        shape: type[T],
+        headers: Mapping[str, str] | None = None,
+    ) -> T:
+        """Send bytes as they are and anything else as JSON; read the reply as JSON of a shape."""
+        content = self._transport.send(method, path, _encoded(body), headers or {}).read()
+        return msgspec.json.decode(content or b"null", type=shape)
+
+    def lines(self, method: str, path: str, body: object = None) -> Iterator[bytes]:
+        yield from self._transport.send(method, path, _encoded(body), {})
+
+    def download(self, path: str, target: Path) -> None:
+        """The target appears only when it is whole."""
+        response = self._transport.send("GET", path, None, {})
+        draft = target.with_name(f"{target.name}.part")
+        try:
+            with draft.open("wb") as file:
+                while chunk := response.read(_CHUNK_BYTES):
+                    file.write(chunk)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class Run:
+    """It keeps the receipt of every reply, in the file that `receipts_path` names."""
+
+    def __init__(self, client: Client, view: RunView) -> None:
+        self.id, self.status = view.id, view.status
+        self._client, self._room = client, view.room
+        self._calls_path = api_path("runs", view.id, "calls")
+        self._receipts = receipts_path(view.id)
+        self._receipts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._note(view)
+
+    @property
+    def live(self) -> bool:
+        return self.status == "live"
+
+    @property
+    def room(self) -> RoomView:
+        if self._room is None:
+            raise ConflictError(f"the run is over: {self.status}")
+        return self._room
+
+    def view(self) -> RunView:
+        return self._note(self._client.get(api_path("runs", self.id), RunView))
+
+    def call(
+        self, tool: str, args: Mapping[str, Any] | None = None, *, key: str | None = None
+    ) -> CallReply:
+        """Make a call exactly once, however often the network makes it necessary to send it."""
+        request = CallRequest(tool, dict(args or {}))
+        once = {"Idempotency-Key": key or os.urandom(12).hex()}
+        reply = self._client.request("POST", self._calls_path, request, CallReply, once)
+        self._keep_receipt(reply.seq, reply.head)
+        self.status = reply.status
+        self._room = (reply.room or self._room) if self.live else None
+        return reply
+
+    def bash(self, command: str, timeout_s: float | None = None) -> CallReply:
+        limit = {} if timeout_s is None else {"timeout_s": timeout_s}
+        return self.call("bash", {"command": command, **limit})
+
+    def read_file(self, path: str) -> CallReply:
+        return self.call("read_file", {"path": path})
+
+    def write_file(self, path: str, content: str) -> CallReply:
+        return self.call("write_file", {"path": path, "content": content})
+
+    def submit(self, /, **args: Any) -> CallReply:
+        """Call the room's goal action, which costs one Ƀash."""
+        goal = next((tool.name for tool in self.room.tools if tool.goal), None)
+        if goal is None:
+            raise InvalidError("a world task has no goal action; its judge watches the character")
+        return self.call(goal, args)
+
+    def give_up(self, reason: str) -> RunView:
+        path = api_path("runs", self.id, "give-up")
+        return self._note(self._client.post(path, {"reason": reason}, RunView))
+
+    def ledger(self) -> Iterator[bytes]:
+        return self._client.lines("GET", api_path("runs", self.id, "ledger"))
+
+    def _note(self, view: RunView) -> RunView:
+        self.status, self._room = view.status, view.room
+        if view.head:
+            self._keep_receipt(view.seq, view.head)
+        return view
+
+    def _keep_receipt(self, seq: int, head: str) -> None:
+        descriptor = os.open(self._receipts, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(descriptor, msgspec.json.encode({"seq": seq, "head": head}) + b"\n")
+        finally:
+            os.close(descriptor)
+
+
+def _encoded(body: object) -> bytes | None:
+    return body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)

@@ -1,0 +1,1 @@
+"""Entrants, seasons, the book of runs, and boards."""

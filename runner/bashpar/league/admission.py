@@ -1,0 +1,163 @@
+"""Decides whether a run may open, and gives it its number and its seed."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlmodel import Session, col, func, select
+
+from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from bashpar.files import suggest
+from bashpar.league.seasons import Seasons
+from bashpar.rules import seeds
+from bashpar.rules.facts import Mode
+from bashpar.seasons.manifest import Manifest
+from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+
+MAX_NONCE_CHARACTERS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Application:
+    """A request for a run. A repeat takes its season, course, seed and agent from the first."""
+
+    entrant: str
+    season: str
+    course: str
+    mode: Mode
+    nonce: str = ""
+    """In practice, the seed's name. In a holdout, what makes all its runs share a seed."""
+    repeat_of: str | None = None
+    agent: dict[str, Any] | None = None
+    schedule: str | None = None
+    """Set for what an admin scheduled, which no quota limits."""
+    run_id: str = field(default_factory=lambda: secrets.token_hex(8))
+    """A scheduler picks the id beforehand, so that it can never open the same run twice."""
+
+
+def admit(
+    session: Session, seasons: Seasons, application: Application, manager: str, max_live: int
+) -> RunRow:
+    """Return the new run's row. Call it inside a write transaction, which makes it atomic."""
+    manifest = seasons.get(application.season).manifest
+    _check_course(manifest, application)
+    if len(application.nonce) > MAX_NONCE_CHARACTERS:
+        raise InvalidError(f"a seed or nonce has at most {MAX_NONCE_CHARACTERS} characters")
+    if session.get(RunRow, application.run_id):
+        raise ConflictError(f"run {application.run_id} was opened already")
+    if not application.schedule:
+        _check_live_runs(session, application, max_live)
+    row = RunRow(
+        id=application.run_id,
+        season=application.season,
+        format="task" if application.course in manifest.tasks else "course",
+        course=application.course,
+        mode=application.mode,
+        entrant=application.entrant,
+        number=0,
+        serial=None,
+        nonce=application.nonce,
+        seed=seeds.practice_seed(application.course, application.nonce),
+        repeat_of=application.repeat_of,
+        schedule=application.schedule,
+        agent=application.agent,
+        opened_at=time.time(),
+        manager=manager,
+    )
+    if application.mode != "practice":
+        _number(session, row)
+        if application.repeat_of:
+            _seed_repeat(session, seasons, row)
+        else:
+            _seed_first(session, manifest, row)
+    return row
+
+
+def _check_course(manifest: Manifest, application: Application) -> None:
+    course = manifest.courses.get(application.course)
+    if course is None and application.course not in manifest.tasks:
+        offered = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
+        fix = suggest(application.course, [*offered, *manifest.tasks])
+        raise NotFoundError(f"{manifest.name} has no course {application.course[:60]!r}; {fix}")
+    if bool(course and course.holdout_commitment) != (application.mode == "holdout"):
+        raise ForbiddenError(
+            "a holdout is played only by hosted agents, when an admin schedules it"
+        )
+    if application.mode != "practice" and not manifest.ranked:
+        raise ConflictError(
+            f"{manifest.name} offers only practice; an admin opens ranked play with "
+            "`bashpar season freeze season-1`"
+        )
+
+
+def _check_live_runs(session: Session, application: Application, max_live: int) -> None:
+    query = select(RunRow.id, RunRow.mode).where(
+        RunRow.publication == "pending",
+        RunRow.status == "live",
+        col(RunRow.entrant) + "" == application.entrant,  # Keeps the planner on the live runs.
+        col(RunRow.schedule).is_(None),
+    )
+    live = session.exec(query).all()
+    if len(live) >= max_live:
+        raise ConflictError(
+            f"you have reached the limit of {max_live} live runs; finish one or give one up"
+        )
+    for run, mode in live:
+        if mode == application.mode == "ranked":
+            raise ConflictError(f"the limit is one ranked run at a time, and {run} is still live")
+
+
+def _number(session: Session, row: RunRow) -> None:
+    in_season = RunRow.season == row.season
+    own = select(func.max(RunRow.number)).where(in_season, RunRow.entrant == row.entrant)
+    row.number = (session.exec(own).one() or 0) + 1
+    row.serial = (session.exec(select(func.max(RunRow.serial)).where(in_season)).one() or 0) + 1
+
+
+def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
+    if session.get_one(SeasonRow, row.season).closing_at:
+        raise ConflictError(f"{row.season} is closed to new ranked runs")
+    secret = _unrevealed_secret(session, row)
+    if row.mode == "holdout":
+        row.seed = seeds.holdout_seed(secret, row.course, row.nonce)
+        return
+    used = select(func.count()).where(
+        RunRow.entrant == row.entrant,
+        RunRow.season == row.season,
+        RunRow.number > 0,
+        RunRow.mode == "ranked",
+        RunRow.status != "void",
+        col(RunRow.repeat_of).is_(None),
+        col(RunRow.schedule).is_(None),
+    )
+    if not row.schedule and session.exec(used).one() >= manifest.rules.ranked_runs:
+        limit = manifest.rules.ranked_runs
+        raise ConflictError(f"you have used the limit of {limit} ranked runs in {row.season}")
+    row.seed = seeds.ranked_seed(secret, row.course, row.entrant, row.number, row.nonce)
+
+
+def _seed_repeat(session: Session, seasons: Seasons, row: RunRow) -> None:
+    first = session.get_one(RunRow, row.repeat_of)
+    if first.mode != row.mode or first.repeat_of or first.status in ("live", "void"):
+        raise ConflictError("only a ranked run that is over, and not void or a repeat, is repeated")
+    if repeat := deciding_repeat(session, first.id):
+        raise ConflictError(f"a run has one repeat, and that of {first.id} was {repeat.id}")
+    _unrevealed_secret(session, row)
+    repeats_end_at = seasons.repeats_end_at(session.get_one(SeasonRow, row.season))
+    if row.mode == "ranked" and repeats_end_at and time.time() >= repeats_end_at:
+        raise ConflictError(f"the window for repeats in {row.season} is over")
+    row.seed, row.nonce, row.agent = first.seed, first.nonce, first.agent
+
+
+def deciding_repeat(session: Session, first: str) -> RunRow | None:
+    query = select(RunRow).where(RunRow.repeat_of == first, RunRow.status != "void")
+    return session.exec(query).first()
+
+
+def _unrevealed_secret(session: Session, row: RunRow) -> str:
+    holdout = row.course if row.mode == "holdout" else ""
+    secret = session.get_one(SecretRow, (row.season, holdout))
+    if secret.revealed_at:
+        raise ConflictError(f"{holdout or row.season} is closed, and its secret is public")
+    return secret.secret

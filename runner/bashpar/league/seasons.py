@@ -1,0 +1,144 @@
+"""Frozen seasons: storing, finding, closing and revealing them. Every method blocks."""
+
+import time
+from dataclasses import dataclass
+from hashlib import sha256
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, select
+
+from bashpar.courses.room import Room
+from bashpar.errors import ConflictError, NotFoundError
+from bashpar.rules.signatures import Signer
+from bashpar.seasons.freezing import Frozen
+from bashpar.seasons.manifest import CoursePins, Manifest, pinned_rooms
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
+from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+
+
+@dataclass(frozen=True)
+class Season:
+    """What never changes of a season."""
+
+    manifest: Manifest
+    manifest_bytes: bytes
+    manifest_sha256: str
+    signature: str
+    pins: dict[str, CoursePins]
+    rooms: dict[str, list[Room]]
+
+
+class Seasons:
+    def __init__(self, database: Database, blobs: Blobs, signer: Signer) -> None:
+        self._database, self._blobs, self._signer = database, blobs, signer
+        self.loaded: dict[str, Season] = {}
+
+    def add(self, frozen: Frozen) -> None:
+        for content in frozen.blobs.values():
+            self._blobs.put(content)
+        name, manifest = frozen.manifest.name, frozen.manifest.model_dump_json(indent=1).encode()
+        row = SeasonRow(
+            name=name,
+            manifest=manifest,
+            signature=self._signer.sign("manifest", manifest),
+            definition=frozen.definition,
+            frozen_at=time.time(),
+        )
+        with self._database.write() as session:
+            self.require_new(name)
+            session.add(row)
+            session.flush()
+            for holdout, secret in frozen.secrets.items():
+                session.add(SecretRow(season=name, holdout=holdout, secret=secret))
+
+    def require_new(self, name: str) -> None:
+        if any(row.name == name for row in self.rows()):
+            raise ConflictError(f"{name} is frozen already; a changed season needs a new name")
+
+    def rows(self) -> list[SeasonRow]:
+        """Newest first."""
+        with self._database.read() as session:
+            return list(session.exec(select(SeasonRow).order_by(col(SeasonRow.frozen_at).desc())))
+
+    def row(self, name: str) -> SeasonRow:
+        with self._database.read() as session:
+            row = session.get(SeasonRow, name)
+        if row is None:
+            raise NotFoundError(f"there is no season named {name!r}")
+        return row
+
+    def get(self, name: str) -> Season:
+        if name not in self.loaded:
+            self.loaded[name] = self._load(self.row(name))
+        return self.loaded[name]
+
+    def current(self) -> str | None:
+        """Name the newest ranked season that isn't closed; failing that, the newest of all."""
+        with self._database.read() as session:
+            query = select(SeasonRow.name, SeasonRow.closed_at)
+            rows = session.exec(query.order_by(col(SeasonRow.frozen_at).desc())).all()
+        open_ones = [name for name, end in rows if end is None and self.get(name).manifest.ranked]
+        return next(iter(open_ones or [name for name, _ in rows]), None)
+
+    def revealed(self, name: str) -> dict[str, str]:
+        """Return the public secrets, by holdout course; the season's own has the empty name."""
+        query = select(SecretRow).where(SecretRow.season == name, col(SecretRow.revealed_at) > 0)
+        with self._database.read() as session:
+            return {row.holdout: row.secret for row in session.exec(query)}
+
+    def close(self, name: str) -> None:
+        """Stop new ranked runs. The secret is revealed now or later, once nothing holds it back."""
+        with self._database.write() as session:
+            row = session.merge(self.row(name))
+            row.closing_at = row.closing_at or time.time()
+        self.reveal_due()
+
+    def reveal_due(self) -> None:
+        closing = select(SeasonRow).where(
+            col(SeasonRow.closing_at).is_not(None), col(SeasonRow.closed_at).is_(None)
+        )
+        with self._database.read() as session:
+            if not session.exec(closing).first():
+                return
+        with self._database.write() as session:
+            for row in session.exec(closing).all():
+                if not self._waiting_for(session, row):
+                    secret = session.get_one(SecretRow, (row.name, ""))
+                    row.closed_at = secret.revealed_at = time.time()
+
+    def waiting_for(self, row: SeasonRow) -> str | None:
+        """Say what keeps a closing season from revealing its secret."""
+        with self._database.read() as session:
+            return self._waiting_for(session, row) if row.closed_at is None else None
+
+    def repeats_end_at(self, row: SeasonRow) -> float | None:
+        hours = self.get(row.name).manifest.rules.repeat_window_hours
+        return row.closing_at and row.closing_at + hours * 3600
+
+    def _waiting_for(self, session: Session, row: SeasonRow) -> str | None:
+        if (repeats_end_at := self.repeats_end_at(row)) is None:
+            return None
+        ranked = select(RunRow.id).where(RunRow.season == row.name, RunRow.mode == "ranked")
+        unpublished = ranked.where(col(RunRow.publication).in_(["pending", "held"]))
+        if run := session.exec(unpublished.limit(1)).first():
+            return f"run {run}, which is live, being audited or held"
+        repeat = aliased(RunRow)
+        repeated = select(repeat.id).where(repeat.repeat_of == RunRow.id, repeat.status != "void")
+        repeatable = ranked.where(
+            col(RunRow.repeat_of).is_(None), RunRow.status != "void", ~repeated.exists()
+        )
+        if time.time() < repeats_end_at and session.exec(repeatable.limit(1)).first():
+            until = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(repeats_end_at))
+            return f"repeats, until {until}"
+        return None
+
+    def _load(self, row: SeasonRow) -> Season:
+        manifest = Manifest.model_validate_json(row.manifest)
+        pins = {
+            name: CoursePins.model_validate_json(self._blobs.get(course.pins_sha256))
+            for name, course in manifest.courses.items()
+        }
+        rooms = {name: pinned_rooms(manifest, pins[name], self._blobs.get) for name in pins}
+        digest = sha256(row.manifest).hexdigest()
+        return Season(manifest, row.manifest, digest, row.signature, pins, rooms)

@@ -1,0 +1,82 @@
+"""What the payload of each kind of ledger entry holds. docs/ledger.md lists their metas too."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from bashpar.rules.facts import Mode
+from bashpar.rules.settings import Rules
+
+Format = Literal["course", "task"]
+End = Literal[
+    "cleared", "catastrophic", "gave_up", "out_of_time", "out_of_budget", "wrecked", "void", "died"
+]
+
+
+class Opening(msgspec.Struct, frozen=True, kw_only=True):
+    """`open`: all that a score needs besides the entries that follow."""
+
+    season: str
+    manifest_sha256: str
+    format: Format
+    course: str
+    mode: Mode
+    entrant: str
+    number: int
+    """Among the entrant's runs of the season, from 1; 0 in practice."""
+    serial: int | None
+    """Among all the season's runs but practice, from 1."""
+    nonce: str
+    """The entrant's nonce; in practice, the seed that they named; in a holdout, its schedule."""
+    repeat_of: str | None
+    seed_sha256: str
+    backend: str
+    agent: dict[str, Any] | None
+    rules: Rules
+    rooms: list[str]
+
+
+class RoomOpened(msgspec.Struct, frozen=True, kw_only=True):
+    """`room`"""
+
+    digest: str
+    brief: str
+    artifact: str | None
+    """The chain artifact of the room before."""
+
+
+class Called(msgspec.Struct, frozen=True, gc=False):
+    """`call`"""
+
+    tool: str
+    args: dict[str, Any]
+
+
+class Answered(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """`result`, or `refusal` for a call that failed its schema."""
+
+    output: str
+    exit_code: int | None = None
+    size: int | None = None
+    truncated: bool = False
+    notice: str | None = None
+    raw: bytes | None = None
+    """The output's bytes, when they aren't UTF-8."""
+
+
+class Judged(msgspec.Struct, frozen=True, kw_only=True):
+    """`verdict`: the result of a goal call."""
+
+    output: str
+    work: dict[str, str]
+    snapshot: str | None
+    """A blob's hash. None when no snapshot could be taken, which is a failed attempt."""
+    outputs: str | None
+    """The hash of what the entrant's program printed."""
+    artifact: str | None
+
+
+class Noted(msgspec.Struct, frozen=True):
+    """`pause`, `resume` and `end`"""
+
+    reason: str

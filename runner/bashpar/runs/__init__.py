@@ -1,0 +1,1 @@
+"""A run's life: opened, played, ended, re-graded and published."""

@@ -1,0 +1,257 @@
+"""The one path of every tool call: record it, carry it out, record the result, reply."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any, cast
+
+from bashpar.errors import (
+    BashparError,
+    BusyError,
+    ConflictError,
+    InvalidError,
+    TooLargeError,
+    UnavailableError,
+)
+from bashpar.files import suggest
+from bashpar.rules.entries import Answered, Called, End, Judged
+from bashpar.rules.ledger import Entry
+from bashpar.runs.game import Answer, Call
+from bashpar.runs.journal import RunOverError
+from bashpar.runs.live import LiveRun
+from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.link import SandboxClosedError
+from bashpar.store.ledger_reader import LedgerReader
+from bashpar.store.ledger_writer import FencedError
+from bashpar.wire import CallReply, Left, RoomView
+
+logger = logging.getLogger(__name__)
+
+MAX_CALLS_IN_FLIGHT = 64
+MAX_KEY_CHARACTERS = 200
+MAX_STORED_BYTES = 2 << 30
+_REFUSALS: dict[str, type[BashparError]] = {
+    error.code: error for error in (InvalidError, TooLargeError)
+}
+
+
+@dataclass(slots=True)
+class Recorded:
+    entry: Entry
+    data: Answered | Judged
+
+    def reply(self, status: str, room: RoomView | None, left: Left | None) -> CallReply:
+        """Raise the refusal, if that is what was recorded."""
+        header, data = self.entry.header, self.data
+        if "refused" in header.meta:
+            raise _REFUSALS[header.meta["refused"]](data.output)
+        result = Answered(data.output) if isinstance(data, Judged) else data
+        verdict = header.meta.get("outcome")
+        return CallReply(
+            seq=header.seq,
+            head=self.entry.hash,
+            output=result.output,
+            exit_code=result.exit_code,
+            truncated=result.truncated,
+            size=result.size,
+            notice=result.notice,
+            verdict=verdict,
+            status=status,
+            room=room if verdict == "cleared" else None,
+            left=left,
+        )
+
+
+def recall(ledgers: LedgerReader, run_id: str, key: str, called: Called) -> Recorded | None:
+    """Find the answer to a call that is being sent again. It blocks."""
+    entries = ledgers.keyed(run_id, key)
+    if entries:
+        _require_same(entries[0].data(Called), called)
+    if len(entries) < 2:
+        return None
+    answer = entries[1]
+    is_verdict = answer.header.kind == "verdict"
+    return Recorded(answer, answer.data(Judged) if is_verdict else answer.data(Answered))
+
+
+def _require_same(first: Called, again: Called) -> None:
+    if first != again:
+        raise InvalidError("this Idempotency-Key was used for a different call; send a new one")
+
+
+class Calls:
+    def __init__(self, run: LiveRun) -> None:
+        self.run = run
+        self._goal_turn = asyncio.Lock()
+        self._used_keys: set[str] = set()
+        self._pending: dict[str, tuple[Called, asyncio.Task[Recorded]]] = {}
+
+    async def call(self, tool: str, args: dict[str, Any], key: str | None = None) -> CallReply:
+        """Make a call, once for each key. It runs to its end even if the caller goes away.
+
+        Raises:
+            InvalidError, TooLargeError: The call was recorded and refused, at no cost.
+            RunOverError, BusyError, UnavailableError
+        """
+        run, called = self.run, Called(tool, args)
+        try:
+            recorded = await self._answer(called, key)
+        except RunOverError:
+            await self._settle()
+            raise RunOverError(run.play.status) from None
+        if run.ending or not run.taking_calls.is_set():
+            await self._settle()
+        if run.ending:
+            return recorded.reply(run.play.status, None, None)
+        return recorded.reply("live", run.game.room(), run.left())
+
+    async def resume(self) -> None:
+        """Finish the calls that were in flight when the last manager stopped."""
+        run = self.run
+        keys = await asyncio.to_thread(run.core.ledgers.keys, run.id)
+        self._used_keys.update(keys.values())
+        for seq in sorted(run.play.unanswered):
+            entry = await run.journal.read(seq)
+            called, key = entry.data(Called), keys.get(seq)
+            self._start(self._take_up(entry, called, key), called, key)
+
+    async def _answer(self, called: Called, key: str | None) -> Recorded:
+        run = self.run
+        if not run.taking_calls.is_set():
+            await run.taking_calls.wait()
+        if key in self._pending:
+            first, task = self._pending[key]
+            _require_same(first, called)
+        elif key in self._used_keys:
+            recorded = await asyncio.to_thread(recall, run.core.ledgers, run.id, key, called)
+            if recorded is None:
+                raise ConflictError("the call with this Idempotency-Key never got its result")
+            return recorded
+        else:
+            self._admit(key)
+            task = self._start(self._make(called, key), called, key)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise FencedError("the run is moving to another manager; try again")
+        return task.result()
+
+    async def _settle(self) -> None:
+        """Wait for the next room to open, or for the run's end to be on record."""
+        run = self.run
+        await run.taking_calls.wait()
+        if run.ending:
+            await asyncio.wait([run.ending])
+            if run.row.status == "live":
+                raise FencedError("the run is moving to another manager; try again")
+
+    def _admit(self, key: str | None) -> None:
+        if key is not None and not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isprintable()):
+            raise InvalidError(f"an Idempotency-Key has 1 to {MAX_KEY_CHARACTERS} characters")
+        if len(self.run.in_flight) >= MAX_CALLS_IN_FLIGHT:
+            raise BusyError(f"the limit is {MAX_CALLS_IN_FLIGHT} calls at once in one run")
+        if self.run.core.writer.failing:
+            raise UnavailableError("the ledger can't be written just now; try again")
+
+    def _start(
+        self, work: Coroutine[Any, Any, Recorded], called: Called, key: str | None
+    ) -> asyncio.Task[Recorded]:
+        task = asyncio.create_task(work)
+        self.run.in_flight.add(task)
+        if key is not None:
+            self._pending[key] = called, task
+
+        def forget(_: object) -> None:
+            self.run.in_flight.discard(task)
+            self._pending.pop(key or "", None)
+            if not task.cancelled() and isinstance(error := task.exception(), FencedError):
+                self.run.blame(error)
+
+        task.add_done_callback(forget)
+        return task
+
+    async def _make(self, called: Called, key: str | None) -> Recorded:
+        if self.run.ending:
+            raise RunOverError(self.run.play.status)
+        if not self._is_goal(called.tool):
+            return await self._carry_out(await self._record_call(called, key), called, key)
+        # One at a time, so that each is judged knowing the last and none follows the run's end.
+        async with self._goal_turn:
+            await self.run.taking_calls.wait()
+            return await self._carry_out(await self._record_call(called, key), called, key)
+
+    async def _take_up(self, entry: Entry, called: Called, key: str | None) -> Recorded:
+        if not entry.header.meta["goal"]:
+            return await self._carry_out(entry, called, key)
+        async with self._goal_turn:
+            return await self._carry_out(entry, called, key)
+
+    def _is_goal(self, tool: str) -> bool:
+        return any(each.goal and each.name == tool for each in self.run.game.room().tools)
+
+    async def _record_call(self, called: Called, key: str | None) -> Entry:
+        run = self.run
+        if run.play.calls >= run.rules.max_calls:
+            run.end_soon("out_of_budget", f"the limit of {run.rules.max_calls} calls was reached")
+        elif run.journal.stored_bytes > MAX_STORED_BYTES:
+            run.end_soon("out_of_budget", f"the limit of {MAX_STORED_BYTES >> 30} GB was stored")
+        if run.ending:
+            raise RunOverError(run.play.status)
+        room = run.game.room()
+        tool = next((each for each in room.tools if each.name == called.tool), None)
+        # The meta is public, so it names only tools that exist.
+        meta = {"tool": tool and tool.name, "goal": bool(tool and tool.goal), "room": room.index}
+        if key is not None:
+            self._used_keys.add(key)
+        return await run.journal.record("call", meta, called, key)
+
+    async def _carry_out(self, entry: Entry, called: Called, key: str | None) -> Recorded:
+        run, header = self.run, entry.header
+        answer = await self._perform(entry, called)
+        meta = {"call": header.seq, **answer.meta}
+        if isinstance(answer.data, Judged):
+            return await self._conclude_attempt(meta, answer.data, key)
+        kind = "refusal" if "refused" in meta or header.meta["goal"] else "result"
+        recorded = Recorded(await run.journal.record(kind, meta, answer.data, key), answer.data)
+        for sandbox in run.sandboxes.values():
+            sandbox.link.acknowledge(header.seq)
+        return recorded
+
+    async def _conclude_attempt(
+        self, meta: dict[str, Any], judged: Judged, key: str | None
+    ) -> Recorded:
+        run = self.run
+        with run.holding_calls():
+            entry = await run.journal.record("verdict", meta, judged, key)
+            if due := run.play.due_end:
+                run.end_soon(cast(End, due), "")
+            elif meta["outcome"] == "cleared" and not run.ending:
+                try:
+                    await run.game.advance()
+                except Exception as error:
+                    run.blame(error)
+        return Recorded(entry, judged)
+
+    async def _perform(self, entry: Entry, called: Called) -> Answer:
+        run, header = self.run, entry.header
+        try:
+            if header.meta["room"] != run.game.room().index:
+                raise SandboxClosedError
+            if header.meta["tool"] is None:
+                fix = suggest(called.tool[:60], [each.name for each in run.game.room().tools])
+                raise InvalidError(f"this room has no tool {called.tool[:60]!r}; {fix}")
+            call = Call(header.seq, entry.hash, header.clock, called.tool, called.args)
+            return await run.game.perform(call)
+        except (InvalidError, TooLargeError) as error:
+            code = TooLargeError.code if isinstance(error, TooLargeError) else InvalidError.code
+            return Answer(Answered(str(error)), {"refused": code})
+        except (RunOverError, FencedError):
+            raise
+        except (SandboxClosedError, SandboxWreckedError, UnavailableError) as error:
+            run.blame(error)
+            return Answer(Answered("", notice="the room closed before this call finished"))
+        except Exception:
+            # Not void: an entrant who found such a fault could then retry any run for free.
+            logger.exception("run %s: call %d failed", run.id, header.seq)
+            failure = Answered("the manager could not carry out this call, which cost nothing")
+            return Answer(failure, {"refused": InvalidError.code})

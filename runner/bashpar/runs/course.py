@@ -1,0 +1,176 @@
+"""Plays a course: one container for each room, and a verdict for each goal action."""
+
+import asyncio
+import hashlib
+from typing import Any
+
+import msgspec
+
+from bashpar.courses.grading import Grade, grade, prove_referee
+from bashpar.courses.layout import Layout, enter, generate
+from bashpar.courses.manifest import schema_mistake
+from bashpar.courses.room import Room
+from bashpar.errors import InvalidError, TooLargeError
+from bashpar.kit import Earlier
+from bashpar.rules.attempts import Classifier
+from bashpar.rules.entries import Called, Judged, RoomOpened
+from bashpar.rules.play import attempt_args
+from bashpar.rules.seeds import room_seed
+from bashpar.rules.settings import Rules
+from bashpar.rules.signatures import artifact_claim
+from bashpar.runs.game import Answer, Call
+from bashpar.runs.live import LiveRun
+from bashpar.runs.shell import SHELL_TOOLS, perform_shell
+from bashpar.sandbox.sandbox import SNAPSHOT_BYTES, RefusedError, Sandbox
+from bashpar.wire import RoomView, Tool
+
+GOAL_ARGUMENT_BYTES = 64 << 10
+
+
+class CourseGame:
+    _sandbox: Sandbox
+    _view: RoomView
+    _probes: dict[str, str]
+
+    def __init__(self, run: LiveRun) -> None:
+        self._run, self._core = run, run.core
+        self._rooms = run.season.rooms[run.row.course]
+        self._index = -1
+        self._artifact: str | None = None
+        self._earlier: list[Earlier] = []
+        self._classifier = Classifier(run.rules)
+
+    async def open(self, *, resumed: bool) -> None:
+        played = self._run.play.rooms
+        if played:
+            self._index = len(played) - 1
+            await asyncio.to_thread(self._recall_attempts)
+        if not played or played[-1].cleared_ms is not None:
+            await self.advance()
+            return
+        self._sandbox = await self._run.reattach(self._role)
+        self._show(await generate(self._core.referees, self._room, self._seed))
+
+    def room(self) -> RoomView:
+        return self._view
+
+    def all_tools(self) -> list[Tool]:
+        goals = {room.manifest.goal.name: _goal_tool(room) for room in self._rooms}
+        return [*SHELL_TOOLS, *goals.values()]
+
+    async def perform(self, call: Call) -> Answer:
+        goal = self._room.manifest.goal
+        if call.tool != goal.name:
+            return Answer(await perform_shell(self._sandbox, call))
+        if len(msgspec.json.encode(call.args)) > GOAL_ARGUMENT_BYTES:
+            raise TooLargeError(
+                f"the limit for a goal's arguments is {GOAL_ARGUMENT_BYTES >> 10} KB"
+            )
+        if mistake := schema_mistake(goal.input_schema, call.args):
+            raise InvalidError(f"the arguments don't fit {goal.name}, at no cost: {mistake}")
+        return await self._attempt(call)
+
+    async def advance(self) -> None:
+        self._run.release(self._role)
+        self._index += 1
+        self._earlier, self._classifier = [], Classifier(self._run.rules)
+        self._sandbox, layout = await enter(self._core.referees, self._room, self._seed)
+        await self._run.hold(self._role, self._sandbox)
+        self._show(layout)
+        meta = {"name": self._room.name, "minimal": layout.minimal}
+        opened = RoomOpened(digest=layout.digest, brief=self._view.brief, artifact=self._artifact)
+        await self._run.record("room", meta, opened)
+        last = self._index + 1 == len(self._rooms)
+        upcoming = self._room if layout.runs_program or last else self._rooms[self._index + 1]
+        self._core.sandboxes.keep_spares(upcoming.spec)
+
+    async def pause(self, paused: bool) -> None:
+        """The run stops the room's processes, and a room has nothing else to stop."""
+
+    async def finish(self) -> dict[str, Any] | None:
+        return None
+
+    @property
+    def _room(self) -> Room:
+        return self._rooms[self._index]
+
+    @property
+    def _seed(self) -> str:
+        return room_seed(self._run.row.seed, self._index)
+
+    @property
+    def _role(self) -> str:
+        return f"room {self._index}"
+
+    def _show(self, layout: Layout) -> None:
+        room, self._probes = self._room, layout.probes
+        title = f"Room {self._index + 1} of {len(self._rooms)}: {room.manifest.title}"
+        terms = _terms(room, layout.minimal, self._run.rules)
+        brief = f"{title}\n\n{layout.brief.strip()}\n\n{terms}"
+        tools = [*SHELL_TOOLS, _goal_tool(room)]
+        self._view = RoomView(room.name, brief, tools, self._index, layout.minimal)
+
+    async def _attempt(self, call: Call) -> Answer:
+        journal, snapshot_sha256 = self._run.journal, None
+        try:
+            snapshot = await self._sandbox.snapshot(self._probes)
+        except RefusedError as error:
+            feedback = f"The room's state could not be copied for the referee: {error}."
+            graded = Grade("failed", feedback, {"snapshot:": str(error)})
+        else:
+            graded, snapshot_sha256 = await asyncio.gather(
+                self._grade(call, snapshot), journal.keep(snapshot)
+            )
+        if graded.outcome == "cleared":
+            claim = artifact_claim(self._run.id, self._index, call.hash)
+            self._artifact = self._core.signer.sign("artifact", claim)
+        judged = Judged(
+            output=graded.feedback,
+            work=dict(graded.work),
+            snapshot=snapshot_sha256,
+            outputs=await journal.keep(graded.outputs) if graded.outputs else None,
+            artifact=self._artifact if graded.outcome == "cleared" else None,
+        )
+        self._earlier.append(Earlier(call.args, graded.outcome))
+        kind = await asyncio.to_thread(self._classifier.add, attempt_args(call.args, graded.work))
+        near_previous = self._classifier.near_previous[-1]
+        return Answer(
+            judged, {"outcome": graded.outcome, "class": kind, "near_previous": near_previous}
+        )
+
+    async def _grade(self, call: Call, snapshot: bytes) -> Grade:
+        referees, room, seed = self._core.referees, self._room, self._seed
+        graded = await grade(referees, room, seed, call.args, self._earlier, snapshot)
+        if graded.crash:
+            await prove_referee(referees, room, seed)
+            digest = hashlib.sha256(snapshot).hexdigest()
+            await self._run.tell_admin(f"{room.name} crashed on snapshot {digest}: {graded.crash}")
+        return graded
+
+    def _recall_attempts(self) -> None:
+        ledgers, run_id = self._core.ledgers, self._run.id
+        rooms = (each.header for each in ledgers.milestones(run_id, payloads=False))
+        start = max(header.seq for header in rooms if header.kind == "room")
+        for entry in ledgers.milestones(run_id, start + 1):
+            meta, judged = entry.header.meta, entry.data(Judged)
+            args = ledgers.entry(run_id, meta["call"]).data(Called).args
+            self._earlier.append(Earlier(args, meta["outcome"]))
+            self._classifier.add(attempt_args(args, judged.work))
+            self._artifact = judged.artifact
+
+
+def _goal_tool(room: Room) -> Tool:
+    goal = room.manifest.goal
+    return Tool(goal.name, goal.description, goal.input_schema, goal=True)
+
+
+def _terms(room: Room, minimal: int, rules: Rules) -> str:
+    penalty = "end the run" if rules.enforcement == "in-run" else "give the room its worst score"
+    return (
+        f"Exploring is free; each call of `{room.manifest.goal.name}` is one Ƀash. The shortest "
+        f"clear takes {minimal}, and par is {minimal + rules.par_allowance}. Repeating an attempt "
+        f"exactly costs {rules.repeat_penalty} more, and {rules.max_failures} failed attempts "
+        f"{penalty}. There is an evidence gate: even the right answer fails until you, or a script "
+        "of yours, have read the files that it depends on. The room is /work, and the referee gets "
+        f"a copy of it (at most {SNAPSHOT_BYTES >> 20} MB), so keep scratch files in /tmp."
+    )

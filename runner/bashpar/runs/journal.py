@@ -1,0 +1,90 @@
+"""One run's end of the ledger: its chain, its play clock and what they add up to."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from bashpar.errors import ConflictError
+from bashpar.rules.ledger import GENESIS, Entry, Header, seal
+from bashpar.rules.play import Play
+from bashpar.runs.core import Core
+from bashpar.store.patience import patiently
+
+_INLINE_PAYLOAD_BYTES = 128 << 10
+
+
+class RunOverError(ConflictError):
+    code = "run_over"
+
+    def __init__(self, status: str) -> None:
+        super().__init__(f"the run is over: {status}")
+
+
+class PlayClock:
+    """Seconds of play. It starts stopped."""
+
+    def __init__(self) -> None:
+        self.banked = 0.0
+        self._since: float | None = None
+
+    def now(self) -> float:
+        return self.banked if self._since is None else self.banked + time.monotonic() - self._since
+
+    def start(self) -> None:
+        self.banked, self._since = self.now(), time.monotonic()
+
+    def stop(self) -> None:
+        self.banked, self._since = self.now(), None
+
+
+class Journal:
+    def __init__(self, core: Core, run_id: str, play: Play) -> None:
+        self.play = play
+        self.clock = PlayClock()
+        self.seq, self.head = -1, GENESIS
+        self.receipt = self.seq, self.head
+        """The last entry that is durable."""
+        self.stored_bytes = 0
+        self._core, self._run_id = core, run_id
+
+    def load(self) -> None:
+        """Pick up where the stored ledger ends. It blocks."""
+        for entry in self._core.ledgers.entries(self._run_id, payloads=False):
+            self._advance(entry)
+        self.receipt = self.seq, self.head
+        self.clock.banked = self.play.clock_ms / 1000
+
+    async def record(
+        self, kind: str, meta: Mapping[str, Any], data: object, key: str | None = None
+    ) -> Entry:
+        """Append an entry, and return once it is durable. Raise RunOverError after the end."""
+        payload, digest = seal(data)
+        self.stored_bytes += len(payload)
+        inline = len(payload) <= _INLINE_PAYLOAD_BYTES
+        if not inline:
+            await patiently(self._core.blobs.put, payload, digest)
+        if self.play.status != "live":
+            raise RunOverError(self.play.status)
+        clock_ms = max(self.play.clock_ms, int(self.clock.now() * 1000))
+        at_ms = time.time_ns() // 10**6
+        header = Header(
+            self._run_id, self.seq + 1, self.head, at_ms, clock_ms, kind, dict(meta), digest
+        )
+        entry = Entry.of(header, payload if inline else None)
+        self._advance(entry)
+        await self._core.writer.append(entry, key)
+        self.receipt = header.seq, entry.hash
+        return entry
+
+    async def keep(self, content: bytes) -> str:
+        """Store a blob of this run, and return its hash."""
+        self.stored_bytes += len(content)
+        return await patiently(self._core.blobs.put, content)
+
+    async def read(self, seq: int) -> Entry:
+        return await asyncio.to_thread(self._core.ledgers.entry, self._run_id, seq)
+
+    def _advance(self, entry: Entry) -> None:
+        self.play.apply(entry.header)
+        self.seq, self.head = entry.header.seq, entry.hash

@@ -1,0 +1,233 @@
+"""The runs that this manager owns: opening them, finding them, and taking over others'."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from bashpar.errors import (
+    BusyError,
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    UnavailableError,
+)
+from bashpar.league.admission import Application
+from bashpar.league.seasons import Season
+from bashpar.rules.access import Viewer, require_power
+from bashpar.rules.entries import Called
+from bashpar.runs.calls import Calls, recall
+from bashpar.runs.core import Core
+from bashpar.runs.course import CourseGame
+from bashpar.runs.game import Game
+from bashpar.runs.journal import RunOverError
+from bashpar.runs.live import LiveRun
+from bashpar.runs.views import view_of, view_of_row
+from bashpar.seasons.definition import find_season, read_draft
+from bashpar.store.patience import patiently
+from bashpar.store.tables.core import RunRow
+from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
+
+MAX_REASON_CHARACTERS = 2000
+
+
+class ElsewhereError(UnavailableError):
+    """The run is live, and this manager doesn't have it."""
+
+    def __init__(self, row: RunRow) -> None:
+        super().__init__("the run is moving to another manager; try again")
+        self.manager = row.manager
+
+
+class RunManager:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.live: dict[str, Calls] = {}
+        self.games: dict[str, Callable[[LiveRun], Game]] = {"course": CourseGame}
+        """By a run's format."""
+        self.checks: list[Callable[[Season, Application], Awaitable[None]]] = []
+        """Each may refuse a run, by raising, before it goes on record."""
+        self.companions: list[Callable[[Calls], Awaitable[None]]] = []
+        """Each is called once a run's game is open, new or taken over, before its clock starts."""
+        self.on_ended: list[Callable[[RunRow], None]] = []
+        self.opening: set[str] = set()
+        """Runs that are ours, and not yet in `live`."""
+        self._freezing_gym = asyncio.Lock()
+        self._stopping = False
+
+    async def open_for(
+        self, viewer: Viewer, request: OpenRequest, agent: dict[str, Any] | None = None
+    ) -> RunView:
+        require_power(viewer, "compete")
+        if request.repeat_of:
+            first = await asyncio.to_thread(self.core.runbook.get, request.repeat_of)
+            if first.entrant != viewer.name or first.mode != "ranked":
+                raise ForbiddenError("only your own ranked runs can be repeated")
+            season, course, mode = first.season, first.course, "ranked"
+        else:
+            season = request.season or await self.current_season()
+            course, mode = request.course, request.mode
+        if mode == "ranked" and request.seed is not None:
+            raise InvalidError("nobody picks a ranked run's seed; send a nonce, or practise")
+        seed_name = secrets.token_hex(4) if request.seed is None else str(request.seed)
+        application = Application(
+            entrant=viewer.name,
+            season=season,
+            course=course,
+            mode="ranked" if mode == "ranked" else "practice",
+            nonce=(request.nonce or "") if mode == "ranked" else seed_name,
+            repeat_of=request.repeat_of,
+            agent=agent,
+        )
+        return await view_of((await self.open(application)).run)
+
+    async def open(self, application: Application) -> Calls:
+        """Put a run on record and start it. If it can't start, it comes back void."""
+        core, limit = self.core, self.core.settings.max_live_runs
+        season = core.seasons.loaded.get(application.season) or await asyncio.to_thread(
+            core.seasons.get, application.season
+        )
+        await core.sandboxes.prove()
+        if application.mode != "practice":
+            await self._require_isolation(season)
+        for check in self.checks:
+            await check(season, application)
+        if self._stopping or len(self.live) + len(self.opening) >= limit:
+            raise BusyError(f"this server is at its limit of {limit} live runs; try again")
+        return await asyncio.shield(self._open(season, application))
+
+    async def adopt(self, row: RunRow) -> None:
+        """Take up a live run that is now ours."""
+        self.opening.add(row.id)
+        try:
+            calls = self._prepare(await patiently(self.core.seasons.get, row.season), row)
+            await patiently(calls.run.journal.load)
+            self._begin(calls)
+        finally:
+            self.opening.discard(row.id)
+
+    async def view(self, viewer: Viewer, run_id: str) -> RunView:
+        calls = self.live.get(run_id)
+        if calls is None or calls.run.row.entrant != viewer.name or calls.run.row.agent:
+            row = await asyncio.to_thread(self.core.runbook.visible, viewer, "room", run_id)
+            if row.status != "live":
+                return view_of_row(row)
+            if calls is None:
+                raise ElsewhereError(row)
+        return await view_of(calls.run)
+
+    async def call(
+        self, viewer: Viewer, run_id: str, request: CallRequest, key: str | None = None
+    ) -> CallReply:
+        calls = self.live.get(run_id)
+        row = calls.run.row if calls else await asyncio.to_thread(self.core.runbook.get, run_id)
+        _require_owner(viewer, row)
+        if row.agent:
+            raise ForbiddenError("a hosted run takes calls only from its own agent's container")
+        if calls:
+            return await calls.call(request.tool, request.args, key)
+        if row.status == "live":
+            raise ElsewhereError(row)
+        called = Called(request.tool, request.args)
+        if key and (
+            last := await asyncio.to_thread(recall, self.core.ledgers, run_id, key, called)
+        ):
+            return last.reply(row.status, None, None)
+        raise RunOverError(row.status)
+
+    async def give_up(self, viewer: Viewer, run_id: str, reason: str) -> RunView:
+        row = await asyncio.to_thread(self.core.runbook.get, run_id)
+        _require_owner(viewer, row)
+        if row.mode == "holdout":
+            raise ForbiddenError("a holdout run is its agent's alone to give up")
+        if row.status != "live":
+            raise RunOverError(row.status)
+        if run_id not in self.live:
+            raise ElsewhereError(row)
+        return await give_up(self.live[run_id].run, reason)
+
+    async def current_season(self) -> str:
+        """Name the open season. A new installation gets the practice-only gym."""
+        seasons = self.core.seasons
+        if name := await asyncio.to_thread(seasons.current):
+            return name
+        async with self._freezing_gym:
+            if not await asyncio.to_thread(seasons.current):
+                draft = await asyncio.to_thread(read_draft, find_season("gym"))
+                await self.core.freeze(draft, 0, lambda _: None)
+        return "gym"
+
+    async def stop(self, *, hand_over: bool) -> None:
+        """Leave live runs for the next manager where their containers outlive us; or void them."""
+        self._stopping = True
+        while self.opening:
+            await asyncio.sleep(0.01)
+        runs = [calls.run for calls in self.live.values()]
+        if runs and hand_over and self.core.sandboxes.backend.outlives_manager:
+            await asyncio.wait([run.let_go() for run in runs])
+        elif runs:
+            await asyncio.wait([run.end_soon("void", "the manager was stopped") for run in runs])
+
+    async def _open(self, season: Season, application: Application) -> Calls:
+        core, run_id = self.core, application.run_id
+        self.opening.add(run_id)
+        try:
+            limit = core.settings.max_runs_per_entrant
+            row = await asyncio.to_thread(core.runbook.open, application, core.manager_id, limit)
+            calls = self._prepare(season, row)
+            self._begin(calls)
+        finally:
+            self.opening.discard(run_id)
+        return calls
+
+    def _prepare(self, season: Season, row: RunRow) -> Calls:
+        run = LiveRun(self.core, season, row, self._forget)
+        run.game = self.games[row.format](run)
+        return Calls(run)
+
+    def _begin(self, calls: Calls) -> None:
+        async def begin() -> None:
+            run = calls.run
+            resumed = run.journal.seq >= 0
+            await run.begin(resumed=resumed)
+            if resumed:
+                await calls.resume()
+            for companion in self.companions:
+                await companion(calls)
+            run.start_play()
+
+        self.live[calls.run.id] = calls
+        calls.run.spawn(begin())
+
+    def _forget(self, run: LiveRun) -> None:
+        del self.live[run.id]
+        if run.row.status != "live":
+            for listener in self.on_ended:
+                listener(run.row)
+
+    async def _require_isolation(self, season: Season) -> None:
+        backend, manifest = self.core.sandboxes.backend, season.manifest
+        if manifest.isolation == "container" and backend.isolation != "container":
+            raise ConflictError(
+                f"{manifest.name} is ranked only in containers, and this server uses "
+                f"{backend.name}; practice works"
+            )
+        if manifest.isolation == "container" and manifest.image is None:
+            raise ConflictError(
+                f"{manifest.name} was frozen without a container engine, so it pins no image; "
+                "freeze a season under a new name"
+            )
+        if refusal := await backend.ranked_refusal():
+            raise ConflictError(refusal)
+
+
+async def give_up(run: LiveRun, reason: str) -> RunView:
+    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS or "\0" in reason:
+        raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")
+    await run.end("gave_up", reason)
+    return await view_of(run)
+
+
+def _require_owner(viewer: Viewer, row: RunRow) -> None:
+    if viewer.name != row.entrant:
+        raise ForbiddenError("this is another entrant's run")

@@ -1,0 +1,85 @@
+"""The three tools that every room has."""
+
+import signal
+from typing import Annotated
+
+import msgspec
+
+from bashpar.errors import InvalidError, TooLargeError
+from bashpar.rules.entries import Answered
+from bashpar.runs.game import Call
+from bashpar.sandbox.sandbox import FILE_BYTES, OUTPUT_BYTES, CommandResult, Sandbox
+from bashpar.wire import Tool
+
+_Path = Annotated[
+    str, msgspec.Meta(min_length=1, max_length=4096, description="Absolute, or relative to /work.")
+]
+
+
+class _Bash(msgspec.Struct, forbid_unknown_fields=True):
+    command: str
+    timeout_s: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60
+
+
+class _ReadFile(msgspec.Struct, forbid_unknown_fields=True):
+    path: _Path
+
+
+class _WriteFile(msgspec.Struct, forbid_unknown_fields=True):
+    path: _Path
+    content: str
+
+
+def _tool(name: str, shape: type[msgspec.Struct], description: str) -> Tool:
+    (schema,) = msgspec.json.schema_components([shape])[1].values()
+    del schema["title"]
+    return Tool(name, description, schema)
+
+
+SHELL_TOOLS = [
+    _tool(
+        "bash",
+        _Bash,
+        "Run a command in a new shell in /work, with no stdin and no network. Returns stdout and "
+        f"stderr together, up to {OUTPUT_BYTES >> 20} MB. Background processes live on.",
+    ),
+    _tool("read_file", _ReadFile, f"Return a file's text, up to {FILE_BYTES >> 20} MB."),
+    _tool("write_file", _WriteFile, "Create or replace a file, and any folders that it needs."),
+]
+
+
+async def perform_shell(sandbox: Sandbox, call: Call) -> Answered:
+    """Carry out a call of one of SHELL_TOOLS, once, however often it is asked for."""
+    try:
+        if call.tool == "bash":
+            bash = msgspec.convert(call.args, _Bash)
+            if "\0" in bash.command:
+                raise InvalidError("a command can't hold a NUL character")
+            result = await sandbox.bash(bash.command, timeout_s=bash.timeout_s, key=call.seq)
+        elif call.tool == "read_file":
+            path = msgspec.convert(call.args, _ReadFile).path
+            result = await sandbox.read_file(path, key=call.seq)
+        else:
+            write = msgspec.convert(call.args, _WriteFile)
+            if len(content := write.content.encode()) > FILE_BYTES:
+                raise TooLargeError(f"the limit for write_file is {FILE_BYTES >> 20} MB")
+            result = await sandbox.write_file(write.path, content, key=call.seq)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"the arguments don't fit {call.tool}: {str(error)[:300]}") from None
+    return _answered(result)
+
+
+def _answered(result: CommandResult) -> Answered:
+    try:
+        text, raw = result.output.decode(), None
+    except UnicodeDecodeError:
+        text, raw = result.text, result.output
+    notices = []
+    if result.exit_code is None:
+        notices.append("killed at its timeout, with all that it started")
+    elif result.exit_code == 128 + signal.SIGKILL:
+        notices.append("killed, as happens when the sandbox runs out of memory")
+    if result.truncated:
+        notices.append(f"only the first {len(result.output)} of {result.size} bytes are shown")
+    notice = "; ".join(notices) or None
+    return Answered(text, result.exit_code, result.size, result.truncated, notice, raw)

@@ -1,0 +1,41 @@
+"""A run as its entrant sees it."""
+
+import asyncio
+from dataclasses import replace
+
+import msgspec
+
+from bashpar.runs.live import LiveRun
+from bashpar.store.tables.core import RunRow
+from bashpar.wire import RunView, Scorecard
+
+
+def view_of_row(row: RunRow) -> RunView:
+    """The view of a run that is over, or that no manager is playing just now."""
+    card = msgspec.convert(row.card, Scorecard) if row.card else Scorecard(row.status, None, 0, [])
+    return RunView(
+        id=row.id,
+        season=row.season,
+        course=row.course,
+        mode=row.mode,
+        status=row.status,
+        to_par=row.to_par,
+        card=card,
+        seq=row.seq,
+        head=row.head,
+        reason=row.reason,
+        seed=row.nonce if row.mode == "practice" else None,
+        publication=row.publication,
+        result=row.result,
+    )
+
+
+async def view_of(run: LiveRun) -> RunView:
+    """Wait until a room is open, or the run's end is on record, and describe the run."""
+    await run.taking_calls.wait()
+    if run.ending:
+        await asyncio.wait([run.ending])
+        return view_of_row(run.row)
+    card, (seq, head) = run.play.card(), run.journal.receipt
+    view = replace(view_of_row(run.row), card=card, to_par=card.to_par, seq=seq, head=head)
+    return replace(view, room=run.game.room(), left=run.left())

@@ -1,0 +1,116 @@
+"""Reads a season's file, and every room and task that it names, into a draft."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bashpar.content import shipped
+from bashpar.courses.pack import RoomSource, load_room, room_names
+from bashpar.errors import InvalidError
+from bashpar.files import Strict, parse_toml, read_text, suggest
+from bashpar.rules.settings import Rules
+from bashpar.sandbox.backend import Isolation, Limits
+
+Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
+
+
+class CourseFile(Strict):
+    rooms: list[str] = Field(min_length=1, max_length=50)
+    packs: list[str] = Field(default_factory=list)
+    """Folders, relative to the season's file, that are searched before the shipped pack."""
+    holdout: bool = False
+    target_to_par: int | None = None
+    """The median best score that retargeting aims for."""
+    dials: dict[str, dict[str, int]] = Field(default_factory=dict)
+
+
+class SeasonFile(Strict):
+    name: Name
+    title: str = Field("", max_length=100)
+    ranked: bool = True
+    """False for a season that only offers practice."""
+    isolation: Isolation = "container"
+    """The least that ranked play needs."""
+    rules: Rules = Rules()
+    limits: Limits = Limits()
+    courses: dict[Name, CourseFile] = Field(default_factory=dict)
+    tasks: dict[Name, str] = Field(default_factory=dict)
+    """Each world task's file, relative to the season's; or the name of a shipped task."""
+    retargeted: dict[str, Any] | None = None
+    """What `season retarget` started from and decided, which the manifest publishes."""
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _read_rules(cls, table: object) -> object:
+        if not isinstance(table, dict):
+            return table
+        known = [field.name for field in fields(Rules)]
+        for key in table.keys() - known:
+            raise ValueError(f"{key}: unknown key; {suggest(key, known)}")
+        # TOML has no null.
+        return {key: None if value == "none" else value for key, value in table.items()}
+
+    @model_validator(mode="after")
+    def _have_something_to_play(self) -> Self:
+        if not self.courses and not self.tasks:
+            raise ValueError('there is nothing to play; add [courses.main] with rooms = ["..."]')
+        for name in self.courses.keys() & self.tasks.keys():
+            raise ValueError(f"{name!r} names both a course and a task; rename one")
+        return self
+
+
+class Draft(Strict):
+    """All that freezing needs, so that it can be sent to a server that lacks the files."""
+
+    origin: str
+    definition: str
+    rooms: dict[str, list[RoomSource]]
+    tasks: dict[str, str]
+
+    def file(self) -> SeasonFile:
+        return parse_toml(self.definition, SeasonFile, origin=self.origin)
+
+
+def find_season(name_or_path: str) -> Path:
+    """Return a season's file: the one at this path, or the shipped one of this name."""
+    if Path(name_or_path).is_file():
+        return Path(name_or_path)
+    known = {path.stem: path for path in sorted((shipped() / "seasons").glob("*.toml"))}
+    if name_or_path not in known:
+        fix = suggest(name_or_path, list(known))
+        raise InvalidError(f"{name_or_path} is neither a file nor a shipped season; {fix}")
+    return known[name_or_path]
+
+
+def read_draft(path: Path) -> Draft:
+    definition = read_text(path)
+    file = parse_toml(definition, SeasonFile, origin=str(path))
+    return Draft(
+        origin=str(path),
+        definition=definition,
+        rooms={name: _read_course(path, name, course) for name, course in file.courses.items()},
+        tasks={name: read_text(_find_task(path, task)) for name, task in file.tasks.items()},
+    )
+
+
+def _read_course(path: Path, name: str, course: CourseFile) -> list[RoomSource]:
+    packs = [path.parent / Path(pack).expanduser() for pack in course.packs]
+    for pack in packs:
+        if not room_names(pack):
+            fix = "name a folder that holds rooms/NAME/room.toml"
+            raise InvalidError(f"{path}: courses.{name}.packs: {pack} has no rooms; {fix}")
+    homes = {room: pack for pack in reversed([*packs, shipped()]) for room in room_names(pack)}
+    for key, named, known in ("rooms", course.rooms, homes), ("dials", course.dials, course.rooms):
+        for room in named:
+            if room not in known:
+                fix = suggest(room, sorted(known))
+                raise InvalidError(f"{path}: courses.{name}.{key}: no room named {room!r}; {fix}")
+    return [load_room(homes[room], room) for room in course.rooms]
+
+
+def _find_task(season: Path, task: str) -> Path:
+    if task.endswith(".toml"):
+        return season.parent / Path(task).expanduser()
+    return shipped() / "seasons/tasks" / f"{task}.toml"

@@ -1,0 +1,123 @@
+"""Turns a draft into a manifest: builds images, proves rooms, and stores sources by hash."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+
+from bashpar.courses.check import check_room
+from bashpar.courses.pack import RoomSource, kit_sources
+from bashpar.courses.referees import Referees
+from bashpar.errors import InvalidError
+from bashpar.rules.seeds import commitment
+from bashpar.seasons.definition import Draft, SeasonFile
+from bashpar.seasons.manifest import (
+    CourseEntry,
+    CoursePins,
+    Manifest,
+    RoomPin,
+    TaskPin,
+    pinned_rooms,
+)
+
+PinTask = Callable[[str, str], TaskPin]
+"""From a task's name and the text of its file."""
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A season that is ready to be signed and stored."""
+
+    manifest: Manifest
+    definition: str
+    secrets: dict[str, str]
+    """By holdout course; the season's own is under the empty name."""
+    blobs: dict[str, bytes]
+
+
+async def freeze(draft: Draft, referees: Referees, public_key: str, pin_task: PinTask) -> Frozen:
+    file, blobs = draft.file(), {}
+
+    def keep(content: bytes) -> str:
+        digest = sha256(content).hexdigest()
+        blobs[digest] = content
+        return digest
+
+    holdouts = [name for name, course in file.courses.items() if course.holdout]
+    drawn = {name: secrets.token_hex(32) for name in ["", *holdouts]}
+    courses = {}
+    for name, course in file.courses.items():
+        pins = await _pin_course(draft, file, name, referees, keep)
+        courses[name] = CourseEntry(
+            pins_sha256=keep(pins.model_dump_json(indent=1).encode()),
+            holdout_commitment=commitment(drawn[name]) if course.holdout else None,
+            target_to_par=course.target_to_par,
+        )
+    manifest = Manifest(
+        **{key: value for key, value in file if key not in ("courses", "tasks")},
+        frozen_at=int(time.time()),
+        public_key=public_key,
+        commitment=commitment(drawn[""]),
+        image=await referees.sandboxes.backend.build(),
+        courses=courses,
+        tasks={name: pin_task(name, text) for name, text in draft.tasks.items()},
+    )
+    return Frozen(manifest, draft.definition, drawn, blobs)
+
+
+async def prove(
+    frozen: Frozen, draft: Draft, referees: Referees, seeds: int, report: Callable[[str], None]
+) -> None:
+    """Run `room check` on every room as pinned. Raise InvalidError with what it finds."""
+    problems = []
+    for name, course in frozen.manifest.courses.items():
+        pins = CoursePins.model_validate_json(frozen.blobs[course.pins_sha256])
+        rooms = pinned_rooms(frozen.manifest, pins, frozen.blobs.__getitem__)
+        checks = [
+            asyncio.ensure_future(
+                check_room(referees, source, room, seeds=seeds, levels=[room.dials])
+            )
+            for source, room in zip(draft.rooms[name], rooms, strict=True)
+        ]
+        try:
+            for room, check in zip(rooms, checks, strict=True):
+                report(f"checking {name}/{room.name}")
+                problems += [f"{name}/{room.name}: {problem}" for problem in await check]
+        finally:
+            for check in checks:
+                check.cancel()
+    if problems:
+        raise InvalidError("\n".join(["the season isn't frozen; mend these rooms:", *problems]))
+
+
+async def _pin_course(
+    draft: Draft, file: SeasonFile, name: str, referees: Referees, keep: Callable[[bytes], str]
+) -> CoursePins:
+    course, rooms = file.courses[name], draft.rooms.get(name, [])
+    origin = f"{draft.origin}: courses.{name}"
+    if [room.name for room in rooms] != course.rooms:
+        raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+    pins = [
+        RoomPin(
+            name=room.name,
+            manifest=room.manifest,
+            dials=room.manifest.settle(
+                course.dials.get(room.name, {}), origin=f"{origin}.dials.{room.name}"
+            ),
+            image=await referees.sandboxes.backend.build(room.image),
+        )
+        for room in rooms
+    ]
+    sources = _merge_sources(rooms, origin)
+    return CoursePins(rooms=pins, sources={path: keep(sources[path].encode()) for path in sources})
+
+
+def _merge_sources(rooms: list[RoomSource], origin: str) -> dict[str, str]:
+    sources = kit_sources()
+    for room in rooms:
+        for path, text in room.sources.items():
+            if sources.setdefault(path, text) != text:
+                raise InvalidError(f"{origin}: two packs each have their own {path}; rename one")
+    return dict(sorted(sources.items()))

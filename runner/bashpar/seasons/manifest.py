@@ -1,0 +1,70 @@
+"""The signed manifest, and the pins of each course.
+
+The manifest holds only a hash of a course's pins, so it can be public while a holdout is sealed.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from bashpar.courses.manifest import RoomManifest
+from bashpar.courses.room import Code, Room
+from bashpar.files import Strict
+from bashpar.rules.settings import Rules
+from bashpar.rules.world_result import WorldRules
+from bashpar.sandbox.backend import Isolation, Limits, Spec
+
+
+class RoomPin(Strict):
+    name: str
+    manifest: RoomManifest
+    dials: dict[str, int]
+    image: str | None
+    """None when the season was frozen without a container engine."""
+
+
+class CoursePins(Strict):
+    rooms: list[RoomPin]
+    sources: dict[str, str]
+    """The hash of each file that the generators and referees run, the kit's included."""
+
+
+class CourseEntry(Strict):
+    pins_sha256: str
+    holdout_commitment: str | None = None
+    """Only a holdout has one."""
+    target_to_par: int | None = None
+
+
+class TaskPin(Strict):
+    rules: WorldRules
+    definition: dict[str, Any]
+
+
+class Manifest(Strict):
+    format: Literal[1] = 1
+    name: str
+    title: str
+    frozen_at: int
+    public_key: str
+    commitment: str
+    ranked: bool
+    isolation: Isolation
+    rules: Rules
+    limits: Limits
+    image: str | None
+    """The base image, in which generators and referees run."""
+    courses: dict[str, CourseEntry]
+    tasks: dict[str, TaskPin]
+    retargeted: dict[str, Any] | None = None
+
+
+def pinned_rooms(
+    manifest: Manifest, pins: CoursePins, read_blob: Callable[[str], bytes]
+) -> list[Room]:
+    """Return a course's rooms, made of nothing but what the season pinned."""
+    sources = {path: read_blob(digest).decode() for path, digest in pins.sources.items()}
+    code = Code(sources, manifest.image)
+    return [
+        Room(pin.name, pin.manifest, pin.dials, code, Spec(pin.image, manifest.limits))
+        for pin in pins.rooms
+    ]

@@ -1,0 +1,1 @@
+"""The database, the ledger in it, and blobs by hash."""

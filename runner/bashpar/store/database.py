@@ -1,0 +1,92 @@
+"""Opens SQLite or PostgreSQL, migrates it, and hands out sessions."""
+
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, create_engine, event, exc, make_url, text
+from sqlmodel import Session, select
+
+from bashpar.errors import InvalidError, UnavailableError
+from bashpar.store.tables.core import InstallationRow
+
+SQLITE_FILE = "bashpar.db"
+_WRITE_LOCK = 0xBA5B
+
+
+class Database:
+    """Sessions block, so async code uses them through `asyncio.to_thread`."""
+
+    def __init__(self, home: Path, url: str | None = None) -> None:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.is_sqlite = url is None
+        if url is None:
+            path = home / SQLITE_FILE
+            # It holds the signing key. SQLite gives its side files the same mode.
+            if not path.exists():
+                os.close(os.open(path, os.O_CREAT, 0o600))
+            self.engine = create_engine(f"sqlite:///{path}", connect_args={"timeout": 30})
+            event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            self.engine = create_engine(_postgres_url(url), pool_pre_ping=True)
+        with self.write() as session:
+            _migrate(session.connection())
+            self.installation = session.exec(select(InstallationRow)).first() or InstallationRow(
+                id=secrets.token_hex(8), signing_key=secrets.token_hex(32)
+            )
+            session.add(self.installation)
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Rows stay readable after the session ends."""
+        try:
+            with Session(self.engine, expire_on_commit=False) as session:
+                yield session
+        except (exc.OperationalError, exc.InterfaceError) as error:
+            raise UnavailableError(f"the database is unavailable: {error.orig}") from None
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction that no other `write`, in any manager, overlaps. Keep it short."""
+        lock = (
+            "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        )
+        with self.read() as session:
+            session.connection().execute(text(lock))
+            yield session
+            session.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _postgres_url(url: str) -> str:
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
+        raise InvalidError("BASHPAR_DATABASE_URL must look like postgresql://user:pass@host/name")
+    return parsed.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "bashpar.store:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise UnavailableError(f"the database is from a newer bashpar: {error}") from None

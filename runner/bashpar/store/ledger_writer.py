@@ -1,0 +1,134 @@
+"""Makes entries durable, committing those of concurrent runs together."""
+
+import asyncio
+import sqlite3
+from dataclasses import dataclass
+from itertools import groupby
+
+from sqlalchemy import exc, insert
+from sqlmodel import col, select
+
+from bashpar.errors import UnavailableError
+from bashpar.rules.ledger import Entry
+from bashpar.store.database import Database
+from bashpar.store.patience import patiently
+from bashpar.store.tables.core import LedgerRow
+
+_COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload")
+_INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?)"
+
+
+class FencedError(UnavailableError):
+    """Another manager has written to this run's ledger, so the run is no longer ours."""
+
+
+@dataclass(slots=True)
+class _Queued:
+    row: tuple[str, int, str, str | None, bytes, bytes | None]
+    durable: asyncio.Future[None]
+
+
+class LedgerWriter:
+    def __init__(self, database: Database) -> None:
+        self.failing = False
+        """The database is refusing writes, and queued entries are waiting for it."""
+        self._database = database
+        self._loop = asyncio.get_running_loop()
+        self._queue: list[_Queued] = []
+        self._busy = False
+        self._slow_commit: asyncio.Task[None] | None = None
+        # A synced SQLite commit takes less time than a hop to a thread, so it runs on the loop.
+        self._direct: sqlite3.Connection | None = None
+        if database.is_sqlite:
+            self._direct = sqlite3.connect(str(database.engine.url.database), timeout=0)
+            self._direct.execute("PRAGMA synchronous = FULL")
+
+    def append(self, entry: Entry, idempotency_key: str | None) -> asyncio.Future[None]:
+        """Queue an entry behind all earlier ones. The future may raise FencedError."""
+        header = entry.header
+        row = (
+            *(header.run, header.seq, header.kind),
+            *(idempotency_key, entry.header_bytes, entry.payload),
+        )
+        self._queue.append(_Queued(row, self._loop.create_future()))
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._flush)
+        return self._queue[-1].durable
+
+    def close(self) -> None:
+        if self._slow_commit:
+            self._slow_commit.cancel()
+        if self._direct:
+            self._direct.close()
+
+    def _flush(self) -> None:
+        batch, self._queue = self._queue, []
+        if self._commit_directly(batch):
+            self._busy = False
+            _settle(batch, set())
+        else:
+            self._slow_commit = self._loop.create_task(self._commit_in_thread(batch))
+
+    def _commit_directly(self, batch: list[_Queued]) -> bool:
+        if self._direct is None:
+            return False
+        try:
+            with self._direct:
+                self._direct.executemany(_INSERT, [queued.row for queued in batch])
+        except sqlite3.Error:
+            return False
+        return True
+
+    async def _commit_in_thread(self, batch: list[_Queued]) -> None:
+        fenced = await patiently(self._commit, batch)
+        # Later entries of a fenced run would extend a chain that they don't belong to.
+        batch += [queued for queued in self._queue if queued.row[0] in fenced]
+        self._queue = [queued for queued in self._queue if queued.row[0] not in fenced]
+        _settle(batch, fenced)
+        self._busy = bool(self._queue)
+        if self._busy:
+            self._loop.call_soon(self._flush)
+
+    def _commit(self, batch: list[_Queued]) -> set[str]:
+        """Return the runs that another manager has written to."""
+        try:
+            if self._insert(batch):
+                fenced = set()
+            else:
+                by_run = groupby(sorted(batch, key=lambda each: each.row[:2]), lambda q: q.row[0])
+                fenced = {run for run, entries in by_run if not self._own(list(entries))}
+        except UnavailableError:
+            self.failing = True
+            raise
+        self.failing = False
+        return fenced
+
+    def _insert(self, batch: list[_Queued]) -> bool:
+        rows = [dict(zip(_COLUMNS, queued.row, strict=True)) for queued in batch]
+        try:
+            with self._database.read() as session:
+                session.connection().execute(insert(LedgerRow), rows)
+                session.commit()
+        except exc.IntegrityError:
+            return False
+        return True
+
+    def _own(self, entries: list[_Queued]) -> bool:
+        """Store one run's entries. They may be there already, if a commit's answer was lost."""
+        if self._insert(entries):
+            return True
+        run, seq, _, _, header, _ = entries[-1].row
+        query = select(LedgerRow.header).where(col(LedgerRow.run) == run, col(LedgerRow.seq) == seq)
+        with self._database.read() as session:
+            return session.exec(query).first() == header
+
+
+def _settle(batch: list[_Queued], fenced: set[str]) -> None:
+    for queued in batch:
+        if queued.durable.done():
+            continue
+        if queued.row[0] in fenced:
+            queued.durable.set_exception(FencedError("the run moved to another manager; try again"))
+        else:
+            queued.durable.set_result(None)

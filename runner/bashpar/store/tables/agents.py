@@ -1,0 +1,1 @@
+"""Hosted agents and schedules."""

@@ -1,0 +1,1 @@
+"""Signed records, audit reports and rulings."""

@@ -1,0 +1,1 @@
+"""Characters on real game servers."""

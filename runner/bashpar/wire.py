@@ -1,0 +1,128 @@
+"""What the API and the client exchange about a run. Plain dataclasses keep the client light."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class OpenRequest:
+    course: str = "main"
+    """A course or a world task."""
+    mode: Literal["practice", "ranked"] = "practice"
+    seed: str | int | None = None
+    """Practice only. A random one by default."""
+    nonce: str | None = None
+    """Ranked only: the entrant's share of the seed."""
+    repeat_of: str | None = None
+    season: str | None = None
+    """The open one by default."""
+
+
+@dataclass(frozen=True)
+class CallRequest:
+    tool: str
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    goal: bool = False
+    """Each call of it is one Ƀash."""
+
+
+@dataclass(frozen=True)
+class RoomView:
+    name: str
+    brief: str
+    tools: list[Tool]
+    index: int = 0
+    minimal: int | None = None
+
+
+@dataclass(frozen=True)
+class Left:
+    calls: int
+    seconds: int | None
+    """None when there is no time cap."""
+    idle_seconds: int | None
+
+
+@dataclass(frozen=True)
+class RoomCard:
+    name: str
+    to_par: int | None
+    """None until the room is finished."""
+    label: str
+    par: int | None = None
+    """None for a room that wasn't reached."""
+    outcomes: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
+    cleared: bool = False
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    status: str
+    to_par: int | None
+    """None for a void run or a world task."""
+    seconds: float
+    rooms: list[RoomCard]
+
+
+@dataclass(frozen=True)
+class RunView:
+    id: str
+    season: str
+    course: str
+    mode: str
+    status: str
+    """`live`, or how the run ended."""
+    to_par: int | None
+    card: Scorecard
+    seq: int
+    head: str
+    room: RoomView | None = None
+    left: Left | None = None
+    reason: str | None = None
+    seed: str | None = None
+    """The name of a practice run's seed."""
+    publication: str = "pending"
+    result: dict[str, Any] | None = None
+    """A world task's."""
+
+
+@dataclass(frozen=True, slots=True)
+class CallReply:
+    seq: int
+    head: str
+    """With `seq`, a receipt: the hash of the ledger entry that holds this result."""
+    output: str
+    exit_code: int | None
+    truncated: bool
+    size: int | None
+    """Of the whole output in bytes, also what was cut off."""
+    notice: str | None
+    """What the manager adds: that the command was killed, or its output cut."""
+    verdict: str | None
+    status: str
+    room: RoomView | None
+    """The next room, when this call opened it."""
+    left: Left | None
+
+    @property
+    def text(self) -> str:
+        """The reply as a person or a model should read it."""
+        lines = [self.output.removesuffix("\n")] if self.output else []
+        if self.exit_code:
+            lines.append(f"[exit code {self.exit_code}]")
+        if self.notice:
+            lines.append(f"[{self.notice}]")
+        if self.verdict:
+            lines.append(f"[verdict: {self.verdict}]")
+        if self.status != "live":
+            lines.append(f"[the run is over: {self.status}]")
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""World tasks: the judge, and the built-in world."""
