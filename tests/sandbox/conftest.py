@@ -11,11 +11,17 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "only_on(*backends): the backends that a test is about")
 
 
-def pytest_generate_tests(metafunc):
-    if "backend_name" in metafunc.fixturenames:
-        only = metafunc.definition.get_closest_marker("only_on")
-        names = [name for name in BACKENDS if not only or name in only.args]
-        metafunc.parametrize("backend_name", names)
+def pytest_collection_modifyitems(items):
+    def applies(item):
+        only = item.get_closest_marker("only_on")
+        return not only or item.callspec.params["backend_name"] in only.args
+
+    items[:] = filter(applies, items)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend_name(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,6 @@ from bashpar.settings import Settings
 BACKENDS = os.environ.get(
     "BASHPAR_TEST_BACKENDS", "bubblewrap docker" if sys.platform == "linux" else "docker"
 ).split()
-CONTAINER_BACKENDS = [name for name in BACKENDS if name != "bubblewrap"]
 
 
 def only_on(*names):

@@ -1,44 +1,22 @@
 """Real PostgreSQL and MariaDB: one server of each for a test process, a database for a test."""
 
-import hashlib
-import os
 import secrets
 import socket
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-import docker
 import pytest
 import sqlalchemy
 import tenacity
 from testcontainers.core.config import testcontainers_config
 from testcontainers.core.container import DockerContainer
 
-CONTEXT = Path(__file__).parent / "databases"
+from tests.support.images import database_image
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
-
-
-def database_image():
-    """Build the image of both servers, unless the engine has it already, and return its tag."""
-    recipe = b"".join(path.read_bytes() for path in sorted(CONTEXT.iterdir()))
-    tag = f"bashpar-test-databases:{hashlib.sha256(recipe).hexdigest()[:12]}"
-    with closing(docker.from_env()) as client:
-        if not client.images.list(tag):
-            local = "bashpar-debian:bookworm"
-            base = local if client.images.list(local) else "debian:bookworm-slim"
-            client.images.build(
-                path=str(CONTEXT),
-                tag=tag,
-                buildargs={"BASE": os.environ.get("BASHPAR_BASE_IMAGE", base)},
-                network_mode="host",
-                forcerm=True,
-            )
-    return tag
 
 
 @dataclass(frozen=True)
