@@ -78,3 +78,9 @@ async def test_an_unpriced_model_is_bounded_too(serve, provider, tmp_path, budge
     served = await serve()
     assert [(await served.ask("messages")).status_code for _ in range(2)] == [200, 402]
     assert served.run.ended[0] == "out_of_budget"
+
+
+async def test_a_run_that_is_handed_over_keeps_its_spending(serve, provider):
+    served = await serve(used=Usage(output=1, cost_usd=25))
+    assert (await served.ask("messages")).status_code == 402
+    assert not provider.asked

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import httpx2
 
 from bashpar.agents.gateway import Budget, Gateway, open_gateway
-from bashpar.errors import ConflictError
 from bashpar.rules.usage import total_usage
 from tests.support.provider import PATHS, asgi_server, loopback
 
@@ -26,8 +25,6 @@ class NotingRun:
         self.durable.set()
 
     async def record(self, kind, meta, payload):
-        if self.ended:
-            raise ConflictError("the run is over")
         self.entries.append(json.loads(json.dumps([kind, meta, payload])))
         await self.durable.wait()
 
@@ -37,9 +34,10 @@ class NotingRun:
         yield
         self.events.append("resumed")
 
-    async def end(self, status, reason):
-        await self.gateway.aclose()
-        self.ended = self.ended or (status, reason)
+    def end_soon(self, status, reason):
+        if not self.ended:
+            self.ended = status, reason
+            self.closing = asyncio.create_task(self.gateway.aclose())
 
     @property
     def closings(self):

@@ -3,7 +3,7 @@
     async with provider_client() as client:                  # one for the whole manager
         gateway = await open_gateway(
             run, home=home, client=client, models=["gpt-5.5"], holdout=False,
-            entrant=budget, outage_limit_s=rules.outage_seconds,
+            entrant=budget, outage_limit_s=rules.outage_seconds, used=run.play.usage,
         )
         ...                                                  # serve `gateway`, an ASGI app
         await gateway.aclose()                               # before the run's last entry

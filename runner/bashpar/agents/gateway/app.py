@@ -17,6 +17,7 @@ from bashpar.agents.gateway.transcript import Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.errors import BashparError, NotFoundError, TooLargeError
+from bashpar.rules.usage import Usage
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 MAX_PARALLEL = 16
@@ -34,11 +35,13 @@ class Gateway:
         budgets: Budgets,
         entrant: Account,
         outage_limit_s: float,
+        used: Usage,
     ) -> None:
         self._run = run
         self._upstreams = upstreams
-        self._tokens = Budget("the run's budget in tokens", budgets.run_tokens)
-        self._dollars = [Budget("the run's budget in dollars", budgets.run_usd), entrant]
+        self._tokens = Budget("the run's budget in tokens", budgets.run_tokens, spent=used.tokens)
+        own = Budget("the run's budget in dollars", budgets.run_usd, spent=used.cost_usd or 0)
+        self._dollars = [own, entrant]
         self._transcript = Transcript(run, budgets)
         self._traffic = Traffic(run, outage_limit_s)
         self._turns = asyncio.Semaphore(MAX_PARALLEL)
@@ -46,7 +49,7 @@ class Gateway:
     async def aclose(self) -> None:
         """Cut the open exchanges, and return once their usage is recorded.
 
-        Call it before the run's last ledger entry. It is safe to call from `MeteredRun.end`.
+        Call it before the run's last ledger entry.
         """
         await self._traffic.close()
 
@@ -67,8 +70,7 @@ class Gateway:
             return
         except BashparError as error:
             if isinstance(error, OutOfBudgetError):
-                await self.aclose()
-                await self._run.end("out_of_budget", str(error))
+                self._run.end_soon("out_of_budget", str(error))
             body = b""
             if not started:
                 headers = {"content-type": "application/json", "x-should-retry": "false"}

@@ -14,6 +14,7 @@ from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
+from bashpar.rules.usage import Usage
 
 
 def provider_client() -> httpx2.AsyncClient:
@@ -35,8 +36,11 @@ async def open_gateway(
     holdout: bool,
     entrant: Account,
     outage_limit_s: float,
+    used: Usage | None = None,
 ) -> Gateway:
     """Read providers, keys and prices as they are now; they then hold for the whole run.
+
+    `used` is what the run used before another manager handed it over.
 
     Raises:
         BashparError: A model isn't on offer for this kind of run, or a file or key is unusable.
@@ -51,4 +55,4 @@ async def open_gateway(
                     yield Upstream(name, provider, model, WIRES[api], tariff, client, key)
 
     found = await asyncio.to_thread(lambda: list(upstreams()))
-    return Gateway(run, found, config.budgets, entrant, outage_limit_s)
+    return Gateway(run, found, config.budgets, entrant, outage_limit_s, used or Usage())

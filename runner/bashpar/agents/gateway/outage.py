@@ -111,7 +111,7 @@ class Traffic:
                 reason = (
                     f"the provider {upstream.name} was down for over {self._outage_limit_s:g} s"
                 )
-                await self._run.end("void", reason)
+                self._run.end_soon("void", reason)
 
     async def _is_down(self, upstream: Upstream) -> bool:
         async with self.cuttable(through_outage=True):

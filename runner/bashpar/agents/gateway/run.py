@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 class MeteredRun(Protocol):
     async def record(self, kind: str, meta: Mapping[str, Any], payload: Any) -> object:
-        """Append a ledger entry, in the order of the calls, and return once it is durable.
+        """Append a ledger entry, and return once it is durable.
 
         Raises:
             ConflictError: The run is over.
@@ -18,6 +18,6 @@ class MeteredRun(Protocol):
         """Log out, stop the clock, the agent and its tools, and mark the run; undo it on exit."""
         ...
 
-    async def end(self, status: Literal["out_of_budget", "void"], reason: str) -> object:
-        """End the run, also while it is paused. Do nothing if it is over."""
+    def end_soon(self, status: Literal["out_of_budget", "void"], reason: str) -> object:
+        """Begin to end the run, also while it is paused. Do nothing if it is over."""
         ...

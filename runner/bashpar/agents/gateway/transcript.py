@@ -37,6 +37,7 @@ class Transcript:
         self._run = run
         self._budgets = budgets
         self._pieces: dict[bytes, int] = {}
+        self._numbering = asyncio.Lock()
         self._exchanges = 0
         self._bytes = 0
 
@@ -49,13 +50,15 @@ class Transcript:
         self._exchanges += 1
         meta = {"exchange": self._exchanges, **meta}
         new: Json = {}
-        request = {
-            name: [self._number(item, new) for item in value]
-            if isinstance(value, list)
-            else self._number(value, new)
-            for name, value in body.items()
-        }
-        await self.record(REQUEST_KIND, meta, {"request": request, "pieces": new})
+        # A piece must be in the ledger before any request that only names it.
+        async with self._numbering:
+            request = {
+                name: [self._number(item, new) for item in value]
+                if isinstance(value, list)
+                else self._number(value, new)
+                for name, value in body.items()
+            }
+            await self.record(REQUEST_KIND, meta, {"request": request, "pieces": new})
         return ReplyWriter(self, meta)
 
     async def record(self, kind: str, meta: Json, payload: Json) -> None:
