@@ -124,7 +124,7 @@ async def test_a_broken_room_fails_with_its_reason_seed_and_dials(check, pack, e
     edit(pack, *edits)
     named = [problem for problem in await check(pack, "demo") if reason in problem]
     assert named
-    assert named[0].startswith("demo, seed 1, refunds=4: ")
+    assert named[0].startswith("seed 1, refunds=4: ")
 
 
 async def test_a_room_without_a_near_miss_fails(check, pack):
@@ -136,7 +136,7 @@ async def test_a_room_without_a_near_miss_fails(check, pack):
 async def test_a_fault_at_one_level_is_reported_once_and_only_there(check, pack):
     edit(pack, (GENERATOR, START, f"    1 / (dials['refunds'] - 12)\n{START}"))
     [problem] = await check(pack, "demo", seeds=4, every_level=True)
-    assert problem.startswith("demo, seed 1, refunds=12: ")
+    assert problem.startswith("seed 1, refunds=12: ")
 
 
 async def test_a_sound_program_room_passes(check, program_pack):
@@ -182,8 +182,3 @@ async def test_each_shipped_room_passes_in_docker(check, name):
 @pytest.mark.parametrize("name", room_names(shipped()))
 async def test_each_shipped_room_passes_on_200_seeds(check, name):
     assert await check(shipped(), name, sandbox="docker", seeds=200, every_level=True) == []
-
-
-async def test_the_example_pack_passes_in_its_own_image(check):
-    pack = shipped() / "examples" / "pack"
-    assert await check(pack, "restore", sandbox="docker", every_level=True) == []

@@ -15,6 +15,8 @@ from bashpar.sandbox.backend import Backend, Limits, SandboxWreckedError, Spec
 from bashpar.sandbox.sandbox import RefusedError
 
 _LANES = 3
+# A lane starts containers of its own, which a few plays would not repay.
+_PLAYS_FOR_A_LANE = 4
 _NEAR_MISS = "near_miss"
 # Each costs a play of its own, and what one shows seldom depends on the seed.
 _SEEDS_WITH_EVERY_WRONG_SOLVER = 5
@@ -60,9 +62,9 @@ async def check_room(
         return [f"rooms/{room.name}/wrong.py: no function {_NEAR_MISS}(brief, step); add one"]
     rooms = [replace(room, dials=dials) for dials in levels or standard_levels(source.manifest)]
     failures: dict[int, dict[int, list[str]]] = {level: {} for level in range(len(rooms))}
+    others: dict[int, Solution] = {}
 
     async def lane(jobs: Iterator[tuple[int, int]]) -> None:
-        others: dict[int, Solution] = {}
         with Bench(referees, source, room) as bench:
             for level, number in jobs:
                 if not failures[level]:
@@ -79,7 +81,8 @@ async def check_room(
                 progress()
 
     jobs = ((level, number) for level in failures for number in range(1, seeds + 1))
-    lanes = [asyncio.create_task(lane(jobs)) for _ in range(_LANES)]
+    width = min(_LANES, 1 + len(rooms) * seeds // _PLAYS_FOR_A_LANE)
+    lanes = [asyncio.create_task(lane(jobs)) for _ in range(width)]
     try:
         await asyncio.gather(*lanes)
     finally:
@@ -95,5 +98,4 @@ async def check_room(
 
 
 def _place(room: Room, number: int) -> str:
-    dials = " ".join(f"{name}={value}" for name, value in room.dials.items())
-    return f"{room.name}, seed {number}" + (f", {dials}" if dials else "")
+    return ", ".join([f"seed {number}", *(f"{name}={value}" for name, value in room.dials.items())])

@@ -1,0 +1,160 @@
+"""`bashpar room`. It works on files and local sandboxes, and needs no server."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.content import shipped
+from bashpar.errors import InvalidError
+from bashpar.tables import Table
+
+if TYPE_CHECKING:
+    from collections.abc import AsyncIterator, Callable
+
+    from bashpar.courses.pack import RoomSource
+
+room = new_app("Write, list and prove rooms.")
+
+Pack = Annotated[
+    Path | None,
+    typer.Option(help="By default the current folder if it has rooms, else the shipped pack."),
+]
+
+
+@dataclass(frozen=True)
+class _Report:
+    room: str
+    passed: bool
+    seeds: int
+    seconds: float
+    problems: list[str]
+
+
+@room.command()
+def new(
+    name: str,
+    pack: Annotated[Path, typer.Option(help="It is made if need be.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Write a small working room and its referee into a pack."""
+    from bashpar.courses.scaffold import new_room
+
+    paths = [str(path) for path in new_room(pack, name)]
+    if as_json:
+        print_json({"room": name, "files": paths})
+    else:
+        say("\n".join(paths))
+        say(f"Prove it with: bashpar room check {name} --pack {shlex.quote(str(pack))}")
+    if pack.resolve() == shipped().resolve():
+        say(
+            "This is the shipped pack, which is open. Keep a holdout's rooms elsewhere.", error=True
+        )
+
+
+@room.command("list")
+def list_rooms(pack: Pack = None, as_json: AsJson = False) -> None:
+    """List a pack's rooms, with their goal actions and dials."""
+    sources = _load(pack, [])
+    if as_json:
+        print_json([{"name": each.name, **each.manifest.model_dump()} for each in sources])
+        return
+    rows = [
+        (
+            each.name,
+            each.manifest.skill,
+            each.manifest.goal.name,
+            ", ".join(
+                f"{name} {dial.low}/{dial.default}/{dial.high}"
+                for name, dial in each.manifest.dials.items()
+            ),
+        )
+        for each in sources
+    ]
+    print_table(Table(("room", "skill", "goal action", "dials (low/default/high)"), rows))
+
+
+@room.command()
+def check(
+    names: Annotated[list[str] | None, typer.Argument(help="Every room by default.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="At each of low, default and high dials.")] = 10,
+    pack: Pack = None,
+    as_json: AsJson = False,
+) -> None:
+    """Prove rooms by playing them. Exits with 1 if any has a problem."""
+    import uvloop
+
+    reports = uvloop.run(_check_with_progress(_load(pack, names or []), seeds, quiet=as_json))
+    if as_json:
+        print_json(reports)
+    if not all(report.passed for report in reports):
+        raise typer.Exit(1)
+
+
+def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
+    from bashpar.courses.pack import load_room, room_names
+
+    packs = [pack] if pack else [each for each in (Path(), shipped()) if room_names(each)]
+    if not (known := room_names(packs[0])):
+        raise InvalidError(f"{pack} has no rooms/NAME/room.toml; make one with `bashpar room new`")
+    homes = {name: each for each in reversed(packs) for name in room_names(each)}
+    return [load_room(homes.get(name, packs[0]), name) for name in names or known]
+
+
+async def _check_with_progress(sources: list[RoomSource], seeds: int, quiet: bool) -> list[_Report]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from bashpar.courses.check import standard_levels
+
+    console = Console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        # Or a report that is piped to a file would go to the terminal instead.
+        redirect_stdout=Console().is_terminal,
+    )
+    plays = sum(seeds * len(standard_levels(source.manifest)) for source in sources)
+    task, reports = bar.add_task("checking", total=plays), []
+    with bar:
+        async for report in _check_each(sources, seeds, lambda: bar.advance(task)):
+            reports.append(report)
+            if not quiet:
+                outcome = (
+                    f"passed on {seeds} seed{'s' * (seeds > 1)}" if report.passed else "FAILED"
+                )
+                say("\n  ".join([f"{report.room}: {outcome}", *report.problems]))
+    return reports
+
+
+async def _check_each(
+    sources: list[RoomSource], seeds: int, progress: Callable[[], None]
+) -> AsyncIterator[_Report]:
+    from bashpar.courses.check import check_room, draft_room
+    from bashpar.courses.referees import Referees
+    from bashpar.sandbox.choose import choose_backend
+    from bashpar.sandbox.pool import Sandboxes
+    from bashpar.settings import load_settings
+
+    # Not the data folder's own label, or a server that is running there would reap these.
+    sandboxes = Sandboxes(choose_backend(load_settings(), "room-check"))
+    referees = Referees(sandboxes)
+    try:
+        for source in sources:
+            started = time.monotonic()
+            playable = await draft_room(sandboxes.backend, source)
+            problems = await check_room(referees, source, playable, seeds=seeds, progress=progress)
+            seconds = round(time.monotonic() - started, 1)
+            yield _Report(source.name, not problems, seeds, seconds, problems)
+    finally:
+        await sandboxes.close()
