@@ -1,7 +1,68 @@
 """Boards, lists of runs, and the log of admins' actions."""
 
-from fastapi import APIRouter
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Response
 
 from bashpar.api.bodies import BoundedRoute
+from bashpar.api.callers import Anyone, Overseer, ServiceDep
+from bashpar.league import admin_log
+from bashpar.league.board_view import Board, csv_table
+from bashpar.league.runbook import RunFilter
+from bashpar.league.summary import RunSummary
+from bashpar.rules.boards import BoardName
 
-router = APIRouter(tags=["league"], route_class=BoundedRoute)
+router = APIRouter(prefix="/v1", tags=["league"], route_class=BoundedRoute)
+
+Offset = Annotated[int, Query(ge=0, le=10_000_000)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+@router.get(
+    "/seasons/{season}/boards/{board}",
+    response_model=Board,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+def get_board(
+    season: str,
+    board: BoardName,
+    viewer: Anyone,
+    service: ServiceDep,
+    course: str | None = None,
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
+    format: Literal["json", "csv"] = "json",
+) -> Response:
+    """Official rows by rank, then the marked ones. The course defaults to `main`."""
+    page = service.core.runbook.boards.page(viewer, season, board, course, offset, limit)
+    if format == "csv":
+        save_as = f'attachment; filename="{page.season}-{page.course}-{board}.csv"'
+        return Response(csv_table(page).to_csv(), 200, {"content-disposition": save_as}, "text/csv")
+    return Response(msgspec.json.encode(page), media_type="application/json")
+
+
+@router.get("/runs")
+def list_runs(
+    viewer: Anyone,
+    service: ServiceDep,
+    wanted: Annotated[RunFilter, Depends()],
+    offset: Offset = 0,
+    limit: Limit = 100,
+) -> list[RunSummary]:
+    """Runs, newest first. Practice is listed only to its entrant, admins and auditors."""
+    return service.core.runbook.summaries(viewer, wanted, offset, limit)
+
+
+@router.get("/runs/{run_id}/summary")
+def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
+    """As much of a run's result as the caller may see."""
+    return service.core.runbook.summary(viewer, run_id)
+
+
+@router.get("/admin/log")
+def get_admin_log(
+    overseer: Overseer, service: ServiceDep, offset: Offset = 0, limit: Limit = 100
+) -> list[admin_log.AdminAction]:
+    """Every change that an admin asked for, newest first."""
+    return admin_log.actions(service.core.database, offset, limit)

@@ -1,4 +1,4 @@
-"""Freezing, showing and closing seasons."""
+"""Freezing, showing, closing and retargeting seasons."""
 
 import asyncio
 import json
@@ -12,7 +12,9 @@ from fastapi.responses import StreamingResponse
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Admin, Anyone, ServiceDep
 from bashpar.errors import BashparError, InvalidError
-from bashpar.rules.access import Viewer, has_power
+from bashpar.league import admin_log
+from bashpar.league.retargeting import NextSeason, next_season
+from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
 from bashpar.runs.core import Core
 from bashpar.seasons.definition import Draft
@@ -46,9 +48,7 @@ def season_view(core: Core, name: str, viewer: Viewer | None) -> SeasonView:
         core.seasons.get(name),
         core.seasons.revealed(name),
     )
-    courses = season.manifest.courses
-    sealed = {each for each in courses if courses[each].holdout_commitment} - revealed.keys()
-    hidden = set() if has_power(viewer, "oversee") else sealed
+    hidden = core.seasons.sealed_from(viewer, name)
     return SeasonView(
         name=name,
         state="closed" if row.closed_at else "closing" if row.closing_at else "open",
@@ -98,6 +98,9 @@ async def freeze_season(
             season = await service.core.freeze(
                 draft, seeds, lambda text: lines.put_nowait({"progress": text})
             )
+            frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}
+            entry = admin.name, "open frozen season", json.dumps(frozen), "accepted"
+            await asyncio.to_thread(admin_log.record, service.core.database, *entry)
             lines.put_nowait({"frozen": season.manifest.name})
         except BashparError as error:
             lines.put_nowait({"code": error.code, "detail": str(error)})
@@ -117,3 +120,11 @@ def close_season(season: str, admin: Admin, service: ServiceDep) -> SeasonView:
     """Stop new ranked runs, and reveal the secret once repeats, live and held runs are done."""
     service.core.seasons.close(season)
     return season_view(service.core, season, admin)
+
+
+@router.get("/{season}/retarget")
+def retarget_season(
+    season: str, admin: Admin, service: ServiceDep, name: str | None = None
+) -> NextSeason:
+    """The file of the season that follows a closed one. Nothing changes until it is frozen."""
+    return next_season(service.core.seasons, service.core.runbook.boards, season, name)

@@ -1,94 +1,248 @@
-"""Invites and bearer tokens."""
+"""Invites, roles, tiers and bearer tokens. Methods that aren't async block."""
 
 import asyncio
 import re
 import secrets
 import time
+import unicodedata
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import cast
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, delete, func, select
 
-from bashpar.errors import ConflictError, InvalidError, UnauthorizedError
+from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnauthorizedError
 from bashpar.rules.access import Role, Tier, Viewer
 from bashpar.store.database import Database
 from bashpar.store.tables.league import EntrantRow, InviteRow, TokenRow
 
 OPERATOR = Viewer("operator", "admin", "unlimited")
 """Whoever can read the data folder."""
+LOCAL = Viewer("local", "entrant", "unlimited")
+"""Who the operator is when they play."""
 INVITE_DAYS = 14
-_NAME = re.compile(r"[\w][\w .-]{0,39}")
+_NAME = re.compile(r"\w(?: ?[\w.-])*")
+_NAME_CHARACTERS = 40
+
+
+@dataclass(frozen=True)
+class Invite:
+    code: str
+    name: str
+    expires_at: float
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    role: str
+    tier: str
+    joined_at: float | None
+    has_token: bool
+    invited_until: float | None
+    """When their unused invite expires."""
+
+
+class Accounts:
+    def __init__(self, database: Database) -> None:
+        self.operator_token = _new_token()
+        self._database = database
+        self._revision = -1
+        self._forget()
+
+    async def authenticate(self, token: str) -> Viewer:
+        """A known token costs no query; `refresh` keeps what is known true."""
+        # If the token is revoked during the query, the stale answer goes into a discarded dict.
+        digest, known = _hashed(token), self._known
+        if digest not in known:
+            known[digest] = await asyncio.to_thread(self._holder, digest)
+        return known[digest]
+
+    async def refresh(self) -> None:
+        """Learn of the tokens, roles and tiers that another manager has changed."""
+        revision = await asyncio.to_thread(self._read_revision)
+        if revision != self._revision:
+            self._revision = revision
+            self._forget()
+
+    def invite(self, name: str, role: Role, tier: Tier, days: float = INVITE_DAYS) -> Invite:
+        """Invite someone new. It replaces an unused invite in the same name."""
+        name = _checked_name(name)
+        with self._database.write() as session:
+            if entrant := _namesake(session, name):
+                raise ConflictError(
+                    f"{entrant.name} has joined already; if they lost their token, "
+                    "`bashpar admin readmit` lets them back in"
+                )
+            return _add_invite(session, Viewer(name, role, tier), days)
+
+    def readmit(self, name: str, days: float = INVITE_DAYS) -> Invite:
+        """Invite someone who has joined. Using the code revokes their other tokens."""
+        with self._database.write() as session:
+            return _add_invite(session, _viewer(_entrant(session, name)), days)
+
+    def join(self, code: str) -> tuple[str, Viewer]:
+        query = select(InviteRow).where(
+            InviteRow.code_sha256 == _hashed(code.strip()), InviteRow.expires_at > time.time()
+        )
+        # Anyone may call this, so a wrong code mustn't get to hold the write lock.
+        with self._database.read() as session:
+            _usable(session.exec(query).first())
+        with self._database.write() as session:
+            invite = _usable(session.exec(query).first())
+            invited = Viewer(invite.name, cast(Role, invite.role), cast(Tier, invite.tier))
+            entrant = _enrol(session, invited)
+            _revoke(session, entrant)
+            token = _add_token(session, entrant)
+        self._forget()
+        return token, _viewer(entrant)
+
+    def local_token(self) -> str:
+        """Earlier ones stay good, since several of the operator's commands may be playing."""
+        with self._database.write() as session:
+            return _add_token(session, _enrol(session, LOCAL))
+
+    def rotate(self, name: str) -> str:
+        """Replace someone's tokens with one new one."""
+        with self._database.write() as session:
+            entrant = _entrant(session, name)
+            _revoke(session, entrant)
+            token = _add_token(session, entrant)
+        self._forget()
+        return token
+
+    def revoke(self, name: str) -> None:
+        """Revoke someone's tokens and their unused invite. Their runs stay on record."""
+        with self._database.write() as session:
+            invite = session.get(InviteRow, _folded(name))
+            if invite and not _namesake(session, name):
+                session.delete(invite)
+            else:
+                _revoke(session, _entrant(session, name))
+        self._forget()
+
+    def change(self, name: str, role: Role | None, tier: Tier | None) -> Viewer:
+        with self._database.write() as session:
+            entrant = _entrant(session, name)
+            entrant.role, entrant.tier = role or entrant.role, tier or entrant.tier
+            entrant.revision += 1
+        self._forget()
+        return _viewer(entrant)
+
+    def find(self, name: str) -> Viewer:
+        with self._database.read() as session:
+            return _viewer(_entrant(session, name))
+
+    def everyone(self) -> list[Account]:
+        """List those who have joined, and those whose invite can still be used, by name."""
+        with self._database.read() as session:
+            holders = set(session.exec(select(TokenRow.entrant)))
+            invites = session.exec(select(InviteRow).where(InviteRow.expires_at > time.time()))
+            invited = {each.name: each for each in invites}
+            joined = {each.name: each for each in session.exec(select(EntrantRow))}
+        people: dict[str, EntrantRow | InviteRow] = {**invited, **joined}
+        return [
+            Account(
+                name,
+                people[name].role,
+                people[name].tier,
+                joined_at=joined[name].joined_at if name in joined else None,
+                has_token=name in holders,
+                invited_until=invited[name].expires_at if name in invited else None,
+            )
+            for name in sorted(people, key=_folded)
+        ]
+
+    def _forget(self) -> None:
+        self._known = {_hashed(self.operator_token): OPERATOR}
+
+    def _holder(self, digest: str) -> Viewer:
+        query = select(EntrantRow).join(TokenRow).where(TokenRow.token_sha256 == digest)
+        with self._database.read() as session:
+            entrant = session.exec(query).first()
+        if entrant is None:
+            raise UnauthorizedError("this token is unknown or revoked")
+        return _viewer(entrant)
+
+    def _read_revision(self) -> int:
+        with self._database.read() as session:
+            return session.exec(select(func.sum(EntrantRow.revision))).one() or 0
 
 
 def _hashed(secret: str) -> str:
     return sha256(secret.encode()).hexdigest()
 
 
-class Accounts:
-    def __init__(self, database: Database) -> None:
-        self.operator_token = "bp_" + secrets.token_urlsafe(32)
-        self._database = database
-        self._known: dict[str, Viewer] = {}
+def _new_token() -> str:
+    return "bp_" + secrets.token_urlsafe(32)
 
-    async def authenticate(self, token: str) -> Viewer:
-        """A known token costs no query; `refresh` keeps what is known true."""
-        digest = _hashed(token)
-        if digest not in self._known:
-            if digest == _hashed(self.operator_token):
-                return OPERATOR
-            self._known |= await asyncio.to_thread(self._holders, [digest])
-        if digest not in self._known:
-            raise UnauthorizedError("this token is unknown or revoked")
-        return self._known[digest]
 
-    async def refresh(self) -> None:
-        """Learn of the tokens that another manager has revoked."""
-        if digests := list(self._known):
-            holders = await asyncio.to_thread(self._holders, digests)
-            for digest in digests:
-                if self._known.get(digest) != holders.get(digest):
-                    self._known.pop(digest, None)
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name[: 4 * _NAME_CHARACTERS]).casefold()
 
-    def invite(self, name: str, role: Role, tier: Tier) -> str:
-        if not _NAME.fullmatch(name) or name == OPERATOR.name:
-            raise InvalidError("a name has 1 to 40 letters, digits, spaces, dots or dashes")
-        code = secrets.token_hex(16)
-        expires_at = time.time() + INVITE_DAYS * 86_400
-        with self._database.write() as session:
-            if session.get(EntrantRow, name):
-                raise ConflictError(f"{name} has joined already")
-            session.add(
-                InviteRow(
-                    code_sha256=_hashed(code),
-                    name=name,
-                    role=role,
-                    tier=tier,
-                    expires_at=expires_at,
-                )
-            )
-        return code
 
-    def join(self, code: str) -> tuple[str, Viewer]:
-        token = "bp_" + secrets.token_urlsafe(32)
-        with self._database.write() as session:
-            invite = session.get(InviteRow, _hashed(code.strip()))
-            taken = invite is not None and session.get(EntrantRow, invite.name) is not None
-            if not invite or invite.expires_at < time.time() or taken:
-                raise UnauthorizedError("this invite is unknown, used or expired")
-            entrant = EntrantRow(
-                name=invite.name, role=invite.role, tier=invite.tier, joined_at=time.time()
-            )
-            session.add(entrant)
-            session.flush()
-            session.add(TokenRow(token_sha256=_hashed(token), entrant=entrant.name))
-            session.delete(invite)
-        return token, _viewer(entrant)
+def _checked_name(name: str) -> str:
+    if len(name) > _NAME_CHARACTERS or not _NAME.fullmatch(name):
+        raise InvalidError(
+            f"a name has 1 to {_NAME_CHARACTERS} letters and digits, with dots, dashes or single "
+            "spaces between them"
+        )
+    if _folded(name) in (OPERATOR.name, LOCAL.name):
+        raise InvalidError(f"the name {name} is kept for the server's own use; pick another")
+    return name
 
-    def _holders(self, digests: list[str]) -> dict[str, Viewer]:
-        query = select(TokenRow.token_sha256, EntrantRow).join(EntrantRow)
-        with self._database.read() as session:
-            rows = session.exec(query.where(col(TokenRow.token_sha256).in_(digests)))
-            return {digest: _viewer(entrant) for digest, entrant in rows}
+
+def _namesake(session: Session, name: str) -> EntrantRow | None:
+    return session.exec(select(EntrantRow).where(EntrantRow.folded_name == _folded(name))).first()
+
+
+def _entrant(session: Session, name: str) -> EntrantRow:
+    if name == OPERATOR.name:
+        raise InvalidError("the operator has no account; its token is new at each server start")
+    if entrant := _namesake(session, name):
+        return entrant
+    raise NotFoundError(f"no one named {name[:60]!r} has joined")
+
+
+def _usable(invite: InviteRow | None) -> InviteRow:
+    if invite is None:
+        raise UnauthorizedError("this invite is unknown, used or expired; ask an admin for another")
+    return invite
+
+
+def _add_invite(session: Session, who: Viewer, days: float) -> Invite:
+    invite = Invite(secrets.token_hex(16), who.name, time.time() + days * 86_400)
+    session.merge(
+        InviteRow(
+            **vars(who),
+            folded_name=_folded(who.name),
+            code_sha256=_hashed(invite.code),
+            expires_at=invite.expires_at,
+        )
+    )
+    return invite
+
+
+def _enrol(session: Session, who: Viewer) -> EntrantRow:
+    """Someone who has joined before keeps the role and tier that they have now."""
+    entrant = session.get(EntrantRow, who.name)
+    if entrant is None:
+        entrant = EntrantRow(**vars(who), folded_name=_folded(who.name), joined_at=time.time())
+        session.add(entrant)
+        session.flush()
+    return entrant
+
+
+def _add_token(session: Session, entrant: EntrantRow) -> str:
+    token = _new_token()
+    session.add(TokenRow(token_sha256=_hashed(token), entrant=entrant.name))
+    return token
+
+
+def _revoke(session: Session, entrant: EntrantRow) -> None:
+    session.exec(delete(TokenRow).where(col(TokenRow.entrant) == entrant.name))
+    session.exec(delete(InviteRow).where(col(InviteRow.folded_name) == entrant.folded_name))
+    entrant.revision += 1
 
 
 def _viewer(entrant: EntrantRow) -> Viewer:

@@ -36,6 +36,31 @@ class Application:
     """A scheduler picks the id beforehand, so that it can never open the same run twice."""
 
 
+@dataclass(frozen=True)
+class Allowance:
+    runs_left: int
+    baseline_next: list[str]
+    """The courses on which the entrant's next ranked run would be their baseline."""
+
+
+def allowance(session: Session, manifest: Manifest, entrant: str) -> Allowance:
+    """Repeats, void runs and what an admin scheduled use up no quota."""
+    query = select(RunRow.course, RunRow.schedule).where(
+        RunRow.entrant == entrant,
+        RunRow.season == manifest.name,
+        RunRow.number > 0,
+        RunRow.mode == "ranked",
+        RunRow.status != "void",
+        col(RunRow.repeat_of).is_(None),
+    )
+    runs = session.exec(query).all()
+    used, played = sum(not schedule for _, schedule in runs), {course for course, _ in runs}
+    courses = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
+    return Allowance(
+        max(0, manifest.rules.ranked_runs - used), [name for name in courses if name not in played]
+    )
+
+
 def admit(
     session: Session, seasons: Seasons, application: Application, manager: str, max_live: int
 ) -> RunRow:
@@ -122,16 +147,7 @@ def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
     if row.mode == "holdout":
         row.seed = seeds.holdout_seed(secret, row.course, row.nonce)
         return
-    used = select(func.count()).where(
-        RunRow.entrant == row.entrant,
-        RunRow.season == row.season,
-        RunRow.number > 0,
-        RunRow.mode == "ranked",
-        RunRow.status != "void",
-        col(RunRow.repeat_of).is_(None),
-        col(RunRow.schedule).is_(None),
-    )
-    if not row.schedule and session.exec(used).one() >= manifest.rules.ranked_runs:
+    if not row.schedule and not allowance(session, manifest, row.entrant).runs_left:
         limit = manifest.rules.ranked_runs
         raise ConflictError(f"you have used the limit of {limit} ranked runs in {row.season}")
     row.seed = seeds.ranked_seed(secret, row.course, row.entrant, row.number, row.nonce)
@@ -141,6 +157,10 @@ def _seed_repeat(session: Session, seasons: Seasons, row: RunRow) -> None:
     first = session.get_one(RunRow, row.repeat_of)
     if first.mode != row.mode or first.repeat_of or first.status in ("live", "void"):
         raise ConflictError("only a ranked run that is over, and not void or a repeat, is repeated")
+    if (first.entrant, first.season, first.course) != (row.entrant, row.season, row.course):
+        raise ForbiddenError("a repeat has the entrant, season and course of the run it repeats")
+    if row.agent and not first.agent:
+        raise ConflictError(f"no hosted agent played {first.id}, so none can repeat it")
     if repeat := deciding_repeat(session, first.id):
         raise ConflictError(f"a run has one repeat, and that of {first.id} was {repeat.id}")
     _unrevealed_secret(session, row)

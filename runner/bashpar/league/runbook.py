@@ -1,27 +1,47 @@
 """The book of runs. Every change to a run's row goes through it. Every method blocks."""
 
 import time
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from sqlmodel import Session
+from sqlmodel import Session, col, or_, select
 
 from bashpar.errors import NotFoundError
-from bashpar.league.admission import Application, admit, deciding_repeat
+from bashpar.league.admission import Application, admit
+from bashpar.league.boards import Boards, refresh_standing
+from bashpar.league.disclosure import Disclosure
+from bashpar.league.facts import facts_of
 from bashpar.league.seasons import Seasons
-from bashpar.rules.access import Part, Subject, Viewer, require_sight
-from bashpar.rules.facts import Mode
+from bashpar.league.summary import RunSummary
+from bashpar.rules.access import Part, Subject, Viewer, has_power, require_sight
+from bashpar.rules.facts import Mode, Publication
 from bashpar.store.database import Database
-from bashpar.store.tables.core import RunRow, SecretRow
+from bashpar.store.tables.core import RunRow
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    """None matches anything."""
+
+    season: str | None = None
+    course: str | None = None
+    entrant: str | None = None
+    mode: Mode | None = None
+    status: Literal["live", "void"] | None = None
+    """Only these two, since how a holdout run ended is sealed."""
+    publication: Publication | None = None
 
 
 class RunBook:
     def __init__(self, database: Database, seasons: Seasons) -> None:
         self._database, self._seasons = database, seasons
+        self.boards = Boards(database, seasons)
 
     def open(self, application: Application, manager: str, max_live: int) -> RunRow:
         with self._database.write() as session:
             row = admit(session, self._seasons, application, manager, max_live)
             session.add(row)
+            refresh_standing(session, row)
         return row
 
     def get(self, run_id: str) -> RunRow:
@@ -33,9 +53,12 @@ class RunBook:
             return self.change(session, run_id, **changes)
 
     def change(self, session: Session, run_id: str, **changes: Any) -> RunRow:
-        """Update a run inside the caller's write transaction."""
+        """Update a run, and its entrant's standing, inside the caller's write transaction."""
         row = _get(session, run_id)
+        before = facts_of(row)
         row.sqlmodel_update(changes)
+        if facts_of(row) != before:
+            refresh_standing(session, row)
         return row
 
     def visible(self, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
@@ -46,25 +69,32 @@ class RunBook:
 
     def subject(self, row: RunRow) -> Subject:
         """Return what `rules.access` needs to know of a run."""
-        repeat_over = revealed = False
-        if row.mode != "practice":
-            with self._database.read() as session:
-                first = _get(session, row.repeat_of or row.id)
-                repeat = deciding_repeat(session, first.id)
-                # Until it is published, a ruling could void the repeat and allow another.
-                repeated = repeat is not None and repeat.publication == "published"
-                repeat_over = repeated or first.status == "void"
-                holdout = row.course if row.mode == "holdout" else ""
-                revealed = bool(session.get_one(SecretRow, (row.season, holdout)).revealed_at)
-        return Subject(
-            owner=row.entrant,
-            mode=cast(Mode, row.mode),
-            live=row.status == "live",
-            opened_at=row.opened_at,
-            ledger_open_days=self._seasons.get(row.season).manifest.rules.ledger_open_days,
-            repeat_over=repeat_over,
-            revealed=revealed,
-        )
+        with self._database.read() as session:
+            disclosure = Disclosure(session, self._seasons, [row])
+        return disclosure.subject(row)
+
+    def summary(self, viewer: Viewer | None, run_id: str) -> RunSummary:
+        with self._database.read() as session:
+            row = _get(session, run_id)
+            disclosure = Disclosure(session, self._seasons, [row])
+        return disclosure.summary(viewer, row)
+
+    def summaries(
+        self, viewer: Viewer | None, wanted: RunFilter, offset: int = 0, limit: int = 100
+    ) -> list[RunSummary]:
+        """List runs, newest first. Practice is listed only to its entrant, admins and auditors."""
+        given = {name: value for name, value in vars(wanted).items() if value is not None}
+        query = select(RunRow).filter_by(**given)
+        if wanted.status == "live":
+            query = query.where(RunRow.publication == "pending")  # Leads to the index.
+        if not has_power(viewer, "oversee"):
+            own = col(RunRow.entrant) == (viewer.name if viewer else "")
+            query = query.where(or_(col(RunRow.mode) != "practice", own))
+        query = query.order_by(col(RunRow.opened_at).desc()).offset(offset).limit(limit)
+        with self._database.read() as session:
+            rows = session.exec(query).all()
+            disclosure = Disclosure(session, self._seasons, rows)
+        return [disclosure.summary(viewer, row) for row in rows]
 
 
 def _get(session: Session, run_id: str) -> RunRow:

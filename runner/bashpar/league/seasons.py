@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from bashpar.courses.room import Room
 from bashpar.errors import ConflictError, NotFoundError
+from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.freezing import Frozen
 from bashpar.seasons.manifest import CoursePins, Manifest, pinned_rooms
@@ -53,7 +54,9 @@ class Seasons:
                 session.add(SecretRow(season=name, holdout=holdout, secret=secret))
 
     def require_new(self, name: str) -> None:
-        if any(row.name == name for row in self.rows()):
+        with self._database.read() as session:
+            taken = session.get(SeasonRow, name)
+        if taken:
             raise ConflictError(f"{name} is frozen already; a changed season needs a new name")
 
     def rows(self) -> list[SeasonRow]:
@@ -65,7 +68,7 @@ class Seasons:
         with self._database.read() as session:
             row = session.get(SeasonRow, name)
         if row is None:
-            raise NotFoundError(f"there is no season named {name!r}")
+            raise NotFoundError(f"there is no season named {name[:60]!r}")
         return row
 
     def get(self, name: str) -> Season:
@@ -87,10 +90,19 @@ class Seasons:
         with self._database.read() as session:
             return {row.holdout: row.secret for row in session.exec(query)}
 
+    def sealed_from(self, viewer: Viewer | None, name: str) -> set[str]:
+        """Name the holdouts of which this viewer may see only totals and hashes."""
+        courses = self.get(name).manifest.courses
+        holdouts = {course for course in courses if courses[course].holdout_commitment}
+        if not holdouts or has_power(viewer, "oversee"):
+            return set()
+        return holdouts - self.revealed(name).keys()
+
     def close(self, name: str) -> None:
         """Stop new ranked runs. The secret is revealed now or later, once nothing holds it back."""
+        self.get(name)
         with self._database.write() as session:
-            row = session.merge(self.row(name))
+            row = session.get_one(SeasonRow, name)
             row.closing_at = row.closing_at or time.time()
         self.reveal_due()
 
@@ -99,7 +111,7 @@ class Seasons:
             col(SeasonRow.closing_at).is_not(None), col(SeasonRow.closed_at).is_(None)
         )
         with self._database.read() as session:
-            if not session.exec(closing).first():
+            if all(self._waiting_for(session, row) for row in session.exec(closing).all()):
                 return
         with self._database.write() as session:
             for row in session.exec(closing).all():

@@ -1,5 +1,6 @@
-"""Entrants, their invites and their tokens. Codes and tokens are stored only as hashes."""
+"""Entrants, their standings, and the admins' log. Codes and tokens are stored only as hashes."""
 
+from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
 
@@ -7,15 +8,20 @@ class EntrantRow(SQLModel, table=True):
     __tablename__ = "entrant"
 
     name: str = Field(primary_key=True)
+    folded_name: str = Field(unique=True)
+    """Without case or styling, so that no one can join under a look-alike of a name."""
     role: str
     tier: str
     joined_at: float
+    revision: int = 0
+    """Goes up when a token is revoked or means something new, which other managers look for."""
 
 
 class InviteRow(SQLModel, table=True):
     __tablename__ = "invite"
 
-    code_sha256: str = Field(primary_key=True)
+    folded_name: str = Field(primary_key=True)
+    code_sha256: str = Field(unique=True)
     name: str
     role: str
     tier: str
@@ -27,3 +33,29 @@ class TokenRow(SQLModel, table=True):
 
     token_sha256: str = Field(primary_key=True)
     entrant: str = Field(foreign_key="entrant.name", index=True)
+
+
+class StandingRow(SQLModel, table=True):
+    """Derived from the entrant's runs, in the transaction that changes them."""
+
+    __tablename__ = "standing"
+    __table_args__ = (Index("standing_revision", "season", "course", "revision"),)
+
+    season: str = Field(primary_key=True, foreign_key="season.name")
+    course: str = Field(primary_key=True)
+    entrant: str = Field(primary_key=True)
+    standing: bytes
+    """As JSON; null until a run is published."""
+    revision: int
+    """The highest on a course tells whether its boards have changed."""
+
+
+class AdminActionRow(SQLModel, table=True):
+    __tablename__ = "admin_action"
+
+    id: int | None = Field(default=None, primary_key=True)
+    at: float
+    admin: str
+    action: str
+    details: str
+    outcome: str

@@ -1,0 +1,102 @@
+"""A page of a board, and its tables. Clients import this too, so it stays light."""
+
+from dataclasses import dataclass
+
+from bashpar.rules.boards import BoardName, Row
+from bashpar.rules.standings import Result
+from bashpar.tables import Cell, Table, ToPar
+
+_VALUE_NAMES = {"growth": "shaved", "absolute": "to par", "tokens": "tokens", "holdout": "to par"}
+_CSV_RESULT_FIELDS = (
+    "run",
+    "to_par",
+    "finished",
+    "seconds",
+    "tokens",
+    "reported_tokens",
+    "cost_usd",
+    "outage",
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    season: str
+    course: str
+    board: BoardName
+    sealed: bool
+    """A holdout that isn't retired. Its rows have their numbers, and none of the runs behind."""
+    total: int
+    """Rows on the whole board."""
+    offset: int
+    rows: list[Row]
+
+
+def terminal_table(board: Board) -> Table:
+    """Columns that no row has anything for are left out."""
+    cells = [_terminal_cells(board.board, row) for row in board.rows]
+    columns = [
+        name for name in next(iter(cells), {}) if any(row[name] is not None for row in cells)
+    ]
+    shown = f"rows {board.offset + 1} to {board.offset + len(cells)} of {board.total}"
+    return Table(
+        columns,
+        [[row[name] for name in columns] for row in cells],
+        f"{board.board}: {board.season}, {board.course}",
+        shown if len(cells) < board.total else "",
+    )
+
+
+def csv_table(board: Board) -> Table:
+    """The same columns on every board, with one fact in each."""
+    columns = ["rank", "entrant", "mark", "value", "provisional_value", "runs"]
+    rows = [
+        [
+            *(getattr(row, name) for name in columns),
+            *_fields(row.baseline, "to_par", "abandoned"),
+            *_fields(row.result, *_CSV_RESULT_FIELDS),
+        ]
+        for row in board.rows
+    ]
+    return Table([*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS], rows)
+
+
+def dollars(cost_usd: float | None) -> str | None:
+    """An unknown cost is blank, and a small one is never shown as nothing."""
+    if cost_usd is None:
+        return None
+    return f"${cost_usd:,.2f}" if cost_usd >= 0.1 or not cost_usd else f"${cost_usd:.2g}"
+
+
+def _fields(result: Result | None, *names: str) -> list[Cell]:
+    return [getattr(result, name) if result else None for name in names]
+
+
+def _terminal_cells(board: BoardName, row: Row) -> dict[str, Cell]:
+    def number(value: int | None) -> Cell:
+        return ToPar(value) if value is not None and _VALUE_NAMES[board] == "to par" else value
+
+    result, baseline = row.result, row.baseline
+    cells: dict[str, Cell] = {"#": row.rank, "entrant": row.entrant}
+    cells[_VALUE_NAMES[board]] = number(row.value)
+    cells.setdefault("to par", ToPar(result.to_par) if result else None)
+    return cells | {
+        "baseline": ToPar(baseline.to_par) if baseline else None,
+        "runs": row.runs,
+        "seconds": round(result.seconds) if result else None,
+        "cost": dollars(result.cost_usd) if result else None,
+        "notes": ", ".join(_notes(row, number(row.provisional_value))) or None,
+    }
+
+
+def _notes(row: Row, better: Cell) -> list[str]:
+    result = row.result
+    claimed = f"{result.reported_tokens} " if result and row.mark == "self-reported" else ""
+    notes = {
+        f"{claimed}{row.mark}": row.mark != "official",
+        f"{better!s} provisional": better is not None,
+        "DNF": result and not result.finished,
+        "baseline abandoned": row.baseline and row.baseline.abandoned,
+        "⚠ outage": result and result.outage,
+    }
+    return [note for note, applies in notes.items() if applies]

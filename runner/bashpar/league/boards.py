@@ -1,0 +1,122 @@
+"""Stores each entrant's standing as their runs change, and serves boards from the standings."""
+
+from dataclasses import replace
+
+import msgspec
+from sqlmodel import Session, func, select
+
+from bashpar.errors import NotFoundError
+from bashpar.files import suggest
+from bashpar.league.board_view import Board
+from bashpar.league.facts import facts_of
+from bashpar.league.seasons import Seasons
+from bashpar.rules.access import Viewer
+from bashpar.rules.boards import BoardName, Row, rank
+from bashpar.rules.facts import RunFacts
+from bashpar.rules.standings import Result, Standing, results, standing
+from bashpar.store.database import Database
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.league import StandingRow
+
+
+def refresh_standing(session: Session, run: RunRow) -> None:
+    """Fold the runs of this run's entrant again. Call it inside the write that changed the run."""
+    if run.mode == "practice" or run.format != "course":
+        return
+    key = run.season, run.course, run.entrant
+    folded = msgspec.json.encode(standing(_runs(session, *key)))
+    stored = session.get(StandingRow, key)
+    if folded != (stored.standing if stored else b"null"):
+        revision = _revision(session, run.season, run.course) + 1
+        session.merge(
+            StandingRow(
+                season=run.season,
+                course=run.course,
+                entrant=run.entrant,
+                standing=folded,
+                revision=revision,
+            )
+        )
+
+
+class Boards:
+    """Every method blocks."""
+
+    def __init__(self, database: Database, seasons: Seasons) -> None:
+        self._database, self._seasons = database, seasons
+        self._ranked: dict[tuple[str, str, BoardName], tuple[int, list[Row]]] = {}
+
+    def page(
+        self,
+        viewer: Viewer | None,
+        season: str,
+        board: BoardName,
+        course: str | None = None,
+        offset: int = 0,
+        limit: int = 100,
+    ) -> Board:
+        """The course defaults to `main`, or else to the first that has this board."""
+        courses = self.courses(season, board)
+        course = course or next(iter(courses), None)
+        if course not in courses:
+            if course and courses:
+                raise NotFoundError(
+                    f"{course[:60]!r} has no {board} board; {suggest(course, courses)}"
+                )
+            raise NotFoundError(f"{season} has no {board} board")
+        rows = self.rows(season, course, board)
+        shown = rows[offset : offset + limit]
+        sealed = course in self._seasons.sealed_from(viewer, season)
+        if sealed:
+            shown = [replace(row, result=None, provisional=None, baseline=None) for row in shown]
+        return Board(season, course, board, sealed, len(rows), offset, shown)
+
+    def courses(self, season: str, board: BoardName) -> list[str]:
+        """Name the courses that have this board, `main` first."""
+        courses = self._seasons.get(season).manifest.courses
+        holdouts = board == "holdout"
+        named = [name for name in courses if bool(courses[name].holdout_commitment) == holdouts]
+        return sorted(named, key="main".__ne__)
+
+    def rows(self, season: str, course: str, board: BoardName) -> list[Row]:
+        """Return a whole board, with nothing sealed. It is ranked again only after a change."""
+        query = select(StandingRow.standing).where(
+            StandingRow.season == season, StandingRow.course == course
+        )
+        with self._database.read() as session:
+            revision = _revision(session, season, course)
+            ranked_at, rows = self._ranked.get((season, course, board), (0, []))
+            if ranked_at == revision:
+                return rows
+            stored = session.exec(query).all()
+        decode = msgspec.json.Decoder(Standing | None).decode
+        rows = rank(board, filter(None, map(decode, stored)))
+        self._ranked[season, course, board] = revision, rows
+        return rows
+
+    def history(
+        self, viewer: Viewer | None, season: str, course: str, entrant: str
+    ) -> list[Result]:
+        """Return an entrant's published numbers, oldest first. A sealed holdout shows none."""
+        if course in self._seasons.sealed_from(viewer, season):
+            return []
+        with self._database.read() as session:
+            return results(_runs(session, season, course, entrant))
+
+
+def _runs(session: Session, season: str, course: str, entrant: str) -> list[RunFacts]:
+    # Practice runs have the number 0, so the index passes over them.
+    query = select(RunRow).where(
+        RunRow.entrant == entrant,
+        RunRow.season == season,
+        RunRow.number > 0,
+        RunRow.course == course,
+    )
+    return [facts_of(row) for row in session.exec(query)]
+
+
+def _revision(session: Session, season: str, course: str) -> int:
+    query = select(func.max(StandingRow.revision)).where(
+        StandingRow.season == season, StandingRow.course == course
+    )
+    return session.exec(query).one() or 0

@@ -1,0 +1,99 @@
+"""Gathers what `rules.access` needs to know of some runs, and applies what it decides."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast, get_args
+
+import msgspec
+from sqlmodel import Session, col, select
+
+from bashpar.league.facts import facts_of
+from bashpar.league.seasons import Seasons
+from bashpar.league.summary import SEALED, RunSummary
+from bashpar.rules.access import Part, Subject, Viewer, has_power, may_see
+from bashpar.rules.confirmation import confirm
+from bashpar.rules.facts import Mode
+from bashpar.store.tables.core import RunRow, SecretRow
+from bashpar.wire import Scorecard
+
+_PUBLIC_OF_AN_AGENT = ("name", "version", "sha256", "harness", "model", "effort")
+
+
+class Disclosure:
+    """It makes two queries, however many runs it is given."""
+
+    def __init__(self, session: Session, seasons: Seasons, rows: Sequence[RunRow]) -> None:
+        self._seasons = seasons
+        self._repeats: dict[str | None, RunRow] = {}
+        self._revealed: set[tuple[str, str]] = set()
+        if firsts := {row.repeat_of or row.id for row in rows if row.mode != "practice"}:
+            repeats = select(RunRow).where(
+                col(RunRow.repeat_of).in_(firsts), RunRow.status != "void"
+            )
+            self._repeats = {row.repeat_of: row for row in session.exec(repeats)}
+            secrets = select(SecretRow.season, SecretRow.holdout)
+            revealed = session.exec(secrets.where(col(SecretRow.revealed_at).is_not(None)))
+            self._revealed = {(season, holdout) for season, holdout in revealed}
+
+    def subject(self, row: RunRow) -> Subject:
+        if repeat := self._repeats.get(row.repeat_of or row.id):
+            # Until it is published, a ruling could void the repeat and allow another.
+            repeat_over = repeat.publication == "published"
+        else:
+            repeat_over = row.status == "void" and not row.repeat_of
+        return Subject(
+            owner=row.entrant,
+            mode=cast(Mode, row.mode),
+            live=row.status == "live",
+            opened_at=row.opened_at,
+            ledger_open_days=self._seasons.get(row.season).manifest.rules.ledger_open_days,
+            repeat_over=repeat_over,
+            revealed=(row.season, row.course if row.mode == "holdout" else "") in self._revealed,
+        )
+
+    def summary(self, viewer: Viewer | None, row: RunRow) -> RunSummary:
+        subject, now = self.subject(row), time.time()
+        visible = [part for part in get_args(Part) if may_see(viewer, part, subject, now)]
+        facts, repeat = facts_of(row), self._repeats.get(row.id)
+        ranks = facts.counts and row.publication == "published" and row.to_par is not None
+        seed = row.nonce if row.mode == "practice" else row.seed
+        summary = RunSummary(
+            id=row.id,
+            season=row.season,
+            format=row.format,
+            course=row.course,
+            mode=row.mode,
+            entrant=row.entrant,
+            number=row.number,
+            agent=row.agent and {key: row.agent.get(key) for key in _PUBLIC_OF_AN_AGENT},
+            opened_at=row.opened_at,
+            status=row.status if row.status in ("live", "void") else SEALED,
+            publication=row.publication,
+            to_par=row.to_par,
+            head=row.head,
+            repeat_of=row.repeat_of,
+            repeated_by=repeat.id if repeat else None,
+            confirmation=confirm(facts, facts_of(repeat) if repeat else None) if ranks else None,
+            visible=visible,
+            reason=row.reason if facts.void or "give_up_reason" in visible else None,
+            seed=seed if "seed" in visible else None,
+            notice=row.notice if has_power(viewer, "oversee") else None,
+        )
+        if "film" not in visible:
+            # A hosted agent could spell out a sealed room in its timing or its token counts.
+            return summary
+        return replace(
+            summary,
+            status=row.status,
+            ended_at=row.ended_at,
+            seconds=row.seconds if row.ended_at else None,
+            card=msgspec.convert(row.card, Scorecard | None),
+            result=row.result,
+            usage=row.usage,
+            tokens=facts.tokens,
+            reported_tokens=facts.reported_tokens,
+            cost_usd=facts.cost_usd,
+            outage=row.outage,
+            abandoned=row.abandoned,
+        )

@@ -1,0 +1,89 @@
+"""Writes the next season's file from a closed season's, with its dials retargeted."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import tomlkit
+
+from bashpar.errors import ConflictError
+from bashpar.files import parse_toml
+from bashpar.league.boards import Boards
+from bashpar.league.seasons import Season, Seasons
+from bashpar.rules.retarget import Dial, Retarget, retarget
+from bashpar.seasons.definition import SeasonFile
+
+
+@dataclass(frozen=True)
+class NextSeason:
+    name: str
+    definition: str
+    """The text of its file."""
+    courses: dict[str, Retarget]
+
+
+def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | None) -> NextSeason:
+    """Retarget each course that has a target. A holdout is left alone: its dials are secret."""
+    row, season = seasons.row(name), seasons.get(name)
+    if row.closed_at is None:
+        waiting_for = seasons.waiting_for(row) or f"`bashpar season close {name}`"
+        raise ConflictError(f"only a closed season is retargeted; {name} waits for {waiting_for}")
+    new_name = new_name or _successor(name)
+    seasons.require_new(new_name)
+    courses = {
+        course: _retarget_course(season, boards, course, entry.target_to_par)
+        for course, entry in season.manifest.courses.items()
+        if entry.target_to_par is not None and not entry.holdout_commitment
+    }
+    # Plain values, since the old file's comments may quote the old dials.
+    file: dict[str, Any] = tomlkit.parse(row.definition).unwrap()
+    file["name"] = new_name
+    if title := file.get("title"):
+        file["title"] = _successor(title)
+    for course, result in courses.items():
+        dials = file["courses"][course].setdefault("dials", {})
+        for turn in result.turns:
+            dials.setdefault(turn.dial.room, {})[turn.dial.name] = turn.new
+    file["retargeted"] = {
+        "season": name,
+        "manifest_sha256": season.manifest_sha256,
+        "courses": {course: _published(result) for course, result in courses.items()},
+    }
+    definition = tomlkit.dumps(file)
+    parse_toml(definition, SeasonFile, origin="the next season")
+    return NextSeason(new_name, definition, courses)
+
+
+def _retarget_course(season: Season, boards: Boards, course: str, target: int) -> Retarget:
+    manifest, rooms = season.manifest, season.pins[course].rooms
+    rows = boards.rows(manifest.name, course, "absolute")
+    dials = [
+        Dial(room.name, name, room.dials[name], dial.low, dial.high)
+        for room in {room.name: room for room in rooms}.values()
+        for name, dial in room.manifest.dials.items()
+    ]
+    return retarget(
+        [row.value for row in rows if row.mark == "official" and row.value is not None],
+        dials,
+        target=target,
+        # As if every room took one step: a room's real par may differ from seed to seed.
+        par=len(rooms) * (1 + manifest.rules.par_allowance),
+    )
+
+
+def _published(result: Retarget) -> dict[str, Any]:
+    table = {key: value for key, value in asdict(result).items() if value is not None}
+    turns = tomlkit.array().multiline(True)
+    for turn in result.turns:
+        dial = turn.dial
+        turns.append(
+            {"room": dial.room, "dial": dial.name, "low": dial.low, "high": dial.high}
+            | {"old": dial.value, "new": turn.new}
+        )
+    return table | {"turns": turns}
+
+
+def _successor(name: str) -> str:
+    """Count up a name's last number: season-1 is followed by season-2, and spring by spring-2."""
+    counted, found = re.subn(r"[0-9]+$", lambda number: str(int(number[0]) + 1), name)
+    return counted if found else f"{name}-2"
