@@ -9,11 +9,12 @@ from fastapi import APIRouter, Depends, Header, Request
 from fastapi.responses import StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from bashpar.api.bodies import CALL_BYTES, BoundedRoute, body_limit, parse_json, read_body
+from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token, bearer_token
 from bashpar.api.desk import Desk
 from bashpar.api.problems import problem_response
 from bashpar.api.streams import in_chunks
+from bashpar.bodies import CALL_BYTES, parse_json, read_body
 from bashpar.errors import BashparError, InvalidError
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 

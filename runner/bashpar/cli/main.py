@@ -32,6 +32,7 @@ COMMANDS = {
     "room": ("room", "Write, list and prove rooms."),
     "holdout": ("holdouts", "Schedule hosted agents on a holdout."),
     "heat": ("holdouts", "Start a world task for several hosted agents at once."),
+    "prices": ("prices", "Load or refresh the list prices of models."),
     "backup": ("backup", "Save the whole installation."),
     "restore": ("backup", "Restore a backup into an empty installation."),
 }

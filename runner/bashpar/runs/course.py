@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -55,8 +56,7 @@ class CourseGame:
         return self._view
 
     def all_tools(self) -> list[Tool]:
-        goals = {room.manifest.goal.name: _goal_tool(room) for room in self._rooms}
-        return [*SHELL_TOOLS, *goals.values()]
+        return course_tools(self._rooms)
 
     async def perform(self, call: Call) -> Answer:
         goal = self._room.manifest.goal
@@ -157,6 +157,11 @@ class CourseGame:
             self._earlier.append(Earlier(args, meta["outcome"]))
             self._classifier.add(attempt_args(args, judged.work))
             self._artifact = judged.artifact
+
+
+def course_tools(rooms: Sequence[Room]) -> list[Tool]:
+    goals = {room.manifest.goal.name: _goal_tool(room) for room in rooms}
+    return [*SHELL_TOOLS, *goals.values()]
 
 
 def _goal_tool(room: Room) -> Tool:

@@ -30,21 +30,23 @@ class _WriteFile(msgspec.Struct, forbid_unknown_fields=True):
     content: str
 
 
-def _tool(name: str, shape: type[msgspec.Struct], description: str) -> Tool:
+def describe_tool(name: str, shape: type[msgspec.Struct], description: str) -> Tool:
     (schema,) = msgspec.json.schema_components([shape])[1].values()
     del schema["title"]
     return Tool(name, description, schema)
 
 
 SHELL_TOOLS = [
-    _tool(
+    describe_tool(
         "bash",
         _Bash,
         "Run a command in a new shell in /work, with no stdin and no network. Returns stdout and "
         f"stderr together, up to {OUTPUT_BYTES >> 20} MB. Background processes live on.",
     ),
-    _tool("read_file", _ReadFile, f"Return a file's text, up to {FILE_BYTES >> 20} MB."),
-    _tool("write_file", _WriteFile, "Create or replace a file, and any folders that it needs."),
+    describe_tool("read_file", _ReadFile, f"Return a file's text, up to {FILE_BYTES >> 20} MB."),
+    describe_tool(
+        "write_file", _WriteFile, "Create or replace a file, and any folders that it needs."
+    ),
 ]
 
 

@@ -91,7 +91,7 @@ def read_draft(path: Path) -> Draft:
         origin=str(path),
         definition=definition,
         rooms={name: _read_course(path, name, course) for name, course in file.courses.items()},
-        tasks={name: read_text(_find_task(path, task)) for name, task in file.tasks.items()},
+        tasks={name: read_text(_find_task(path, name, task)) for name, task in file.tasks.items()},
     )
 
 
@@ -110,7 +110,11 @@ def _read_course(path: Path, name: str, course: CourseFile) -> list[RoomSource]:
     return [load_room(homes[room], room) for room in course.rooms]
 
 
-def _find_task(season: Path, task: str) -> Path:
+def _find_task(season: Path, name: str, task: str) -> Path:
     if task.endswith(".toml"):
         return season.parent / Path(task).expanduser()
-    return shipped() / "seasons/tasks" / f"{task}.toml"
+    known = {path.stem: path for path in sorted(shipped().glob("seasons/tasks/*.toml"))}
+    if task not in known:
+        fix = suggest(task, list(known))
+        raise InvalidError(f"{season}: tasks.{name}: no shipped task is named {task!r}; {fix}")
+    return known[task]

@@ -1,9 +1,10 @@
 """Reads stored ledgers. Every method blocks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, null, select, text
+from sqlalchemy import Select, null, select, text
 from sqlmodel import col
 
 from bashpar.rules.ledger import Entry
@@ -29,6 +30,16 @@ class LedgerReader:
     def entry(self, run: str, seq: int) -> Entry:
         return next(self._where(run, seq, True, col(LedgerRow.seq) == seq))
 
+    def between(self, run: str, start: int, stop: int, *, payloads: bool) -> list[Entry]:
+        """Return a stretch in one query. A payload that is large, and so a blob, is left unread."""
+        query = _select(run, payloads).where(col(LedgerRow.seq).between(start, stop - 1))
+        return self._fetch(query.order_by(col(LedgerRow.seq)))
+
+    def last(self, run: str) -> Entry | None:
+        """Return the newest entry, without its payload."""
+        newest = _select(run, False).order_by(col(LedgerRow.seq).desc()).limit(1)
+        return next(iter(self._fetch(newest)), None)
+
     def keyed(self, run: str, key: str) -> list[Entry]:
         """Return the call with this idempotency key, and its answer if it has one."""
         return list(self._where(run, 0, True, col(LedgerRow.idempotency_key) == key))
@@ -43,17 +54,24 @@ class LedgerReader:
             return {row[0]: str(row[1]) for row in session.connection().execute(query)}
 
     def _where(self, run: str, start: int, payloads: bool, *conditions: Any) -> Iterator[Entry]:
-        payload: ColumnElement[Any] = col(LedgerRow.payload).label("p") if payloads else null()
-        query = select(col(LedgerRow.header), payload).where(col(LedgerRow.run) == run, *conditions)
-        query = query.order_by(col(LedgerRow.seq)).limit(_PAGE)
+        query = _select(run, payloads).where(*conditions).order_by(col(LedgerRow.seq)).limit(_PAGE)
         while True:
-            with self._database.read() as session:
-                rows = session.connection().execute(query.where(col(LedgerRow.seq) >= start)).all()
-            for header, content in rows:
-                entry = Entry.stored(header, content)
-                if payloads and content is None:
-                    entry.payload = self._blobs.get(entry.header.payload_sha256)
+            page = self._fetch(query.where(col(LedgerRow.seq) >= start))
+            for entry in page:
                 start = entry.header.seq + 1
-                yield entry
-            if len(rows) < _PAGE:
+                if payloads and entry.payload is None:
+                    # A copy, so that the page doesn't keep every blob that it has passed.
+                    yield replace(entry, payload=self._blobs.get(entry.header.payload_sha256))
+                else:
+                    yield entry
+            if len(page) < _PAGE:
                 return
+
+    def _fetch(self, query: Select[Any, Any]) -> list[Entry]:
+        with self._database.read() as session:
+            return [Entry.stored(*row) for row in session.connection().execute(query)]
+
+
+def _select(run: str, payloads: bool) -> Select[Any, Any]:
+    payload = col(LedgerRow.payload) if payloads else null()
+    return select(col(LedgerRow.header), payload).where(col(LedgerRow.run) == run)
