@@ -78,13 +78,13 @@ def test_a_stopped_server_leaves_its_runs_for_the_next(tmp_path):
 
 def test_another_manager_takes_the_calls_and_then_the_run(tmp_path, postgres_url):
     shared = {"database_url": postgres_url, "spares": 0}
-    with ServerProcess(tmp_path / "home", **shared) as owner:
-        with ServerProcess(tmp_path / "home", **shared) as replica:
-            owner.freeze()
-            entrant = owner.entrant()
-            run = replica.client(entrant.token).run(entrant.open_run("two", "ranked").id)
-            assert run.bash(r"printf '\0\377' | tee note").exit_code == 0
-            owner.kill()
-            assert run.bash("wc -c <note").output == "2\n"
-            assert solve_course(run).view().to_par == -6
-            assert replay(verify_chain(run.ledger()))[1].card().to_par == -6
+    home = tmp_path / "home"
+    with ServerProcess(home, **shared) as owner, ServerProcess(home, **shared) as replica:
+        owner.freeze()
+        entrant = owner.entrant()
+        run = replica.client(entrant.token).run(entrant.open_run("two", "ranked").id)
+        assert run.bash(r"printf '\0\377' | tee note").exit_code == 0
+        owner.kill()
+        assert run.bash("wc -c <note").output == "2\n"
+        assert solve_course(run).view().to_par == -6
+        assert replay(verify_chain(run.ledger()))[1].card().to_par == -6
