@@ -1,14 +1,160 @@
-"""Re-grades, signs and publishes each run that has ended."""
+"""Audits each run that has ended, signs its record, and publishes or holds it."""
 
+import asyncio
+import contextlib
+import itertools
+import logging
+from dataclasses import asdict
+from functools import cached_property
+
+import msgspec
+from sqlmodel import Session
+
+from bashpar.audit.record import Ruling
+from bashpar.audit.report import REGRADE_CHECKS, Check, failures
+from bashpar.audit.run import audit_run
+from bashpar.audit.trust import Trust
+from bashpar.courses.referees import Referees
+from bashpar.errors import UnavailableError
+from bashpar.rules.facts import Publication
+from bashpar.runs.core import Core
 from bashpar.runs.manager import RunManager
+from bashpar.runs.stored import StoredRun, record_of, secret_of
+from bashpar.runs.turns import Turns
+from bashpar.store.patience import patiently
+from bashpar.store.tables.audit import AuditRow
+from bashpar.store.tables.core import RunRow
+
+logger = logging.getLogger(__name__)
+
+_CHECKS_AT_ONCE = 2
+_CHECKS_IN_A_ROUND = 64
+"""After so many checks a run lets newer ones ahead, so a long run holds up no one else's."""
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30.0
 
 
 class Publisher:
+    """It works on the runs that this manager owns. What it leaves pending, another takes over."""
+
     def __init__(self, runs: RunManager) -> None:
-        self._runs = runs
+        self._core = runs.core
+        self.pending: dict[str, asyncio.Task[None]] = {}
+        self._turns = Turns(_CHECKS_AT_ONCE)
+        self._leaving = asyncio.Event()
+        runs.on_ended.append(self.take_up)
 
     async def __aenter__(self) -> None:
         pass
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        for task in self.pending.values():
+            task.cancel()
+        await self.finish()
+
+    async def finish(self) -> None:
+        """Complete the audits at hand, except those that would have to wait for something."""
+        self._leaving.set()
+        while self.pending:
+            await asyncio.wait(self.pending.values())
+
+    def take_up(self, row: RunRow) -> None:
+        if row.id not in self.pending:
+            task = self.pending[row.id] = asyncio.create_task(self._see_through(row))
+            task.add_done_callback(lambda _: self.pending.pop(row.id))
+
+    @cached_property
+    def _referees(self) -> Referees:
+        """Not those of live play: no player waits behind an audit, and no state carries over."""
+        return Referees(self._core.sandboxes)
+
+    async def _see_through(self, row: RunRow) -> None:
+        wait_s = _FIRST_WAIT_S
+        while True:
+            try:
+                checks = await self._audit(row)
+                await asyncio.to_thread(self._conclude, row.id, checks)
+                return
+            except Exception as error:
+                unexpected = not isinstance(error, UnavailableError)
+                logger.warning("run %s: its audit waits: %s", row.id, error, exc_info=unexpected)
+                if self._leaving.is_set():
+                    return
+                if not await patiently(self._note_delay, row.id, str(error) or repr(error)):
+                    return
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._leaving.wait(), wait_s)
+            wait_s = min(2 * wait_s, _LONGEST_WAIT_S)
+
+    async def _audit(self, row: RunRow) -> list[Check]:
+        """Raise UnavailableError unless every check of the re-grade could be made."""
+        rank = row.mode == "practice"
+        async with self._turns.take(rank, 0, row.ended_at or 0):
+            evidence, trust = await asyncio.to_thread(self._gather, row)
+        checks: list[Check] = []
+        async with contextlib.aclosing(audit_run(evidence, trust, lambda: self._referees)) as audit:
+            for count in itertools.count():
+                async with self._turns.take(rank, count // _CHECKS_IN_A_ROUND, row.ended_at or 0):
+                    check = await anext(audit, None)
+                if check is None:
+                    break
+                if check.name in REGRADE_CHECKS and check.status == "not made":
+                    raise UnavailableError(str(check))
+                checks.append(check)
+        if any(check.name in REGRADE_CHECKS for check in failures(checks)):
+            # An engine that has stopped answering can pass for code that ran out of time.
+            await self._core.sandboxes.backend.names()
+        return checks
+
+    def _gather(self, row: RunRow) -> tuple[StoredRun, Trust]:
+        """The record to be checked is signed, but goes nowhere unless its audit passes."""
+        core = self._core
+        with core.database.read() as session:
+            rulings = rulings_of(audit_row(session, row.id))
+            draft = record_of(core, session, row, rulings, "published")
+        return StoredRun(core, row, draft, with_seed=True), own_trust(core, row)
+
+    def _conclude(self, run_id: str, checks: list[Check]) -> None:
+        failed = failures(checks)
+        with self._core.database.write() as session:
+            if self._is_ours(session, run_id):
+                seal(self._core, session, run_id, checks, "held" if failed else "published")
+                if failed:
+                    logger.warning("run %s is held: its `%s` check failed", run_id, failed[0].name)
+
+    def _note_delay(self, run_id: str, cause: str) -> bool:
+        """Return whether the run is still ours to audit."""
+        with self._core.database.write() as session:
+            if ours := self._is_ours(session, run_id):
+                audit = audit_row(session, run_id)
+                audit.delay = cause.replace("\0", "")
+                session.add(audit)
+        return ours
+
+    def _is_ours(self, session: Session, run_id: str) -> bool:
+        row = session.get_one(RunRow, run_id)
+        return row.publication == "pending" and row.manager == self._core.manager_id
+
+
+def audit_row(session: Session, run_id: str) -> AuditRow:
+    return session.get(AuditRow, run_id) or AuditRow(run=run_id)
+
+
+def rulings_of(audit: AuditRow) -> list[Ruling]:
+    return msgspec.convert(audit.rulings, list[Ruling])
+
+
+def own_trust(core: Core, row: RunRow) -> Trust:
+    return Trust(core.signer.public_key, secret_of(core, row).secret)
+
+
+def seal(
+    core: Core, session: Session, run_id: str, checks: list[Check], publication: Publication
+) -> None:
+    """Sign the run's record and change its publication, in the caller's write transaction."""
+    row = core.runbook.change(session, run_id, publication=publication)
+    audit = audit_row(session, run_id)
+    record = record_of(core, session, row, rulings_of(audit), publication)
+    audit.record, audit.signature = record.body, record.signature
+    audit.checks = [asdict(check) for check in checks if check.name != "receipts"]
+    audit.delay = None
+    session.add(audit)

@@ -1,0 +1,79 @@
+"""What an audit finds, one check at a time."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Status = Literal["passed", "failed", "not made", "ruled"]
+Conclusion = Literal["passed", "failed", "not re-graded"]
+
+REGRADE_CHECKS = ("re-grade", "instance", "verdict", "re-run")
+"""The checks that need a sandbox."""
+
+_SHOWN_CHARACTERS = 120
+
+
+class DiffersError(Exception):
+    """The evidence isn't what it should be. The message names the first thing that differs."""
+
+
+class NotMadeError(Exception):
+    """A check can't be made. The message says what it needs."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    detail: str
+    subject: str = ""
+    """Which room, attempt or run, where there is a check of this name for each."""
+    room: int | None = None
+    recorded: str | None = None
+    """The outcome that the ledger records, in a check of one attempt."""
+
+    def __str__(self) -> str:
+        return f"{self.name}{f' ({self.subject})' if self.subject else ''}: {self.detail}"
+
+
+def make(name: str, examine: Callable[[], str], subject: str = "") -> Check:
+    """Make a check. `examine` returns what it proved, or raises one of the two errors above."""
+    check = Check(name, "failed", "", subject)
+    try:
+        return replace(check, status="passed", detail=examine())
+    except NotMadeError as error:
+        return replace(check, status="not made", detail=str(error))
+    except DiffersError as error:
+        return replace(check, detail=str(error))
+    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
+        # Evidence is untrusted, so values of the wrong shape are a finding and not a crash.
+        return replace(check, detail=f"malformed: {str(error)[:300]}")
+
+
+def expect(what: str, *, expected: object, found: object) -> None:
+    """Raise DiffersError, naming the first key or position at which the two differ."""
+    if expected == found:
+        return
+    if isinstance(expected, dict) and isinstance(found, dict) and expected.keys() == found.keys():
+        for key in expected:
+            expect(f"{what}.{key}", expected=expected[key], found=found[key])
+    if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
+        for index, (left, right) in enumerate(zip(expected, found, strict=True)):
+            expect(f"{what}[{index}]", expected=left, found=right)
+    raise DiffersError(f"{what}: expected {shown(expected)}, found {shown(found)}")
+
+
+def shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def failures(checks: Iterable[Check]) -> list[Check]:
+    return [check for check in checks if check.status == "failed"]
+
+
+def conclude(checks: Iterable[Check]) -> Conclusion:
+    found = {(check.name, check.status) for check in checks}
+    if any(status == "failed" for _, status in found):
+        return "failed"
+    return "not re-graded" if ("re-grade", "not made") in found else "passed"

@@ -1,0 +1,112 @@
+"""Recomputes what a record claims from its ledger, and follows the rulings in it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+
+import msgspec
+
+from bashpar.audit.record import Record
+from bashpar.audit.report import Check, DiffersError, expect, make
+from bashpar.audit.transcript import Transcript
+from bashpar.rules.play import Play
+from bashpar.wire import Scorecard
+
+IDLE_REASON = "no call came within the idle limit"
+
+
+def ruled_card(play: Play, capped: Iterable[int], *, voided: bool) -> Scorecard:
+    card = play.card(sorted(capped))
+    return voided_card(card) if voided else card
+
+
+def voided_card(card: Scorecard) -> Scorecard:
+    rooms = [replace(room, to_par=None, label="") for room in card.rooms]
+    return replace(card, status="void", to_par=None, rooms=rooms)
+
+
+def check_totals(record: Record, transcript: Transcript) -> Iterator[Check]:
+    totals = _Totals(record, transcript)
+    yield make("splits", totals.splits)
+    if not transcript.opening.rooms:
+        yield make("samples", totals.samples)
+    yield make("score", totals.score)
+    yield make("usage", totals.usage)
+    yield make("publication", totals.publication)
+
+
+def follow_rulings(record: Record, check: Check) -> Check:
+    """A failed check stands ruled if an admin's ruling took the consequence of it."""
+    if check.status != "failed":
+        return check
+    for ruling in record.rulings:
+        if ruling.decision == "void" and check.name in ruling.disputed:
+            return replace(check, status="ruled", detail="it fails, and the run is void by ruling")
+        if check.recorded and check.room in ruling.capped:
+            return replace(check, status="ruled", detail=f"{check.detail}; the room scores the cap")
+        if check.recorded == "failed" and check.room in ruling.upheld:
+            return replace(check, status="ruled", detail=f"{check.detail}; the failure is upheld")
+    return check
+
+
+class _Totals:
+    def __init__(self, record: Record, transcript: Transcript) -> None:
+        self._record, self._facts, self._transcript = record, record.facts, transcript
+        self._play = transcript.play
+
+    def splits(self) -> str:
+        card, claimed = self._card(), self._record.card
+        expect("the splits", expected=_splits(card), found=_splits(claimed))
+        for seconds in claimed.seconds, self._facts.seconds:
+            expect("the run's seconds", expected=card.seconds, found=seconds)
+        return f"the times are those of the ledger's play clock, {card.seconds:.1f} s in all"
+
+    def samples(self) -> str:
+        tally, status = self._transcript.tally, self._play.status
+        result = tally and tally.result()
+        recomputed = result and msgspec.json.decode(msgspec.json.encode(result))
+        if status != "void" or self._record.result is not None:
+            expect("result", expected=recomputed, found=self._record.result)
+        if status == "cleared" and not (result and result.met):
+            raise DiffersError("the run is recorded as cleared, but no sample meets the goal")
+        if status == "died" and not (result and result.end == "died"):
+            raise DiffersError("the run is recorded as ended by a death that no sample shows")
+        return "the judge's samples give the recorded result"
+
+    def score(self) -> str:
+        card, facts, status = self._card(), self._facts, self._play.status
+        expect("card", expected=asdict(card), found=asdict(self._record.card))
+        expected = {
+            "status": card.status,
+            "to_par": card.to_par,
+            "cleared": tuple(room.cleared for room in card.rooms),
+            "abandoned": status == "gave_up" or self._transcript.reason == IDLE_REASON,
+        }
+        expect("facts", expected=expected, found={name: getattr(facts, name) for name in expected})
+        return card.status if card.to_par is None else f"{card.to_par:+d} to par, {card.status}"
+
+    def usage(self) -> str:
+        usage, facts = self._play.usage, self._facts
+        used = usage.to_meta() if usage.tokens else None
+        expect("usage", expected=used, found=self._record.usage)
+        expect("facts.tokens", expected=usage.tokens or None, found=facts.tokens)
+        expect("facts.cost_usd", expected=used and usage.cost_usd, found=facts.cost_usd)
+        expect("facts.outage", expected=self._play.outage, found=facts.outage)
+        return f"the gateway measured {usage.tokens} tokens"
+
+    def publication(self) -> str:
+        if self._facts.publication != "published":
+            raise DiffersError("the run failed the server's own audit, and waits for a ruling")
+        rulings = [
+            f"{each.admin} ruled {each.decision}: {each.reason}" for each in self._record.rulings
+        ]
+        return "; ".join(rulings) or "published without a ruling"
+
+    def _card(self) -> Scorecard:
+        capped = self._record.capped
+        if not capped <= set(range(len(self._play.rooms))):
+            raise DiffersError("a ruling caps a room that wasn't played")
+        return ruled_card(self._play, capped, voided=self._record.voiding is not None)
+
+
+def _splits(card: Scorecard) -> list[float | None]:
+    return [room.seconds for room in card.rooms]

@@ -1,0 +1,155 @@
+"""One pass over a ledger: it verifies the chain, and keeps what the other checks need."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from bashpar.audit.report import DiffersError
+from bashpar.kit.judging import Outcome
+from bashpar.rules.entries import Called, End, Judged, Noted, Opening, RoomOpened
+from bashpar.rules.ledger import ChainError, Entry, verify_chain
+from bashpar.rules.play import ANSWERS, Play, replay
+from bashpar.rules.samples import Sample
+from bashpar.rules.world_result import Tally, WorldRules
+
+_KEPT = frozenset({"room", "verdict", "sample", "end"})
+
+
+@dataclass(frozen=True)
+class Attempt:
+    seq: int
+    """Of its verdict."""
+    call_hash: str
+    tool: str
+    args: dict[str, Any]
+    outcome: Outcome
+    work_sha256: str
+    snapshot: str | None
+    outputs: str | None
+    artifact: str | None
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One room, as the ledger records it."""
+
+    opened: RoomOpened
+    minimal: int
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+def work_digest(work: Mapping[str, str]) -> str:
+    return sha256(msgspec.json.encode(work, order="sorted")).hexdigest()
+
+
+class Transcript:
+    """Its memory grows with the attempts and the receipts, and not with the ledger.
+
+    Raises:
+        DiffersError: The chain is broken.
+    """
+
+    opening: Opening
+    play: Play
+    last: Entry
+
+    def __init__(
+        self, lines: Iterable[bytes], task: WorldRules | None = None, marks: Iterable[int] = ()
+    ) -> None:
+        self.visits: list[Visit] = []
+        self.tally: Tally | None = None
+        self.reason = ""
+        self.hashes: dict[int, str | None] = dict.fromkeys(marks)
+        """Of the entries at the marked positions."""
+        self.mistake: str | None = None
+        """Why no run can have left these entries, although they chain."""
+        self._task = task
+        self._goal_calls: dict[int, Entry] = {}
+        entries = self._chain(lines)
+        try:
+            self.opening, self.play = replay(self._keeping(entries))
+        except ChainError as error:
+            self.mistake = str(error)
+            for _ in entries:
+                pass
+
+    @property
+    def attempts(self) -> Iterator[Attempt]:
+        return (attempt for visit in self.visits for attempt in visit.attempts)
+
+    def _chain(self, lines: Iterable[bytes]) -> Iterator[Entry]:
+        taken: list[bytes] = []
+
+        def taking() -> Iterator[bytes]:
+            for line in lines:
+                taken.append(line)
+                yield line
+
+        entry, hashes = None, self.hashes
+        try:
+            for entry in verify_chain(taking()):
+                # No hash covers what surrounds a header and its payload, so it has one spelling.
+                if entry.payload is None or taken.pop() != entry.line() or taken:
+                    problem = "it lacks its payload, or isn't laid out as the server writes it"
+                    raise ChainError(f"entry {entry.header.seq}: {problem}")
+                if entry.header.seq in hashes:
+                    hashes[entry.header.seq] = entry.hash
+                yield entry
+        except ChainError as error:
+            raise DiffersError(str(error)) from None
+        if entry is None or taken:
+            raise DiffersError("the ledger is empty, or ends with a blank line")
+        self.last = entry
+
+    def _keeping(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            # By the time that this resumes, `replay` has accepted the entry's place and meta.
+            yield entry
+            header = entry.header
+            if header.kind == "call":
+                if header.meta["goal"]:
+                    self._goal_calls[header.seq] = entry
+            elif header.kind in _KEPT:
+                try:
+                    self._keep(entry)
+                except ChainError:
+                    raise
+                except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                    problem = f"this `{header.kind}` is wrong: {error}"
+                    raise ChainError(f"entry {header.seq}: {problem}") from None
+            elif self._goal_calls and header.kind in ANSWERS:
+                self._goal_calls.pop(header.meta["call"], None)
+
+    def _keep(self, entry: Entry) -> None:
+        kind, meta = entry.header.kind, entry.header.meta
+        if kind == "room":
+            self.visits.append(Visit(entry.data(RoomOpened), meta["minimal"]))
+        elif kind == "verdict":
+            self.visits[-1].attempts.append(_attempt(self._goal_calls.pop(meta["call"]), entry))
+        elif kind == "end":
+            msgspec.convert(meta["status"], End)
+            self.reason = entry.data(Noted).reason
+        elif self._task is None:
+            raise ValueError("only a world task has samples")
+        elif self.tally is None:
+            self.tally = Tally(self._task, entry.data(Sample))
+        else:
+            self.tally.add(entry.data(Sample))
+
+
+def _attempt(call: Entry, verdict: Entry) -> Attempt:
+    called, judged = call.data(Called), verdict.data(Judged)
+    return Attempt(
+        seq=verdict.header.seq,
+        call_hash=call.hash,
+        tool=called.tool,
+        args=called.args,
+        outcome=verdict.header.meta["outcome"],
+        work_sha256=work_digest(judged.work),
+        snapshot=judged.snapshot,
+        outputs=judged.outputs,
+        artifact=judged.artifact,
+    )

@@ -1,0 +1,41 @@
+"""What the auditor brings to an audit, and so doesn't take from the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from bashpar.audit.record import Signed
+from bashpar.audit.report import DiffersError, NotMadeError
+from bashpar.rules.signatures import fingerprint, is_signed
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """One line of the file that the client keeps for a run."""
+
+    seq: int
+    head: str
+    nonce: str | None = None
+    season: str | None = None
+    """The first line of a ranked run also has the nonce that the client sent, and the season."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    key: str | None = None
+    """The server's public key, or its fingerprint."""
+    secret: str | None = None
+    receipts: Sequence[Receipt] = ()
+
+    def check_signer(self, public_key: str) -> str:
+        found = fingerprint(public_key)
+        if self.key is None:
+            raise NotMadeError(f"key {found} is NOT VERIFIED; give the key that you trust as --key")
+        if self.key not in (public_key, found):
+            raise DiffersError(f"signed by key {found}, which is not the key that you trust")
+        return f"key {found} is the one that you trust"
+
+
+def require_signed(public_key: str, name: str, document: Signed) -> None:
+    if not is_signed(public_key, name, document.body, document.signature):
+        raise DiffersError(f"{name}.json doesn't match its signature")
