@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -43,6 +44,10 @@ def printable(text: str, *, multiline: bool = False) -> str:
     return _UNPRINTABLE.sub(
         lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1], text
     )
+
+
+def moment(epoch_seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(epoch_seconds))
 
 
 @dataclass(frozen=True)

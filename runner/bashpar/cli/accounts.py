@@ -1,30 +1,51 @@
-"""`bashpar invite` and `bashpar join`"""
+"""`bashpar invite`, `bashpar join` and `bashpar token`"""
 
-from typing import Annotated, Literal
+import json
+import os
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import typer
 
 from bashpar.cli.connection import connect, local_server
+from bashpar.cli.main import new_app
 from bashpar.cli.output import AsJson, print_json, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.client.login import Login, save_login
+from bashpar.client.login import Login, save_login, saved_login
+from bashpar.home import home_folder, write_private
+from bashpar.tables import moment
+
+Role = Literal["entrant", "auditor", "admin"]
+Tier = Literal["free", "member", "unlimited"]
+Days = Annotated[float, typer.Option(help="Until the code expires.")]
+
+token = new_app("Show whose your token is, rotate it, or revoke one.")
 
 
 def invite(
     name: str,
-    role: Literal["entrant", "auditor", "admin"] = "entrant",
-    tier: Literal["free", "member", "unlimited"] = "free",
+    role: Annotated[Role, typer.Option(help="Admins and auditors don't compete.")] = "entrant",
+    tier: Annotated[Tier, typer.Option(help="Decides how soon ledgers open.")] = "free",
+    days: Days = 14,
     as_json: AsJson = False,
 ) -> None:
     """Make a code that one person can join with, once."""
     with connect(admin=True) as client:
-        request = {"name": name, "role": role, "tier": tier}
-        made = client.post(api_path("invites"), request, dict[str, str])
+        request = {"name": name, "role": role, "tier": tier, "days": days}
+        print_invite(client, client.post(api_path("invites"), request, dict[str, Any]), as_json)
+
+
+def print_invite(client: Client, made: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(made)
-    else:
-        say(f"bashpar join {made['code']}")
+        return
+    local = urlsplit(client.url).hostname in ("127.0.0.1", "::1", "localhost")
+    until = moment(made["expires_at"])
+    say(f"{made['name']} can use this once, until {until}:", error=True)
+    say(f"bashpar join {made['code']}" + ("" if local else f" --url {client.url}"))
+    if local:
+        say("From another machine, add --url and the server's address.", error=True)
 
 
 def join(
@@ -36,8 +57,56 @@ def join(
     server = None if url else local_server()
     with Client(server.url if server else url) as client:
         joined = client.post(api_path("join"), {"code": code}, dict[str, str])
-    save_login(Login(client.url, joined["token"]))
+    # Shown first: the code is spent, so the token must get out even if it can't be saved.
     if as_json:
         print_json(joined)
     else:
         say(f"Joined {client.url} as {joined['name']}. Your token: {joined['token']}")
+    if earlier := saved_login():
+        kept = home_folder() / "earlier-login.json"
+        write_private(kept, json.dumps(vars(earlier)).encode())
+        say(f"The login that was saved before is now in {kept}.", error=True)
+    save_login(Login(client.url, joined["token"]))
+
+
+@token.command()
+def show(as_json: AsJson = False) -> None:
+    """Say whose token is in use, and how many ranked runs they have left."""
+    with connect() as client:
+        me = client.get(api_path("me"), dict[str, Any])
+    if as_json:
+        print_json(me)
+        return
+    say(f"{me['name']}: {me['role']}, {me['tier']} tier")
+    if me["season"] and me["role"] == "entrant":
+        say(f"Ranked runs left in {me['season']}: {me['ranked_runs_left']}")
+
+
+@token.command()
+def rotate(as_json: AsJson = False) -> None:
+    """Replace your token. The old one stops working."""
+    with connect() as client:
+        issued = client.post(api_path("me", "token"), None, dict[str, str])
+    if as_json:
+        print_json(issued)
+    else:
+        say(f"Your new token: {issued['token']}")
+    if (saved := saved_login()) and saved.token == client.token:
+        save_login(Login(saved.url, issued["token"]))
+    if os.environ.get("BASHPAR_TOKEN"):
+        say("BASHPAR_TOKEN still holds the old one; set it to the new.", error=True)
+
+
+@token.command()
+def revoke(
+    name: Annotated[str, typer.Argument(help="Your own name; an admin may give anyone's.")],
+) -> None:
+    """Revoke a token, and any unused invite. `bashpar admin readmit` lets its holder back in."""
+    with connect() as client:
+        own = client.token and client.get(api_path("me"), dict[str, Any])["name"] == name
+        if own:
+            client.request("DELETE", api_path("me", "token"), None, type(None))
+    if not own:
+        with connect(admin=True) as client:
+            client.request("DELETE", api_path("entrants", name, "token"), None, type(None))
+    say(f"{name} has no token or invite now.")

@@ -1,6 +1,7 @@
 """`bashpar season`"""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +11,7 @@ from bashpar.cli.main import new_app
 from bashpar.cli.output import AsJson, print_json, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.errors import InvalidError, NotFoundError, UnavailableError
+from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from bashpar.tables import Table
 
 season = new_app("Freeze, show, close, export or retarget a season.")
@@ -70,6 +71,52 @@ def close(name: str, as_json: AsJson = False) -> None:
         )
 
 
+@season.command()
+def retarget(
+    closed: Annotated[str, typer.Argument(help="The closed season to start from.")],
+    name: Annotated[str | None, typer.Option(help="By default, the number goes up.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="NAME.toml by default.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the next season's file, with the dials turned by how the field scored."""
+    with connect(admin=True) as client:
+        written = client.get(api_path("seasons", closed, "retarget", name=name), dict[str, Any])
+    out = out or Path(f"{written['name']}.toml")
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(written["definition"])
+    except FileExistsError:
+        raise ConflictError(f"{out} exists already; move it, or name another with --out") from None
+    if as_json:
+        print_json({"name": written["name"], "file": str(out), "courses": written["courses"]})
+        return
+    for course, result in written["courses"].items():
+        print_table(_retarget_table(course, result))
+        say()
+    if not written["courses"]:
+        say("No course has a target_to_par, so no dial was turned.")
+    say(f"Wrote {out}. Its packs and task files are looked for relative to it.")
+    say(f"Open it with: bashpar season freeze {out}")
+
+
+def _retarget_table(course: str, result: dict[str, Any]) -> Table:
+    field = len(result["best_scores"])
+    if field < result["least_field"]:
+        how = f"No change: {field} official entrants, and it takes {result['least_field']}."
+    else:
+        how = (
+            f"Median {result['median']:+g} of {field} entrants, target {result['target']:+g}: "
+            f"a step of {result['step']:+.0%}. A dial stays if one notch is more than "
+            f"{result['most_step']:.0%} of it."
+        )
+    rows = [
+        (dial["room"], dial["name"], f"{dial['low']} to {dial['high']}", dial["value"], turn["new"])
+        for turn in result["turns"]
+        for dial in [turn["dial"]]
+    ]
+    return Table(("room", "dial", "range", "old", "new"), rows, course, how)
+
+
 def _print_season(view: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(view)
@@ -86,6 +133,7 @@ def _print_season(view: dict[str, Any], as_json: bool) -> None:
         "ranked play": f"needs {manifest['isolation']}s" if manifest["ranked"] else "none",
         "rules": ", ".join(f"{key}={value}" for key, value in manifest["rules"].items()),
         "tasks": ", ".join(manifest["tasks"]),
+        "retargeted": (manifest["retargeted"] or {}).get("season"),
     }
     say(view["name"])
     for name, value in facts.items():

@@ -16,6 +16,7 @@ from bashpar.seasons.manifest import CoursePins, Manifest, pinned_rooms
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+from bashpar.tables import moment
 
 
 @dataclass(frozen=True)
@@ -141,8 +142,7 @@ class Seasons:
             col(RunRow.repeat_of).is_(None), RunRow.status != "void", ~repeated.exists()
         )
         if time.time() < repeats_end_at and session.exec(repeatable.limit(1)).first():
-            until = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(repeats_end_at))
-            return f"repeats, until {until}"
+            return f"repeats, until {moment(repeats_end_at)}"
         return None
 
     def _load(self, row: SeasonRow) -> Season:

@@ -1,0 +1,88 @@
+"""`bashpar admin`"""
+
+from typing import Any
+
+from bashpar.cli.accounts import Days, Role, Tier, print_invite
+from bashpar.cli.connection import connect
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.cli.runs import Limit, Offset, print_runs
+from bashpar.client.client import api_path
+from bashpar.errors import InvalidError
+from bashpar.tables import Table, moment
+
+admin = new_app("Manage entrants, settle held runs, and read the admins' log.")
+
+
+@admin.command()
+def entrants(as_json: AsJson = False) -> None:
+    """List everyone who has joined or holds an invite."""
+    with connect(admin=True) as client:
+        people = client.get(api_path("entrants"), list[dict[str, Any]])
+    if as_json:
+        print_json(people)
+        return
+    rows = [
+        (
+            each["name"],
+            each["role"],
+            each["tier"],
+            each["joined_at"] and moment(each["joined_at"]),
+            each["has_token"],
+            each["invited_until"] and moment(each["invited_until"]),
+        )
+        for each in people
+    ]
+    print_table(Table(("name", "role", "tier", "joined", "token", "invite expires"), rows))
+
+
+@admin.command("set")
+def set_account(
+    name: str, role: Role | None = None, tier: Tier | None = None, as_json: AsJson = False
+) -> None:
+    """Change someone's role or tier."""
+    if not role and not tier:
+        raise InvalidError("say what to change, with --role or --tier")
+    with connect(admin=True) as client:
+        change = {"role": role, "tier": tier}
+        now = client.request("PATCH", api_path("entrants", name), change, dict[str, str])
+    if as_json:
+        print_json(now)
+    else:
+        say(f"{now['name']}: {now['role']}, {now['tier']} tier")
+
+
+@admin.command()
+def readmit(name: str, days: Days = 14, as_json: AsJson = False) -> None:
+    """Make a code for someone whose token is lost or revoked. They keep their runs."""
+    with connect(admin=True) as client:
+        made = client.post(api_path("entrants", name, "readmit"), {"days": days}, dict[str, Any])
+        print_invite(client, made, as_json)
+
+
+@admin.command()
+def live(limit: Limit = 1000, as_json: AsJson = False) -> None:
+    """List the runs that are being played, or are waiting for their audit."""
+    with connect(admin=True) as client:
+        print_runs(client, as_json, publication="pending", limit=limit)
+
+
+@admin.command()
+def held(limit: Limit = 1000, as_json: AsJson = False) -> None:
+    """List the runs that failed their audit and wait for `bashpar admin settle`."""
+    with connect(admin=True) as client:
+        print_runs(client, as_json, publication="held", limit=limit)
+
+
+@admin.command()
+def log(limit: Limit = 50, offset: Offset = 0, as_json: AsJson = False) -> None:
+    """Show what admins have done, newest first."""
+    with connect(admin=True) as client:
+        path = api_path("admin", "log", limit=limit, offset=offset)
+        actions = client.get(path, list[dict[str, Any]])
+    if as_json:
+        print_json(actions)
+        return
+    columns = ("admin", "action", "details", "outcome")
+    rows = [(moment(each["at"]), *(each[name] for name in columns)) for each in actions]
+    print_table(Table(("time", *columns), rows))

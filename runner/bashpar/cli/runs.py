@@ -1,0 +1,142 @@
+"""`bashpar runs`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bashpar.cli.connection import connect
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.client import Client
+from bashpar.client.client import api_path
+from bashpar.league.board_view import dollars
+from bashpar.league.summary import RunSummary
+from bashpar.rules.facts import Mode
+from bashpar.tables import Table, ToPar, moment, printable
+
+runs = new_app("List runs, show one, or save its ledger or bundle.")
+
+Limit = Annotated[int, typer.Option(min=1, max=1000)]
+Offset = Annotated[int, typer.Option(min=0, help="How many of the newest to skip.")]
+
+
+@runs.command("list")
+def list_runs(
+    entrant: str | None = None,
+    season: str | None = None,
+    course: str | None = None,
+    mode: Mode | None = None,
+    void: Annotated[bool, typer.Option("--void", help="Only void runs, with causes.")] = False,
+    limit: Limit = 20,
+    offset: Offset = 0,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first: everyone's ranked ones, and your own practice."""
+    wanted = {"entrant": entrant, "season": season, "course": course, "mode": mode}
+    with connect() as client:
+        status = "void" if void else None
+        print_runs(client, as_json, **wanted, status=status, limit=limit, offset=offset)
+
+
+def print_runs(client: Client, as_json: bool, **query: object) -> None:
+    found = client.get(api_path("runs", **query), list[RunSummary])
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(_runs_table(found))
+    else:
+        say("There are no such runs.")
+
+
+@runs.command()
+def show(run_id: str, as_json: AsJson = False) -> None:
+    """Show a run's scorecard, its standing, and its tokens and cost."""
+    with connect() as client:
+        run = client.get(api_path("runs", run_id, "summary"), RunSummary)
+    if as_json:
+        print_json(run)
+        return
+    agent = run.agent and f"{run.agent['name']} v{run.agent['version']}, {run.agent['model']}"
+    facts = {
+        "entrant": run.entrant,
+        "agent": agent,
+        "played": f"{run.course} in {run.season}, {run.mode}, {moment(run.opened_at)}",
+        "status": run.status + (" (⚠ provider outage)" if run.outage else ""),
+        "reason": run.reason,
+        "to par": None if run.to_par is None else str(ToPar(run.to_par)),
+        "standing": _standing(run),
+        "repeat of": run.repeat_of,
+        "repeated by": run.repeated_by,
+        "tokens": run.tokens or (run.reported_tokens and f"{run.reported_tokens}, self-reported"),
+        "cost": dollars(run.cost_usd),
+        "seed": run.seed,
+        "ledger head": run.head,
+        "you may see": ", ".join(run.visible).replace("_", " "),
+        **{name.replace("_", " "): value for name, value in (run.result or {}).items()},
+    }
+    say(run.id)
+    for name, value in facts.items():
+        if value not in (None, ""):
+            say(f"  {name:12} {printable(str(value))}")
+    if run.card and run.card.rooms:
+        say()
+        print_table(scorecard_table(run.card))
+    if run.notice:
+        say(f"\nFor admins:\n{run.notice}")
+
+
+@runs.command()
+def ledger(
+    run_id: str,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Else standard output.")] = None,
+) -> None:
+    """Save a run's ledger, as JSON Lines."""
+    path = api_path("runs", run_id, "ledger")
+    with connect() as client:
+        if out:
+            client.download(path, out)
+            return
+        for line in client.lines("GET", path):
+            if sys.stdout.isatty():
+                say(line.decode(errors="replace").rstrip("\n"))
+            else:
+                sys.stdout.buffer.write(line)
+
+
+@runs.command()
+def bundle(
+    run_id: str,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="RUN_ID.zip by default.")] = None,
+) -> None:
+    """Save all that `bashpar audit` needs to check a run offline."""
+    out = out or Path(f"{run_id}.zip")
+    with connect() as client:
+        client.download(api_path("runs", run_id, "bundle"), out)
+    say(str(out))
+
+
+def _runs_table(found: list[RunSummary]) -> Table:
+    rows = [
+        (
+            run.id,
+            run.entrant,
+            run.course,
+            moment(run.opened_at).removesuffix(" UTC"),
+            run.status,
+            None if run.to_par is None else ToPar(run.to_par),
+            dollars(run.cost_usd),
+            run.reason if run.status == "void" else _standing(run),
+        )
+        for run in found
+    ]
+    return Table(("run", "entrant", "course", "opened (UTC)", "status", "to par", "cost", ""), rows)
+
+
+def _standing(run: RunSummary) -> str:
+    if run.publication == "held":
+        return "held for a ruling"
+    if run.publication == "pending" and run.status != "live":
+        return "being audited"
+    return run.confirmation or ("repeat" if run.repeat_of else run.mode)
