@@ -23,6 +23,13 @@ from bashpar.sandbox.backend import (
 
 _NOBODY = 65534
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin"
+_TOOLS = {name: name for name in ("curl", "file", "gawk", "git", "jq", "sqlite3", "xxd")}
+_TOOLS |= {"ps": "procps"}
+
+
+def missing_tools() -> list[str]:
+    """Name the Debian packages that the base image has and this machine's /usr lacks."""
+    return [package for tool, package in _TOOLS.items() if not shutil.which(tool, path=_PATH)]
 
 
 class BubblewrapBackend:

@@ -54,6 +54,7 @@ class DockerBackend:
         # Its own threads, so that a slow engine never holds up the database.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
         self._building = asyncio.Lock()
+        self._info: dict[str, Any] = {}
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         async with self._building:
@@ -87,7 +88,14 @@ class DockerBackend:
         return [name.lstrip("/") for container in found for name in container["Names"]]
 
     async def ranked_refusal(self) -> str | None:
-        return None
+        """An engine that can't enforce a limit only warns, and starts the container without it."""
+        self._info = self._info or await self._call(self.client.info)
+        if self._info.get("MemoryLimit") and self._info.get("PidsLimit"):
+            return None
+        return (
+            "the engine can't limit memory and processes; turn on the kernel's memory and pids "
+            "cgroups, and for a rootless engine use cgroup v2"
+        )
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)
