@@ -16,7 +16,7 @@ spec:
   policyTypes: [Ingress, Egress]
 ---
 # A pod that would pass the quota voids its run, so keep the quota above what the managers'
-# BASHPAR_MAX_LIVE_RUNS can ask for. docs/deployment.md has the sum.
+# BASHPAR_MAX_LIVE_RUNS can ask for. docs/operations.md has the sum.
 apiVersion: v1
 kind: ResourceQuota
 metadata:

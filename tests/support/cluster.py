@@ -6,10 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+_SCRIPT = ROOT / "scripts/cluster"
 # The test cluster accepts network policies and enforces none. These rules stand in for a network
-# plugin that does: they drop what pods send to each other, and leave attach streams alone.
+# plugin that does: they drop what pods send each other, but for the managers' and the database's.
 _DROP_POD_TRAFFIC = """add table bridge deny
-add chain bridge deny forward { type filter hook forward priority 0; policy drop; }"""
+add chain bridge deny forward { type filter hook forward priority 0; policy drop; }
+add rule bridge deny forward ether type arp accept
+add rule bridge deny forward tcp dport { 5432, 8470 } accept
+add rule bridge deny forward tcp sport { 5432, 8470 } accept"""
 
 
 def output_of(*command, **options):
@@ -18,15 +22,27 @@ def output_of(*command, **options):
     return done.stdout
 
 
-def kubectl(*arguments, **options):
+def kubectl_command(*arguments):
+    # Named outright, so that these tests can never reach a developer's own cluster.
     kubeconfig = Path(os.environ["BASHPAR_TEST_CLUSTER"]) / "kubeconfig"
-    return output_of("kubectl", "--kubeconfig", kubeconfig, *arguments, **options)
+    return ["kubectl", "--kubeconfig", kubeconfig, *arguments]
+
+
+def kubectl(*arguments, **options):
+    return output_of(*kubectl_command(*arguments), **options)
 
 
 def on_node(*command):
-    sudo = ["sudo"] if os.geteuid() else []
-    folder = os.environ["BASHPAR_TEST_CLUSTER"]
-    return output_of(*sudo, ROOT / "scripts/cluster", "exec", folder, *command)
+    return output_of(_SCRIPT, "exec", os.environ["BASHPAR_TEST_CLUSTER"], *command)
+
+
+def load_image(image, name):
+    """Copy an image from the engine to the node, and return its name with its digest."""
+    tag = f"localhost/{name}:test"
+    output_of("docker", "tag", image, tag)
+    with subprocess.Popen(["docker", "save", tag], stdout=subprocess.PIPE) as saving:
+        folder = os.environ["BASHPAR_TEST_CLUSTER"]
+        return output_of(_SCRIPT, "load", folder, tag, stdin=saving.stdout).strip()
 
 
 @contextmanager

@@ -1,0 +1,79 @@
+"""The Compose stack, on an engine in a network of its own, where this process runs too."""
+
+import os
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+import docker
+import pytest
+
+from tests.support.cluster import ROOT, output_of
+from tests.support.deployment import manager_image, play_and_audit
+from tests.support.images import database_image, debian_image, image_on_debian, sandbox_image
+from tests.support.league import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+PROXY = b"""ARG BASE
+FROM $BASE
+RUN apt-get update && apt-get install --yes --no-install-recommends caddy
+ENV XDG_DATA_HOME=/data
+"""
+AUTHORITY = "/data/caddy/pki/authorities/local/root.crt"
+
+
+@pytest.fixture
+def engine():
+    """The stack's engine has no route out, so its images are built on the other and copied."""
+    socket = os.environ["BASHPAR_TEST_COMPOSE_SOCKET"]
+    built = {
+        "bashpar-manager": manager_image(),
+        "localhost/bashpar-databases:test": database_image(),
+        "localhost/bashpar-proxy:test": image_on_debian({"Dockerfile": PROXY}),
+    }
+    sandbox_tags = docker.from_env().images.get(sandbox_image()).tags
+    command = ["docker", "save", *built.values(), *sandbox_tags, debian_image()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as saving:
+        output_of("docker", "--host", f"unix://{socket}", "load", stdin=saving.stdout)
+    for tag, image in built.items():
+        output_of("docker", "--host", f"unix://{socket}", "tag", image, tag)
+    return socket
+
+
+@pytest.fixture
+def compose(engine, tmp_path):
+    folder = shutil.copytree(ROOT / "deploy/compose", tmp_path / "deploy/compose")
+    settings = (folder / "env.example").read_text()
+    settings = settings.replace("PASSWORD=", f"PASSWORD={secrets.token_hex(8)}@/:")
+    (folder / ".env").write_text(f"{settings}ENGINE_SOCKET={engine}\n")
+    files = ["-f", "compose.yaml", "-f", Path(__file__).with_name("compose.standins.yaml")]
+
+    def compose(*arguments):
+        command = ["docker", "--host", f"unix://{engine}", "compose", *files, *arguments]
+        return output_of(*command, cwd=folder, stdin=subprocess.DEVNULL)
+
+    try:
+        compose("up", "--detach", "--wait", "--no-build", "--pull", "never")
+        yield compose
+    finally:
+        print(compose("logs", "--tail", "60"))
+        compose("down", "--volumes")
+
+
+def test_the_stack_plays_and_audits_a_ranked_course_over_tls(compose, tmp_path, monkeypatch):
+    script = f"cat {AUTHORITY} 2>&-; true"
+    authority = eventually(lambda: compose("exec", "-T", "proxy", "sh", "-c", script))
+    (tmp_path / "authority.crt").write_text(authority)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.crt"))
+
+    def bashpar(*arguments):
+        return compose("exec", "-T", "manager", "bashpar", *arguments)
+
+    def replace_manager():
+        compose(
+            "up", "--detach", "--wait", "--no-build", "--force-recreate", "--no-deps", "manager"
+        )
+
+    play_and_audit(bashpar, "https://localhost", replace_manager)
