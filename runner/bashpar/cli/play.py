@@ -1,0 +1,118 @@
+"""`bashpar play`"""
+
+import sys
+from importlib import import_module
+from typing import Annotated, Literal
+
+import typer
+
+from bashpar.cli.baseline import warn_of_baseline
+from bashpar.cli.connection import connect_to_play
+from bashpar.cli.output import print_table, say, scorecard_table
+from bashpar.cli.typed import tool_args, usage, whole_command
+from bashpar.client import Run
+from bashpar.errors import BashparError, ConflictError, InvalidError
+from bashpar.wire import CallReply
+
+_HELP = """\
+Each line is a bash command, run in a new shell in /work; here-documents work. Also:
+  :brief  :card  :give-up WHY  :quit (the run stays open)  :help"""
+_SHELL_TOOLS = ("bash", "read_file", "write_file")
+
+
+def play(
+    course: Annotated[str, typer.Argument(help="A course or a world task.")] = "main",
+    seed: Annotated[str | None, typer.Option(help="Practice only; random by default.")] = None,
+    ranked: Annotated[bool, typer.Option("--ranked", help="Play for the boards.")] = False,
+    repeat: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
+    resume: Annotated[str | None, typer.Option(help="A live run to go on with.")] = None,
+    season: Annotated[str | None, typer.Option(help="The open one by default.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Set a baseline without asking.")] = False,
+) -> None:
+    """Play a course yourself. Without a server, one runs for as long as you play."""
+    if sys.stdin.isatty():
+        import_module("readline")
+    with connect_to_play() as client:
+        if resume:
+            run = client.run(resume)
+        else:
+            if ranked and not repeat:
+                warn_of_baseline(client, course, season, yes=yes)
+            mode: Literal["ranked", "practice"] = "ranked" if ranked or repeat else "practice"
+            run = client.open_run(course, mode, seed=seed, repeat_of=repeat, season=season)
+        say(f"Run {run.id}")
+        if run.live:
+            _show_room(run)
+            _prompt(run)
+        _show_card(run)
+
+
+def _prompt(run: Run) -> None:
+    while run.live:
+        try:
+            line = _read(f"{run.room.name}$ ")
+            if line.strip() == ":quit":
+                return
+            if line.startswith(":"):
+                _obey(run, *line[1:].strip().partition(" ")[::2])
+            elif line.strip():
+                _show_reply(run, run.bash(whole_command(line, lambda: _read("> "))))
+        except EOFError:
+            return
+        except ConflictError as error:
+            say(str(error), error=True)
+            run.view()
+        except BashparError as error:
+            say(str(error), error=True)
+
+
+def _read(prompt: str) -> str:
+    if sys.stdin.isatty():
+        return input(prompt)
+    return input().removesuffix("\r").removeprefix("\ufeff")
+
+
+def _obey(run: Run, word: str, rest: str) -> None:
+    tools = {tool.name: tool for tool in run.room.tools}
+    tools |= {"submit": tool for tool in run.room.tools if tool.goal}
+    if word in tools:
+        _show_reply(run, run.call(tools[word].name, tool_args(tools[word], rest)))
+    elif word == "give-up":
+        run.give_up(rest)
+    elif word in ("brief", "help"):
+        _show_room(run)
+    elif word == "card":
+        _show_card(run)
+    else:
+        raise InvalidError(f"there is no :{word}; try :help")
+
+
+def _show_reply(run: Run, reply: CallReply) -> None:
+    if reply.text:
+        say(reply.text)
+    if reply.room:
+        _show_room(run)
+
+
+def _show_room(run: Run) -> None:
+    say(f"\n{run.room.brief}\n\n{_HELP}")
+    for tool in run.room.tools:
+        if tool.name not in _SHELL_TOOLS:
+            say(f"  {usage(tool)}\n      {tool.description}")
+            for name, schema in tool.input_schema.get("properties", {}).items():
+                if "description" in schema:
+                    say(f"      {name}: {schema['description']}")
+    say()
+
+
+def _show_card(run: Run) -> None:
+    view = run.view()
+    title = f"{view.course}, {view.mode}" + (f", seed {view.seed}" if view.seed else "")
+    if view.card.rooms:
+        print_table(scorecard_table(view.card, title))
+    for name, value in (view.result or {}).items():
+        say(f"{name}: {value}")
+    if view.status == "live":
+        say(f"The run is live. While its server is up: bashpar play --resume {view.id}")
+    else:
+        say(f"{view.status}: {view.reason}")
