@@ -19,7 +19,7 @@ _LANES = 3
 _PLAYS_FOR_A_LANE = 4
 _NEAR_MISS = "near_miss"
 # Each costs a play of its own, and what one shows seldom depends on the seed.
-_SEEDS_WITH_EVERY_WRONG_SOLVER = 5
+_SEEDS_BETWEEN_ALL_WRONG_SOLVERS = 10
 
 
 async def draft_room(backend: Backend, source: RoomSource) -> Room:
@@ -68,12 +68,12 @@ async def check_room(
         with Bench(referees, source, room) as bench:
             for level, number in jobs:
                 if not failures[level]:
-                    solvers = wrong if number <= _SEEDS_WITH_EVERY_WRONG_SOLVER else [_NEAR_MISS]
+                    plays_all = number % _SEEDS_BETWEEN_ALL_WRONG_SOLVERS == 1
                     proof = Proof(bench, rooms[level], number)
                     try:
                         if level not in others:
                             others[level] = await Proof(bench, rooms[level], 0).solution()
-                        await proof.run(others[level], solvers)
+                        await proof.run(others[level], wrong if plays_all else [_NEAR_MISS])
                     except (RoomError, RefusedError, SandboxWreckedError) as error:
                         proof.problems.append(str(error))
                     if proof.problems:
