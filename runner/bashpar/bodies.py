@@ -1,15 +1,19 @@
-"""Bounded, strict reading of a request's body."""
+"""Bodies over ASGI: bounded, strict reading of requests, and the shapes of replies."""
 
 from typing import Any
 
 import msgspec
-from starlette.types import Receive
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
 
-from bashpar.errors import InvalidError, TooLargeError
+from bashpar.errors import BashparError, InvalidError, TooLargeError, UnauthorizedError
+from bashpar.wire import CallRequest
 
+BODY_BYTES = 1 << 20
 CALL_BYTES = 16 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+_encode = msgspec.json.Encoder().encode
 
 
 async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes: int) -> bytes:
@@ -63,3 +67,32 @@ def check_json(value: object, *, allow_nul: bool) -> None:
 
 def _too_deep() -> InvalidError:
     return InvalidError(f"the limit for nesting in JSON is {MAX_DEPTH} levels")
+
+
+async def read_call(scope: Scope, receive: Receive) -> tuple[CallRequest, str | None]:
+    """Return a request's call and its idempotency key."""
+    headers = dict(scope["headers"])
+    body = await read_body(receive, headers.get(b"content-length"), CALL_BYTES)
+    try:
+        request = msgspec.convert(parse_json(body, allow_nul=True), CallRequest)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"a call is {{tool, args}}: {str(error)[:200]}") from None
+    key = headers.get(b"idempotency-key")
+    return request, None if key is None else key.decode("latin-1")
+
+
+async def send_json(send: Send, value: object) -> None:
+    body = _encode(value)
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
+def problem_response(error: BashparError) -> JSONResponse:
+    headers = {}
+    if retry_after_s := getattr(error, "retry_after_s", None):
+        headers["Retry-After"] = str(retry_after_s)
+    if isinstance(error, UnauthorizedError):
+        headers["WWW-Authenticate"] = "Bearer"
+    detail = str(error).encode(errors="replace").decode()
+    return JSONResponse({"code": error.code, "detail": detail}, error.status, headers)

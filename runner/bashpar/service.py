@@ -40,6 +40,8 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
             await stack.enter_async_context(part)
         tenure = Tenure(runs, url, duties=duties)
         await stack.enter_async_context(tenure)
+        if not duties:
+            stack.push_async_callback(service.publisher.finish)
         stack.push_async_callback(runs.stop, hand_over=duties)
         stack.push_async_callback(tenure.stand_down)
         if duties:

@@ -7,10 +7,9 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from bashpar.api.callers import identify
-from bashpar.bodies import parse_json, read_body
+from bashpar.bodies import BODY_BYTES, parse_json, read_body
 from bashpar.errors import InvalidError
 
-BODY_BYTES = 1 << 20
 _JSON = b"application/json"
 
 

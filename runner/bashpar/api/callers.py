@@ -1,11 +1,12 @@
 """Who is asking. `rules.access` decides what they may do."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from bashpar.api.admin_log import logged
 from bashpar.errors import UnauthorizedError
 from bashpar.rules.access import Power, Viewer, require_power
 from bashpar.service import Service
@@ -53,10 +54,17 @@ def _with_power(power: Power) -> Callable[[Viewer], Awaitable[Viewer]]:
     return check
 
 
+async def _admin(
+    request: Request, viewer: Annotated[Viewer, Depends(_with_power("administer"))]
+) -> AsyncIterator[Viewer]:
+    async with logged(request, (await service_of(request)).core.database, viewer.name):
+        yield viewer
+
+
 ServiceDep = Annotated[Service, Depends(service_of)]
 Token = Annotated[str, Depends(_token)]
 Anyone = Annotated[Viewer | None, Depends(_anyone)]
 SignedIn = Annotated[Viewer, Depends(_signed_in)]
 Competitor = Annotated[Viewer, Depends(_with_power("compete"))]
 Overseer = Annotated[Viewer, Depends(_with_power("oversee"))]
-Admin = Annotated[Viewer, Depends(_with_power("administer"))]
+Admin = Annotated[Viewer, Depends(_admin, scope="function")]

@@ -7,23 +7,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from bashpar.errors import BashparError, InvalidError, UnauthorizedError
+from bashpar.bodies import problem_response
+from bashpar.errors import BashparError, InvalidError
 
 
 @dataclass(frozen=True)
 class Problem:
     code: str
     detail: str
-
-
-def problem_response(error: BashparError) -> JSONResponse:
-    headers = {}
-    if retry_after_s := getattr(error, "retry_after_s", None):
-        headers["Retry-After"] = str(retry_after_s)
-    if isinstance(error, UnauthorizedError):
-        headers["WWW-Authenticate"] = "Bearer"
-    detail = str(error).encode(errors="replace").decode()
-    return JSONResponse({"code": error.code, "detail": detail}, error.status, headers)
 
 
 async def report(_: Request, error: Exception) -> JSONResponse:

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
-import msgspec
 from fastapi import APIRouter, Depends, Header, Request
 from fastapi.responses import StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -12,16 +11,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token, bearer_token
 from bashpar.api.desk import Desk
-from bashpar.api.problems import problem_response
 from bashpar.api.streams import in_chunks
-from bashpar.bodies import CALL_BYTES, parse_json, read_body
-from bashpar.errors import BashparError, InvalidError
+from bashpar.bodies import CALL_BYTES, problem_response, read_call, send_json
+from bashpar.errors import BashparError
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
 
 _CALLS_PATH = re.compile(r"/v1/runs/([0-9a-f]+)/calls")
-_encode = msgspec.json.Encoder().encode
 
 
 async def _desk(request: Request) -> Desk:
@@ -73,25 +70,6 @@ def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingRes
     service.core.runbook.visible(viewer, "ledger", run_id)
     lines = (entry.line() for entry in service.core.ledgers.entries(run_id))
     return StreamingResponse(in_chunks(lines), media_type="application/jsonl")
-
-
-async def read_call(scope: Scope, receive: Receive) -> tuple[CallRequest, str | None]:
-    """Return a request's call and its idempotency key."""
-    headers = dict(scope["headers"])
-    body = await read_body(receive, headers.get(b"content-length"), CALL_BYTES)
-    try:
-        request = msgspec.convert(parse_json(body, allow_nul=True), CallRequest)
-    except msgspec.ValidationError as error:
-        raise InvalidError(f"a call is {{tool, args}}: {str(error)[:200]}") from None
-    key = headers.get(b"idempotency-key")
-    return request, None if key is None else key.decode("latin-1")
-
-
-async def send_json(send: Send, value: object) -> None:
-    body = _encode(value)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
 
 
 class CallShortcut:

@@ -74,7 +74,8 @@ def _read(prompt: str) -> str:
 
 def _obey(run: Run, word: str, rest: str) -> None:
     tools = {tool.name: tool for tool in run.room.tools}
-    tools |= {"submit": tool for tool in run.room.tools if tool.goal}
+    if word == "submit":
+        word = next((tool.name for tool in run.room.tools if tool.goal), word)
     if word in tools:
         _show_reply(run, run.call(tools[word].name, tool_args(tools[word], rest)))
     elif word == "give-up":

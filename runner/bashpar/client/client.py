@@ -60,7 +60,9 @@ class Client:
         if mode == "ranked" and nonce is None:
             nonce = os.urandom(16).hex()
         request = OpenRequest(course, mode, seed, nonce, repeat_of, season)
-        return Run(self, self.post(api_path("runs"), request, RunView))
+        return Run(
+            self, self.post(api_path("runs"), request, RunView), None if repeat_of else nonce
+        )
 
     def run(self, run_id: str) -> "Run":
         return Run(self, self.get(api_path("runs", run_id), RunView))
@@ -102,13 +104,16 @@ class Client:
 class Run:
     """It keeps the receipt of every reply, in the file that `receipts_path` names."""
 
-    def __init__(self, client: Client, view: RunView) -> None:
+    def __init__(self, client: Client, view: RunView, nonce: str | None = None) -> None:
         self.id, self.status = view.id, view.status
         self._client, self._room = client, view.room
         self._calls_path = api_path("runs", view.id, "calls")
         self._receipts = receipts_path(view.id)
         self._receipts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._note(view)
+        if view.mode == "ranked" and nonce is not None:
+            # An audit can then show that the seed came from this nonce, and that the run is listed.
+            self._keep_receipt(view.seq, view.head, nonce=nonce, season=view.season)
 
     @property
     def live(self) -> bool:
@@ -165,10 +170,10 @@ class Run:
             self._keep_receipt(view.seq, view.head)
         return view
 
-    def _keep_receipt(self, seq: int, head: str) -> None:
+    def _keep_receipt(self, seq: int, head: str, **more: str) -> None:
         descriptor = os.open(self._receipts, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            os.write(descriptor, msgspec.json.encode({"seq": seq, "head": head}) + b"\n")
+            os.write(descriptor, msgspec.json.encode({"seq": seq, "head": head, **more}) + b"\n")
         finally:
             os.close(descriptor)
 

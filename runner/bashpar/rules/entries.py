@@ -7,6 +7,8 @@ import msgspec
 from bashpar.rules.facts import Mode
 from bashpar.rules.settings import Rules
 
+IDLE_REASON = "no call came within the idle limit"
+
 Format = Literal["course", "task"]
 End = Literal[
     "cleared", "catastrophic", "gave_up", "out_of_time", "out_of_budget", "wrecked", "void", "died"

@@ -169,6 +169,8 @@ class _Replay:
             self._check_class(entry)
         elif header.kind == "result" and header.meta["call"] in self._goal_args:
             raise ValueError("a goal call is answered with a verdict")
+        elif header.kind == "refusal":
+            self._goal_args.pop(header.meta["call"], None)
         elif header.kind == "end":
             self._check_end(header.meta["status"])
         play.apply(header)

@@ -22,10 +22,12 @@ from bashpar.store.ledger_writer import LedgerWriter
 
 
 class Core:
-    def __init__(self, settings: Settings, pin_task: freezing.PinTask) -> None:
+    def __init__(
+        self, settings: Settings, pin_task: freezing.PinTask, *, migrate: bool = True
+    ) -> None:
         self.settings = settings
         self.manager_id = secrets.token_hex(6)
-        self.database = Database(settings.home, settings.database_url)
+        self.database = Database(settings.home, settings.database_url, migrate=migrate)
         self.blobs = open_blobs(settings.home, settings.blob_url)
         self.signer = Signer(self.database.installation.signing_key)
         self.ledgers = LedgerReader(self.database, self.blobs)

@@ -11,7 +11,7 @@ from typing import Any, cast
 from bashpar.courses.referees import RoomError
 from bashpar.errors import UnavailableError
 from bashpar.league.seasons import Season
-from bashpar.rules.entries import End, Format, Noted, Opening
+from bashpar.rules.entries import IDLE_REASON, End, Format, Noted, Opening
 from bashpar.rules.facts import Mode
 from bashpar.rules.ledger import Entry
 from bashpar.rules.play import Play
@@ -21,7 +21,7 @@ from bashpar.runs.game import Game
 from bashpar.runs.journal import Journal, RunOverError
 from bashpar.sandbox.backend import SandboxUnavailableError, SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
-from bashpar.sandbox.sandbox import Sandbox
+from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.store.ledger_writer import FencedError
 from bashpar.store.patience import patiently
 from bashpar.store.tables.core import RunRow
@@ -29,7 +29,6 @@ from bashpar.wire import Left
 
 logger = logging.getLogger(__name__)
 
-IDLE_REASON = "no call came within the idle limit"
 _LAST_ANSWERS_S = 1.0
 
 
@@ -105,7 +104,9 @@ class LiveRun:
             sandbox.destroy()
 
     async def tell_admin(self, notice: str) -> None:
-        logger.warning("run %s: a room's code failed; see `bashpar runs show %s`", self.id, self.id)
+        logger.warning(
+            "run %s has a notice for admins; see `bashpar runs show %s`", self.id, self.id
+        )
         await patiently(self.core.runbook.update, self.id, notice=notice.replace("\0", ""))
 
     def left(self) -> Left:
@@ -137,7 +138,7 @@ class LiveRun:
             return
         if isinstance(error, FencedError):
             self.let_go()
-        elif isinstance(error, SandboxWreckedError):
+        elif isinstance(error, SandboxWreckedError | RefusedError):
             self.end_soon("wrecked", str(error))
         elif isinstance(error, RoomError):
             self.end_soon("void", "a room's own code failed", notice=str(error))
@@ -295,12 +296,14 @@ class LiveRun:
                 await sandbox.freeze(frozen)
 
     async def _watch_limits(self) -> None:
-        while self.run_seconds or self.idle_seconds:
+        # A world task ends with its judge's last sample, which may still meet the goal.
+        run_seconds = self.run_seconds if self.row.format == "course" else None
+        while run_seconds or self.idle_seconds:
             now = self.journal.clock.now()
             active_at = now if self.in_flight else self.play.clock_ms / 1000
             deadlines: list[tuple[float, str]] = []
-            if self.run_seconds:
-                deadlines.append((self.run_seconds, "the run reached its time cap"))
+            if run_seconds:
+                deadlines.append((run_seconds, "the run reached its time cap"))
             if self.idle_seconds:
                 deadlines.append((active_at + self.idle_seconds, IDLE_REASON))
             deadline, reason = min(deadlines)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, create_engine, event, exc, make_url, text
+from sqlalchemy import create_engine, event, exc, make_url, text
 from sqlmodel import Session, select
 
 from bashpar.errors import InvalidError, UnavailableError
@@ -20,7 +20,7 @@ _WRITE_LOCK = 0xBA5B
 class Database:
     """Sessions block, so async code uses them through `asyncio.to_thread`."""
 
-    def __init__(self, home: Path, url: str | None = None) -> None:
+    def __init__(self, home: Path, url: str | None = None, *, migrate: bool = True) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.is_sqlite = url is None
         if url is None:
@@ -31,13 +31,11 @@ class Database:
             self.engine = create_engine(f"sqlite:///{path}", connect_args={"timeout": 30})
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
-            self.engine = create_engine(_postgres_url(url), pool_pre_ping=True)
-        with self.write() as session:
-            _migrate(session.connection())
-            self.installation = session.exec(select(InstallationRow)).first() or InstallationRow(
-                id=secrets.token_hex(8), signing_key=secrets.token_hex(32)
-            )
-            session.add(self.installation)
+            self.engine = create_engine(postgres_url(url), pool_pre_ping=True)
+        if migrate:
+            self._set_up()
+        with self.read() as session:
+            self.installation = session.exec(select(InstallationRow)).one()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -62,8 +60,22 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _set_up(self) -> None:
+        from alembic import command, config, util
 
-def _postgres_url(url: str) -> str:
+        with self.write() as session:
+            alembic = config.Config(attributes={"connection": session.connection()})
+            alembic.set_main_option("script_location", "bashpar.store:migrations")
+            try:
+                command.upgrade(alembic, "head")
+            except util.CommandError as error:
+                raise UnavailableError(f"the database is from a newer bashpar: {error}") from None
+            if not session.exec(select(InstallationRow)).first():
+                key = secrets.token_hex(32)
+                session.add(InstallationRow(id=secrets.token_hex(8), signing_key=key))
+
+
+def postgres_url(url: str) -> str:
     try:
         parsed = make_url(url)
     except (exc.ArgumentError, ValueError):
@@ -77,16 +89,3 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
-
-
-def _migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-    from alembic.util import CommandError
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "bashpar.store:migrations")
-    try:
-        command.upgrade(config, "head")
-    except CommandError as error:
-        raise UnavailableError(f"the database is from a newer bashpar: {error}") from None

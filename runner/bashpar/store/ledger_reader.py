@@ -27,6 +27,9 @@ class LedgerReader:
         """Yield only the open, room, verdict and end entries, without passing over the others."""
         return self._where(run, start, payloads, text(MILESTONES))
 
+    def of_kind(self, run: str, kind: str) -> Iterator[Entry]:
+        return self._where(run, 0, True, col(LedgerRow.kind) == kind)
+
     def entry(self, run: str, seq: int) -> Entry:
         return next(self._where(run, seq, True, col(LedgerRow.seq) == seq))
 

@@ -54,6 +54,8 @@ class RunRow(SQLModel, table=True):
         Index("run_unpublished", "publication", "status"),
         Index("run_status", "season", "status"),
         Index("run_repeat", "repeat_of"),
+        Index("run_opened", "opened_at"),
+        Index("run_season_opened", "season", "opened_at"),
     )
 
     id: str = Field(primary_key=True)

@@ -92,7 +92,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("run_entrant", "run", ["entrant", "season", "number"], unique=False)
+    op.create_index("run_opened", "run", ["opened_at"], unique=False)
     op.create_index("run_repeat", "run", ["repeat_of"], unique=False)
+    op.create_index("run_season_opened", "run", ["season", "opened_at"], unique=False)
     op.create_index("run_serial", "run", ["season", "serial"], unique=True)
     op.create_index("run_status", "run", ["season", "status"], unique=False)
     op.create_index("run_unpublished", "run", ["publication", "status"], unique=False)
