@@ -24,7 +24,7 @@ class TwoRooms:
 
     def call(self, tool, args):
         self.calls.append(tool)
-        reply = {"output": None, "exit_code": None, "truncated": None, "verdict": None}
+        reply = {"output": None, "exit_code": None, "notice": None, "verdict": None}
         if tool == "bash":
             reply |= {"output": args["command"], "exit_code": 3}
         elif tool != "answer":

@@ -26,10 +26,10 @@ async def test_every_format_gives_the_same_buckets(served, provider, api, stream
     assert served.run.usage == replace(USAGE, cost_usd=COST_USD)
     assert served.run.closings[0]["price_cache_write"] == 3.75
     assert served.run.closings[0]["price_source"].startswith("api.json sha256:")
-    [exchange] = read_exchanges(served.run.entries)
-    assert exchange.request == provider.asked[0].body
-    assert exchange.said("text") == "Let me look at the ƀ files."
-    assert "ls" in exchange.said("tool")
+    [(request, recorded)] = read_exchanges(served.run.entries)
+    assert request == provider.asked[0].body
+    assert recorded.said()["text"] == "Let me look at the ƀ files."
+    assert "ls" in recorded.said()["tool"]
 
 
 async def test_chat_usage_reaches_only_an_agent_that_asked_for_it(served):
@@ -111,9 +111,9 @@ async def test_a_long_stream_is_recorded_in_parts_as_it_passes(served, provider,
     hold.set()
     reply = await asking
     assert max(len(entry[2]["text"]) for entry in served.run.entries[1:]) < 2 * PART_BYTES
-    [exchange] = read_exchanges(served.run.entries)
-    assert exchange.reply == reply.text
-    assert exchange.said("text") == text
+    [(_, recorded)] = read_exchanges(served.run.entries)
+    assert recorded.text == reply.text
+    assert recorded.said()["text"] == text
 
 
 async def test_a_growing_conversation_is_stored_once(served, provider):
@@ -122,7 +122,7 @@ async def test_a_growing_conversation_is_stored_once(served, provider):
         messages.append({"role": "user", "content": f"{turn} " + "x" * 20_000})
         await served.ask("chat", messages=messages)
     assert len(json.dumps(served.run.entries)) < 1.2 * len(json.dumps(messages))
-    requests = [exchange.request for exchange in read_exchanges(served.run.entries)]
+    requests = [request for request, _ in read_exchanges(served.run.entries)]
     assert requests == [asked.body for asked in provider.asked]
 
 

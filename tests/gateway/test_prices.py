@@ -6,6 +6,7 @@ import pytest
 from bashpar.agents.gateway.prices import Tariff, install_prices
 from bashpar.errors import InvalidError
 from bashpar.rules.usage import Usage
+from tests.support.league import bashpar
 
 LONG = {"input": 10, "output": 45, "cache_read": 1}
 MODEL = {
@@ -73,3 +74,9 @@ def test_a_bad_list_leaves_the_old_one(tmp_path, text):
     with pytest.raises(InvalidError, match="new"):
         install_prices(tmp_path, text, origin="new")
     assert (tmp_path / "api.json").read_text() == PRICE_LIST
+
+
+def test_the_command_loads_a_file(tmp_path):
+    (tmp_path / "new.json").write_text(PRICE_LIST)
+    assert "Priced 1 model" in bashpar("prices", tmp_path / "new.json", home=tmp_path).stdout
+    assert Tariff(tmp_path, "openai", "gpt-5.5").rates(0).input == 4

@@ -56,6 +56,13 @@ def call(tool, /, **args):
     return Reply(calls=[Call(tool, args)])
 
 
+def solve_riddle(asked):
+    """A script that clears the tiny pack's first room."""
+    if not asked.results:
+        return call("bash", command="rev clue.txt")
+    return call("answer", word=asked.results[-1].strip())
+
+
 @dataclass
 class Asked:
     api: str

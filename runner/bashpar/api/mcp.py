@@ -1,15 +1,92 @@
-"""A run's tools over MCP."""
+"""MCP for the holder of a token: one run's tools, or tools that open runs as well."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request
+from starlette.types import Receive, Scope, Send
 
+from bashpar.agents.mcp_http import McpEndpoint
+from bashpar.agents.mcp_tools import EntrantTools, RunTools, Toolbox
 from bashpar.api.bodies import BoundedRoute
+from bashpar.api.callers import bearer_token
+from bashpar.api.desk import Desk
+from bashpar.errors import NotFoundError
+from bashpar.rules.access import Viewer, require_power
+from bashpar.runs.course import course_tools
+from bashpar.service import Service
+from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView, Tool
 
 router = APIRouter(tags=["mcp"], route_class=BoundedRoute)
 
 
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    yield
+    async with aclosing(McpEndpoint()) as app.state.mcp:
+        yield
+
+
+@dataclass(frozen=True)
+class _Caller:
+    service: Service
+    desk: Desk
+    token: str
+    viewer: Viewer
+
+    async def open_run(self, request: OpenRequest) -> RunView:
+        return await self.service.runs.open_for(self.viewer, request)
+
+    def seat(self, run_id: str) -> "_Seat":
+        return _Seat(self, run_id)
+
+    async def require_run(self, run_id: str) -> None:
+        """Refuse a wrong address when the client connects, rather than at each call."""
+        calls = self.service.runs.live.get(run_id)
+        if calls and calls.run.row.entrant == self.viewer.name and not calls.run.row.agent:
+            return
+        if not run_id.isalnum():
+            raise NotFoundError(f"there is no run {run_id[:60]!r}")
+        await asyncio.to_thread(self.service.core.runbook.visible, self.viewer, "room", run_id)
+
+
+@dataclass(frozen=True)
+class _Seat:
+    caller: _Caller
+    run_id: str
+
+    async def tools(self) -> list[Tool]:
+        # The run may be over or with another manager, so the season's pins are asked, not its game.
+        view = await self.view()
+        season = await asyncio.to_thread(self.caller.service.core.seasons.get, view.season)
+        if view.course in season.rooms:
+            return course_tools(season.rooms[view.course])
+        return view.room.tools if view.room else []
+
+    async def view(self) -> RunView:
+        return await self.caller.desk.view(self.caller.token, self.run_id)
+
+    async def call(self, request: CallRequest, key: str | None) -> CallReply:
+        return await self.caller.desk.call(self.caller.token, self.run_id, request, key)
+
+    async def give_up(self, reason: str) -> RunView:
+        return await self.caller.desk.give_up(self.caller.token, self.run_id, reason)
+
+
+class _Mcp:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        state, token = request.app.state, bearer_token(request.headers.get("authorization"))
+        viewer = await state.service.core.accounts.authenticate(token)
+        require_power(viewer, "compete")
+        caller = _Caller(state.service, state.desk, token, viewer)
+        toolbox: Toolbox = EntrantTools(caller)
+        if run_id := request.path_params.get("run_id"):
+            await caller.require_run(run_id)
+            toolbox = RunTools(caller.seat(run_id))
+        await state.mcp.serve(toolbox, scope, receive, send)
+
+
+for _path in "/mcp", "/v1/runs/{run_id}/mcp":
+    router.add_route(_path, _Mcp(), methods=["POST"], include_in_schema=False)  # type: ignore[arg-type]

@@ -64,7 +64,9 @@ class Agent:
         """
         while (view := run.view())["status"] == "live":
             if reason := self._play_room(run, view["room"]):
-                run.give_up(reason[:MAX_REASON_CHARS])
+                run.give_up(
+                    "".join(c if c.isprintable() else " " for c in reason[:MAX_REASON_CHARS])
+                )
         return view
 
     def _play_room(self, run: Run, room: Json) -> str | None:
@@ -99,7 +101,7 @@ class Agent:
             return f"Error: {shortened(str(error), self.output_chars)}" if is_live else None
         if reply["status"] != "live" or reply["verdict"] == "cleared":
             return None
-        notes = {name: reply[name] for name in ("exit_code", "truncated", "verdict") if reply[name]}
+        notes = {name: reply[name] for name in ("exit_code", "notice", "verdict") if reply[name]}
         output = shortened(reply["output"] or "", self.output_chars)
         return f"{output}\n{json.dumps(notes) if notes else ''}".strip("\n") or "(no output)"
 

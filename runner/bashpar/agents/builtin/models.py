@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from .web import HttpError, Json, fetch
@@ -45,7 +45,7 @@ class Model(ABC):
     base_url: str
     """Up to and including /v1."""
     name: str
-    key: str | None = None
+    key: str | None = field(default=None, repr=False)
     effort: str | None = None
     max_tokens: int | None = None
     timeout_s: float | None = 1800
@@ -62,6 +62,16 @@ class Model(ABC):
             return self._turn(reply)
         except (LookupError, TypeError, AttributeError):
             raise HttpError(url, 200, f"not a model's reply: {reply!r:.300}") from None
+
+    def try_out(self) -> None:
+        """Raise HttpError at once unless the model answers a small request that offers a tool."""
+        tool = {
+            "name": "wait",
+            "description": "Wait.",
+            "input_schema": {"type": "object", "properties": {}},
+        }
+        brief = replace(self, max_tokens=16)
+        brief.ask("Be brief.", [{"role": "user", "content": "Say OK."}], [tool], patient=False)
 
     @abstractmethod
     def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:

@@ -17,6 +17,7 @@ from pydantic import BaseModel, NonNegativeFloat, RootModel
 from bashpar.agents.gateway.wires.base import dig
 from bashpar.errors import InvalidError
 from bashpar.files import read_text, validate
+from bashpar.home import write_private
 from bashpar.rules.usage import Usage
 
 PRICES_FILE = "api.json"
@@ -165,9 +166,7 @@ def install_prices(home: Path, text: str, *, origin: str) -> int:
     priced = sum(bool(m.cost) for listing in catalogue.values() for m in listing.models.values())
     if not priced:
         raise InvalidError(f"{origin}: it prices no model; give a file like models.dev's api.json")
-    staged = home / f"{PRICES_FILE}.new"
-    staged.write_text(text, encoding="utf-8")
-    staged.replace(home / PRICES_FILE)
+    write_private(home / PRICES_FILE, text.encode())
     return priced
 
 

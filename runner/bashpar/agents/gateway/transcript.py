@@ -11,8 +11,9 @@ list), and a piece is written out only by the first request that holds it.
 import asyncio
 import codecs
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ from bashpar.rules.usage import USAGE_KIND
 
 REQUEST_KIND = "model_request"
 RESPONSE_KIND = "model_response"
+REPLY_KINDS = (RESPONSE_KIND, USAGE_KIND)
 PART_BYTES = 256 * 1024
 
 
@@ -102,42 +104,50 @@ class ReplyWriter:
         return {"text": text}
 
 
-@dataclass
-class Exchange:
-    request: Json
-    """As it was sent to the provider."""
-    reply: str = ""
+@dataclass(frozen=True)
+class Reply:
+    text: str
     """As it came back: JSON, or server-sent events."""
-    meta: Json = field(default_factory=dict)
+    meta: Mapping[str, Any]
     """The closing entry's."""
 
-    def said(self, voice: Voice) -> str:
-        """Return the reply's text, reasoning or tool arguments, put together."""
-        heard: list[tuple[Voice, str]] = []
-        meter = Meter(WIRES[self.meta["api"]], lambda *words: heard.append(words))
+    def said(self) -> dict[Voice, str]:
+        """Return its text, its reasoning and its tool arguments, each put together."""
+        heard: dict[Voice, list[str]] = {"text": [], "reasoning": [], "tool": []}
+        meter = Meter(WIRES[self.meta["api"]], lambda voice, words: heard[voice].append(words))
         if self.meta["streamed"]:
-            for event in EventSplitter().feed(self.reply.encode()):
+            for event in EventSplitter().feed(self.text.encode()):
                 meter.event(event)
         else:
-            meter.reply(self.reply.encode())
-        return "".join(words for speaker, words in heard if speaker == voice)
+            meter.reply(self.text.encode())
+        return {voice: "".join(words) for voice, words in heard.items()}
 
 
-def read_exchanges(entries: Iterable[tuple[str, Mapping[str, Any], Any]]) -> Iterator[Exchange]:
-    """Yield each exchange of a ledger, given as (kind, meta, payload), as it closes."""
+class ReplyReader:
+    def __init__(self) -> None:
+        self._parts: defaultdict[int, list[str]] = defaultdict(list)
+
+    def feed(self, kind: str, meta: Mapping[str, Any], payload: Json) -> Reply | None:
+        """Take an entry of one of REPLY_KINDS. Return the reply that it completes, if any."""
+        self._parts[meta["exchange"]].append(payload["text"])
+        if kind != USAGE_KIND:
+            return None
+        return Reply("".join(self._parts.pop(meta["exchange"])), meta)
+
+
+def read_exchanges(
+    entries: Iterable[tuple[str, Mapping[str, Any], Any]],
+) -> Iterator[tuple[Json, Reply]]:
+    """Yield each request, as it was sent, and its reply. Give a ledger as (kind, meta, payload)."""
     pieces: Json = {}
-    unclosed: dict[int, Exchange] = {}
+    requests: dict[int, Json] = {}
+    replies = ReplyReader()
     for kind, meta, payload in entries:
         if kind == REQUEST_KIND:
             pieces |= payload["pieces"]
-            request = {
+            requests[meta["exchange"]] = {
                 name: [pieces[str(n)] for n in at] if isinstance(at, list) else pieces[str(at)]
                 for name, at in payload["request"].items()
             }
-            unclosed[meta["exchange"]] = Exchange(request)
-        elif kind in (RESPONSE_KIND, USAGE_KIND):
-            unclosed[meta["exchange"]].reply += payload["text"]
-            if kind == USAGE_KIND:
-                exchange = unclosed.pop(meta["exchange"])
-                exchange.meta = dict(meta)
-                yield exchange
+        elif kind in REPLY_KINDS and (reply := replies.feed(kind, meta, payload)):
+            yield requests.pop(meta["exchange"]), reply

@@ -1,0 +1,83 @@
+"""MCP over streamable HTTP. It keeps no session, so any manager can answer any request."""
+
+import asyncio
+from importlib import import_module
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bashpar.agents.mcp_tools import RunTools, Toolbox
+from bashpar.bodies import CALL_BYTES, parse_json, read_body
+from bashpar.runs.calls import Calls
+from bashpar.runs.manager import give_up
+from bashpar.runs.views import view_of
+from bashpar.wire import CallReply, CallRequest, RunView, Tool
+
+_TOOLBOX = "bashpar.toolbox"
+
+
+class McpEndpoint:
+    """One serves any number of runs. It loads the SDK on first use; close it with `aclose`."""
+
+    def __init__(self) -> None:
+        self._running: asyncio.Task[None] | None = None
+        self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
+
+    async def serve(self, toolbox: Toolbox, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request, at any path and Host. The caller has checked who is asking.
+
+        Raises:
+            InvalidError, TooLargeError: The body is refused, and nothing has been sent.
+        """
+        body = await read_body(receive, dict(scope["headers"]).get(b"content-length"), CALL_BYTES)
+        if body:
+            parse_json(body, allow_nul=True)
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        self._running = self._running or asyncio.create_task(self._run())
+        app = await asyncio.shield(self._app)
+        await app({**scope, _TOOLBOX: toolbox}, receive_again, send)
+
+    async def serve_run(self, calls: Calls, scope: Scope, receive: Receive, send: Send) -> None:
+        """Like `serve`, for a hosted agent, which needs no token for its own run."""
+        await self.serve(RunTools(_LiveSeat(calls)), scope, receive, send)
+
+    async def aclose(self) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+
+    async def _run(self) -> None:
+        await asyncio.to_thread(import_module, "bashpar.agents.mcp_server")
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from bashpar.agents.mcp_server import mcp_server
+
+        manager = StreamableHTTPSessionManager(
+            mcp_server(lambda context: context.request.scope[_TOOLBOX]),  # type: ignore[union-attr]
+            json_response=True,
+            stateless=True,
+            max_request_body_size=CALL_BYTES,
+        )
+        async with manager.run():
+            self._app.set_result(manager.handle_request)
+            await asyncio.Event().wait()
+
+
+class _LiveSeat:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+
+    async def tools(self) -> list[Tool]:
+        return self._calls.run.game.all_tools()
+
+    async def view(self) -> RunView:
+        return await view_of(self._calls.run)
+
+    async def call(self, request: CallRequest, key: str | None) -> CallReply:
+        return await self._calls.call(request.tool, request.args, key)
+
+    async def give_up(self, reason: str) -> RunView:
+        return await give_up(self._calls.run, reason)
