@@ -1,23 +1,38 @@
 """Scripted entrants, which play through the client with a room's own solvers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 from bashpar.client import Run
 from bashpar.courses.pack import RoomSource
 from bashpar.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
 from bashpar.wire import CallReply
 
+Blunder = Literal["guess", "near_miss"]
+"""A guess sends the room's example answer without looking."""
+
 
 def solve_room(run: Run, source: RoomSource) -> CallReply:
     """Take the reference solver's steps in the room that the run is in."""
-    room = run.room
-    for step in range(room.minimal or 1):
-        worked = run.bash(solver_command(source, room.brief, step), SOLVER_TIMEOUT_S)
-        reply = run.submit(**solver_args(worked.exit_code, worked.output))
-    return reply
+    return [_take_step(run, source, step) for step in range(run.room.minimal or 1)][-1]
 
 
-def solve_course(run: Run, sources: Iterable[RoomSource]) -> None:
+def solve_course(
+    run: Run, sources: Iterable[RoomSource], blunders: Mapping[str, Sequence[Blunder]] | None = None
+) -> None:
+    """Play until the run is over, making each room's blunders before solving it."""
     by_name = {source.name: source for source in sources}
     while run.live:
-        solve_room(run, by_name[run.room.name])
+        source = by_name[run.room.name]
+        for blunder in (blunders or {}).get(source.name, ()):
+            if blunder == "guess":
+                run.submit(**source.manifest.goal.example)
+            else:
+                _take_step(run, source, 0, blunder)
+        if run.live:
+            solve_room(run, source)
+
+
+def _take_step(run: Run, source: RoomSource, step: int, wrong: str | None = None) -> CallReply:
+    worked = run.bash(solver_command(source, run.room.brief, step, wrong), SOLVER_TIMEOUT_S)
+    return run.submit(**solver_args(worked.exit_code, worked.output))

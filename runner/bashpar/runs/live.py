@@ -52,6 +52,8 @@ class LiveRun:
         self.taking_calls = asyncio.Event()
         self.ending: asyncio.Task[None] | None = None
         self._on_gone = on_gone
+        self._containers = dict(row.containers)
+        """By role; also those of an earlier manager that aren't attached yet."""
         self._holds = 1
         self._pauses = 0
         self._pausing = asyncio.Lock()
@@ -87,19 +89,20 @@ class LiveRun:
     async def hold(self, role: str, sandbox: Sandbox) -> None:
         """Make a container this run's: paused, destroyed and handed over with it."""
         self._watch(role, sandbox)
-        names = {role: each.name for role, each in self.sandboxes.items()}
-        self.row = await patiently(self.core.runbook.update, self.id, containers=names)
+        self._containers[role] = sandbox.name
+        await patiently(self.core.runbook.update, self.id, containers=dict(self._containers))
 
     async def reattach(self, role: str) -> Sandbox:
         """Take over a container that an earlier manager held."""
-        if role not in self.row.containers:
+        if role not in self._containers:
             raise SandboxUnavailableError("the container was lost while its manager was away")
-        sandbox = await self.core.sandboxes.attach(self.row.containers[role], self.row.epoch)
+        sandbox = await self.core.sandboxes.attach(self._containers[role], self.row.epoch)
         self._watch(role, sandbox)
         await sandbox.freeze(False)
         return sandbox
 
     def release(self, role: str) -> None:
+        self._containers.pop(role, None)
         if sandbox := self.sandboxes.pop(role, None):
             sandbox.destroy()
 
