@@ -6,7 +6,7 @@ import pytest
 from bashpar.errors import InvalidError
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Watch
-from bashpar.worlds.builtin.game import REVISION, Game
+from bashpar.worlds.builtin.game import Game
 from bashpar.worlds.builtin.saves import Save, Saves
 from bashpar.worlds.reader import Subject
 from bashpar.worlds.task import read_task
@@ -36,13 +36,12 @@ def test_the_reference_bot_meets_the_task(name, seeds, saves):
         assert result.warning is None
 
 
-def test_the_same_revision_plays_the_same_hour(saves):
+def test_a_seed_plays_the_same_hour_in_every_process(saves):
     result, calls = play_with_bot(read_task(TASKS / "power-hour.toml"), "0", saves)
     assert (result.end, result.met) == ("out_of_time", False)
     assert result.score > 9000
     replies = json.dumps([reply.body for *_, reply in calls]).encode()
-    # Seasons pin the revision: when the game, and not the bot, moves this digest, raise it.
-    assert (REVISION, hashlib.sha256(replies).hexdigest()[:16]) == (1, "a1298d1f4c1c7ac8")
+    assert hashlib.sha256(replies).hexdigest()[:16] == "a1298d1f4c1c7ac8"
 
 
 def test_the_judge_sees_a_death_that_came_and_went_between_samples(saves):
@@ -70,6 +69,8 @@ def test_characters_share_the_database_and_keep_their_own_things(saves):
     [
         ('goal = "levle:5"', "skill:<id>:<n>"),
         ('goal = "zone:1657"', "no zone 1657; choose from 1, 2"),
+        ('goal = "zone:1"', "already meets the goal"),
+        ('goal = "achpoints:10"\n[character]\nlevel = 5', "already meets the goal"),
         ('goal = "level:21"', "no higher than 20"),
         ('goal = "skill:186:151"', "no higher than 150"),
         ('goal = "checkpoints"', "at least one checkpoint"),

@@ -1,7 +1,89 @@
 """The figures of world tasks, and characters on real servers."""
 
-from fastapi import APIRouter
+from typing import Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Response
+from pydantic import Field
 
 from bashpar.api.bodies import BoundedRoute
+from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
+from bashpar.files import Strict
+from bashpar.rules.figures import CrossRow
+from bashpar.store.tables.worlds import CharacterRow
+from bashpar.tables import Table
+from bashpar.worlds import reports, tables
+from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
 
-router = APIRouter(tags=["worlds"], route_class=BoundedRoute)
+router = APIRouter(prefix="/v1", tags=["worlds"], route_class=BoundedRoute)
+
+Format = Literal["json", "csv"]
+_ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+
+
+class AssignRequest(Strict):
+    season: str
+    task: str
+    name: str = Field(min_length=1, max_length=12)
+    entrant: str
+    login: str = Field("", max_length=2000, description="How to log in, for the run's brief.")
+
+
+@router.get("/seasons/{season}/tasks")
+def list_tasks(season: str, service: ServiceDep) -> list[TaskSummary]:
+    """A season's world tasks. A run of one is opened with its name as the `course`."""
+    return reports.task_summaries(service.core.seasons.get(season).manifest)
+
+
+@router.get(
+    "/seasons/{season}/tasks/{task}/figures", response_model=TaskFigures, responses=_ALSO_CSV
+)
+def get_task_figures(
+    season: str, task: str, service: ServiceDep, format: Format = "json"
+) -> Response:
+    """One task's entries, best first, and the published runs behind them."""
+    figures = reports.task_figures(service.core, season, task)
+    return _render(format, figures, tables.task_sheet(figures.rows), f"{season}-{task}")
+
+
+@router.get("/seasons/{season}/figures", response_model=list[CrossRow], responses=_ALSO_CSV)
+def get_figures_across_tasks(season: str, service: ServiceDep, format: Format = "json") -> Response:
+    """Each entry's percentile in each task that has been played, and their mean."""
+    rows = reports.across_tasks(service.core, season)
+    return _render(format, rows, tables.across_sheet(rows), f"{season}-percentiles")
+
+
+@router.get("/runs/{run_id}/xp", response_model=list[tuple[float, int]], responses=_ALSO_CSV)
+def get_xp(run_id: str, viewer: Anyone, service: ServiceDep, format: Format = "json") -> Response:
+    """XP over time in a world run: up to 200 pairs of play seconds and XP earned."""
+    curve = reports.xp_curve(service.core, service.core.runbook.visible(viewer, "film", run_id))
+    return _render(format, curve, tables.xp_sheet(curve), f"{run_id}-xp")
+
+
+@router.get("/characters")
+def list_characters(overseer: Overseer, service: ServiceDep) -> list[Assignment]:
+    """The characters on real servers, and whom each is assigned to."""
+    return [_assignment(row) for row in service.worlds.roster.characters()]
+
+
+@router.post("/characters")
+async def assign_character(request: AssignRequest, admin: Admin, service: ServiceDep) -> Assignment:
+    """Check a character against a task, and lock it out of the game until the entrant's run."""
+    return _assignment(await service.worlds.assign(**request.model_dump()))
+
+
+@router.delete("/characters/{server}/{name}", status_code=204)
+async def unassign_character(server: str, name: str, admin: Admin, service: ServiceDep) -> None:
+    """Forget a character that no live run is playing, and let it log in again."""
+    await service.worlds.unassign(server, name)
+
+
+def _assignment(row: CharacterRow) -> Assignment:
+    return Assignment(row.server, row.name, row.entrant, row.season, row.task, row.run)
+
+
+def _render(format: Format, value: object, sheet: Table, name: str) -> Response:
+    if format == "json":
+        return Response(msgspec.json.encode(value), media_type="application/json")
+    save_as = {"content-disposition": f'attachment; filename="{name}.csv"'}
+    return Response(sheet.to_csv(), 200, save_as, "text/csv")

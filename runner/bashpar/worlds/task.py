@@ -8,7 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from bashpar.errors import InvalidError
 from bashpar.files import Strict, read_toml
 from bashpar.rules.goals import parse_goal
-from bashpar.rules.world_result import Checkpoint, WorldRules
+from bashpar.rules.samples import Sample
+from bashpar.rules.world_result import Checkpoint, Tally, WorldRules
 from bashpar.worlds.builtin import reach
 from bashpar.worlds.builtin.game import FIRST_TOWN, Game
 
@@ -71,6 +72,15 @@ class Task(Strict):
         """Start this task in the built-in world."""
         return Game(seed, **self.character.model_dump(exclude_none=True))
 
+    def check_start(self, start: Sample) -> None:
+        """Raise InvalidError unless a real server's character can start this task."""
+        for key, wanted in self.character.model_dump(exclude_none=True).items():
+            if (found := getattr(start, key)) != wanted:
+                raise InvalidError(
+                    f"the task starts with {key} {wanted}, and the character has {found}; reset it"
+                )
+        Tally(self.rules, start)
+
     @field_validator("goal")
     @classmethod
     def _canonical(cls, goal: str) -> str:
@@ -83,6 +93,7 @@ class Task(Strict):
             reach.check_goal(parse_goal(rules.goal))
             reach.check_checkpoints(rules.checkpoints)
             reach.check_start(self.character.level or 1, self.character.zone or FIRST_TOWN)
+            Tally(rules, reach.starting_sample(self.new_game("").character_at(0)))
         return self
 
 

@@ -1,1 +1,20 @@
 """Characters on real game servers."""
+
+from sqlmodel import Field, SQLModel
+
+
+class CharacterRow(SQLModel, table=True):
+    """A character that waits for an entrant's next run of a task, or has been given to that run."""
+
+    __tablename__ = "game_character"
+
+    server: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    guid: str
+    """As text, because the game's are unsigned and can overflow an SQL integer."""
+    entrant: str = Field(index=True)
+    season: str
+    task: str
+    login: str
+    """How to log in to it, for the run's brief."""
+    run: str | None = Field(default=None, unique=True)

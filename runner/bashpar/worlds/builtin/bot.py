@@ -7,7 +7,8 @@ tell it, takes few risks, and leaves plenty of time for a better player to save.
 import heapq
 import json
 import math
-import subprocess
+import runpy
+import shutil
 from collections.abc import Callable
 from typing import Any
 
@@ -323,16 +324,22 @@ class Bot(Player):
         self.hunt(prey[-1])
 
 
-def call_by_command(tool: str, args: Json) -> Json:
-    done = subprocess.run(["standings", "call", tool, json.dumps(args)], capture_output=True)
-    if not done.stdout:
-        raise RunOverError(done.stderr.decode().strip())
-    reply: Json = json.loads(done.stdout)
-    return reply
+def main() -> None:
+    # The command is a Python file. Loading it spares a process for each call.
+    exchange = runpy.run_path(str(shutil.which("standings")))["exchange"]
+
+    def call(tool: str, args: Json) -> Json:
+        answer = json.loads(exchange({"tool": tool, "args": args}))
+        if "error" in answer:
+            raise RunOverError(answer["error"])
+        reply: Json = json.loads(answer["output"])
+        return reply
+
+    try:
+        Bot(call).play()
+    except RunOverError as end:
+        print(end)
 
 
 if __name__ == "__main__":
-    try:
-        Bot(call_by_command).play()
-    except RunOverError as end:
-        print(end)
+    main()

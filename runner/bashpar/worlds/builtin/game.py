@@ -16,8 +16,6 @@ from bashpar.worlds.builtin.island import generate_island
 from bashpar.worlds.builtin.turn import RefusedError, Turn
 from bashpar.worlds.builtin.views import vitals
 
-REVISION = 1
-"""Raised whenever the same calls would play out differently, since seasons pin it."""
 FIRST_TOWN = 1
 LONGEST_QUEUE_SECONDS = 120
 

@@ -6,7 +6,7 @@ from bashpar.errors import InvalidError
 from bashpar.rules.goals import Goal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Checkpoint
-from bashpar.worlds.builtin.character import LEVEL_CAP
+from bashpar.worlds.builtin.character import LEVEL_CAP, Character
 from bashpar.worlds.builtin.deeds import ACHIEVEMENTS, QUESTS
 from bashpar.worlds.builtin.geography import MAP, MINING, ZONES
 from bashpar.worlds.builtin.items import EPIC, ITEMS
@@ -48,6 +48,23 @@ def check_start(level: int, zone: int) -> None:
     _need_known("zone", zone, ZONES)
     if level > LEVEL_CAP:
         raise InvalidError(f"the built-in world's levels go no higher than {LEVEL_CAP}")
+
+
+def starting_sample(you: Character) -> Sample:
+    """Return what the judge would see of a new character, without the cost of a database."""
+    zone = ZONES[you.zone]
+    return Sample(
+        0,
+        level=you.level,
+        money=you.money,
+        zone=zone.id,
+        map=MAP,
+        x=zone.x,
+        y=zone.y,
+        achievement_points=sum(ACHIEVEMENTS[id].points for id in you.achievements),
+        achievements=tuple(you.achievements),
+        skills=((MINING, you.mining),),
+    )
 
 
 def _need_known(kind: str, id: int, known: Collection[int]) -> None:

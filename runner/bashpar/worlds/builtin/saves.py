@@ -22,7 +22,6 @@ _SLOTS_A_CHARACTER = 64
 class Save(NamedTuple):
     character: Character
     game_seconds: float
-    online: bool = True
 
 
 class Saves:
@@ -32,7 +31,6 @@ class Saves:
     """
 
     def __init__(self, path: Path) -> None:
-        path.unlink(missing_ok=True)
         url = sql.URL.create("sqlite", database=str(path))
         self._engine = sql.create_engine(url)
         sql.event.listen(self._engine, "connect", _skip_syncing)
@@ -83,7 +81,7 @@ def _rows(guid: int, save: Save) -> Iterator[tuple[sql.Table, dict[str, Any]]]:
     you, zone, own = save.character, ZONES[save.character.zone], {"guid": guid}
     place = {"map": MAP, "zone": zone.id, "position_x": zone.x, "position_y": zone.y}
     standing = {"level": you.level, "xp": you.xp, "money": you.money, "health": you.health}
-    presence = {"online": int(save.online), "logout_time": int(save.game_seconds)}
+    presence = {"online": 1, "logout_time": int(save.game_seconds)}
     yield schema.characters, own | {"name": f"Player{guid}"} | place | standing | presence
     yield schema.character_skills, own | {"skill": MINING, "value": you.mining}
     deaths = {"criteria": schema.DEATHS_CRITERIA, "counter": you.deaths}

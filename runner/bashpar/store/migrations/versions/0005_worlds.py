@@ -1,8 +1,24 @@
 """Create the worlds tables."""
 
+import sqlalchemy as sa
+from alembic import op
+
 revision = "0005"
 down_revision = "0004"
 
 
 def upgrade() -> None:
-    pass
+    op.create_table(
+        "game_character",
+        sa.Column("server", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("guid", sa.String(), nullable=False),
+        sa.Column("entrant", sa.String(), nullable=False),
+        sa.Column("season", sa.String(), nullable=False),
+        sa.Column("task", sa.String(), nullable=False),
+        sa.Column("login", sa.String(), nullable=False),
+        sa.Column("run", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("server", "name"),
+        sa.UniqueConstraint("run"),
+    )
+    op.create_index(op.f("ix_game_character_entrant"), "game_character", ["entrant"], unique=False)

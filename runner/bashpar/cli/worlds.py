@@ -1,0 +1,156 @@
+"""`bashpar world`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from bashpar.cli.connection import connect, connect_to_play
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.cli.season import current_season
+from bashpar.client import Client
+from bashpar.client.client import api_path
+from bashpar.errors import InvalidError
+from bashpar.rules.figures import CrossRow
+from bashpar.rules.world_result import WorldResult
+from bashpar.tables import Table
+from bashpar.worlds import tables
+from bashpar.worlds.scripted import play_with_bot
+from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
+
+world = new_app("Show the figures of world tasks, and assign characters.")
+
+Season = Annotated[str | None, typer.Option(help="The open season by default.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+
+
+@world.command()
+def tasks(season: Season = None, as_json: AsJson = False) -> None:
+    """List a season's world tasks."""
+    with connect() as client:
+        season = season or current_season(client)
+        found = client.get(api_path("seasons", season, "tasks"), list[TaskSummary])
+    rows = [
+        (t.name, t.title, t.goal, tables.clock_time(t.time_limit_seconds), t.ranking, t.server)
+        for t in found
+    ]
+    _show(
+        found, Table(("task", "title", "goal", "limit", "ranks by", "world"), rows, season), as_json
+    )
+
+
+@world.command()
+def figures(
+    task: Annotated[
+        str | None, typer.Argument(help="Without one, percentiles across tasks.")
+    ] = None,
+    season: Season = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Show how entries did at a task, and at what cost."""
+    with connect() as client:
+        season = season or current_season(client)
+        if task is None:
+            value: object
+            value = rows = client.get(api_path("seasons", season, "figures"), list[CrossRow])
+            sheet, display = tables.across_sheet(rows), tables.across_display(rows, season)
+        else:
+            value = one = client.get(
+                api_path("seasons", season, "tasks", task, "figures"), TaskFigures
+            )
+            title = f"{one.task.title}: {one.task.goal_in_words}"
+            sheet = tables.task_sheet(one.rows)
+            display = tables.task_display(one.rows, one.task.ranking, title)
+    _show(value, sheet if as_csv else display, as_json, as_csv)
+    if not (sheet.rows or as_json or as_csv):
+        say("No ranked run has been published yet.")
+
+
+@world.command()
+def xp(run: str, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
+    """Show the XP that a run earned over time."""
+    with connect() as client:
+        curve = client.get(api_path("runs", run, "xp"), list[tuple[float, int]])
+    _show(curve, tables.xp_sheet(curve), as_json, as_csv)
+
+
+@world.command()
+def bot(
+    task: str,
+    seed: Annotated[str | None, typer.Option(help="A random one by default.")] = None,
+    season: Season = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have the reference bot play a practice run in the built-in world."""
+    with connect_to_play() as client:
+        run = client.open_run(task, seed=seed, season=season)
+        try:
+            if run.live:
+                say(f"Run {run.id} plays on the task's clock; Ctrl-C gives it up.", error=True)
+                play_with_bot(run)
+        finally:
+            if run.live:
+                # An interrupted request leaves its connection unusable.
+                with Client(client.url, client.token) as other:
+                    other.run(run.id).give_up("the reference bot was stopped")
+        view = run.view()
+    result = msgspec.convert(view.result or {}, WorldResult)
+    _show(view, tables.result_display(result, f"{view.status}: {view.reason}"), as_json)
+
+
+@world.command()
+def assign(
+    task: str,
+    character: str,
+    entrant: str,
+    login: Annotated[
+        Path | None, typer.Option(help="A text file that tells the agent how to log in.")
+    ] = None,
+    season: Season = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a real server's character for an entrant's next run of a task."""
+    from bashpar.files import read_text
+
+    request = {"task": task, "name": character, "entrant": entrant}
+    request["login"] = read_text(login) if login else ""
+    with connect(admin=True) as client:
+        request["season"] = season or current_season(client)
+        assigned = client.post(api_path("characters"), request, Assignment)
+    _show(assigned, _roster([assigned]), as_json)
+
+
+@world.command()
+def characters(as_json: AsJson = False) -> None:
+    """List the assigned characters, each with the run that it went to."""
+    with connect(admin=True) as client:
+        found = client.get(api_path("characters"), list[Assignment])
+    _show(found, _roster(found), as_json)
+
+
+@world.command()
+def unassign(server: str, character: str) -> None:
+    """Forget a character, and let it log in again."""
+    with connect(admin=True) as client:
+        client.request("DELETE", api_path("characters", server, character), None, type(None))
+    say(f"{character} is free to log in.")
+
+
+def _roster(found: list[Assignment]) -> Table:
+    rows = [(a.server, a.name, a.entrant, a.season, a.task, a.run or "waiting") for a in found]
+    return Table(("server", "character", "entrant", "season", "task", "run"), rows)
+
+
+def _show(value: object, table: Table, as_json: bool, as_csv: bool = False) -> None:
+    if as_json and as_csv:
+        raise InvalidError("choose --json or --csv, not both")
+    if as_json:
+        print_json(value)
+    elif as_csv:
+        sys.stdout.write(table.to_csv())
+    else:
+        print_table(table)

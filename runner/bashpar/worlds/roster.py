@@ -1,0 +1,76 @@
+"""Which entrant plays which character on a real server. Every method blocks."""
+
+from sqlmodel import Session, col, select
+
+from bashpar.errors import ConflictError, NotFoundError
+from bashpar.store.database import Database
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.league import EntrantRow
+from bashpar.store.tables.worlds import CharacterRow
+
+
+class Roster:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def characters(self) -> list[CharacterRow]:
+        query = select(CharacterRow).order_by(col(CharacterRow.server), col(CharacterRow.name))
+        with self._database.read() as session:
+            return list(session.exec(query))
+
+    def check_assignable(self, server: str, name: str, entrant: str) -> None:
+        with self._database.read() as session:
+            found = session.get(EntrantRow, entrant)
+            if found is None or found.role != "entrant":
+                raise NotFoundError(f"no entrant named {entrant[:60]!r} has joined")
+            _require_idle(session, server, name)
+
+    def assign(self, character: CharacterRow) -> None:
+        """Add the character, or replace what it was assigned to before."""
+        with self._database.write() as session:
+            _require_idle(session, character.server, character.name)
+            session.merge(character)
+
+    def remove(self, server: str, name: str) -> None:
+        with self._database.write() as session:
+            character = _require_idle(session, server, name)
+            if character is None:
+                raise NotFoundError(f"{name[:60]!r} on {server[:60]!r} is assigned to nobody")
+            session.delete(character)
+
+    def waiting_for(self, entrant: str, season: str, task: str) -> CharacterRow:
+        with self._database.read() as session:
+            return _waiting_for(session, entrant, season, task)
+
+    def claim(self, run: RunRow) -> CharacterRow:
+        """Return the run's character, giving it one first if it has none."""
+        with self._database.write() as session:
+            character = _of_run(session, run.id)
+            character = character or _waiting_for(session, run.entrant, run.season, run.course)
+            character.run = run.id
+        return character
+
+    def of_run(self, run_id: str) -> CharacterRow | None:
+        with self._database.read() as session:
+            return _of_run(session, run_id)
+
+
+def _of_run(session: Session, run_id: str) -> CharacterRow | None:
+    return session.exec(select(CharacterRow).where(CharacterRow.run == run_id)).first()
+
+
+def _waiting_for(session: Session, entrant: str, season: str, task: str) -> CharacterRow:
+    query = select(CharacterRow).filter_by(entrant=entrant, season=season, task=task, run=None)
+    if character := session.exec(query.order_by(col(CharacterRow.name))).first():
+        return character
+    raise ConflictError(
+        f"{task} is played on a real server, where each run needs a character of its own; an admin "
+        f"assigns one with `bashpar world assign {task} CHARACTER {entrant}`"
+    )
+
+
+def _require_idle(session: Session, server: str, name: str) -> CharacterRow | None:
+    character = session.get(CharacterRow, (server, name))
+    if character and character.run and session.get_one(RunRow, character.run).status == "live":
+        raise ConflictError(f"{name} is being played in run {character.run}; wait for its end")
+    return character
