@@ -1,7 +1,34 @@
 """Adds the pages to the app."""
 
-from fastapi import FastAPI
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+
+from fastapi import FastAPI, Request, Response
+
+from bashpar.api.problems import report
+from bashpar.errors import NotFoundError
+from bashpar.web import routes, signing_in
+from bashpar.web.renderer import Renderer
+from bashpar.web.visits import NO_PAGE, error_page, look_up_viewer
 
 
 def add_site(app: FastAPI) -> None:
-    pass
+    api_lifespan = app.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with api_lifespan(app), aclosing(Renderer()) as app.state.renderer:
+            yield
+
+    app.router.lifespan_context = lifespan
+    app.include_router(routes.router)
+    app.include_router(signing_in.router)
+    app.add_exception_handler(404, _no_such_address)
+
+
+async def _no_such_address(request: Request, error: Exception) -> Response:
+    """A browser gets a page, and a program the API's usual refusal."""
+    if "text/html" not in request.headers.get("accept", ""):
+        return await report(request, error)
+    await look_up_viewer(request)
+    return error_page(request, NotFoundError(NO_PAGE))

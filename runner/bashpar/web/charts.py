@@ -1,0 +1,93 @@
+"""The site's charts. On each of them, higher is better."""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+from bashpar.rules.figures import TaskRow
+from bashpar.rules.standings import Result
+from bashpar.rules.world_result import Ranking
+from bashpar.web import formats
+from bashpar.web.plots import Axis, Dot, Plot, linear_ticks, log_ticks, staircase, time_ticks
+from bashpar.web.templating import link
+
+_WIDE_RANGE = 20
+"""Costs that differ by this factor go on a logarithmic axis."""
+
+
+def score_axis(scores: Sequence[int]) -> Axis:
+    """From worse to better, with par always on it."""
+    return Axis("Ƀash to par", linear_ticks([0, *scores])[::-1], lambda s: formats.to_par(int(s)))
+
+
+def season_chart(results: Sequence[Result], baseline: Result | None) -> Plot:
+    dots = [
+        Dot(
+            number,
+            result.to_par,
+            result.confirmation,
+            f"{formats.to_par(result.to_par)}, {result.confirmation}",
+            href=link("runs", result.run),
+        )
+        for number, result in enumerate(results, start=1)
+    ]
+    return Plot(
+        Axis("published runs, in order", linear_ticks([1, len(results)]), formats.number),
+        score_axis([result.to_par for result in results]),
+        line=[(dot.x, dot.y) for dot in dots],
+        dots=dots,
+        levels={"par": 0} | ({"baseline": baseline.to_par} if baseline else {}),
+    )
+
+
+def xp_chart(curve: Sequence[tuple[float, int]]) -> Plot | None:
+    if len(curve) < 2:
+        return None
+    seconds, xp = curve[-1]
+    return Plot(
+        Axis("play time", time_ticks(seconds), formats.clock),
+        Axis("XP earned", linear_ticks([0, xp]), formats.number),
+        line=curve,
+        dots=[Dot(seconds, xp, "official", f"{xp:,} XP at {formats.clock(seconds)}")],
+        filled=True,
+    )
+
+
+def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
+    """Plot the priced entries, each labelled with its rank. The line joins the frontier."""
+    priced = [(row.cost_per_attempt, row) for row in rows if row.cost_per_attempt is not None]
+    if not priced:
+        return None
+    y, result_of = _result_axis([row for _, row in priced], ranking)
+    dots = [
+        Dot(
+            cost,
+            result_of(row),
+            "official" if row.on_frontier else "provisional",
+            f"{row.entry.label}: {formats.dollars(cost)}, {y.write(result_of(row))}",
+            label=str(row.rank),
+        )
+        for cost, row in sorted(priced, key=lambda pair: (pair[0], -pair[1].rank))
+    ]
+    frontier = [(dot.x, dot.y) for dot in dots if dot.style == "official"]
+    return Plot(_cost_axis([cost for cost, _ in priced]), y, staircase(frontier), dots)
+
+
+def _cost_axis(costs: Sequence[float]) -> Axis:
+    if min(costs) > 0 and max(costs) / min(costs) >= _WIDE_RANGE:
+        return Axis("cost per attempt, log scale", log_ticks(costs), formats.dollars, True)
+    return Axis("cost per attempt", linear_ticks([0, *costs], 0.001), formats.dollars)
+
+
+def _result_axis(
+    rows: Sequence[TaskRow], ranking: Ranking
+) -> tuple[Axis, Callable[[TaskRow], float]]:
+    """Choose the figure that orders these rows."""
+    if ranking != "time":
+        title, figure = ("mean XP", "mean_xp") if ranking == "xp" else ("mean score", "mean_score")
+        values = {row: getattr(row, figure) or 0.0 for row in rows}
+        return Axis(title, linear_ticks([0, *values.values()]), formats.number), values.__getitem__
+    if len({row.share_met for row in rows}) > 1 or not rows[0].met:
+        share = Axis("share of attempts met", [0, 0.25, 0.5, 0.75, 1], formats.percent)
+        return share, attrgetter("share_met")
+    ticks = time_ticks(max(row.mean_seconds or 0 for row in rows))
+    return Axis("mean time to the goal", ticks[::-1], formats.clock), attrgetter("mean_seconds")

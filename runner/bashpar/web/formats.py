@@ -1,0 +1,65 @@
+"""How numbers, times and words are written on a page. What is unknown is a dash, never zero."""
+
+from datetime import UTC, datetime
+
+from bashpar.tables import ToPar
+
+BLANK = "–"
+
+
+def to_par(score: int | None) -> str:
+    return BLANK if score is None else str(ToPar(score)).replace("-", "−")
+
+
+def number(value: float | None, places: int = 0) -> str:
+    return BLANK if value is None else f"{value:,.{places}f}".replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return BLANK
+    if 0 < usd < 0.0001:
+        return "<$0.0001"
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return BLANK
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+    )
+
+
+def clock(seconds: float) -> str:
+    """Write a moment of play as a stopwatch shows it."""
+    minutes, rest = divmod(int(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def moment(at: float | None) -> str:
+    return BLANK if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def ending(status: str) -> str:
+    return status.replace("_", " ")
+
+
+def sentence(message: str) -> str:
+    """Turn an error's message into a sentence."""
+    return f"{message[:1].upper()}{message[1:].removesuffix('.')}."

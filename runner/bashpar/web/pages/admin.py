@@ -1,0 +1,34 @@
+"""What is being played, what waits, and what needs a ruling."""
+
+from bashpar.agents.schedules.report import list_schedules
+from bashpar.league import admin_log
+from bashpar.league.runbook import RunFilter
+from bashpar.rules.access import require_power
+from bashpar.runs.core import Core
+from bashpar.runs.reports import audit_report
+from bashpar.web.templating import Page, Visit
+
+_MOST_RUNS = 300
+_MOST_HELD = 50
+_MOST_ACTIONS = 10
+
+
+def admin_page(core: Core, visit: Visit) -> Page:
+    viewer, runbook = visit.viewer, core.runbook
+    require_power(viewer, "oversee")
+    pending = runbook.summaries(viewer, RunFilter(publication="pending"), 0, _MOST_RUNS + 1)
+    held = runbook.summaries(viewer, RunFilter(publication="held"), 0, _MOST_HELD + 1)
+    auditing = [run for run in pending[:_MOST_RUNS] if run.status != "live"]
+    waiting = [*held[:_MOST_HELD], *auditing[-_MOST_HELD:]]
+    return Page(
+        "admin.html",
+        {
+            "live": [run for run in pending[:_MOST_RUNS] if run.status == "live"],
+            "auditing": auditing,
+            "held": held[:_MOST_HELD],
+            "more": len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
+            "audits": {run.id: audit_report(core, viewer, runbook.get(run.id)) for run in waiting},
+            "schedules": list_schedules(core, viewer, unfinished=True)[::-1],
+            "actions": admin_log.actions(core.database, 0, _MOST_ACTIONS),
+        },
+    )

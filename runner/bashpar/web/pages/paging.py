@@ -1,0 +1,22 @@
+"""Lists of runs, a page at a time."""
+
+from dataclasses import dataclass
+
+from bashpar.league.runbook import RunFilter
+from bashpar.league.summary import RunSummary
+from bashpar.runs.core import Core
+from bashpar.web.templating import Visit
+
+PAGE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class RunList:
+    runs: list[RunSummary]
+    page: int
+    more: bool
+
+
+def run_list(core: Core, visit: Visit, wanted: RunFilter, page: int) -> RunList:
+    runs = core.runbook.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
+    return RunList(runs[:PAGE_ROWS], page, len(runs) > PAGE_ROWS)

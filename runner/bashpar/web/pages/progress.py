@@ -1,0 +1,56 @@
+"""How far a run has come, from its ledger's milestones alone. All of it belongs to the film."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from bashpar.rules.ledger import Header
+from bashpar.rules.play import Play
+from bashpar.runs.core import Core
+from bashpar.store.tables.core import RunRow
+from bashpar.wire import Scorecard
+
+
+@dataclass(frozen=True)
+class ReachedRoom:
+    seq: int
+    verdicts: list[Header] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Progress:
+    run_id: str
+    last: int
+    """The position of the newest entry. Nothing here is from after it."""
+    card: Scorecard
+    titles: list[str]
+    """Of every room of the course."""
+    rooms: list[ReachedRoom]
+
+    @property
+    def live(self) -> bool:
+        return self.card.status == "live"
+
+
+def progress_of(core: Core, row: RunRow) -> Progress:
+    season = core.seasons.get(row.season)
+    course = season.rooms.get(row.course, [])
+    play = Play(season.manifest.rules, [room.name for room in course])
+    newest = core.ledgers.last(row.id)
+    last = newest.header.seq if newest else 0
+    rooms: list[ReachedRoom] = []
+    for entry in core.ledgers.milestones(row.id, payloads=False):
+        header = entry.header
+        if header.seq > last:
+            break
+        if header.kind == "room":
+            rooms.append(ReachedRoom(header.seq))
+        elif header.kind == "verdict":
+            rooms[-1].verdicts.append(header)
+            play.unanswered.add(header.meta["call"])
+        play.apply(header)
+    if newest:
+        play.clock_ms = newest.header.clock
+    # The row's card follows any ruling.
+    card = msgspec.convert(row.card, Scorecard) if row.card else play.card()
+    return Progress(row.id, last, card, [room.manifest.title for room in course], rooms)

@@ -1,0 +1,62 @@
+"""A run's page."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bashpar.audit.report import Check
+from bashpar.rules.access import refusal
+from bashpar.runs.core import Core
+from bashpar.runs.reports import audit_report
+from bashpar.web.charts import xp_chart
+from bashpar.web.pages.progress import progress_of
+from bashpar.web.templating import Page, Visit
+from bashpar.worlds.reports import task_summaries, xp_curve
+
+_MOST_ALIKE = 3
+
+
+@dataclass(frozen=True)
+class CheckGroup:
+    shown: Check
+    count: int
+
+
+def run_page(core: Core, visit: Visit, *, run_id: str) -> Page:
+    row, run = core.runbook.get(run_id), core.runbook.summary(visit.viewer, run_id)
+    season, subject = core.seasons.get(row.season), core.runbook.subject(row)
+    audit = audit_report(core, visit.viewer, row)
+    task = next((each for each in task_summaries(season.manifest) if each.name == row.course), None)
+    filmed = "film" in run.visible
+    curve = xp_curve(core, row) if task and filmed else []
+    return Page(
+        "run.html",
+        {
+            "season": season.manifest,
+            "manifest_sha256": season.manifest_sha256,
+            "run": run,
+            "progress": progress_of(core, row) if filmed else None,
+            "task": task,
+            "curve": curve,
+            "chart": xp_chart(curve),
+            "audit": audit,
+            "checks": _grouped(audit.checks),
+            "no_ledger": refusal(visit.viewer, "ledger", subject, time.time()),
+            "no_seed": refusal(visit.viewer, "seed", subject, time.time()),
+        },
+    )
+
+
+def _grouped(checks: Iterable[Check]) -> list[CheckGroup]:
+    """There is a check for each attempt, so those alike are folded. Failures come first."""
+    alike = defaultdict(list)
+    for check in checks:
+        alike[check.name, check.status].append(check)
+    groups = []
+    for (_, status), same in sorted(alike.items(), key=lambda each: each[0][1] == "passed"):
+        if status != "passed" and len(same) <= _MOST_ALIKE:
+            groups += [CheckGroup(check, 1) for check in same]
+        else:
+            groups.append(CheckGroup(same[0], len(same)))
+    return groups

@@ -1,0 +1,51 @@
+"""The seasons, what each one pinned, and its holdouts and heats."""
+
+from bashpar.agents.schedules.report import list_schedules, show_schedule
+from bashpar.api.seasons import season_view
+from bashpar.league.runbook import RunFilter
+from bashpar.runs.core import Core
+from bashpar.web.pages.paging import run_list
+from bashpar.web.templating import Page, Visit
+from bashpar.worlds.reports import task_summaries
+
+_MOST_SCHEDULES = 12
+
+
+def seasons_page(core: Core, visit: Visit) -> Page:
+    seasons = [season_view(core, row.name, visit.viewer) for row in core.seasons.rows()]
+    return Page("seasons.html", {"seasons": seasons})
+
+
+def season_page(core: Core, visit: Visit, *, season: str, page: int) -> Page:
+    view = season_view(core, season, visit.viewer)
+    # Only the season before is named in a manifest, so the history is read from all of them.
+    manifests = (core.seasons.get(row.name).manifest for row in core.seasons.rows())
+    retargets = {each.name: each.retargeted for each in manifests if each.retargeted}
+    return Page(
+        "season.html",
+        {
+            "season": view.manifest,
+            "view": view,
+            "tasks": task_summaries(view.manifest),
+            "schedules": list_schedules(core, visit.viewer, season=season, limit=_MOST_SCHEDULES),
+            "retargets": _history(season, retargets),
+            "void": run_list(core, visit, RunFilter(season=season, status="void"), page),
+        },
+    )
+
+
+def schedule_page(core: Core, visit: Visit, *, schedule_id: str) -> Page:
+    schedule = show_schedule(core, visit.viewer, schedule_id)
+    season = core.seasons.get(schedule.season).manifest
+    return Page("schedule.html", {"season": season, "schedule": schedule})
+
+
+def _history(season: str, retargets: dict[str, dict[str, object]]) -> dict[str, object]:
+    """Return the retargets that followed this season and those that led to it, newest first."""
+    history: dict[str, object] = {
+        name: each for name, each in retargets.items() if each.get("season") == season
+    }
+    while season in retargets and season not in history:
+        history[season] = retargets[season]
+        season = str(retargets[season].get("season"))
+    return history

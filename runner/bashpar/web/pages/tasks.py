@@ -1,0 +1,31 @@
+"""The figures of world tasks."""
+
+from bashpar.runs.core import Core
+from bashpar.web.charts import cost_chart
+from bashpar.web.pages.paging import PAGE_ROWS
+from bashpar.web.templating import Page, Visit
+from bashpar.worlds.reports import across_tasks, task_figures, task_summaries
+
+
+def tasks_page(core: Core, visit: Visit, *, season: str) -> Page:
+    manifest = core.seasons.get(season).manifest
+    tasks = {task.name: task for task in task_summaries(manifest)}
+    values = {"season": manifest, "tasks": tasks, "rows": across_tasks(core, season)}
+    return Page("tasks.html", values)
+
+
+def task_page(core: Core, visit: Visit, *, season: str, task: str, page: int) -> Page:
+    figures = task_figures(core, season, task)
+    older = figures.attempts[::-1][(page - 1) * PAGE_ROWS :]
+    return Page(
+        "task.html",
+        {
+            "season": core.seasons.get(season).manifest,
+            "task": figures.task,
+            "rows": figures.rows,
+            "chart": cost_chart(figures.rows, figures.task.ranking),
+            "attempts": older[:PAGE_ROWS],
+            "page": page,
+            "more": len(older) > PAGE_ROWS,
+        },
+    )

@@ -1,0 +1,78 @@
+"""The geometry of charts. Places are percentages, so a chart fits any width at one text size."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+_MOST_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    ticks: list[float]
+    """In order of place. The first and the last are the axis's ends."""
+    write: Callable[[float], str]
+    logarithmic: bool = False
+
+    def place(self, value: float) -> float:
+        scale = math.log if self.logarithmic else float
+        start, end = scale(self.ticks[0]), scale(self.ticks[-1])
+        return round(100 * (scale(value) - start) / (end - start), 2)
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    style: str
+    says: str
+    """What hovering over it shows."""
+    label: str = ""
+    href: str | None = None
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: Axis
+    y: Axis
+    line: Sequence[tuple[float, float]]
+    dots: Sequence[Dot] = ()
+    levels: dict[str, float] = field(default_factory=dict)
+    """Named values of y, each drawn as a rule."""
+    filled: bool = False
+
+    @property
+    def points(self) -> str:
+        return " ".join(f"{self.x.place(x)},{100 - self.y.place(y):.2f}" for x, y in self.line)
+
+
+def linear_ticks(values: Sequence[float], least_step: float = 1) -> list[float]:
+    """Return two or more round numbers that span the values."""
+    low, high = min(values), max(values)
+    rough = max((high - low) / _MOST_STEPS, least_step)
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * each for each in (1, 2, 5, 10) if power * each >= rough)
+    first = math.floor(low / step)
+    return [index * step for index in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def time_ticks(most_seconds: float) -> list[float]:
+    """Return ticks from zero that are round in seconds, minutes or hours."""
+    unit = 3600 if most_seconds > 4 * 3600 else 60 if most_seconds > 120 else 1
+    return [tick * unit for tick in linear_ticks([0, most_seconds / unit])]
+
+
+def log_ticks(values: Sequence[float]) -> list[float]:
+    """Return the powers of ten that span values above zero."""
+    first = math.floor(math.log10(min(values)))
+    last = max(math.ceil(math.log10(max(values))), first + 1)
+    return [10.0**power for power in range(first, last + 1)]
+
+
+def staircase(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Join points so that each one's y holds until the next x."""
+    steps = list(points[:1])
+    for x, y in points[1:]:
+        steps += [(x, steps[-1][1]), (x, y)]
+    return steps

@@ -1,0 +1,89 @@
+"""Turns a page's values into HTML, in which users' text stays text."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from bashpar.rules.access import Viewer, has_power
+from bashpar.tables import printable
+from bashpar.web import formats
+
+ASSETS = {"site.css": "text/css", "follow.js": "text/javascript", "icon.svg": "image/svg+xml"}
+
+_FILTERS = (
+    formats.clock,
+    formats.counted,
+    formats.dollars,
+    formats.duration,
+    formats.ending,
+    formats.moment,
+    formats.number,
+    formats.percent,
+    formats.sentence,
+    formats.to_par,
+)
+
+
+@dataclass(frozen=True)
+class Visit:
+    viewer: Viewer | None
+    address: str
+    """The path and query, to come back to after signing in."""
+
+
+@dataclass(frozen=True)
+class Page:
+    template: str
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+def render(page: Page, visit: Visit) -> bytes:
+    template = _environment().get_template(page.template)
+    overseer = has_power(visit.viewer, "oversee")
+    return template.render({"season": None, **page.values}, visit=visit, overseer=overseer).encode()
+
+
+def link(*segments: object, **query: object) -> str:
+    """Build a path in which a name stays one segment. A query value of None is left out."""
+    path = "/" + "/".join(quote(str(segment), safe="") for segment in segments)
+    given = {key: value for key, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+@cache
+def asset(name: str) -> bytes:
+    return files("bashpar.web").joinpath("static", name).read_bytes()
+
+
+@cache
+def _asset_link(name: str) -> str:
+    """The address changes with the content, so a browser may keep it for good."""
+    return link("static", name, v=sha256(asset(name)).hexdigest()[:8])
+
+
+def _shown(value: object) -> object:
+    """Spell out terminal escapes, and the marks that would reorder the text around them."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(str(value), multiline=True) if is_text else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("bashpar.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {each.__name__: each for each in _FILTERS}
+    environment.globals |= {"link": link, "asset": _asset_link}
+    return environment

@@ -1,0 +1,108 @@
+"""What every page's route shares: who is looking, the headers, and refusals as pages."""
+
+import base64
+import hmac
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, Concatenate, ParamSpec
+
+from cryptography.fernet import Fernet, InvalidToken
+from fastapi import Depends, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
+
+from bashpar.api.bodies import BoundedRoute
+from bashpar.api.callers import bearer_token, service_of
+from bashpar.errors import BashparError, NotFoundError, UnauthorizedError
+from bashpar.runs.core import Core
+from bashpar.web.renderer import Renderer
+from bashpar.web.templating import Page, Visit, render
+
+P = ParamSpec("P")
+
+COOKIE = "bashpar"
+COOKIE_SECONDS = 14 * 86_400
+NO_PAGE = "there is no page at this address"
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+    "Vary": "Cookie, Authorization",
+}
+
+
+def cookie_cipher(core: Core) -> Fernet:
+    """The cookie holds the token encrypted, so one that leaks can't be used to change anything."""
+    key = hmac.digest(core.database.installation.signing_key.encode(), b"site cookie", "sha256")
+    return Fernet(base64.urlsafe_b64encode(key))
+
+
+async def look_up_viewer(request: Request) -> None:
+    """Whoever holds an old cookie, or a revoked token, looks as the public does."""
+    core = (await service_of(request)).core
+    with suppress(InvalidToken, UnauthorizedError):
+        if cookie := request.cookies.get(COOKIE):
+            token = cookie_cipher(core).decrypt(cookie.encode(), COOKIE_SECONDS).decode()
+        else:
+            token = bearer_token(request.headers.get("authorization"))
+        request.state.viewer = await core.accounts.authenticate(token)
+
+
+def _visit(request: Request) -> Visit:
+    scope = request.scope
+    address = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
+    return Visit(getattr(request.state, "viewer", None), address.decode("latin-1"))
+
+
+class Visitor:
+    def __init__(self, request: Request, core: Core) -> None:
+        self.core, self.visit = core, _visit(request)
+        self._renderer: Renderer = request.app.state.renderer
+
+    async def page(
+        self, build: Callable[Concatenate[Core, Visit, P], Page], *_: P.args, **values: P.kwargs
+    ) -> Response:
+        """Make a page that reads the database. Its values are passed by name."""
+        work = partial(build, **values)
+        return HTMLResponse(await self._renderer.html(self.core.settings, work, self.visit))
+
+
+async def _visitor(request: Request) -> Visitor:
+    return Visitor(request, (await service_of(request)).core)
+
+
+VisitorDep = Annotated[Visitor, Depends(_visitor)]
+
+
+def error_page(request: Request, error: BashparError) -> Response:
+    visit = _visit(request)
+    page = Page("error.html", {"status": error.status, "message": str(error)})
+    response = HTMLResponse(render(page, visit), error.status, _HEADERS)
+    if retry_after_s := getattr(error, "retry_after_s", None):
+        response.headers["Retry-After"] = str(retry_after_s)
+    return response
+
+
+class PageRoute(BoundedRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_page(request: Request) -> Response:
+            try:
+                await look_up_viewer(request)
+                response = await handle(request)
+            except RequestValidationError:
+                return error_page(request, NotFoundError(NO_PAGE))
+            except BashparError as error:
+                return error_page(request, error)
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return as_page
