@@ -1,6 +1,8 @@
 """`bashpar admin`"""
 
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import typer
 
 from bashpar.cli.accounts import Days, Role, Tier, print_invite
 from bashpar.cli.connection import connect
@@ -72,6 +74,30 @@ def held(limit: Limit = 1000, as_json: AsJson = False) -> None:
     """List the runs that failed their audit and wait for `bashpar admin settle`."""
     with connect(admin=True) as client:
         print_runs(client, as_json, publication="held", limit=limit)
+
+
+@admin.command()
+def settle(
+    run_id: str,
+    decision: Literal["cap", "uphold", "void", "recheck"],
+    reason: Annotated[str, typer.Option(help="It is signed and published with the run.")],
+    as_json: AsJson = False,
+) -> None:
+    """Rule on a held run. `bashpar runs show` says what its audit found.
+
+    \b
+    cap      A room whose pass didn't reproduce scores the cap.
+    uphold   Only failed attempts are in dispute, and they stand.
+    void     The fault was the server's own.
+    recheck  Audit it again, once the machine is mended.
+    """
+    with connect(admin=True) as client:
+        ruling = {"decision": decision, "reason": reason}
+        report = client.post(api_path("runs", run_id, "ruling"), ruling, dict[str, Any])
+    if as_json:
+        print_json(report)
+    else:
+        say(f"Ruled {decision}. {run_id} is now {report['publication']}.")
 
 
 @admin.command()

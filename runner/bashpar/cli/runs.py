@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -52,11 +52,12 @@ def print_runs(client: Client, as_json: bool, **query: object) -> None:
 
 @runs.command()
 def show(run_id: str, as_json: AsJson = False) -> None:
-    """Show a run's scorecard, its standing, and its tokens and cost."""
+    """Show a run's scorecard, its standing, its tokens and cost, and what its audit found."""
     with connect() as client:
         run = client.get(api_path("runs", run_id, "summary"), RunSummary)
+        audit = client.get(api_path("runs", run_id, "audit"), dict[str, Any])
     if as_json:
-        print_json(run)
+        print_json({**vars(run), "audit": audit})
         return
     agent = run.agent and f"{run.agent['name']} v{run.agent['version']}, {run.agent['model']}"
     facts = {
@@ -83,6 +84,8 @@ def show(run_id: str, as_json: AsJson = False) -> None:
     if run.card and run.card.rooms:
         say()
         print_table(scorecard_table(run.card))
+    for finding in _findings(audit):
+        say(printable(finding))
     if run.notice:
         say(f"\nFor admins:\n{run.notice}")
 
@@ -132,6 +135,19 @@ def _runs_table(found: list[RunSummary]) -> Table:
         for run in found
     ]
     return Table(("run", "entrant", "course", "opened (UTC)", "status", "to par", "cost", ""), rows)
+
+
+def _findings(audit: dict[str, Any]) -> list[str]:
+    failures = [
+        f"Audit failed: {check['name']} {check['subject'] or ''}: {check['detail']}"
+        for check in audit["checks"]
+        if check["status"] == "failed"
+    ]
+    rulings = [
+        f"Ruled {each['decision']} by {each['admin']}, {moment(each['at'])}: {each['reason']}"
+        for each in audit["rulings"]
+    ]
+    return [*failures, *rulings, *([f"Audit delayed: {audit['delay']}"] if audit["delay"] else [])]
 
 
 def _standing(run: RunSummary) -> str:

@@ -72,6 +72,24 @@ def close(name: str, as_json: AsJson = False) -> None:
 
 
 @season.command()
+def export(
+    name: SeasonName = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="NAME-export.zip by default.")
+    ] = None,
+    images: Annotated[bool, typer.Option(help="Re-running programs needs them.")] = True,
+) -> None:
+    """Save all that an outside auditor needs: bundles, images and a signed index of runs."""
+    from bashpar.cli.audit import save_export
+
+    with connect(admin=True) as client:
+        name = name or current_season(client)
+        out = out or Path(f"{name}-export.zip")
+        save_export(client, name, out, images)
+    say(str(out))
+
+
+@season.command()
 def retarget(
     closed: Annotated[str, typer.Argument(help="The closed season to start from.")],
     name: Annotated[str | None, typer.Option(help="By default, the number goes up.")] = None,

@@ -1,0 +1,132 @@
+"""The league's commands, run in this process against a server that they know only by address."""
+
+import csv
+import io
+import json
+import sys
+import tomllib
+
+import pytest
+
+from bashpar.cli.baseline import warn_of_baseline
+from bashpar.cli.main import main
+from tests.support.league import League, eventually, solve_course, tiny_course
+from tests.support.records import new_season, record_official, record_run
+
+HOSTILE = "[red]x[/] \x1b]0;title\x07"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with League.embedded(tmp_path_factory.mktemp("commands"), sandbox="bubblewrap") as league:
+        league.remote_admin = league.entrant("root", role="admin")
+        yield league
+
+
+@pytest.fixture
+def command(server, tmp_path, monkeypatch, capsys):
+    """Return a function that runs a command with a client's token, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BASHPAR_HOME", str(tmp_path))
+    monkeypatch.setenv("BASHPAR_URL", server.url)
+
+    def run(*args, by=server.remote_admin, fails=False):
+        monkeypatch.setenv("BASHPAR_TOKEN", by.token if by else "")
+        monkeypatch.setattr(sys, "argv", ["bashpar", *args])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        output = capsys.readouterr().out
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code if fails else output
+
+    return run
+
+
+def test_an_entrant_joins_rotates_is_revoked_and_comes_back(command, tmp_path):
+    code = json.loads(command("invite", "Ada L.", "--json"))["code"]
+    first = json.loads(command("join", code, "--json", by=None))["token"]
+    command("admin", "set", "Ada L.", "--tier", "member")
+    assert first not in command("token", "rotate", by=None)
+    assert "Ada L.: entrant, member tier" in command("token", "show", by=None)
+    assert "admin's token" in command("token", "revoke", "root", by=None, fails=True)
+
+    command("token", "revoke", "Ada L.")
+    assert "revoked" in command("token", "show", by=None, fails=True)
+    command("join", command("admin", "readmit", "Ada L.").split()[-1], by=None)
+    assert (tmp_path / "earlier-login.json").exists()
+    assert "yes" in next(line for line in command("admin", "entrants").split("\n") if "Ada" in line)
+    command("token", "revoke", "Ada L.", by=None)
+    actions = [each["action"] for each in json.loads(command("admin", "log", "--json"))]
+    assert actions[:4] == ["readmit", "revoke token", "change entrant", "invite"]
+    assert "revoke token" in command("admin", "log")
+
+
+def test_boards_and_seasons_need_no_token(server, command):
+    season = new_season(server)
+    assert "has no rows" in command("board", by=None)
+    record_run(server, season, "ada", 30, status="gave_up", abandoned=True)
+    record_official(server, season, "ada", 2, usage={"input": 9, "cost_usd": 0.004}, outage=True)
+    record_run(server, season, "ada", -1)
+    record_run(server, season, "=bo", 0)
+
+    ada, bo = (" ".join(line.split()) for line in command("board", by=None).splitlines()[3:5])
+    assert ada == "1 ada 28 +2 +30 3 60 $0.004 31 provisional, baseline abandoned, ⚠ outage"
+    assert bo == "=bo 0 E E 1 60 provisional"
+    rows = csv.DictReader(io.StringIO(command("board", "absolute", "--csv", by=None)))
+    assert [(row["entrant"], row["value"]) for row in rows] == [("ada", "2"), ("'=bo", "0")]
+    assert json.loads(command("board", "tokens", "--json", by=None))["rows"][0]["value"] == 9
+    assert "sealed is a holdout" in command("season", "show", by=None)
+
+
+def test_a_run_is_listed_shown_and_saved(server, command, tmp_path):
+    season, ada = new_season(server), server.entrant()
+    run = solve_course(ada.open_run("one", season=season))
+    eventually(lambda: run.view().publication == "published")
+    assert run.id in command("runs", "list", by=ada)
+    assert run.id not in command("runs", "list", by=None)
+    assert "one-shot" in command("runs", "show", run.id, by=ada)
+    assert command("runs", "ledger", run.id, by=ada).encode() == b"".join(run.ledger())
+    assert "opens to everyone on" in command("runs", "ledger", run.id, by=None, fails=True)
+    command("runs", "bundle", run.id, by=ada)
+    assert (tmp_path / f"{run.id}.zip").read_bytes().startswith(b"PK")
+
+
+def test_an_admin_finds_a_held_run_and_voids_it_with_a_public_reason(server, command):
+    season, ada = new_season(server), server.entrant()
+    run = ada.open_run("one", "ranked", season=season)
+    assert run.id in command("admin", "live")
+    run.give_up(HOSTILE)
+    eventually(lambda: run.view().publication == "published")
+    server.service.core.runbook.update(run.id, publication="held", notice=HOSTILE)
+    assert run.id in command("admin", "held")
+    assert command("runs", "show", run.id).count(r"[red]x[/] \x1b]0;title\x07") == 2
+
+    command("admin", "settle", run.id, "void", "--reason", f"our disk was full {HOSTILE}")
+    eventually(lambda: run.view().publication == "published")
+    listed = command("runs", "list", "--void", by=None)
+    shown = command("runs", "show", run.id, by=None)
+    assert run.id in listed
+    assert "Ruled void by root" in shown
+    assert "our disk was full" in shown
+    assert "\x1b" not in listed + shown
+
+
+def test_a_closed_season_is_exported_and_retargeted(server, command, tmp_path):
+    season = new_season(server, courses={"main": tiny_course("riddle", target_to_par=0)})
+    assert "closed" in command("season", "close", season)
+    command("season", "export", season, "--no-images")
+    assert (tmp_path / f"{season}-export.zip").read_bytes().startswith(b"PK")
+
+    assert "No change: 0 official" in command("season", "retarget", season, "--name", "next")
+    assert tomllib.loads((tmp_path / "next.toml").read_text())["retargeted"]["season"] == season
+    assert "exists already" in command("season", "retarget", season, "-o", "next.toml", fails=True)
+    assert season in command("season", "freeze", "next.toml", "--seeds", "1")
+
+
+def test_the_warning_comes_only_before_a_baseline(server, capsys):
+    season, ada = new_season(server), server.entrant()
+    warn_of_baseline(ada, "main", season, yes=False)
+    assert "will be your baseline on main" in capsys.readouterr().err
+    record_run(server, season, ada.name)
+    warn_of_baseline(ada, "main", season, yes=False)
+    assert capsys.readouterr().err == ""
