@@ -20,12 +20,11 @@ def connect(*, admin: bool = False) -> Iterator[Client]:
     Without either, the command acts as the operator of the data folder. An admin's command does so
     even with a saved login, if the folder holds an installation: its owner may be an entrant too.
     """
-    named = os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN")
     own = admin and _has_installation() and not os.environ.get("BASHPAR_TOKEN")
     if own and os.environ.get("BASHPAR_URL"):
         server = local_server()
         own = server is not None and server.url == find_login().url
-    if (named or saved_login()) and not own:
+    if _has_login() and not own:
         with Client(patience_s=_PATIENCE_S) as client:
             yield client
     else:
@@ -36,7 +35,7 @@ def connect(*, admin: bool = False) -> Iterator[Client]:
 @contextmanager
 def connect_to_play() -> Iterator[Client]:
     """Like `connect`; but the operator, who doesn't compete, plays as the entrant `local`."""
-    if os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN") or saved_login():
+    if _has_login():
         with Client() as client:
             yield client
         return
@@ -50,6 +49,15 @@ def local_server() -> Login | None:
     """Return the operator's login to a server that runs on this data folder."""
     cards = (json.loads(path.read_bytes()) for path in running_managers(home_folder()))
     return next((Login(**card) for card in cards if card), None)
+
+
+def has_server() -> bool:
+    """Tell whether a command would reach a server, and not start a manager of its own."""
+    return _has_login() or local_server() is not None
+
+
+def _has_login() -> bool:
+    return bool(os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN") or saved_login())
 
 
 def _has_installation() -> bool:
