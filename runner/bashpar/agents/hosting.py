@@ -1,14 +1,151 @@
 """Starts the hosted agent of each run that has one."""
 
+import asyncio
+import math
+from contextlib import AsyncExitStack
+from functools import cached_property
+
+import httpx2
+from sqlmodel import col, select
+
+from bashpar.agents.gateway import Budget, Gateway, open_gateway, provider_client
+from bashpar.agents.hosted import allowance, folder, harnesses, versions
+from bashpar.agents.hosted.door import Door
+from bashpar.agents.hosted.intake import Intake
+from bashpar.agents.hosted.logs import LogWriter
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.agents.hosted.policy import read_policy
+from bashpar.agents.hosted.serving import RelayedServer
+from bashpar.agents.hosted.supervisor import Supervisor
+from bashpar.agents.mcp_http import McpEndpoint
+from bashpar.errors import BashparError, ConflictError, UnavailableError
+from bashpar.league.admission import Application
+from bashpar.league.seasons import Season
+from bashpar.runs.calls import Calls
+from bashpar.runs.live import LiveRun
 from bashpar.runs.manager import RunManager
+from bashpar.sandbox.backend import Limits, Spec
+from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.patience import patiently
+from bashpar.store.tables.agents import AgentRow
+from bashpar.store.tables.core import RunRow
+from bashpar.worlds.command import offer_standings
+
+ROLE = "agent"
 
 
 class Hosting:
     def __init__(self, runs: RunManager) -> None:
-        self._runs = runs
+        self._runs, self._core = runs, runs.core
+        self._home = runs.core.settings.home
+        self.intake = Intake(runs.core)
+        self._closers = AsyncExitStack()
 
     async def __aenter__(self) -> None:
-        pass
+        self._mcp = McpEndpoint()
+        self._closers.push_async_callback(self._mcp.aclose)
+        self._runs.checks.append(self._check)
+        self._runs.companions.append(self._host)
 
     async def __aexit__(self, *_: object) -> None:
-        pass
+        await self._closers.aclose()
+
+    @cached_property
+    def _providers(self) -> httpx2.AsyncClient:
+        client = provider_client()
+        self._closers.push_async_callback(client.aclose)
+        return client
+
+    async def _check(self, season: Season, application: Application) -> None:
+        """Refuse a run whose agent couldn't start. Once it was on record, it would be void."""
+        if not (application.agent or application.repeat_of):
+            return
+        agent = await asyncio.to_thread(self._vet, application)
+        backend = self._core.sandboxes.backend
+        if agent and agent.image and not await backend.has_image(agent.image):
+            raise ConflictError(
+                f"the image of {agent.name}@{agent.version} isn't on this server; submit it again"
+            )
+
+    def _vet(self, application: Application) -> AgentRow | None:
+        core, entrant, pin = self._core, application.entrant, application.agent
+        if application.repeat_of:
+            pin = core.runbook.get(application.repeat_of).agent
+        if pin is None:
+            return None
+        agent = versions.pinned_agent(core.database, entrant, pin)
+        manifest = AgentManifest.model_validate(agent.manifest)
+        harnesses.api_for(manifest, self._home, holdout=application.mode == "holdout")
+        limit = read_policy(self._home).max_live_runs
+        if not application.schedule and self._live_runs(entrant) >= limit:
+            raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
+        if not application.schedule and manifest.model:
+            allowance.require_money(core, entrant, manifest.model)
+        return agent
+
+    def _live_runs(self, entrant: str) -> int:
+        live = select(RunRow.entrant, RunRow.agent).where(
+            RunRow.publication == "pending", RunRow.status == "live", col(RunRow.schedule).is_(None)
+        )
+        with self._core.database.read() as session:
+            return sum(owner == entrant and bool(agent) for owner, agent in session.exec(live))
+
+    async def _host(self, calls: Calls) -> None:
+        run, database = calls.run, self._core.database
+        if run.row.agent is None:
+            return
+        agent = await patiently(versions.pinned_agent, database, run.row.entrant, run.row.agent)
+        log = LogWriter(database, run.id)
+        run.closers.push_async_callback(log.save)
+        run.spawn(log.keep_saving())
+        try:
+            supervisor, gateway = await self._prepare(run, agent, log)
+        except BashparError as error:
+            # A void run's cause is public, and this one may name files on the server.
+            await run.tell_admin(str(error))
+            raise UnavailableError("the server's settings for hosted agents are at fault") from None
+        resumed = ROLE in run.row.containers
+        sandbox = await run.reattach(ROLE) if resumed else await self._start(run, agent)
+        door = RelayedServer(Door(calls, self._mcp, gateway, log))
+        await sandbox.listen(harnesses.PORT, door.accept)
+        if run.row.format == "task":
+            await offer_standings(sandbox, calls)
+        run.spawn(supervisor.supervise(sandbox, resumed=resumed))
+
+    async def _prepare(
+        self, run: LiveRun, agent: AgentRow, log: LogWriter
+    ) -> tuple[Supervisor, Gateway | None]:
+        home, holdout = self._home, run.row.mode == "holdout"
+        manifest = AgentManifest.model_validate(agent.manifest)
+        policy = await asyncio.to_thread(read_policy, home)
+        api = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
+        hosted = await patiently(allowance.enrol, self._core, run.row)
+        supervisor = Supervisor(run, manifest, api, policy, hosted, log)
+        if manifest.model is None:
+            return supervisor, None
+        used = run.play.usage
+        limit = math.inf if run.row.schedule else hosted.allowance_usd
+        gateway = await open_gateway(
+            supervisor,
+            home=home,
+            client=self._providers,
+            models=[manifest.model],
+            holdout=holdout,
+            entrant=Budget("the entrant's budget in dollars", limit, spent=used.cost_usd or 0),
+            outage_limit_s=run.rules.outage_seconds,
+            used=used,
+        )
+        run.closers.push_async_callback(gateway.aclose)
+        return supervisor, gateway
+
+    async def _start(self, run: LiveRun, agent: AgentRow) -> Sandbox:
+        """The run holds the container only once it is whole, so a takeover finds it so."""
+        archive = await asyncio.to_thread(self._core.blobs.get, agent.built_blob)
+        sandbox = await self._core.sandboxes.take(Spec(agent.image, Limits(**agent.limits)))
+        try:
+            await folder.restore(sandbox, archive)
+        except BaseException:
+            sandbox.destroy()
+            raise
+        await run.hold(ROLE, sandbox)
+        return sandbox

@@ -1,1 +1,79 @@
-"""Hosted agents and schedules."""
+"""Hosted agents, their runs and logs, and the schedules of holdouts and heats."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger
+from sqlmodel import Field, SQLModel
+
+
+class AgentRow(SQLModel, table=True):
+    """One version of an agent. It never changes."""
+
+    __tablename__ = "agent"
+
+    entrant: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    version: int = Field(primary_key=True)
+    sha256: str
+    manifest: dict[str, Any] = Field(sa_type=JSON)
+    image: str | None
+    limits: dict[str, Any] = Field(sa_type=JSON)
+    source_blob: str
+    built_blob: str
+    stored_bytes: int
+    submitted_at: float
+
+
+class HostedRunRow(SQLModel, table=True):
+    __tablename__ = "hosted_run"
+
+    run: str = Field(primary_key=True, foreign_key="run.id")
+    entrant: str = Field(index=True)
+    allowance_usd: float
+    """What the run holds of its entrant's budget while it is live."""
+    exits: int = 0
+    """How often the agent's command has ended."""
+    stops: int = 0
+    crashes: int = 0
+
+
+class AgentLogRow(SQLModel, table=True):
+    __tablename__ = "agent_log"
+
+    run: str = Field(primary_key=True, foreign_key="run.id")
+    until: int = Field(primary_key=True, sa_type=BigInteger)
+    """The position in the agent's output at which this chunk ends."""
+    chunk: bytes
+
+
+class ScheduleRow(SQLModel, table=True):
+    __tablename__ = "schedule"
+
+    id: str = Field(primary_key=True)
+    kind: str
+    season: str = Field(foreign_key="season.name")
+    course: str
+    starts_at: float
+    zone: str
+    concurrency: int
+    repeats: bool
+    entries: list[dict[str, Any]] = Field(sa_type=JSON)
+    """Each is an entrant, and the pin of their agent."""
+    state: str = Field(default="open", index=True)
+    """One of open, done and cancelled."""
+
+
+class TurnRow(SQLModel, table=True):
+    """The claim on one run of a schedule. It is made before the run, and fixes the run's id."""
+
+    __tablename__ = "turn"
+
+    run: str = Field(primary_key=True)
+    schedule: str = Field(foreign_key="schedule.id", index=True)
+    entry: int
+    repeat_of: str | None
+    number: int
+    """Its place among the schedule's turns."""
+    refusal: str | None = None
+    """Why the run couldn't be opened."""
+    refused_at: float | None = None

@@ -1,0 +1,1 @@
+"""Hosted agents: taking them in, building them, and running them beside their runs."""

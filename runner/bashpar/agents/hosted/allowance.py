@@ -1,0 +1,72 @@
+"""An entrant's budget, shared by their runs on any number of managers. Every function blocks.
+
+A run sets aside all that it may spend when it starts, and what is left returns when it ends.
+So no model request waits for the database. Void and scheduled runs aren't charged.
+"""
+
+from dataclasses import dataclass
+
+from sqlmodel import Session, col, select
+
+from bashpar.agents.gateway import read_providers
+from bashpar.agents.gateway.prices import Tariff
+from bashpar.errors import ConflictError
+from bashpar.runs.core import Core
+from bashpar.store.tables.agents import HostedRunRow
+from bashpar.store.tables.core import RunRow
+
+
+@dataclass(frozen=True)
+class _Spending:
+    spent_usd: float
+    held_usd: float
+
+
+def require_money(core: Core, entrant: str, model: str) -> None:
+    """Refuse a run that would get nothing, or less than it would once the live runs are over."""
+    home = core.settings.home
+    config = read_providers(home)
+    with core.database.read() as session:
+        spending = _spending(session, entrant)
+    limit = config.budgets.entrant_usd
+    left = limit - spending.spent_usd - spending.held_usd
+    if left > 0 and (left >= config.budgets.run_usd or not spending.held_usd):
+        return
+    for name, provider in config.offering(model, holdout=False).items():
+        rates = Tariff(home, provider.prices_as or name, model).rates(0)
+        if rates and (rates.input or rates.output):
+            raise ConflictError(
+                f"of your budget of ${limit:,.2f}, ${spending.spent_usd:,.2f} is spent and "
+                f"${spending.held_usd:,.2f} is held by your live runs; an admin can raise the budget"
+            )
+
+
+def enrol(core: Core, run: RunRow) -> HostedRunRow:
+    """Return the run's hosting record, made with its allowance if the run is new."""
+    budgets = read_providers(core.settings.home).budgets
+    with core.database.write() as session:
+        if hosted := session.get(HostedRunRow, run.id):
+            return hosted
+        allowance = 0.0
+        if run.agent and run.agent["model"] and not run.schedule:
+            spending = _spending(session, run.entrant)
+            left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
+            allowance = max(0, min(budgets.run_usd, left))
+        hosted = HostedRunRow(run=run.id, entrant=run.entrant, allowance_usd=allowance)
+        session.add(hosted)
+    return hosted
+
+
+def _spending(session: Session, entrant: str) -> _Spending:
+    # Were a holdout charged, its agent could signal to its owner by what it spent.
+    query = (
+        select(RunRow.status, RunRow.usage, HostedRunRow.allowance_usd)
+        .join(HostedRunRow)
+        .where(HostedRunRow.entrant == entrant, RunRow.status != "void")
+        .where(col(RunRow.schedule).is_(None))
+    )
+    runs = session.exec(query).all()
+    return _Spending(
+        spent_usd=sum(usage["cost_usd"] or 0 for _, usage, _ in runs if usage),
+        held_usd=sum(allowance for status, _, allowance in runs if status == "live"),
+    )

@@ -1,0 +1,58 @@
+"""All that a hosted agent can reach: its own run, the gateway and its log, as one ASGI app."""
+
+import msgspec
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from bashpar.agents.hosted.launcher import CHUNK_BYTES, LOG_PATH
+from bashpar.agents.hosted.logs import LogWriter
+from bashpar.agents.mcp_http import McpEndpoint
+from bashpar.bodies import CALL_BYTES, parse_json, read_body, read_call, send_json
+from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
+from bashpar.runs.calls import Calls
+from bashpar.runs.manager import give_up
+from bashpar.runs.views import view_of
+
+
+class _GiveUp(msgspec.Struct):
+    reason: str
+
+
+class Door:
+    """It asks for no token, since only the agent's own container can connect."""
+
+    def __init__(
+        self, calls: Calls, mcp: McpEndpoint, gateway: ASGIApp | None, log: LogWriter
+    ) -> None:
+        self._calls, self._mcp, self._gateway, self._log = calls, mcp, gateway, log
+        self._run_path = f"/v1/runs/{calls.run.id}"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method, path = scope["method"], scope["path"]
+        if (method, path) == ("POST", LOG_PATH):
+            await self._log.add(await read_body(receive, None, CHUNK_BYTES))
+            await send_json(send, None)
+        elif path == f"{self._run_path}/mcp":
+            await self._mcp.serve_run(self._calls, scope, receive, send)
+        elif path.startswith("/v1/runs"):
+            await send_json(send, await self._play(scope, receive))
+        elif self._gateway:
+            await self._gateway(scope, receive, send)
+        else:
+            raise ForbiddenError("this agent reaches no model; name one in its agent.toml")
+
+    async def _play(self, scope: Scope, receive: Receive) -> object:
+        route, run = (scope["method"], scope["path"]), self._calls.run
+        if route == ("GET", self._run_path):
+            return await view_of(run)
+        if route == ("POST", f"{self._run_path}/calls"):
+            request, key = await read_call(scope, receive)
+            return await self._calls.call(request.tool, request.args, key)
+        if route == ("POST", f"{self._run_path}/give-up"):
+            body = parse_json(await read_body(receive, None, CALL_BYTES))
+            try:
+                return await give_up(run, msgspec.convert(body, _GiveUp).reason)
+            except msgspec.ValidationError as error:
+                raise InvalidError(f"giving up takes {{reason}}: {error}") from None
+        raise NotFoundError(
+            f"a hosted agent has GET {self._run_path}, and POST to its /calls, /give-up and /mcp"
+        )

@@ -1,0 +1,77 @@
+"""Takes in an uploaded agent. Nothing is stored until it has been checked and built."""
+
+import asyncio
+import time
+
+from bashpar.agents.hosted import building, harnesses, upload, versions
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.agents.hosted.policy import Policy, read_policy
+from bashpar.errors import BusyError, InvalidError, TooLargeError
+from bashpar.files import parse_toml
+from bashpar.runs.core import Core
+from bashpar.sandbox.backend import Spec
+from bashpar.store.tables.agents import AgentRow
+
+_BUILDS_AT_ONCE = 2
+_MANIFEST_BYTES = 64 << 10
+
+
+class Intake:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._turns = asyncio.Semaphore(_BUILDS_AT_ONCE)
+        self._submitting: set[str] = set()
+
+    async def submit(self, entrant: str, archive: bytes) -> AgentRow:
+        """Return the new version; or the newest one, if nothing has changed since."""
+        if entrant in self._submitting:
+            raise BusyError("your last agent is still being built; try again")
+        self._submitting.add(entrant)
+        try:
+            return await self._submit(entrant, archive)
+        finally:
+            self._submitting.remove(entrant)
+
+    async def _submit(self, entrant: str, archive: bytes) -> AgentRow:
+        core, home = self._core, self._core.settings.home
+        files = await asyncio.to_thread(upload.unpack, archive)
+        manifest = _read_manifest(files[upload.MANIFEST_FILE].content)
+        await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=False)
+        policy = await asyncio.to_thread(read_policy, home)
+        digest = await asyncio.to_thread(upload.content_hash, files)
+        image = await building.image_for(manifest, policy, core.sandboxes.backend)
+        limits = policy.limits.model_dump()
+        last = await asyncio.to_thread(
+            versions.newest_version, core.database, entrant, manifest.name
+        )
+        if last and (last.sha256, last.image, last.limits) == (digest, image, limits):
+            return last
+        async with self._turns:
+            spec = Spec(image, policy.limits)
+            built = await building.build(manifest, files, spec, policy, core.sandboxes)
+        row = AgentRow(
+            entrant=entrant,
+            name=manifest.name,
+            sha256=digest,
+            manifest=manifest.model_dump(),
+            image=image,
+            limits=limits,
+            stored_bytes=len(archive) + len(built),
+            submitted_at=time.time(),
+        )
+        return await asyncio.to_thread(self._store, row, archive, built, policy)
+
+    def _store(self, row: AgentRow, archive: bytes, built: bytes, policy: Policy) -> AgentRow:
+        versions.require_room(self._core.database, row, policy.stored_mb)
+        row.source_blob, row.built_blob = map(self._core.blobs.put, (archive, built))
+        return versions.add_version(self._core.database, row)
+
+
+def _read_manifest(content: bytes) -> AgentManifest:
+    if len(content) > _MANIFEST_BYTES:
+        raise TooLargeError(f"the limit for {upload.MANIFEST_FILE} is {_MANIFEST_BYTES >> 10} KB")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidError(f"{upload.MANIFEST_FILE}: not UTF-8 text; save it as UTF-8") from None
+    return parse_toml(text, AgentManifest, origin=upload.MANIFEST_FILE)

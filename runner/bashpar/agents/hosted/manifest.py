@@ -1,0 +1,43 @@
+"""agent.toml: what an entrant says about their agent."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bashpar.files import Strict
+
+Harness = Literal["custom", "builtin", "claude-code", "codex", "opencode"]
+_Text = Annotated[str, Field(min_length=1, max_length=16_000, pattern=r"^[^\x00]*$")]
+
+
+class AgentManifest(Strict):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
+    harness: Harness = "custom"
+    command: _Text | None = None
+    """A line for bash, run in the agent's folder."""
+    model: str | None = Field(None, pattern=r"^[A-Za-z0-9][!-~]{0,199}$")
+    effort: str | None = Field(None, pattern=r"^[a-z]{1,20}$")
+    instructions: _Text | None = None
+    """Added to the prompt."""
+    build: _Text | None = None
+    """A line for bash that installs dependencies, run once at submission."""
+    image: Literal["base", "full"] | None = None
+
+    @model_validator(mode="after")
+    def _fits_harness(self) -> Self:
+        if self.harness == "custom" and not self.command:
+            raise ValueError("give a command, or name a ready-made harness")
+        if self.harness != "custom" and self.command:
+            raise ValueError(f"{self.harness} has its own command; remove command or harness")
+        if self.harness != "custom" and not self.model:
+            raise ValueError(f"{self.harness} needs a model; add one")
+        if self.harness == "builtin" and self.instructions:
+            raise ValueError("the built-in agent takes no instructions; remove them")
+        if self.effort and not self.model:
+            raise ValueError("an effort needs a model; add one")
+        return self
+
+    @property
+    def needs_full_image(self) -> bool:
+        plain = self.harness in ("custom", "builtin") and not self.build
+        return self.image == "full" if self.image else not plain

@@ -1,0 +1,107 @@
+"""Keeps a hosted agent going: tells it to continue when it stops, and restarts it if it crashes."""
+
+import asyncio
+import json
+import shlex
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any
+
+from bashpar.agents.gateway.wires.base import Api
+from bashpar.agents.hosted import folder, harnesses, launcher
+from bashpar.agents.hosted.logs import LogWriter
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.agents.hosted.policy import Policy
+from bashpar.rules.entries import End
+from bashpar.runs.live import LiveRun
+from bashpar.sandbox.sandbox import CommandResult, Sandbox
+from bashpar.store.patience import patiently
+from bashpar.store.tables.agents import HostedRunRow
+from bashpar.worlds import command
+
+# The run's own limits end the command. The wrapper can't wait for more than about 24 days.
+_COMMAND_S = 20 * 86_400
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 60
+
+
+class Supervisor:
+    """It is also the gateway's MeteredRun, which is how it learns of outages."""
+
+    def __init__(
+        self,
+        run: LiveRun,
+        manifest: AgentManifest,
+        api: Api | None,
+        policy: Policy,
+        hosted: HostedRunRow,
+        log: LogWriter,
+    ) -> None:
+        self._run, self._manifest, self._api, self._policy = run, manifest, api, policy
+        self._hosted, self._log = hosted, log
+        self._excused = False
+        """Since the command started, something that isn't its fault may have broken it."""
+
+    async def record(self, kind: str, meta: Mapping[str, Any], payload: Any) -> object:
+        return await self._run.record(kind, meta, payload)
+
+    def paused(self, reason: str) -> AbstractAsyncContextManager[object]:
+        self._excused = True
+        self._log.remark(f"{reason}; the clock and the agent are stopped")
+        return self._run.paused(reason)
+
+    def end_soon(self, status: End, reason: str) -> object:
+        return self._run.end_soon(status, reason)
+
+    async def supervise(self, sandbox: Sandbox, *, resumed: bool) -> None:
+        """Run the command, or take up the one that is running, until the run is over."""
+        hosted, policy = self._hosted, self._policy
+        self._excused = resumed
+        # The counts are stored, so a manager that takes over draws the same conclusion.
+        while hosted.stops <= policy.continues and hosted.crashes <= policy.restarts:
+            # Calls are held until the clock runs, so this gives the agent no head start.
+            await self._run.taking_calls.wait()
+            key = -1 - hosted.exits  # Ledger positions are the keys from 0 up.
+            result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
+            crashed = self._count(result)
+            await patiently(self._save)
+            sandbox.link.acknowledge(key)
+            await sandbox.reset()
+            if crashed and hosted.crashes <= policy.restarts:
+                await asyncio.sleep(min(_FIRST_WAIT_S * 2 ** (hosted.crashes - 1), _LONGEST_WAIT_S))
+        if hosted.crashes > policy.restarts:
+            self._run.end_soon("wrecked", f"the agent crashed {hosted.crashes} times")
+        else:
+            self._run.end_soon("gave_up", f"the agent stopped {hosted.stops} times before the end")
+
+    def _count(self, result: CommandResult) -> bool:
+        """Note an exit, and tell whether it counts as a crash."""
+        hosted, excused, self._excused = self._hosted, self._excused, False
+        crashed = result.exit_code != 0 and not excused
+        hosted.exits += 1
+        hosted.crashes += crashed
+        hosted.stops += result.exit_code == 0
+        remark = f"the agent exited with code {result.exit_code}, and the run isn't over"
+        self._log.remark(f"{remark}\n{result.text}".rstrip())
+        return crashed
+
+    def _save(self) -> None:
+        with self._run.core.database.write() as session:
+            session.merge(self._hosted)
+
+    def _command(self) -> str:
+        hosted = self._hosted
+        start = harnesses.Start(
+            self._manifest, self._run.id, self._api, hosted.exits, has_session=hosted.stops > 0
+        )
+        launch = harnesses.launch(start)
+        job = {
+            "argv": launch.argv,
+            "environment": launch.environment,
+            "prompt": start.prompt,
+            "folder": folder.FOLDER,
+            "bin": [*folder.BIN, command.BIN],
+            "port": harnesses.PORT,
+        }
+        program = shlex.quote(Path(launcher.__file__).read_text())
+        return f"printf %s {shlex.quote(json.dumps(job))} | python3 -I -S -c {program}"

@@ -1,0 +1,1 @@
+"""Holdouts and heats: runs of hosted agents that an admin schedules."""

@@ -1,0 +1,137 @@
+"""Times as people type them. What could mean two moments is refused, with the ways to say each."""
+
+import contextlib
+import re
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from bashpar.errors import InvalidError
+from bashpar.files import suggest
+
+_FORMS = 'write "2030-01-31 02:00 Europe/Berlin", "tomorrow 2am UTC", "in 90 minutes" or "now"'
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SPAN = (
+    r"(\d{1,6}(?:\.\d{1,6})?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
+)
+_CLOCK = (
+    r"(?<![\d:+-])(?:(?P<word>noon)|(?P<hour>\d{1,2})(?=:\d\d| ?[ap]\.?m\b)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?)?(?: ?(?P<half>[ap])\.?m\b\.?)?)"
+)
+_OFFSET = r"(?:utc|gmt)? ?([+-])(\d{1,2})(?::?([0-5]\d))?"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_GRACE = timedelta(minutes=1)
+_FURTHEST = timedelta(days=366 * 10)
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    """Return a moment from now on, in the zone that the text names."""
+    words = " ".join(text.lower().replace(",", " ").replace("−", "-").split())
+    if words == "now":
+        moment = now
+    elif re.fullmatch(rf"(?:in |\+)(?:{_SPAN} ?){{1,4}}", words):
+        spans = re.findall(_SPAN, words)
+        seconds = sum(float(count) * _UNIT_SECONDS[unit[0]] for count, unit in spans)
+        moment = now + min(timedelta(seconds=seconds), 2 * _FURTHEST)
+    else:
+        moment = _absolute(words, now)
+    if moment < now - _GRACE:
+        raise InvalidError(f"{describe(moment)} has passed; give a later time, or `now`")
+    if moment > now + _FURTHEST:
+        raise InvalidError(f"{describe(moment)} is over ten years away; check the year")
+    return moment
+
+
+def zone_named(name: str) -> tzinfo:
+    """Read an IANA name or an offset. It also reads what `str` makes of its result."""
+    key = name.lower().replace(" ", "_")
+    if key in ("z", "utc", "gmt"):
+        return UTC
+    if found := re.fullmatch(_OFFSET, name.lower()):
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        if offset > timedelta(hours=14):
+            raise InvalidError(f"no zone is {offset} away from UTC")
+        return timezone(offset if found[1] == "+" else -offset)
+    zones = _zones()
+    if key in zones:
+        return ZoneInfo(zones[key])
+    if cities := [zone for lowered, zone in zones.items() if lowered.endswith(f"/{key}")]:
+        raise InvalidError(f"name the zone in full: {' or '.join(cities)}")
+    fix = suggest(name.title(), list(zones.values())) if "/" in name else ""
+    if not fix.startswith("did"):
+        fix = "use a name such as America/New_York, an offset such as -05:00, or UTC"
+    raise InvalidError(f"{name.upper()!r} doesn't name one zone; {fix}")
+
+
+def describe(moment: datetime) -> str:
+    local = f"{moment:%a %Y-%m-%d %H:%M} {moment.tzinfo}"
+    return f"{local} ({moment.astimezone(UTC):%a %H:%M} UTC)" if moment.utcoffset() else local
+
+
+@cache
+def _zones() -> dict[str, str]:
+    # Abbreviations are shared between zones or ignore summer time, and Etc/GMT+2 is UTC-2.
+    named = (zone for zone in available_timezones() if "/" in zone and "GMT" not in zone)
+    return {zone.lower(): zone for zone in sorted(named)}
+
+
+def _absolute(words: str, now: datetime) -> datetime:
+    clock = re.search(_CLOCK, words)
+    if not clock:
+        raise InvalidError(f"there is no time of day in {words!r}; {_FORMS}")
+    day_words = re.sub(r"(?<=\d)t$|\bat$", "", words[: clock.start()].strip()).strip()
+    rest = words[clock.end() :].strip()
+    if trailing := re.fullmatch(r"(.*?) ?\b(today|tomorrow)\b ?(.*)", rest):
+        day_words, rest = f"{day_words}{trailing[2]}", trailing[1] + trailing[3]
+    if not rest:
+        raise InvalidError("add the time's zone, such as UTC, Europe/Berlin or -05:00")
+    zone, time_of_day = zone_named(rest), _time_of_day(clock)
+    local_now = now.astimezone(zone)
+    moment = datetime.combine(_day(day_words, time_of_day, local_now), time_of_day, zone)
+    early, late = moment.utcoffset(), moment.replace(fold=1).utcoffset()
+    if early is not None and late is not None and early != late:
+        how = "comes twice" if early > late else "is skipped"
+        raise InvalidError(
+            f"{moment:%Y-%m-%d %H:%M} {how} in {zone}, as the clocks change; "
+            f"give the offset that you mean, {timezone(early)} or {timezone(late)}"
+        )
+    return moment
+
+
+def _time_of_day(clock: re.Match[str]) -> time:
+    if clock["word"]:
+        return time(12)
+    hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
+    if hour > 23 or max(minute, second) > 59 or (clock["half"] and not 1 <= hour <= 12):
+        raise InvalidError(f"{clock[0]!r} is not a time of day")
+    if clock["half"]:
+        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
+    return time(hour, minute, second)
+
+
+def _day(words: str, time_of_day: time, now: datetime) -> date:
+    """Without a date, or with only a weekday, it is the next time that this comes round."""
+    if words in ("today", "tomorrow"):
+        return now.date() + timedelta(days=words == "tomorrow")
+    soonest = now.date() + timedelta(days=time_of_day < now.time())
+    first, _, rest = words.partition(" ")
+    weekday = next((n for n, day in enumerate(_WEEKDAYS) if first in (day, day[:3])), None)
+    if not words:
+        return soonest
+    if weekday is not None and not rest:
+        return soonest + timedelta(days=(weekday - soonest.weekday()) % 7)
+    day = _date(words if weekday is None else rest)
+    if weekday not in (None, day.weekday()):
+        raise InvalidError(f"{day} is a {day:%A}, not a {first.title()}")
+    return day
+
+
+def _date(words: str) -> date:
+    plain = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words)
+    for pattern in _DATE_FORMATS:
+        with contextlib.suppress(ValueError):
+            day = datetime.strptime(plain, pattern).replace(tzinfo=UTC).date()
+            if 2000 <= day.year < 3000:
+                return day
+    raise InvalidError(f"{words!r} doesn't name one day; write the year first, as in 2030-01-31")

@@ -1,0 +1,182 @@
+"""`bashpar agent`"""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bashpar.agents.hosted.shapes import AgentView, LogPage
+from bashpar.cli.baseline import warn_of_baseline
+from bashpar.cli.connection import connect, connect_to_play, has_server
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.client import Client
+from bashpar.client.client import api_path
+from bashpar.errors import InvalidError
+from bashpar.league.summary import RunSummary
+from bashpar.tables import Table, printable
+from bashpar.wire import OpenRequest, RunView
+
+agent = new_app("Submit and run a hosted agent.")
+
+_POLL_S = 0.5
+
+
+@agent.command()
+def submit(
+    folder: Annotated[Path, typer.Argument(help="It holds agent.toml.")] = Path(),
+    as_json: AsJson = False,
+) -> None:
+    """Upload an agent, build it, and keep it as a new version."""
+    from bashpar.agents.hosted.upload import pack
+
+    archive, left_out = pack(folder)
+    if left_out:
+        say(f"Left out: {', '.join(left_out[:10])}", error=True)
+    if sys.stderr.isatty():
+        say("Building. A server's first agent in the full image takes some minutes.", error=True)
+    with connect_to_play() as client:
+        made = client.post(api_path("agents"), archive, AgentView)
+    if as_json:
+        print_json(made)
+    else:
+        say(f"{made.name}@{made.version} is ready ({made.sha256[:16]}).")
+        say(f"Practise with: bashpar agent run {made.name}")
+
+
+@agent.command("list")
+def list_agents(as_json: AsJson = False) -> None:
+    """List the versions of your agents; for an admin, everyone's."""
+    agents: list[AgentView] = []
+    with connect() as client:
+        while page := client.get(api_path("agents", offset=len(agents)), list[AgentView]):
+            agents += page
+    if as_json:
+        print_json(agents)
+        return
+    rows = [
+        (
+            each.entrant,
+            f"{each.name}@{each.version}",
+            each.harness,
+            each.model,
+            each.effort,
+            each.sha256[:16],
+            time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(each.submitted_at)),
+        )
+        for each in agents
+    ]
+    print_table(
+        Table(("entrant", "agent", "harness", "model", "effort", "hash", "submitted"), rows)
+    )
+
+
+@agent.command()
+def run(
+    name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
+    course: Annotated[str, typer.Option(help="A course or a world task.")] = "main",
+    ranked: Annotated[bool, typer.Option("--ranked", help="Play for the boards.")] = False,
+    repeat: Annotated[bool, typer.Option("--repeat", help="Then make its A/A repeat.")] = False,
+    repeat_of: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
+    seed: Annotated[str | None, typer.Option(help="For practice.")] = None,
+    season: Annotated[str | None, typer.Option(help="The open one by default.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Print the id and leave.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before a baseline.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Have the server play a run with your agent, and follow its log."""
+    if repeat and (detach or repeat_of or not ranked):
+        raise InvalidError(
+            "--repeat needs --ranked, and goes with neither --detach nor --repeat-of"
+        )
+    if detach and not has_server():
+        raise InvalidError("without a server the run ends with this command; start `bashpar serve`")
+    mode, nonce = ("ranked", os.urandom(16).hex()) if ranked else ("practice", None)
+    request = OpenRequest(course, mode, seed, nonce, repeat_of, season)  # type: ignore[arg-type]
+    with connect_to_play() as client:
+        if ranked and not repeat_of:
+            warn_of_baseline(client, course, season, yes=yes)
+        runs = [_play(client, name, request, detach=detach, quiet=as_json)]
+        if repeat and runs[0].status != "void":
+            again = OpenRequest(repeat_of=runs[0].id)
+            runs.append(_play(client, name, again, detach=False, quiet=as_json))
+    if as_json:
+        print_json(runs if repeat else runs[0])
+    elif detach:
+        say(runs[0].id)
+    if runs[-1].status == "void":
+        raise typer.Exit(1)
+
+
+@agent.command()
+def logs(
+    run_id: Annotated[str, typer.Argument(metavar="RUN")],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what your agent printed in a run."""
+    with connect() as client:
+        if as_json:
+            print_json(client.get(api_path("runs", run_id, "agent-log"), LogPage))
+        elif follow:
+            _follow(client, run_id, quiet=False)
+        else:
+            _print_log(client, run_id, 0)
+
+
+def _play(
+    client: Client, name: str, request: OpenRequest, *, detach: bool, quiet: bool
+) -> RunSummary:
+    run_id = client.post(api_path("agents", name, "runs"), request, RunView).id
+    if detach:
+        return _summary(client, run_id)
+    say(f"Run {run_id} has started.", error=True)
+    try:
+        summary = _follow(client, run_id, quiet=quiet)
+    except KeyboardInterrupt:
+        if has_server():
+            say(f"\nThe run goes on: bashpar agent logs --follow {run_id}", error=True)
+        raise
+    if not quiet:
+        _print_result(summary)
+    return summary
+
+
+def _follow(client: Client, run_id: str, *, quiet: bool) -> RunSummary:
+    offset = 0
+    while True:
+        # Asked first, since the log is complete by the time that the run is over.
+        summary = _summary(client, run_id)
+        if not quiet:
+            offset = _print_log(client, run_id, offset)
+        if summary.status != "live":
+            return summary
+        time.sleep(_POLL_S)
+
+
+def _summary(client: Client, run_id: str) -> RunSummary:
+    return client.get(api_path("runs", run_id, "summary"), RunSummary)
+
+
+def _print_log(client: Client, run_id: str, offset: int) -> int:
+    page = client.get(api_path("runs", run_id, "agent-log", offset=offset), LogPage)
+    if page.dropped:
+        say(f"[bashpar] {page.dropped:,} bytes are no longer kept")
+    print(printable(page.text, multiline=True), end="", flush=True)
+    return page.next
+
+
+def _print_result(summary: RunSummary) -> None:
+    say()
+    if summary.card and summary.card.rooms:
+        print_table(scorecard_table(summary.card, f"run {summary.id}"))
+    if result := summary.result:
+        met = "met" if result["met"] else "not met"
+        say(f"The goal was {met}: level {result['level']}, {result['xp_earned']:,} XP.")
+    say(f"{summary.status}{' ⚠' * bool(summary.outage)}: {summary.reason}")
+    if summary.tokens:
+        cost = "an unknown price" if summary.cost_usd is None else f"${summary.cost_usd:,.4f}"
+        say(f"{summary.tokens:,} tokens, for {cost}.")

@@ -1,0 +1,170 @@
+"""`bashpar holdout` and `bashpar heat`"""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+from bashpar.agents.schedules.shapes import (
+    ScheduleRequest,
+    ScheduleView,
+    entries_table,
+    schedules_table,
+)
+from bashpar.cli.connection import connect, has_server
+from bashpar.cli.main import new_app
+from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.cli.season import current_season
+from bashpar.client import Client
+from bashpar.client.client import api_path
+from bashpar.errors import InvalidError
+
+holdout = new_app("Schedule hosted agents on a holdout.")
+heat = new_app("Start a world task for several hosted agents at once.")
+
+At = Annotated[str, typer.Option(help='As in "2030-01-31 02:00 Europe/Berlin", "in 2h" or "now".')]
+Entrants = Annotated[
+    list[str] | None,
+    typer.Argument(help="ENTRANT[/AGENT[@VERSION]]. By default, everyone who has an agent."),
+]
+Season = Annotated[str | None, typer.Option(help="The open one by default.")]
+Concurrency = Annotated[int | None, typer.Option(min=1, help="The most runs at once.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Stay until every run is over.")]
+ScheduleId = Annotated[str, typer.Argument(metavar="ID")]
+
+_POLL_S = 1
+
+
+@holdout.command()
+def schedule(
+    course: str,
+    at: At,
+    entrants: Entrants = None,
+    season: Season = None,
+    concurrency: Concurrency = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Pin the entrants' agents, and have each play the holdout and its A/A repeat."""
+    request = ScheduleRequest(course, at, entrants or [], season, concurrency)
+    _book("holdouts", request, wait=wait, as_json=as_json)
+
+
+@heat.command()
+def start(
+    task: Annotated[str, typer.Argument(help="A world task, or an open course.")],
+    entrants: Entrants = None,
+    at: At = "now",
+    season: Season = None,
+    concurrency: Concurrency = None,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Pin the entrants' agents, and start a ranked run for each."""
+    request = ScheduleRequest(task, at, entrants or [], season, concurrency)
+    _book("heats", request, wait=wait, as_json=as_json)
+
+
+@holdout.command("list")
+def list_holdouts(as_json: AsJson = False) -> None:
+    """List the scheduled holdouts, the latest first."""
+    _list("holdout", as_json)
+
+
+@heat.command("list")
+def list_heats(as_json: AsJson = False) -> None:
+    """List the heats, the latest first."""
+    _list("heat", as_json)
+
+
+@holdout.command()
+@heat.command()
+def show(
+    schedule_id: ScheduleId,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Report every agent's result, tokens and cost."""
+    with connect(admin=True) as client:
+        view = client.get(api_path("schedules", schedule_id), ScheduleView)
+    if as_csv:
+        print(entries_table(view).to_csv(), end="")
+    else:
+        _print(view, as_json)
+
+
+@holdout.command()
+@heat.command()
+def cancel(schedule_id: ScheduleId, as_json: AsJson = False) -> None:
+    """Start no more of its runs, and void the live ones. Those that are over stand."""
+    with connect(admin=True) as client:
+        view = client.post(api_path("schedules", schedule_id, "cancel"), None, ScheduleView)
+    _print(view, as_json)
+
+
+@holdout.command()
+def retire(
+    course: str,
+    season: Season = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Reveal a holdout's secret and unseal its runs, for good."""
+    with connect(admin=True) as client:
+        season = season or current_season(client)
+        if not yes and sys.stdin.isatty():
+            question = f"Make {course} of {season} public? It can never be played again"
+            typer.confirm(question, abort=True, err=True)
+        path = api_path("seasons", season, "holdouts", course, "retire")
+        retired = client.post(path, None, dict[str, str])
+    if as_json:
+        print_json(retired)
+    else:
+        say(f"{course} is retired. Its secret: {retired['secret']}")
+
+
+def _book(route: str, request: ScheduleRequest, *, wait: bool, as_json: bool) -> None:
+    if not has_server():
+        warning = "only a server plays what is scheduled, and none runs; start `bashpar serve`"
+        if wait:
+            raise InvalidError(warning)
+        say(f"Note: {warning}", error=True)
+    with connect(admin=True) as client:
+        view = client.post(api_path(route), request, ScheduleView)
+        if wait:
+            say(f"Waiting for {view.id}, which starts {view.when}.", error=True)
+            view = _when_over(client, view)
+    _print(view, as_json)
+
+
+def _when_over(client: Client, view: ScheduleView) -> ScheduleView:
+    while view.state in ("waiting", "running") or _audit_is_pending(view):
+        time.sleep(_POLL_S)
+        view = client.get(api_path("schedules", view.id), ScheduleView)
+    return view
+
+
+def _audit_is_pending(view: ScheduleView) -> bool:
+    runs = [run for entry in view.entries for run in (entry.run, entry.repeat) if run]
+    return any(run.publication == "pending" for run in runs)
+
+
+def _list(kind: str, as_json: bool) -> None:
+    views: list[ScheduleView] = []
+    with connect(admin=True) as client:
+        while page := client.get(
+            api_path("schedules", kind=kind, offset=len(views)), list[ScheduleView]
+        ):
+            views += page
+    if as_json:
+        print_json(views)
+    else:
+        print_table(schedules_table(views))
+
+
+def _print(view: ScheduleView, as_json: bool) -> None:
+    if as_json:
+        print_json(view)
+    else:
+        print_table(entries_table(view))

@@ -1,0 +1,76 @@
+"""The real CLIs and package managers, in the full image. Building it needs the npm registry."""
+
+from pathlib import Path
+
+import pytest
+
+from bashpar.agents.hosted.upload import pack
+from tests.support.hosted import ended, log_of, riddle_solver, start, submit
+from tests.support.league import League
+from tests.support.provider import USAGE, Reply, call
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
+
+MODELS = ["claude-opus-4-8", "gpt-5.5", "mock"]
+EFFORT_FIELDS = ["output_config", "reasoning", "reasoning_effort"]
+
+
+@pytest.fixture(scope="module")
+def docker_host(tmp_path_factory):
+    with League.embedded(tmp_path_factory.mktemp("harnesses")) as league:
+        league.freeze()
+        yield league
+
+
+def stops_once_then_solves(asked):
+    if not asked.tools:
+        return Reply("OK.")
+    if "The run is not over" not in str(asked.items):
+        return Reply("I am done here.")
+    assert "I am done here." in str(asked.items), "the conversation wasn't continued"
+    if not asked.results:
+        return call("room")
+    if "word=" not in asked.results[-1]:
+        return call("bash", command="echo word=$(rev clue.txt)")
+    return riddle_solver(asked)
+
+
+@pytest.mark.parametrize(
+    ("harness", "model", "api"),
+    [
+        ("claude-code", "claude-opus-4-8", "messages"),
+        ("codex", "gpt-5.5", "responses"),
+        ("opencode", "mock", "chat"),
+        ("opencode", "gpt-5.5", "responses"),
+        ("opencode", "claude-opus-4-8", "messages"),
+    ],
+)
+def test_a_real_cli_is_told_to_continue_and_clears_a_room(
+    docker_host, provider, harness, model, api
+):
+    provider.configure(docker_host.home, models=MODELS, apis=[api])
+    provider.script = stops_once_then_solves
+    ada = docker_host.entrant()
+    submit(ada, harness=harness, model=model, effort="low", instructions="Mind the gap.")
+    run = ended(ada, start(ada), timeout_s=600)
+    assert (run.status, run.to_par) == ("cleared", -3), log_of(ada, run)[-4000:]
+    assert run.tokens == len(provider.asked) * USAGE.tokens
+    last = [asked for asked in provider.asked if asked.tools][-1]
+    assert "The word is in clue.txt" in last.results[0]
+    assert "Mind the gap." in str(last.items)
+    assert "low" in str([last.body.get(key) for key in EFFORT_FIELDS]), last.body.keys()
+
+
+def test_the_python_example_is_built_with_pip_and_clears_a_room(docker_host, provider):
+    provider.configure(docker_host.home, models=MODELS)
+    ada = docker_host.entrant()
+    ada.post("/v1/agents", pack(Path(__file__).parents[2] / "examples/agents/python")[0], dict)
+    run = ended(ada, start(ada, name="python"))
+    assert run.status == "cleared", log_of(ada, run)
+
+
+def test_an_agent_is_built_with_npm(docker_host):
+    ada = docker_host.entrant()
+    script = """node -p 'require("is-number")(7)'; solve"""
+    submit(ada, script, {"package.json": "{}"}, build="npm install is-number")
+    assert log_of(ada, ended(ada, start(ada))).startswith("true\n")

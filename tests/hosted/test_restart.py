@@ -1,0 +1,71 @@
+"""Managers that are killed, and managers that share a database."""
+
+from tests.support.hosted import (
+    book,
+    ended,
+    finished,
+    log_of,
+    most_at_once,
+    runs_of,
+    set_policy,
+    show,
+    start,
+    submit,
+)
+from tests.support.league import League, ServerProcess, eventually
+from tests.support.provider import USAGE, Reply
+
+PATIENT = """
+    echo "start $BASHPAR_START"; ask >/dev/null
+    until ask | grep -q carry-on; do sleep 0.2; done
+    echo "still the same process"; solve
+"""
+
+
+def test_agents_and_a_holdout_carry_on_when_their_manager_is_killed(tmp_path, provider):
+    provider.script = lambda _: Reply("wait")
+    with ServerProcess(tmp_path / "home") as server:
+        server.freeze()
+        provider.configure(server.home, holdouts=True)
+        set_policy(server, restarts=0)
+        ada, bob = server.entrant(), server.entrant()
+        submit(ada, PATIENT, model="mock")
+        submit(bob, "solve")
+        run = start(ada)
+        schedule = book(server, "holdouts", "sealed", [ada, bob], concurrency=1)
+        runs = [run, *eventually(lambda: runs_of(server, schedule))]
+        eventually(lambda: all("start 0" in log_of(server.admin, each) for each in runs))
+
+        server.kill()
+        provider.script = lambda _: Reply("carry-on")
+        server.start()
+
+        run = ended(ada, run)
+        assert run.status == "cleared"
+        assert run.tokens >= 2 * USAGE.tokens
+        assert log_of(ada, run).count("start") == 1
+        assert "still the same process" in log_of(ada, run)
+        report = finished(server, schedule)
+        assert report.entries[0].run.id == runs[1].id
+        assert [each.status for each in runs_of(server, schedule)] == ["cleared"] * 4
+
+
+def test_two_managers_on_postgres_play_each_entry_once(tmp_path, postgres_url):
+    shared = {"sandbox": "bubblewrap", "database_url": postgres_url}
+    with League.embedded(tmp_path, **shared) as one, League.embedded(tmp_path, **shared) as two:
+        one.freeze()
+        entrants = [one.entrant() for _ in range(3)]
+        for entrant in entrants:
+            submit(entrant, r"printf '\0'; solve")
+        schedule = book(one, "holdouts", "sealed", entrants, at="in 1s", concurrency=2)
+
+        def both_look():
+            for league in (one, two):
+                league.server.loop.call_soon_threadsafe(league.service.scheduler.wake)
+            return show(two.admin, schedule).state == "done"
+
+        eventually(both_look, 120)
+        runs = runs_of(two, schedule)
+        assert [run.status for run in runs] == ["cleared"] * 6
+        assert most_at_once(runs) <= 2
+        assert log_of(two.admin, runs[0]).startswith("\0")

@@ -1,0 +1,188 @@
+import contextlib
+import stat
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bashpar.agents.hosted import harnesses
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.agents.hosted.mirror import FIRST_PORT
+from bashpar.agents.hosted.upload import MAX_FILES, UPLOAD_BYTES, content_hash, pack, unpack
+from bashpar.errors import BashparError, ConflictError, InvalidError, NotFoundError, TooLargeError
+from bashpar.files import read_toml
+from tests.support.hosted import log_of, play, set_policy, start, submit, zipped
+from tests.support.league import eventually
+
+MANIFEST = 'name = "bot"\ncommand = "true"\n'
+EXAMPLES = Path(__file__).parents[2] / "examples/agents"
+
+
+def link(path):
+    member = zipfile.ZipInfo(path)
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return member
+
+
+def with_manifest(text):
+    return lambda: zipped({"agent.toml": text})
+
+
+def with_files(files):
+    return lambda: zipped({"agent.toml": MANIFEST, **files})
+
+
+BAD_UPLOADS = {
+    "not a zip": lambda: b"hello",
+    "has no agent.toml": lambda: zipped({"bot/agent.toml": MANIFEST}),
+    "'../x' must be plain and stay inside": with_files({"../x": ""}),
+    "'/tmp/x' must be plain and stay inside": with_files({"/tmp/x": ""}),
+    "links and devices": with_files({link("x"): "elsewhere"}),
+    "two things under one path": with_files({"x": "", "x/y": ""}),
+    "files is 32 MB": lambda: with_files({"zeros": bytes(UPLOAD_BYTES)})(),
+    "is 5000 files": with_files({str(number): "" for number in range(MAX_FILES)}),
+    "not valid TOML": with_manifest("name ="),
+    "not UTF-8": with_manifest(b"\xff\xfe"),
+    "did you mean 'command'": with_manifest('name = "bot"\ncomand = "true"'),
+    "give a command": with_manifest('name = "bot"'),
+    "codex needs a model": with_manifest('name = "bot"\nharness = "codex"'),
+    "did you mean 'mock'": with_manifest(f'{MANIFEST}model = "mokc"'),
+    "(?s)exit code 3.*it went wrong": with_manifest(
+        f'{MANIFEST}build = "seq 9999; echo it went wrong; exit 3"'
+    ),
+    "passed its limit of 1 seconds": with_manifest(f'{MANIFEST}build = "sleep 600"'),
+    "could not be packed": with_manifest(f'{MANIFEST}build = "rm -r /work/agent"'),
+}
+
+
+@pytest.mark.parametrize("message", BAD_UPLOADS)
+def test_a_bad_upload_is_explained_and_leaves_nothing(host, ada, message):
+    set_policy(host, build_seconds=1 if "limit of" in message else 60)
+    sandboxes = host.service.core.sandboxes
+    eventually(lambda: not host.admin.get("/v1/runs?publication=pending", list))
+    blobs, containers = set(host.home.glob("blobs/**/*")), set(sandboxes.in_use)
+    with pytest.raises((InvalidError, TooLargeError), match=message):
+        ada.post("/v1/agents", BAD_UPLOADS[message](), dict)
+    assert ada.get("/v1/agents", list) == []
+    assert set(host.home.glob("blobs/**/*")) == blobs
+    eventually(lambda: sandboxes.in_use <= containers)
+
+
+def test_a_harness_needs_a_provider_that_speaks_its_format(host, ada, provider):
+    provider.configure(host.home, apis=["chat"])
+    with pytest.raises(InvalidError, match="speaks only the `messages` format"):
+        submit(ada, harness="claude-code", model="mock")
+
+
+def test_a_harness_needs_its_program(ada, monkeypatch):
+    monkeypatch.setitem(harnesses.PROGRAMS, "codex", "no-such-program")
+    with pytest.raises(ConflictError, match="needs the full image"):
+        submit(ada, harness="codex", model="mock")
+
+
+def test_versions_follow_content_and_belong_to_their_entrant(host, ada):
+    first, again, changed = (submit(ada, script) for script in ("true", "true", "false"))
+    assert (first, first.version, changed.version) == (again, 1, 2)
+    assert first.sha256 != changed.sha256
+    bob = host.entrant()
+    assert bob.get("/v1/agents", list) == []
+    with pytest.raises(NotFoundError, match="has no agent"):
+        start(bob)
+    set_policy(host, stored_mb=0.001)
+    with pytest.raises(TooLargeError, match="an admin can raise it"):
+        submit(ada, "exit 2")
+
+
+@contextlib.contextmanager
+def registry(pages):
+    """Serve these (status, headers, body) by path, and note each request."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            status, headers, body = pages.get(self.path, (404, {}, b""))
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def test_a_build_reaches_only_the_listed_registries_and_its_work_reaches_the_run(host, ada):
+    pages = {}
+    with registry(pages) as index, registry(pages) as files, registry(pages) as unlisted:
+        html = {"content-type": "text/html"}
+        pages["/simple/tool/"] = 200, html, f'<a href="{files.url}/tool.sh">'.encode()
+        pages["/tool.sh"] = 200, {}, b"echo the tool works"
+        pages["/moved"] = 302, {"location": f"{unlisted.url}/tool.sh"}, b""
+        set_policy(host, registries={"pip": f"{index.url}/simple/", "others": [files.url]})
+        mirror = f"http://127.0.0.1:{FIRST_PORT}"
+        build = f"""
+            mkdir -p .local/bin; curl -sf $(curl -s ${{PIP_INDEX_URL}}tool/ | cut -d'"' -f2) >.local/bin/tool
+            chmod +x .local/bin/tool; ln -s tool .local/bin/linked; set +e; exec >tried
+            try() {{ curl -so /dev/null -w '%{{http_code}} ' "$@"; }}
+            try {unlisted.url}/; try -L {mirror}/moved; try -x {mirror} {unlisted.url}/
+            try -px {mirror} {unlisted.url}/; try -d upload {mirror}/; id -u
+        """  # noqa: E501
+        submit(ada, "linked; cat tried; solve", build=build)
+    assert (index.asked, files.asked) == (["/simple/tool/", "/moved"], ["/tool.sh"])
+    assert unlisted.asked == []
+    assert log_of(ada, play(ada)).startswith("the tool works\n000 302 403 000 403 1000\n")
+
+
+def test_a_builds_downloads_are_bounded(host, ada):
+    with registry({"/big": (200, {}, bytes(300_000))}) as server:
+        set_policy(host, download_mb=0.1, registries={"npm": server.url})
+        with pytest.raises(TooLargeError, match=r"downloads is 0\.1 MB"):
+            submit(ada, "true", build="curl -so big ${npm_config_registry}big")
+
+
+def test_packing_leaves_out_keys_and_refuses_a_link_that_leaves_the_folder(tmp_path):
+    folder = tmp_path / "agent"
+    (folder / ".git").mkdir(parents=True)
+    for name in ("agent.toml", ".env", ".git/config", "run.sh", "../outside"):
+        (folder / name).write_text(MANIFEST)
+    (folder / "run.sh").chmod(0o755)
+    archive, left_out = pack(folder)
+    files = unpack(archive)
+    assert left_out == [".env", ".git"]
+    assert {path: file.executable for path, file in files.items()} == {
+        "agent.toml": False,
+        "run.sh": True,
+    }
+    (folder / "run.sh").chmod(0o644)
+    assert content_hash(unpack(pack(folder)[0])) != content_hash(files)
+    (folder / "link").symlink_to("../outside")
+    with pytest.raises(InvalidError, match="not a plain file inside the folder"):
+        pack(folder)
+
+
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(st.dictionaries(st.integers(0, 200), st.integers(0, 255), max_size=4))
+def test_a_damaged_zip_is_read_or_refused(damage):
+    files = {zipfile.ZipInfo("agent.toml"): MANIFEST, zipfile.ZipInfo("a/b"): "b" * 50}
+    archive = bytearray(zipped(files))
+    for position, byte in damage.items():
+        archive[-1 - position] = byte
+    with contextlib.suppress(BashparError):
+        assert "agent.toml" in unpack(bytes(archive))
+
+
+@pytest.mark.parametrize("folder", sorted(EXAMPLES.iterdir()), ids=lambda folder: folder.name)
+def test_the_examples_have_sound_manifests(folder):
+    assert read_toml(folder / "agent.toml", AgentManifest).name == folder.name
