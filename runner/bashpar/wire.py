@@ -77,6 +77,7 @@ class Scorecard:
 class RunView:
     id: str
     season: str
+    manifest_sha256: str
     course: str
     mode: str
     status: str

@@ -113,7 +113,9 @@ class Run:
         self._note(view)
         if view.mode == "ranked" and nonce is not None:
             # An audit can then show that the seed came from this nonce, and that the run is listed.
-            self._keep_receipt(view.seq, view.head, nonce=nonce, season=view.season)
+            self._keep_receipt(
+                view.seq, view.head, nonce=nonce, manifest_sha256=view.manifest_sha256
+            )
 
     @property
     def live(self) -> bool:

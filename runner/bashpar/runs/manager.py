@@ -84,9 +84,7 @@ class RunManager:
     async def open(self, application: Application) -> Calls:
         """Put a run on record and start it. If it can't start, it comes back void."""
         core, limit = self.core, self.core.settings.max_live_runs
-        season = core.seasons.loaded.get(application.season) or await asyncio.to_thread(
-            core.seasons.get, application.season
-        )
+        season = await self._season(application.season)
         await core.sandboxes.prove()
         if application.mode != "practice":
             await self._require_isolation(season)
@@ -111,7 +109,7 @@ class RunManager:
         if calls is None or calls.run.row.entrant != viewer.name or calls.run.row.agent:
             row = await asyncio.to_thread(self.core.runbook.visible, viewer, "room", run_id)
             if row.status != "live":
-                return view_of_row(row)
+                return view_of_row(row, await self._season(row.season))
             if calls is None:
                 raise ElsewhereError(row)
         return await view_of(calls.run)
@@ -167,6 +165,10 @@ class RunManager:
             await asyncio.wait([run.let_go() for run in runs])
         elif runs:
             await asyncio.wait([run.end_soon("void", "the manager was stopped") for run in runs])
+
+    async def _season(self, name: str) -> Season:
+        seasons = self.core.seasons
+        return seasons.loaded.get(name) or await asyncio.to_thread(seasons.get, name)
 
     async def _open(self, season: Season, application: Application) -> Calls:
         core, run_id = self.core, application.run_id

@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import msgspec
 
+from bashpar.league.seasons import Season
 from bashpar.runs.live import LiveRun
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import RunView, Scorecard
 
 
-def view_of_row(row: RunRow) -> RunView:
+def view_of_row(row: RunRow, season: Season) -> RunView:
     """The view of a run that is over, or that no manager is playing just now."""
     card = msgspec.convert(row.card, Scorecard) if row.card else Scorecard(row.status, None, 0, [])
     return RunView(
         id=row.id,
         season=row.season,
+        manifest_sha256=season.manifest_sha256,
         course=row.course,
         mode=row.mode,
         status=row.status,
@@ -35,7 +37,9 @@ async def view_of(run: LiveRun) -> RunView:
     await run.taking_calls.wait()
     if run.ending:
         await asyncio.wait([run.ending])
-        return view_of_row(run.row)
+        return view_of_row(run.row, run.season)
     card, (seq, head) = run.play.card(), run.journal.receipt
-    view = replace(view_of_row(run.row), card=card, to_par=card.to_par, seq=seq, head=head)
+    view = replace(
+        view_of_row(run.row, run.season), card=card, to_par=card.to_par, seq=seq, head=head
+    )
     return replace(view, room=run.game.room(), left=run.left())
