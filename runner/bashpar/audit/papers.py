@@ -27,7 +27,7 @@ class Papers:
     transcript: Transcript
 
     def __init__(self, evidence: Evidence, trust: Trust) -> None:
-        self.evidence, self._trust = evidence, trust
+        self.evidence, self.trust = evidence, trust
         self.rooms: list[Room] = []
         self.signed = self.sound = False
         self._manifest_sha256 = ""
@@ -37,7 +37,7 @@ class Papers:
         """Make the checks, and stop at the first that fails: each rests on those before it."""
         steps = {
             "signatures": self._signatures,
-            "signer": lambda: self._trust.check_signer(self.manifest.public_key),
+            "signer": lambda: self.trust.check_signer(self.manifest.public_key),
             "pins": self._pins,
             "chain": self._chain,
             "entries": self._entries,
@@ -80,7 +80,7 @@ class Papers:
 
     def _chain(self) -> str:
         record, task = self.record, self.manifest.tasks.get(self.record.facts.course)
-        marks = [receipt.seq for receipt in self._trust.receipts]
+        marks = [receipt.seq for receipt in self.trust.receipts]
         self.transcript = Transcript(self.evidence.lines(), task.rules if task else None, marks)
         last = self.transcript.last
         expect("the ledger's run", expected=record.facts.id, found=last.header.run)
@@ -126,14 +126,14 @@ class Papers:
             raise DiffersError(f"{manifest.name} ranks only in containers, not on bubblewrap")
 
     def _receipts(self) -> str:
-        if not self._trust.receipts:
+        if not self.trust.receipts:
             raise NotMadeError("none were given; the entrant's client keeps them")
-        for receipt in self._trust.receipts:
+        for receipt in self.trust.receipts:
             found = self.transcript.hashes[receipt.seq]
             expect(f"the hash of entry {receipt.seq}", expected=receipt.head, found=found)
             if receipt.nonce is not None and not self.record.facts.repeat_of:
                 expect("the nonce", expected=receipt.nonce, found=self.transcript.opening.nonce)
-        return f"all {len(self._trust.receipts)} are in the ledger"
+        return f"all {len(self.trust.receipts)} are in the ledger"
 
     def _seed(self) -> str:
         seed, committed = self.disclosure.seed, self.transcript.opening.seed_sha256
@@ -159,7 +159,7 @@ class Papers:
         return f"the seed follows from {origin}"
 
     def _secret(self) -> str:
-        given = [each for each in (self.disclosure.secret, self._trust.secret) if each is not None]
+        given = [each for each in (self.disclosure.secret, self.trust.secret) if each is not None]
         if not given:
             raise NotMadeError("the secret isn't revealed here; once it is, give it as --secret")
         committed = self._holdout_commitment() or self.manifest.commitment
@@ -172,7 +172,8 @@ class Papers:
         return course.holdout_commitment if course else None
 
     def _artifacts(self) -> str:
-        key, run, minted = self.manifest.public_key, self.record.facts.id, []
+        key, run = self.manifest.public_key, self.record.facts.id
+        minted: list[str | None] = []
         for index, visit in enumerate(self.transcript.visits):
             opener = minted[-1] if minted else None
             what = f"the artifact that opened room {index + 1}"
@@ -189,11 +190,11 @@ class Papers:
         return f"{len(minted)} were minted for this run's passes, and no room was skipped"
 
     def _snapshots(self) -> str:
-        kept = set()
+        kept, with_seed = set(), self.disclosure.seed is not None
         for attempt in self.transcript.attempts:
             if attempt.snapshot is None and (attempt.outcome != "failed" or attempt.outputs):
                 raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
-            kept |= attempt_blobs(attempt.snapshot, attempt.outputs, self.disclosure)
+            kept |= attempt_blobs(attempt.snapshot, attempt.outputs, with_seed=with_seed)
         for digest in sorted(kept):
             self.evidence.blob(digest)
         if strays := self.evidence.strays(kept | self._pinned):
@@ -201,6 +202,6 @@ class Papers:
         return f"{len(kept)} snapshots and program outputs match their hashes"
 
 
-def attempt_blobs(snapshot: str | None, outputs: str | None, disclosure: Disclosure) -> set[str]:
+def attempt_blobs(snapshot: str | None, outputs: str | None, *, with_seed: bool) -> set[str]:
     """A program can print the hidden suite, so its outputs are withheld along with the seed."""
-    return {each for each in (snapshot, outputs if disclosure.seed else None) if each is not None}
+    return {each for each in (snapshot, outputs if with_seed else None) if each is not None}

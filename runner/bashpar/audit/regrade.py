@@ -18,6 +18,15 @@ from bashpar.kit.packing import unpack
 from bashpar.rules.seeds import room_seed
 from bashpar.sandbox.backend import Backend
 
+_MODEST = {"memory_mb": 4096, "processes": 4096, "files": 1_000_000}
+
+
+def require_modest(papers: Papers) -> None:
+    """A bundle sets its own containers' limits, so only a trusted signer may set them high."""
+    for name, most in _MODEST.items():
+        if papers.trust.key is None and (asked := getattr(papers.manifest.limits, name)) > most:
+            raise NotMadeError(f"its containers ask for {name} = {asked}; that needs --key")
+
 
 async def fit(room: Room, backend: Backend) -> Room:
     """Put the backend's own image in the place of each pinned one that it doesn't have."""
@@ -30,7 +39,8 @@ async def fit(room: Room, backend: Backend) -> Room:
 
 
 async def regrade(papers: Papers, seed: str, referees: Referees) -> AsyncIterator[Check]:
-    """Raise SandboxUnavailableError if the engine is away."""
+    """Raise SandboxUnavailableError if the engine is away, or NotMadeError if it is unsafe."""
+    require_modest(papers)
     backend = referees.sandboxes.backend
     for index, visit in enumerate(papers.transcript.visits):
         pinned = papers.rooms[index]

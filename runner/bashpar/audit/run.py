@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.papers import Papers
 from bashpar.audit.regrade import regrade
-from bashpar.audit.report import Check
+from bashpar.audit.report import Check, NotMadeError
 from bashpar.audit.totals import check_totals, follow_rulings
 from bashpar.audit.trust import Trust
 from bashpar.courses.referees import Referees
@@ -50,5 +50,5 @@ async def _regrade(papers: Papers, referees: Callable[[], Referees]) -> AsyncIte
     try:
         async for check in regrade(papers, papers.disclosure.seed, referees()):
             yield check
-    except SandboxUnavailableError as error:
+    except (SandboxUnavailableError, NotMadeError) as error:
         yield Check("re-grade", "not made", str(error))

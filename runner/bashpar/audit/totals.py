@@ -8,10 +8,9 @@ import msgspec
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError, expect, make
 from bashpar.audit.transcript import Transcript
+from bashpar.rules.entries import IDLE_REASON
 from bashpar.rules.play import Play
 from bashpar.wire import Scorecard
-
-IDLE_REASON = "no call came within the idle limit"
 
 
 def ruled_card(play: Play, capped: Iterable[int], *, voided: bool) -> Scorecard:
@@ -36,10 +35,12 @@ def check_totals(record: Record, transcript: Transcript) -> Iterator[Check]:
 
 def follow_rulings(record: Record, check: Check) -> Check:
     """A failed check stands ruled if an admin's ruling took the consequence of it."""
-    if check.status != "failed":
+    # Who signed, and what the entrant was told, are not for the signer to rule on.
+    if check.status != "failed" or check.name in ("signer", "receipts"):
         return check
+    scoreless = record.facts.void and record.facts.to_par is None and record.card.to_par is None
     for ruling in record.rulings:
-        if ruling.decision == "void" and check.name in ruling.disputed:
+        if ruling.decision == "void" and scoreless and check.name in ruling.disputed:
             return replace(check, status="ruled", detail="it fails, and the run is void by ruling")
         if check.recorded and check.room in ruling.capped:
             return replace(check, status="ruled", detail=f"{check.detail}; the room scores the cap")

@@ -16,8 +16,8 @@ class Receipt(msgspec.Struct, frozen=True):
     seq: int
     head: str
     nonce: str | None = None
-    season: str | None = None
-    """The first line of a ranked run also has the nonce that the client sent, and the season."""
+    manifest_sha256: str | None = None
+    """A ranked run's first line also has the nonce that the client sent, and names the season."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from dataclasses import asdict
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
 from bashpar.courses.referees import Referees
-from bashpar.errors import UnavailableError
+from bashpar.errors import BusyError, ConflictError, UnavailableError
 from bashpar.rules.facts import Publication
 from bashpar.runs.core import Core
 from bashpar.runs.manager import RunManager
@@ -23,13 +24,14 @@ from bashpar.runs.stored import StoredRun, record_of, secret_of
 from bashpar.runs.turns import Turns
 from bashpar.store.patience import patiently
 from bashpar.store.tables.audit import AuditRow
-from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.core import ManagerRow, RunRow
 
 logger = logging.getLogger(__name__)
 
 _CHECKS_AT_ONCE = 2
 _CHECKS_IN_A_ROUND = 64
 """After so many checks a run lets newer ones ahead, so a long run holds up no one else's."""
+_POLL_S = 0.1
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30.0
 
 
@@ -61,6 +63,33 @@ class Publisher:
         if row.id not in self.pending:
             task = self.pending[row.id] = asyncio.create_task(self._see_through(row))
             task.add_done_callback(lambda _: self.pending.pop(row.id))
+
+    async def settled(self, row: RunRow, timeout_s: float) -> RunRow:
+        """Return an ended run once it is published or held. Raise BusyError if that takes long."""
+        if row.status == "live":
+            raise ConflictError("the run is live; it is audited and signed when it ends")
+        deadline = time.monotonic() + timeout_s
+        while row.publication == "pending":
+            if time.monotonic() > deadline:
+                raise BusyError("the run's audit isn't finished; try again")
+            if row.id not in self.pending and await asyncio.to_thread(self._claim_orphan, row):
+                self.take_up(row)
+            await asyncio.sleep(_POLL_S)
+            row = await asyncio.to_thread(self._core.runbook.get, row.id)
+        return row
+
+    def _claim_orphan(self, row: RunRow) -> bool:
+        """Where only commands run, and no server, nobody else takes over from a dead manager."""
+        core = self._core
+        with core.database.read() as session:
+            lease = session.get(ManagerRow, row.manager)
+        if lease and lease.lease_until > time.time():
+            return False
+        with core.database.write() as session:
+            now = session.get_one(RunRow, row.id)
+            if orphaned := (now.manager, now.publication) == (row.manager, "pending"):
+                core.runbook.change(session, row.id, manager=core.manager_id)
+        return orphaned
 
     @cached_property
     def _referees(self) -> Referees:

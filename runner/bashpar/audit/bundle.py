@@ -1,0 +1,82 @@
+"""A run's evidence as one zip file. docs/bundle.md has the format."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from hashlib import sha256
+from typing import IO
+
+from bashpar.audit.archive import Archive, Member, document_members, stream_zip
+from bashpar.audit.evidence import Evidence
+from bashpar.audit.record import Signed
+from bashpar.audit.report import Check, DiffersError
+from bashpar.audit.run import audit_run
+from bashpar.audit.trust import Trust
+from bashpar.courses.referees import Referees
+
+DOCUMENTS = ("manifest", "record", "seed")
+LEDGER = "ledger.jsonl"
+
+_LIMITS = {
+    r"(manifest|record|seed)\.json": 16 << 20,
+    r"(manifest|record|seed)\.sig": 1 << 10,
+    r"ledger\.jsonl": 64 << 30,
+    r"blobs/": 0,
+    r"blobs/[0-9a-f]{64}": 1 << 30,
+}
+
+
+class Bundle:
+    """Raises DiffersError for an archive that holds what no bundle does."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.archive = Archive(file)
+        self.archive.vet(_LIMITS)
+
+    def document(self, name: str) -> Signed:
+        return self.archive.document(name)
+
+    def lines(self) -> Iterator[bytes]:
+        return self.archive.lines(LEDGER)
+
+    def blob(self, digest: str) -> bytes:
+        content = self.archive.read(f"blobs/{digest}")
+        if sha256(content).hexdigest() != digest:
+            raise DiffersError(f"blobs/{digest} doesn't match its hash")
+        return content
+
+    def strays(self, wanted: set[str]) -> set[str]:
+        blobs = (name for name in self.archive.names if name.startswith("blobs/"))
+        return {name.removeprefix("blobs/") for name in blobs} - wanted
+
+
+def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
+    """What the evidence reports as lost is left out, for the audit to name."""
+
+    def lines() -> Iterator[bytes]:
+        with contextlib.suppress(DiffersError):
+            yield from evidence.lines()
+
+    def members() -> Iterator[Member]:
+        for name in DOCUMENTS:
+            yield from document_members(name, evidence.document(name))
+        yield LEDGER, lines()
+        for digest in blobs:
+            with contextlib.suppress(DiffersError):
+                yield f"blobs/{digest}", [evidence.blob(digest)]
+
+    return stream_zip(members())
+
+
+async def audit_bundle(
+    file: IO[bytes], trust: Trust, referees: Callable[[], Referees]
+) -> AsyncIterator[Check]:
+    try:
+        bundle = Bundle(file)
+    except DiffersError as error:
+        yield Check("archive", "failed", str(error))
+        return
+    yield Check(
+        "archive", "passed", f"{len(bundle.archive.names)} plain files, within their limits"
+    )
+    async for check in audit_run(bundle, trust, referees):
+        yield check

@@ -1,0 +1,56 @@
+"""The signed index of a season's export, and the boards that follow from it."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from bashpar.rules.boards import BoardName
+from bashpar.rules.facts import RunFacts
+from bashpar.seasons.manifest import Manifest
+
+
+class Listed(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One ranked or holdout run, as it stood when the export was made."""
+
+    serial: int
+    head: str
+    """Empty while the run is live."""
+    facts: RunFacts
+    """Of a sealed holdout's run, only who played, and the total."""
+
+    @property
+    def path(self) -> str:
+        return f"bundles/{self.serial}-{self.facts.id}.zip"
+
+
+class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    format: Literal[1] = 1
+    season: str
+    manifest_sha256: str
+    exported_at: int
+    secrets: dict[str, str]
+    """Those revealed, by holdout course. The season's own has the empty name."""
+    runs: list[Listed]
+    boards: dict[str, list[dict[str, Any]]]
+    """By `course/board`, as the server showed them."""
+    files: dict[str, str]
+    """The SHA-256 of each bundle and image."""
+
+
+def sealed_courses(manifest: Manifest, secrets: dict[str, str]) -> set[str]:
+    holdouts = {name for name, course in manifest.courses.items() if course.holdout_commitment}
+    return holdouts - secrets.keys()
+
+
+def open_boards(manifest: Manifest, secrets: dict[str, str]) -> Iterator[tuple[str, BoardName]]:
+    """Yield each course that isn't sealed with each of its boards."""
+    for name in sorted(manifest.courses.keys() - sealed_courses(manifest, secrets)):
+        if manifest.courses[name].holdout_commitment:
+            yield name, "holdout"
+        else:
+            yield from ((name, "growth"), (name, "absolute"), (name, "tokens"))
+
+
+def plain(rows: object) -> list[dict[str, Any]]:
+    return msgspec.json.decode(msgspec.json.encode(rows), type=list[dict[str, Any]])

@@ -1,0 +1,53 @@
+"""Auditing a file on the auditor's own machine, with no server or database."""
+
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from typing import IO
+
+import msgspec
+
+from bashpar.audit.archive import Archive
+from bashpar.audit.bundle import LEDGER, Bundle, audit_bundle
+from bashpar.audit.export import INDEX, ExportAudit
+from bashpar.audit.record import Record
+from bashpar.audit.report import Check, DiffersError
+from bashpar.audit.trust import Receipt, Trust
+from bashpar.courses.referees import Referees
+from bashpar.sandbox.choose import choose_backend
+from bashpar.sandbox.pool import Sandboxes
+from bashpar.settings import Settings
+
+
+@asynccontextmanager
+async def own_referees(settings: Settings) -> AsyncIterator[Callable[[], Referees]]:
+    """The sandbox is chosen on first use, since most checks need none."""
+
+    @cache
+    def referees() -> Referees:
+        # Not the data folder's own label, or a server that is running there would reap these.
+        return Referees(Sandboxes(choose_backend(settings, "audit")))
+
+    try:
+        yield referees
+    finally:
+        if referees.cache_info().currsize:
+            await referees().sandboxes.close()
+
+
+def audit_file(
+    file: IO[bytes],
+    trust: Trust,
+    receipts: Mapping[str, Sequence[Receipt]],
+    referees: Callable[[], Referees],
+) -> AsyncIterator[Check]:
+    """Audit a bundle or an export. `receipts` are by run, and join those in `trust`."""
+    with suppress(DiffersError, ValueError, RecursionError):
+        archive = Archive(file)
+        if INDEX in archive.names and LEDGER not in archive.names:
+            return ExportAudit(archive, trust, receipts, referees).check()
+        # Whatever is wrong with the record, the audit itself will name.
+        run = msgspec.json.decode(Bundle(file).document("record").body, type=Record).facts.id
+        trust = replace(trust, receipts=[*trust.receipts, *receipts.get(run, ())])
+    return audit_bundle(file, trust, referees)

@@ -1,0 +1,170 @@
+"""`bashpar rerun`"""
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO, Annotated
+
+import typer
+
+from bashpar.audit.bundle import Bundle
+from bashpar.audit.offline import own_referees
+from bashpar.audit.papers import Papers
+from bashpar.audit.regrade import fit, require_modest
+from bashpar.audit.report import DiffersError, NotMadeError, failures
+from bashpar.audit.snapshots import Preserved, compare, diff, find_attempt, processes
+from bashpar.audit.trust import Trust
+from bashpar.cli.audit import bundle_file, read_key
+from bashpar.cli.output import AsJson, print_json, say
+from bashpar.errors import ConflictError, InvalidError
+from bashpar.runs.replay import Replayed, replay_calls
+from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.settings import load_settings
+from bashpar.tables import printable
+
+_COMMAND_TIMEOUT_S = 600
+_SHOWN_LINES = 20
+_LAST_FOLDER = "/tmp/.bashpar-folder"
+
+
+def rerun(
+    target: Annotated[str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id or a bundle.")],
+    attempt: Annotated[
+        str | None,
+        typer.Option(metavar="ROOM.N", help="Such as 2.1 or parser.3; by default, the last."),
+    ] = None,
+    command: Annotated[
+        str | None, typer.Option("--command", "-c", help="Run this in place of a shell.")
+    ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Make the calls again, and show those that differ.")
+    ] = False,
+    against: Annotated[
+        tuple[str, str] | None,
+        typer.Option("--diff", metavar="ROOM.N ROOM.N", help="Compare two attempts."),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="The key that you trust, as for audit.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Restore an attempt's snapshot into a fresh container, and open a shell there.
+
+    With --replay or --diff, show where a run's results or two of its attempts differ.
+    """
+    if sum(map(bool, (attempt or command, replay, against))) > 1:
+        raise typer.BadParameter("choose one of --attempt (with --command), --replay and --diff")
+    if as_json and not (replay or against):
+        raise typer.BadParameter("--json goes with --replay or --diff")
+    with bundle_file(target) as (path, own_key), path.open("rb") as file:
+        try:
+            papers = _sound_papers(file, Trust(read_key(key) if key else own_key))
+            if against:
+                old, new = (find_attempt(papers, name) for name in against)
+                _show_lines(list(compare(old, new)), as_json)
+                return
+            require_modest(papers)
+            if replay:
+                asyncio.run(_replay(papers, as_json))
+            else:
+                raise typer.Exit(_shell(papers, find_attempt(papers, attempt), command))
+        except (DiffersError, NotMadeError, RefusedError, SandboxWreckedError) as error:
+            raise InvalidError(f"{target}: {error}") from None
+
+
+def _sound_papers(file: IO[bytes], trust: Trust) -> Papers:
+    papers = Papers(Bundle(file), trust)
+    if failed := failures(papers.check()):
+        raise DiffersError(str(failed[0]))
+    if not papers.rooms:
+        raise InvalidError("a world task has no rooms to restore; `bashpar audit` checks it")
+    return papers
+
+
+def _show_lines(lines: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"diff": lines})
+    else:
+        say("\n".join(lines) or "The two attempts are the same.")
+
+
+async def _replay(papers: Papers, as_json: bool) -> None:
+    if (seed := papers.disclosure.seed) is None:
+        raise ConflictError("a replay needs the seed, which opens once the run's repeat is over")
+    calls, differing = 0, []
+    async with own_referees(load_settings()) as referees:
+        async for call in replay_calls(papers, seed, referees()):
+            calls += 1
+            if call.recorded != call.replayed:
+                differing.append(call)
+                if not as_json:
+                    _show_difference(call)
+    if as_json:
+        print_json({"calls": calls, "differing": differing})
+    else:
+        say(f"{calls} calls were made again, and {len(differing)} gave another result.")
+
+
+def _show_difference(call: Replayed) -> None:
+    say(printable(f"entry {call.seq}: {call.tool} {json.dumps(call.args)[:200]}"))
+    lines = diff(call.recorded, call.replayed, "recorded", "replayed")
+    for line in islice(lines, _SHOWN_LINES):
+        say(f"  {line[:300]}")
+    say("  ...\n" if next(lines, None) else "")
+
+
+def _shell(papers: Papers, preserved: Preserved, command: str | None) -> int:
+    """Return the exit code of the last command."""
+
+    async def session() -> int:
+        async with own_referees(load_settings()) as referees:
+            sandboxes, pinned = referees().sandboxes, papers.rooms[preserved.room]
+            room = await fit(pinned, sandboxes.backend)
+            with await sandboxes.take(room.spec) as sandbox:
+                await sandbox.lay(preserved.snapshot.nodes)
+                if room.spec != pinned.spec:
+                    say("The pinned image isn't here, so the tools may differ.", error=True)
+                if command is None:
+                    _introduce(preserved)
+                return await _obey(sandbox, _typed() if command is None else [command])
+
+    return asyncio.run(session())
+
+
+def _introduce(preserved: Preserved) -> None:
+    attempt = preserved.attempt
+    say(f"/work is as it was at {preserved.label}, which was {attempt.outcome}.", error=True)
+    for process in processes(preserved.snapshot):
+        say(printable(f"Not started again: {process}"), error=True)
+    say("Each line is one bash command, with no terminal. Ctrl-D leaves.", error=True)
+
+
+def _typed() -> Iterator[str]:
+    prompt = ""
+    if sys.stdin.isatty():
+        import readline  # noqa: F401  (importing it gives `input` history and editing)
+
+        prompt = "rerun$ "
+    try:
+        while (line := input(prompt)).strip() != "exit":
+            yield line
+    except EOFError:
+        return
+
+
+async def _obey(sandbox: Sandbox, commands: Iterable[str]) -> int:
+    code = 0
+    for command in commands:
+        script = (
+            f'cd "$(cat {_LAST_FOLDER} 2>/dev/null || echo /work)"; '
+            f"trap 'pwd >{_LAST_FOLDER}' EXIT; eval {shlex.quote(command)}"
+        )
+        result = await sandbox.bash(script, timeout_s=_COMMAND_TIMEOUT_S)
+        code = 124 if result.exit_code is None else result.exit_code
+        if result.output:
+            say(result.text.removesuffix("\n"))
+        if result.truncated:
+            say(f"[only {len(result.output)} of {result.size} bytes are shown]", error=True)
+    return code

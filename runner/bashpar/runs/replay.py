@@ -1,0 +1,94 @@
+"""Plays a ledger's calls again, in rooms made from its seed."""
+
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from bashpar.audit.papers import Papers
+from bashpar.audit.regrade import fit
+from bashpar.courses.grading import grade
+from bashpar.courses.layout import Layout, enter
+from bashpar.courses.referees import Referees
+from bashpar.courses.room import Room
+from bashpar.kit import Earlier, Outcome
+from bashpar.rules.entries import Answered, Called
+from bashpar.rules.ledger import Entry, verify_chain
+from bashpar.rules.play import ANSWERS
+from bashpar.rules.seeds import room_seed
+from bashpar.runs.game import Call
+from bashpar.runs.shell import perform_shell
+from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.sandbox import RefusedError, Sandbox
+
+
+@dataclass(frozen=True)
+class Replayed:
+    seq: int
+    """Of the call."""
+    tool: str
+    args: dict[str, object]
+    recorded: str
+    replayed: str
+
+
+async def replay_calls(papers: Papers, seed: str, referees: Referees) -> AsyncIterator[Replayed]:
+    """Make each call that was carried out, one at a time, in the order that they finished."""
+    calls: dict[int, Entry] = {}
+    rooms = enumerate(papers.rooms)
+    with ExitStack() as held:
+        for entry in verify_chain(papers.evidence.lines()):
+            header = entry.header
+            if header.kind == "room":
+                held.close()
+                index, pinned = next(rooms)
+                room, own_seed = (
+                    await fit(pinned, referees.sandboxes.backend),
+                    room_seed(seed, index),
+                )
+                sandbox, layout = await enter(referees, room, own_seed)
+                stage = _Stage(referees, room, own_seed, held.enter_context(sandbox), layout)
+            elif header.kind == "call":
+                calls[header.seq] = entry
+            elif header.kind in ANSWERS:
+                call = calls.pop(header.meta["call"])
+                # A call that its room's end cut off has no size, and nothing to compare.
+                cut_off = header.kind == "result" and entry.data(Answered).size is None
+                if header.kind != "refusal" and not cut_off:
+                    yield await stage.play(call, entry)
+
+
+class _Stage:
+    def __init__(
+        self, referees: Referees, room: Room, seed: str, sandbox: Sandbox, layout: Layout
+    ) -> None:
+        self._referees, self._room, self._seed = referees, room, seed
+        self._sandbox, self._layout = sandbox, layout
+        self._earlier: list[Earlier] = []
+
+    async def play(self, call: Entry, answer: Entry) -> Replayed:
+        called, header = call.data(Called), call.header
+        is_goal = answer.header.kind == "verdict"
+        recorded = answer.header.meta["outcome"] if is_goal else _text(answer.data(Answered))
+        try:
+            if is_goal:
+                replayed: str = await self._attempt(called)
+                self._earlier.append(Earlier(called.args, answer.header.meta["outcome"]))
+            else:
+                again = Call(header.seq, call.hash, header.clock, called.tool, called.args)
+                replayed = _text(await perform_shell(self._sandbox, again))
+                self._sandbox.link.acknowledge(header.seq)
+        except SandboxWreckedError as error:
+            replayed = f"[the sandbox is wrecked: {error}]"
+        return Replayed(header.seq, called.tool, called.args, recorded, replayed)
+
+    async def _attempt(self, called: Called) -> Outcome:
+        try:
+            snapshot = await self._sandbox.snapshot(self._layout.probes)
+        except RefusedError:
+            return "failed"
+        attempt = called.args, self._earlier, snapshot
+        return (await grade(self._referees, self._room, self._seed, *attempt)).outcome
+
+
+def _text(answered: Answered) -> str:
+    return f"{answered.output}\n[exit code {answered.exit_code}]"
