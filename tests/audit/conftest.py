@@ -1,0 +1,40 @@
+import pytest
+
+from bashpar.audit import regrade
+from bashpar.audit.offline import own_referees
+from bashpar.settings import Settings
+from tests.support.bundles import bundle_of, play_untidily
+
+
+@pytest.fixture(scope="session")
+async def referees():
+    """An auditor's own sandboxes, on bubblewrap."""
+    async with own_referees(Settings(sandbox="bubblewrap")) as referees:
+        yield referees()
+
+
+@pytest.fixture(scope="session")
+def signer(quick_league):
+    return quick_league.service.core.signer
+
+
+@pytest.fixture(scope="session")
+def played(quick_league):
+    return play_untidily(quick_league.entrant().open_run("main", "ranked", season="tiny"))
+
+
+@pytest.fixture(scope="session")
+def bundle(quick_league, played):
+    return bundle_of(quick_league.admin, played)
+
+
+@pytest.fixture
+def marked_reruns(monkeypatch):
+    """Leave /tmp/again where a program is re-run, so that it can be flaky on cue."""
+    run_cases = regrade.run_cases
+
+    async def marked(sandbox, job):
+        await sandbox.write_file("/tmp/again", b"")
+        return await run_cases(sandbox, job)
+
+    monkeypatch.setattr(regrade, "run_cases", marked)
