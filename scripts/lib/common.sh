@@ -6,6 +6,8 @@ TOOLS=$PWD/.tools
 PATH=$PATH:/usr/sbin:/sbin
 UV_VERSION=0.14.0
 PYTHON=${PYTHON:-python3}
+# Without its cache, every Python process would spend seconds compiling.
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }

@@ -37,17 +37,20 @@ class Sandboxes:
         self._sandboxes: dict[str, Sandbox] = {}
         self._proof: asyncio.Task[None] | None = None
 
-    async def take(self, spec: Spec) -> Sandbox:
-        """Return a sandbox that nothing has run in. Use it in `with`, or destroy it."""
+    async def take(self, spec: Spec, *, spare: bool = True) -> Sandbox:
+        """Return a sandbox that nothing has run in. Use it in `with`, or destroy it.
+
+        Work that no player waits for passes `spare=False`, and leaves the spares to those who do.
+        """
         await self.prove()
-        waiting = self._spares.get(spec)
+        waiting = self._spares.get(spec) if spare else None
         while waiting:
             starting = waiting.popleft()
             with contextlib.suppress(SandboxUnavailableError):
-                spare = await self._claim(starting)
-                if not spare.link.failure:
-                    return spare
-                spare.destroy()
+                ready = await self._claim(starting)
+                if not ready.link.failure:
+                    return ready
+                ready.destroy()
         return await self._claim(self._spawn(self._start(spec)))
 
     def keep_spares(self, spec: Spec) -> None:
