@@ -20,7 +20,7 @@ from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import Settings
 from bashpar.store.blobs import open_blobs
-from bashpar.store.database import _postgres_url
+from bashpar.store.database import postgres_url
 
 Status = Literal["ok", "warning", "broken"]
 
@@ -104,7 +104,7 @@ def _data_folder(home: Path) -> Finding:
 def _database(url: str) -> Finding:
     try:
         options = {"connect_timeout": 5}
-        engine = create_engine(_postgres_url(url), poolclass=NullPool, connect_args=options)
+        engine = create_engine(postgres_url(url), poolclass=NullPool, connect_args=options)
         with engine.connect() as connection:
             version = connection.exec_driver_sql("SHOW server_version").scalar_one()
     except ModuleNotFoundError:
