@@ -58,6 +58,7 @@ def test_no_reply_comes_sooner_than_what_it_shows():
     [
         ("travel", {"to": 9}, "choose from 2"),
         ("travel", {"too": 2}, "did you mean 'to'"),
+        ("travel", dict.fromkeys(map(str, range(100_000))), "takes only ['to']"),
         ("figth", {}, "did you mean 'fight'"),
         ("fight", {"creature": 101}, "not a creature of this zone"),
         ("mine", {}, "no vein"),

@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.rules.entries import Called
 from bashpar.rules.world_result import WorldRules, world_result
 from bashpar.worlds import pinning
+from bashpar.worlds.builtin.saves import Saves
 from bashpar.worlds.scripted import play_with_bot
 from tests.support.league import ServerProcess, bashpar, eventually
 from tests.support.worlds import freeze_tasks, samples_of
@@ -76,6 +78,25 @@ def test_the_last_sample_is_at_the_time_limit(quick_league, start):
         100,
     )
     assert [sample.play_seconds for sample in samples_of(quick_league, run)][-2:] == [90, 100]
+
+
+def test_a_disk_that_is_briefly_full_delays_samples_and_loses_none(
+    quick_league, start, monkeypatch
+):
+    run, write, failures = start("endless"), Saves.write, []
+
+    def full_twice(self, saves):
+        if len(failures) < 2:
+            failures.append(saves)
+            raise OperationalError("INSERT", None, OSError("database or disk is full"))
+        write(self, saves)
+
+    monkeypatch.setattr(Saves, "write", full_twice)
+    eventually(lambda: len(failures) == 2)
+    before = len(samples_of(quick_league, run))
+    eventually(lambda: len(samples_of(quick_league, run)) > before + 2)
+    times = [sample.play_seconds for sample in samples_of(quick_league, run)]
+    assert times == [15 * n for n in range(len(times))]
 
 
 def test_the_first_death_ends_a_hardcore_run(start):

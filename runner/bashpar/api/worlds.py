@@ -6,6 +6,7 @@ import msgspec
 from fastapi import APIRouter, Response
 from pydantic import Field
 
+from bashpar.agents.late_prices import price_late
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
 from bashpar.files import Strict
@@ -51,6 +52,12 @@ def get_figures_across_tasks(season: str, service: ServiceDep, format: Format = 
     """Each entry's percentile in each task that has been played, and their mean."""
     rows = reports.across_tasks(service.core, season)
     return _render(format, rows, tables.across_sheet(rows), f"{season}-percentiles")
+
+
+@router.post("/seasons/{season}/figures/prices")
+def price_runs(season: str, admin: Admin, service: ServiceDep) -> dict[str, float | None]:
+    """Price the published world runs that have tokens and no cost, at today's list prices."""
+    return price_late(service.core, season)
 
 
 @router.get("/runs/{run_id}/xp", response_model=list[tuple[float, int]], responses=_ALSO_CSV)

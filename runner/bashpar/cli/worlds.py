@@ -65,9 +65,24 @@ def figures(
             title = f"{one.task.title}: {one.task.goal_in_words}"
             sheet = tables.task_sheet(one.rows)
             display = tables.task_display(one.rows, one.task.ranking, title)
-    _show(value, sheet if as_csv else display, as_json, as_csv)
-    if not (sheet.rows or as_json or as_csv):
-        say("No ranked run has been published yet.")
+    if sheet.rows or as_json or as_csv:
+        _show(value, sheet if as_csv else display, as_json, as_csv)
+    else:
+        say(f"No ranked run of {task or 'a world task'} has been published in {season}.")
+
+
+@world.command()
+def price(season: Season = None, as_json: AsJson = False) -> None:
+    """Put today's list prices on the figures of runs that have tokens and no cost."""
+    with connect(admin=True) as client:
+        path = api_path("seasons", season or current_season(client), "figures", "prices")
+        costs = client.post(path, None, dict[str, float | None])
+    caption = "A blank is a model that still has no price; see `bashpar prices`."
+    _show(
+        costs,
+        Table(("run that had no cost", "US dollars"), list(costs.items()), caption=caption),
+        as_json,
+    )
 
 
 @world.command()

@@ -31,9 +31,6 @@ class GameClock:
                 await asyncio.wait_for(self._over.wait(), remaining / self._speed + 0.001)
         return True
 
-    async def running(self) -> None:
-        await self._unpaused.wait()
-
     def pause(self) -> None:
         self._unpaused.clear()
 

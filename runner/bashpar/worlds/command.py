@@ -69,6 +69,8 @@ async def _answer(calls: Calls, request: _Request) -> dict[str, Any]:
         if not isinstance(reason, str) or not reason.strip():
             raise InvalidError('say why: standings give-up "<why>"')
         view = await give_up(calls.run, reason)
+        if view.status == "live":
+            raise UnavailableError("the run is moving to another manager")
         return {"output": f"the run is over: {view.status}", "exit_code": 0}
     reply = await calls.call(request.tool, dict(request.args), request.key)
     if not reply.output and reply.status != "live":

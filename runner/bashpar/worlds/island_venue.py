@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
+from sqlalchemy.exc import OperationalError
+
 from bashpar.home import running_managers
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.samples import Sample
@@ -19,7 +21,8 @@ from bashpar.worlds.builtin.game import Reply
 from bashpar.worlds.builtin.saves import Save, Saves
 from bashpar.worlds.clock import GameClock
 from bashpar.worlds.judge import Judge
-from bashpar.worlds.reader import Subject
+from bashpar.worlds.patience import DATABASE_PATIENCE_SECONDS, retrying
+from bashpar.worlds.reader import Subject, WorldDatabaseAwayError
 from bashpar.worlds.task import Task
 
 _HOW_TO_PLAY = (
@@ -55,11 +58,13 @@ class IslandJudge(Judge[tuple[Save, Subject]]):
         return Saves(self._path)
 
     def _save_and_read(self, due: Mapping[int, tuple[Save, Subject]]) -> Mapping[int, Sample]:
-        self._saves.write({guid: save for guid, (save, _) in due.items()})
-        samples = self._saves.reader.sample({guid: subject for guid, (_, subject) in due.items()})
-        while self.departed:
-            self._saves.remove(self.departed.pop())
-        return samples
+        try:
+            self._saves.write({guid: save for guid, (save, _) in due.items()})
+            while self.departed:
+                self._saves.remove(self.departed.pop())
+        except OperationalError as error:
+            raise WorldDatabaseAwayError(f"the built-in world can't save: {error.orig}") from None
+        return self._saves.reader.sample({guid: subject for guid, (_, subject) in due.items()})
 
 
 class IslandVenue:
@@ -110,13 +115,15 @@ class IslandVenue:
         while self._run.journal.receipt[0] < newest_call:
             await asyncio.sleep(0.001)
         due = Save(self._game.character_at(seconds), seconds), Subject(seconds, self._rules.watch)
-        return await self._judge.sample(self._guid, due)
+        return await retrying(
+            lambda: self._judge.sample(self._guid, due), DATABASE_PATIENCE_SECONDS
+        )
 
     def _replay(self) -> None:
         run = self._run
-        for entry in run.core.ledgers.entries(run.id):
+        for entry in run.core.ledgers.of_kind(run.id, "call"):
             header = entry.header
-            if header.kind == "call" and header.meta["tool"] in ACTIONS:
+            if header.meta["tool"] in ACTIONS:
                 called = entry.data(Called)
                 reply = self._game.act(called.tool, called.args, self._clock.at(header.clock))
                 if header.seq in run.play.unanswered:

@@ -14,6 +14,7 @@ from bashpar.rules.world_result import Ranking, WorldResult, xp_over_time
 from bashpar.runs.core import Core
 from bashpar.seasons.manifest import Manifest, TaskPin
 from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.worlds import LateCostRow
 from bashpar.worlds.samples import recorded_samples
 from bashpar.worlds.shapes import Attempt, TaskFigures, TaskSummary
 
@@ -73,24 +74,29 @@ def _rank(attempts: list[Attempt], ranking: Ranking) -> list[TaskRow]:
 
 
 def _attempts(core: Core, season: str, *conditions: Any) -> defaultdict[str, list[Attempt]]:
-    query = select(RunRow).where(
-        RunRow.season == season,
-        RunRow.format == "task",
-        RunRow.mode == "ranked",
-        RunRow.publication == "published",
-        RunRow.status != "void",
-        # A repeat has seen its seed's island.
-        col(RunRow.repeat_of).is_(None),
-        *conditions,
+    query = (
+        select(RunRow, LateCostRow)
+        .outerjoin(LateCostRow)
+        .where(
+            RunRow.season == season,
+            RunRow.format == "task",
+            RunRow.mode == "ranked",
+            RunRow.publication == "published",
+            RunRow.status != "void",
+            # A repeat has seen its seed's island.
+            col(RunRow.repeat_of).is_(None),
+            *conditions,
+        )
     )
     by_task = defaultdict(list)
     with core.database.read() as session:
-        for row in session.exec(query.order_by(col(RunRow.serial))):
-            by_task[row.course].append(Attempt(row.id, row.entrant, row.status, _trial(row)))
+        for row, late in session.exec(query.order_by(col(RunRow.serial))):
+            trial = _trial(row, late)
+            by_task[row.course].append(Attempt(row.id, row.entrant, row.status, trial))
     return by_task
 
 
-def _trial(row: RunRow) -> Trial:
+def _trial(row: RunRow, late: LateCostRow | None) -> Trial:
     result = msgspec.convert(row.result or {}, WorldResult)
     if row.agent is None:
         # Nobody saw which model a remote agent used, or what it cost.
@@ -101,4 +107,4 @@ def _trial(row: RunRow) -> Trial:
     if harness == "custom":
         harness = f"{row.entrant}/{agent['name']}"
     entry = Entry(agent["model"] or "no model", agent["effort"], harness)
-    return Trial(entry, result, cost, row.outage)
+    return Trial(entry, result, late.cost_usd if late else cost, row.outage)

@@ -8,6 +8,4 @@ SAMPLE_KIND = "sample"
 
 def recorded_samples(ledgers: LedgerReader, run_id: str) -> list[Sample]:
     """Return a run's samples so far, its start first. It blocks."""
-    return [
-        entry.data(Sample) for entry in ledgers.entries(run_id) if entry.header.kind == SAMPLE_KIND
-    ]
+    return [entry.data(Sample) for entry in ledgers.of_kind(run_id, SAMPLE_KIND)]

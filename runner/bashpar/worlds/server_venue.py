@@ -4,13 +4,11 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator
 
 from msgspec.structs import replace
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from bashpar.errors import BashparError, InvalidError, UnavailableError
+from bashpar.errors import BashparError, InvalidError
 from bashpar.rules.samples import Sample
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
@@ -21,16 +19,15 @@ from bashpar.store.tables.worlds import CharacterRow
 from bashpar.wire import Tool
 from bashpar.worlds.clock import GameClock
 from bashpar.worlds.judge import CharacterGoneError
+from bashpar.worlds.patience import DATABASE_PATIENCE_SECONDS, retrying
 from bashpar.worlds.reader import Subject, WorldDatabaseAwayError
 from bashpar.worlds.roster import Roster
 from bashpar.worlds.servers import Server, Servers
 from bashpar.worlds.streams import forwarding
 from bashpar.worlds.task import Task
 
-T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-DATABASE_PATIENCE_SECONDS = 900
 CONSOLE_PATIENCE_SECONDS = 60
 _SAVE_POLLS = 25
 _SAVE_POLL_SECONDS = 0.2
@@ -69,7 +66,7 @@ class ServerVenue:
 
     async def first_sample(self) -> Sample:
         with self._our_fault():
-            start = await _retrying(lambda: self._read(0), DATABASE_PATIENCE_SECONDS)
+            start = await retrying(lambda: self._read(0), DATABASE_PATIENCE_SECONDS)
             self._task.check_start(start)
         return start
 
@@ -99,12 +96,12 @@ class ServerVenue:
     async def log_in(self) -> None:
         with self._our_fault():
             name = self._character.name
-            await _retrying(lambda: self._server.console.let_in(name), CONSOLE_PATIENCE_SECONDS)
+            await retrying(lambda: self._server.console.let_in(name), CONSOLE_PATIENCE_SECONDS)
 
     async def log_out(self) -> None:
         """The console takes a character out at once, in a fight too, so any moment is safe."""
         with self._our_fault():
-            await _retrying(
+            await retrying(
                 lambda: self._server.lock_out(self._character.name, "The clock is paused"),
                 CONSOLE_PATIENCE_SECONDS,
             )
@@ -121,7 +118,7 @@ class ServerVenue:
         limit = self._task.time_limit_seconds
         # The save that a log-out makes is queued, and lands a moment later.
         for _ in range(_SAVE_POLLS):
-            sample = await _retrying(lambda: self._read(limit), DATABASE_PATIENCE_SECONDS)
+            sample = await retrying(lambda: self._read(limit), DATABASE_PATIENCE_SECONDS)
             if not sample.online:
                 break
             await asyncio.sleep(_SAVE_POLL_SECONDS)
@@ -148,16 +145,3 @@ class ServerVenue:
         except BashparError as error:
             self._run.end_soon("void", "the game server failed", notice=str(error))
             raise RunOverError("void") from None
-
-
-async def _retrying(attempt: Callable[[], Awaitable[T]], patience_seconds: float) -> T:
-    async def once() -> T:
-        return await attempt()
-
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(UnavailableError),
-        wait=wait_exponential(multiplier=0.2, max=5),
-        stop=stop_after_delay(patience_seconds),
-        reraise=True,
-    )
-    return await retrying(once)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
@@ -54,8 +55,9 @@ class TaskGame:
 
     async def open(self, *, resumed: bool) -> None:
         run = self._run
-        # The judge keeps the time, and a program may well play without a call.
-        run.run_seconds = run.idle_seconds = None
+        run.run_seconds = math.ceil(self._task.time_limit_seconds / self._task.world.speed)
+        # On a real server, a program plays without making a call.
+        run.idle_seconds = None
         run.closers.callback(self._clock.end)
         if resumed:
             await self._recall()

@@ -1,4 +1,4 @@
-"""Characters on real game servers."""
+"""Characters on real game servers, and costs that were worked out after their runs."""
 
 from sqlmodel import Field, SQLModel
 
@@ -18,3 +18,10 @@ class CharacterRow(SQLModel, table=True):
     login: str
     """How to log in to it, for the run's brief."""
     run: str | None = Field(default=None, unique=True)
+
+
+class LateCostRow(SQLModel, table=True):
+    __tablename__ = "late_cost"
+
+    run: str = Field(primary_key=True, foreign_key="run.id")
+    cost_usd: float

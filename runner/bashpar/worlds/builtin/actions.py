@@ -47,7 +47,9 @@ class Look(Action):
 
 
 class Atlas(Action):
-    """List one topic for the whole island, with the ids that tools and goals use. Instant."""
+    """List the whole island's zones, creatures, quests, items or achievements, with the ids that
+    tools and goals use. Instant.
+    """
 
     open_to_the_dead = True
     topic: views.Topic

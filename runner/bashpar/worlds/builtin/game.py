@@ -18,6 +18,8 @@ from bashpar.worlds.builtin.views import vitals
 
 FIRST_TOWN = 1
 LONGEST_QUEUE_SECONDS = 120
+_MOST_ARGUMENTS = 8
+_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ class Game:
 def _perform(turn: Turn, tool: str, args: Mapping[str, Any]) -> None:
     if tool not in ACTIONS:
         raise RefusedError(f"The game has no tool {tool!r}; {suggest(tool, list(ACTIONS))}")
+    # Each unknown key gets a line of advice, which must stay cheap and short.
+    if len(args) > _MOST_ARGUMENTS or any(len(name) > _LONGEST_NAME for name in args):
+        raise RefusedError(f"{tool} takes only {list(ACTIONS[tool].model_fields)}")
     action = validate(args, ACTIONS[tool], origin=tool)
     if turn.you.dead and not action.open_to_the_dead:
         raise RefusedError("You are dead; revive first.")

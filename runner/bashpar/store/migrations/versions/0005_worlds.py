@@ -22,3 +22,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("run"),
     )
     op.create_index(op.f("ix_game_character_entrant"), "game_character", ["entrant"], unique=False)
+    op.create_table(
+        "late_cost",
+        sa.Column("run", sa.String(), nullable=False),
+        sa.Column("cost_usd", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run"],
+            ["run.id"],
+        ),
+        sa.PrimaryKeyConstraint("run"),
+    )
