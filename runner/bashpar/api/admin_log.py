@@ -14,7 +14,7 @@ from bashpar.league import admin_log
 from bashpar.store.database import Database
 
 _LOGGED_BODY_BYTES = 16 << 10
-_SECRET_NAME = re.compile("password|secret|token$|key$")
+_SECRET_NAME = re.compile("password|secret|login|token$|key$")
 
 
 @asynccontextmanager

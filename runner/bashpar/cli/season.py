@@ -128,9 +128,8 @@ def _retarget_table(course: str, result: dict[str, Any]) -> Table:
             f"{result['most_step']:.0%} of it."
         )
     rows = [
-        (dial["room"], dial["name"], f"{dial['low']} to {dial['high']}", dial["value"], turn["new"])
+        (turn["room"], turn["dial"], f"{turn['low']} to {turn['high']}", turn["old"], turn["new"])
         for turn in result["turns"]
-        for dial in [turn["dial"]]
     ]
     return Table(("room", "dial", "range", "old", "new"), rows, course, how)
 

@@ -10,7 +10,7 @@ from bashpar.errors import ConflictError
 from bashpar.files import parse_toml
 from bashpar.league.boards import Boards
 from bashpar.league.seasons import Season, Seasons
-from bashpar.rules.retarget import Dial, Retarget, retarget
+from bashpar.rules.retarget import Dial, Retarget, Retargeted, retarget
 from bashpar.seasons.definition import SeasonFile
 
 
@@ -43,12 +43,9 @@ def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | Non
     for course, result in courses.items():
         dials = file["courses"][course].setdefault("dials", {})
         for turn in result.turns:
-            dials.setdefault(turn.dial.room, {})[turn.dial.name] = turn.new
-    file["retargeted"] = {
-        "season": name,
-        "manifest_sha256": season.manifest_sha256,
-        "courses": {course: _published(result) for course, result in courses.items()},
-    }
+            dials.setdefault(turn.room, {})[turn.dial] = turn.new
+    retargeted = Retargeted(name, season.manifest_sha256, courses)
+    file["retargeted"] = asdict(retargeted, dict_factory=_without_nulls)
     definition = tomlkit.dumps(file)
     parse_toml(definition, SeasonFile, origin="the next season")
     return NextSeason(new_name, definition, courses)
@@ -71,16 +68,9 @@ def _retarget_course(season: Season, boards: Boards, course: str, target: int) -
     )
 
 
-def _published(result: Retarget) -> dict[str, Any]:
-    table = {key: value for key, value in asdict(result).items() if value is not None}
-    turns = tomlkit.array().multiline(True)
-    for turn in result.turns:
-        dial = turn.dial
-        turns.append(
-            {"room": dial.room, "dial": dial.name, "low": dial.low, "high": dial.high}
-            | {"old": dial.value, "new": turn.new}
-        )
-    return table | {"turns": turns}
+def _without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """TOML has none."""
+    return {name: value for name, value in fields if value is not None}
 
 
 def _successor(name: str) -> str:

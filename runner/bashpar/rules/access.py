@@ -16,7 +16,7 @@ Part = Literal[
     "room",  # The brief and tools of the room being played.
     "ledger",  # With it go the film's arguments and results, and the snapshots.
     "seed",
-    "bundle",  # It holds both the ledger and the seed.
+    "bundle",  # The whole of it, which holds both the ledger and the seed.
     "give_up_reason",
     "agent_log",
 ]

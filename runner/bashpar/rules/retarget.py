@@ -26,7 +26,11 @@ class Dial:
 
 @dataclass(frozen=True)
 class Turn:
-    dial: Dial
+    room: str
+    dial: str
+    low: int
+    high: int
+    old: int
     new: int
 
 
@@ -40,10 +44,21 @@ class Retarget:
     par: int
     least_field: int
     most_step: float
-    median: float | None
     step: float
     """The share by which the dials turn: up when positive."""
     turns: tuple[Turn, ...]
+    median: float | None = None
+    """None when no one had an official score."""
+
+
+@dataclass(frozen=True)
+class Retargeted:
+    """What a season's file and manifest say of how its dials came about."""
+
+    season: str
+    """The one before it."""
+    manifest_sha256: str
+    courses: dict[str, Retarget]
 
 
 def retarget(
@@ -68,13 +83,14 @@ def retarget(
     step = Fraction(0)
     if median is not None and len(scores) >= least_field:
         step = max(-bound, min(bound, (Fraction(target) - Fraction(median)) / par))
-    turns = tuple(Turn(dial, _turn(dial, step, bound)) for dial in dials)
+    turns = tuple(_turn(dial, step, bound) for dial in dials)
     return Retarget(
-        VERSION, scores, target, par, least_field, most_step, median, float(step), turns
+        VERSION, scores, target, par, least_field, most_step, float(step), turns, median
     )
 
 
-def _turn(dial: Dial, step: Fraction, bound: Fraction) -> int:
+def _turn(dial: Dial, step: Fraction, bound: Fraction) -> Turn:
     reach = int(abs(dial.value) * bound)
     moved = dial.value + max(-reach, min(reach, round(abs(dial.value) * step)))
-    return max(dial.low, min(dial.high, moved))
+    new = max(dial.low, min(dial.high, moved))
+    return Turn(dial.room, dial.name, dial.low, dial.high, dial.value, new)
