@@ -25,9 +25,10 @@ def walk_or_give_up(asked):
 
 
 @pytest.fixture(scope="module")
-def heat(tmp_path_factory):
+def heat(tmp_path_factory, postgres_server):
     home = tmp_path_factory.mktemp("heat")
-    with MockProvider() as provider, League.embedded(home, sandbox="bubblewrap") as league:
+    settings = {"sandbox": "bubblewrap", "database_url": postgres_server.new_database()}
+    with MockProvider() as provider, League.embedded(home, **settings) as league:
         provider.reset(walk_or_give_up)
         provider.configure(home, models=("mock", "unlisted"))
         list_prices(home, "mock")
