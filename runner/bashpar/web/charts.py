@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
+from bashpar.rules.boards import Row
 from bashpar.rules.figures import TaskRow
 from bashpar.rules.standings import Result
 from bashpar.rules.world_result import Ranking
@@ -14,9 +15,11 @@ _WIDE_RANGE = 20
 """Costs that differ by this factor go on a logarithmic axis."""
 
 
-def score_axis(scores: Sequence[int]) -> Axis:
-    """From worse to better, with par always on it."""
-    return Axis("Ƀash to par", linear_ticks([0, *scores])[::-1], lambda s: formats.to_par(int(s)))
+def journey_axis(rows: Sequence[Row]) -> Axis:
+    """The one scale of a board's lines from baseline to best. Par is always on it."""
+    results = (each for row in rows for each in (row.baseline, row.result, row.provisional))
+    scores = [0, *(each.to_par for each in results if each)]
+    return _score_axis([min(scores) - 1, max(scores) + 1])
 
 
 def season_chart(results: Sequence[Result], baseline: Result | None) -> Plot:
@@ -32,7 +35,7 @@ def season_chart(results: Sequence[Result], baseline: Result | None) -> Plot:
     ]
     return Plot(
         Axis("published runs, in order", linear_ticks([1, len(results)]), formats.number),
-        score_axis([result.to_par for result in results]),
+        _score_axis(linear_ticks([0, *(result.to_par for result in results)])),
         line=[(dot.x, dot.y) for dot in dots],
         dots=dots,
         levels={"par": 0} | ({"baseline": baseline.to_par} if baseline else {}),
@@ -70,6 +73,10 @@ def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
     ]
     frontier = [(dot.x, dot.y) for dot in dots if dot.style == "official"]
     return Plot(_cost_axis([cost for cost, _ in priced]), y, staircase(frontier), dots)
+
+
+def _score_axis(ticks: list[float]) -> Axis:
+    return Axis("Ƀash to par", ticks[::-1], lambda score: formats.to_par(int(score)))
 
 
 def _cost_axis(costs: Sequence[float]) -> Axis:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from rapidfuzz.distance import Levenshtein
@@ -61,13 +62,16 @@ def _edits(old: str, new: str) -> Iterator[Piece]:
     if edits > most:
         yield from (("removed", old), ("added", new))
         return
-    for edit in Levenshtein.opcodes(old_words, new_words, score_hint=edits):
-        was = "".join(old_words[edit.src_start : edit.src_end])
-        if edit.tag == "equal":
-            yield from _context(was, edit.src_start == 0, edit.src_end == len(old_words))
+    opcodes = Levenshtein.opcodes(old_words, new_words, score_hint=edits)
+    for equal, neighbours in groupby(opcodes, key=lambda edit: edit.tag == "equal"):
+        stretch = list(neighbours)
+        first, last = stretch[0], stretch[-1]
+        was = "".join(old_words[first.src_start : last.src_end])
+        if equal:
+            yield from _context(was, first.src_start == 0, last.src_end == len(old_words))
         else:
             yield "removed", was
-            yield "added", "".join(new_words[edit.dest_start : edit.dest_end])
+            yield "added", "".join(new_words[first.dest_start : last.dest_end])
 
 
 def _context(text: str, first: bool, last: bool) -> list[Piece]:

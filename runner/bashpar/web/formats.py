@@ -34,14 +34,14 @@ def dollars(usd: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return BLANK
-    if seconds < 0.9995:
+    if 0 < seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 59.95:
-        return f"{seconds:.1f} s"
+        return f"{seconds:.1f}".removesuffix(".0") + " s"
     minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
-    )
+    if minutes < 60:
+        return f"{minutes} min {rest:02} s".removesuffix(" 00 s")
+    return f"{minutes // 60} h {minutes % 60:02} min".removesuffix(" 00 min")
 
 
 def clock(seconds: float) -> str:

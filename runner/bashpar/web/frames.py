@@ -41,16 +41,17 @@ class Frame:
     """A judge's samples that follow one another share a frame."""
     unread: bool = False
     """A payload was withheld, or is too large to read with its neighbours."""
+    running: bool = False
+    """A live run's call, whose answer may yet join it here."""
     attempt: int | None = None
     """From 1 in each room."""
     changes: list[Difference] = field(default_factory=list)
 
     @property
     def cut(self) -> bool:
-        """There is more to it than is shown."""
-        texts = [*self.texts, self.output] if self.output else self.texts
+        """Something besides its output is left out."""
         skipped = any(kind == "skipped" for each in self.changes for kind, _ in each.pieces)
-        return self.unread or skipped or any(text.left_out for text in texts)
+        return self.unread or skipped or any(text.left_out for text in self.texts)
 
 
 def frames(entries: Iterable[Entry], stop: int, limit: int) -> list[Frame]:

@@ -5,7 +5,7 @@ from typing import Any
 from bashpar.league.runbook import RunFilter
 from bashpar.rules.boards import BoardName, Row
 from bashpar.runs.core import Core
-from bashpar.web.charts import score_axis, season_chart
+from bashpar.web.charts import journey_axis, season_chart
 from bashpar.web.pages.paging import PAGE_ROWS, run_list
 from bashpar.web.templating import Page, Visit
 
@@ -26,7 +26,6 @@ def board_page(
 ) -> Page:
     boards, offset = core.runbook.boards, (page - 1) * PAGE_ROWS
     shown = boards.page(visit.viewer, season, board, course, offset, PAGE_ROWS)
-    scores = [each.to_par for row in shown.rows for each in (row.baseline, row.result) if each]
     live = RunFilter(season=season, course=shown.course, status="live")
     return Page(
         "board.html",
@@ -38,7 +37,7 @@ def board_page(
             "courses": boards.courses(season, board),
             "has_holdout": bool(boards.courses(season, "holdout")),
             "has_open_course": bool(boards.courses(season, "growth")),
-            "axis": score_axis(scores),
+            "axis": journey_axis(shown.rows),
             "live": core.runbook.summaries(visit.viewer, live, 0, _LIVE_RUNS),
         },
     )

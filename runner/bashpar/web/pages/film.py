@@ -44,8 +44,10 @@ def film_page(core: Core, visit: Visit, *, run_id: str, at: int | None) -> Page:
     attempts = _Attempts(core, progress, {entry.header.seq: entry for entry in entries})
     for frame in shown:
         attempts.describe(frame, None if hidden else _PAGE_CHARACTERS)
+        if progress.live and frame.header.kind == "call" and frame.answer is None:
+            frame.running = progress.last < frame.header.seq + REACH
     later = stretch.stop if stretch.stop <= progress.last else None
-    waiting = progress.live and progress.last < stretch.stop + REACH and _any_waiting(shown)
+    waiting = any(frame.running for frame in shown)
     return Page(
         "film.html",
         {
@@ -90,10 +92,6 @@ def _stretch(progress: Progress, at: int) -> Stretch:
     parts = max(0, end - first - 2) // PAGE_ENTRIES + 1
     start = first + part * PAGE_ENTRIES + 1
     return Stretch(start if part else first, min(start + PAGE_ENTRIES, end), room, part, parts)
-
-
-def _any_waiting(shown: list[Frame]) -> bool:
-    return any(frame.header.kind == "call" and frame.answer is None for frame in shown)
 
 
 @dataclass

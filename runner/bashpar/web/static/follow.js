@@ -1,7 +1,8 @@
 // Follows a live run: fetches the page that data-follow names, and takes what changed from it.
 // Parts marked data-live are swapped by id, and new frames are added to the film.
 
-const INTERVAL_MS = 1000;
+const SHORTEST_WAIT_MS = 1000;
+const LONGEST_WAIT_MS = 10000;
 const MOST_FRAMES = 400;
 
 const main = document.querySelector("main");
@@ -30,10 +31,12 @@ function update(page) {
 }
 
 async function follow(address) {
+  const began = Date.now();
   let next = address;
   if (!paused && !document.hidden) {
-    // A server that is away or busy is asked again.
+    // A server that is away or busy is asked again; one that refuses is not.
     const response = await fetch(address).catch(() => null);
+    if ([401, 403, 404].includes(response?.status)) next = null;
     const html = response?.ok && (await response.text().catch(() => null));
     if (html) {
       const page = new DOMParser().parseFromString(html, "text/html");
@@ -41,7 +44,9 @@ async function follow(address) {
       update(page);
     }
   }
-  if (next) setTimeout(follow, next === address ? INTERVAL_MS : 0, next);
+  // The slower the server, the less often it is asked.
+  const wait = Math.min(LONGEST_WAIT_MS, Math.max(SHORTEST_WAIT_MS, 4 * (Date.now() - began)));
+  if (next) setTimeout(follow, next === address ? wait : 0, next);
   else pause.hidden = true;
 }
 
@@ -51,4 +56,4 @@ pause.addEventListener("click", () => {
   paused = !paused;
   pause.textContent = paused ? "Resume updates" : "Pause updates";
 });
-setTimeout(follow, INTERVAL_MS, main.dataset.follow);
+setTimeout(follow, SHORTEST_WAIT_MS, main.dataset.follow);

@@ -1,0 +1,36 @@
+"""Reading the site's pages without a browser."""
+
+import html
+import re
+
+import httpx2
+
+from tests.support.bundles import outcome_of
+
+
+def visit(league, path, who=None, status=200, **options):
+    """Get a page as the holder of a client's token, or as the public."""
+    headers = {"accept": "text/html"} | ({"authorization": f"Bearer {who.token}"} if who else {})
+    response = httpx2.get(
+        league.url + path, headers=headers, timeout=120, trust_env=False, **options
+    )
+    assert response.status_code == status, response.text
+    return response
+
+
+def read(league, path, who=None, status=200):
+    """Return a page's text, with single spaces."""
+    markup = visit(league, path, who, status).text
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def hold(league, run):
+    """Make a published run fail its audit, by changing its score and auditing it again."""
+    outcome_of(league, run)
+    row = league.service.core.runbook.update(run.id, publication="pending", to_par=-99)
+
+    async def audit_again():
+        league.service.publisher.take_up(row)
+
+    league.wait_for(audit_again())
+    assert outcome_of(league, run)["publication"] == "held"
