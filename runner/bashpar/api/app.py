@@ -51,9 +51,4 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     for area in areas:
         app.include_router(area.router)
 
-    @app.get("/healthz", tags=["operations"])
-    async def health() -> dict[str, str]:
-        """200 once the server is ready."""
-        return {"status": "ok"}
-
     return app

@@ -1,7 +1,37 @@
-"""Metrics and backups."""
+"""What monitoring asks for."""
 
-from fastapi import APIRouter
+import contextlib
+import threading
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from sqlmodel import func, select
 
 from bashpar.api.bodies import BoundedRoute
+from bashpar.api.callers import Overseer, ServiceDep
+from bashpar.errors import UnavailableError
+from bashpar.store.tables.core import RunRow
 
 router = APIRouter(tags=["operations"], route_class=BoundedRoute)
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """200 once the server is ready."""
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(viewer: Overseer, service: ServiceDep) -> Response:
+    """This manager's metrics, for Prometheus."""
+    core, gauges = service.core, service.core.metrics
+    gauges.runs.labels("live").set(len(service.runs.live))
+    gauges.runs.labels("auditing").set(len(service.publisher.pending))
+    gauges.ledger_failing.set(core.writer.failing)
+    gauges.threads.set(threading.active_count())
+    # The rest is wanted most when the database is away.
+    with contextlib.suppress(UnavailableError), core.database.read() as session:
+        held = select(func.count()).where(RunRow.publication == "held")
+        gauges.held_runs.set(session.exec(held).one())
+    return Response(generate_latest(gauges.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 import uvloop
 
+from bashpar.logs import log_as_json
 from bashpar.server import Server
 from bashpar.service import Service
 from bashpar.settings import load_settings
@@ -19,8 +20,7 @@ def serve(
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
 ) -> None:
     """Serve the API, MCP and the site. Live runs wait in their containers for a restart."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("bashpar").setLevel(logging.INFO)
+    log_as_json()
     settings = load_settings()
     server = Server(settings, host, port, duties=True)
     ready: Future[Service] = Future()

@@ -44,6 +44,10 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections. A later request opens a new one."""
         self._transport.close()
 
     def open_run(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from typing import Any, cast
@@ -94,12 +95,15 @@ class Calls:
             InvalidError, TooLargeError: The call was recorded and refused, at no cost.
             RunOverError, BusyError, UnavailableError
         """
-        run, called = self.run, Called(tool, args)
+        run, called, began = self.run, Called(tool, args), time.perf_counter()
         try:
             recorded = await self._answer(called, key)
         except RunOverError:
             await self._settle()
             raise RunOverError(run.play.status) from None
+        run.core.metrics.call_seconds[recorded.entry.header.kind].observe(
+            time.perf_counter() - began
+        )
         if run.ending or not run.taking_calls.is_set():
             await self._settle()
         if run.ending:

@@ -10,6 +10,7 @@ from bashpar.league.accounts import Accounts
 from bashpar.league.runbook import RunBook
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
+from bashpar.runs.metrics import Metrics
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.seasons import freezing
@@ -35,6 +36,7 @@ class Core:
         self.accounts = Accounts(self.database)
         self.seasons = Seasons(self.database, self.blobs, self.signer)
         self.runbook = RunBook(self.database, self.seasons)
+        self.metrics = Metrics()
         self._pin_task = pin_task
 
     @cached_property

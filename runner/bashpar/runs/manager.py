@@ -1,6 +1,7 @@
 """The runs that this manager owns: opening them, finding them, and taking over others'."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -27,6 +28,8 @@ from bashpar.seasons.definition import find_season, read_draft
 from bashpar.store.patience import patiently
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
+
+logger = logging.getLogger(__name__)
 
 MAX_REASON_CHARACTERS = 2000
 
@@ -198,12 +201,15 @@ class RunManager:
                 await companion(calls)
             run.start_play()
 
+        _log("run opened" if calls.run.journal.seq < 0 else "run taken over", calls.run.row)
         self.live[calls.run.id] = calls
         calls.run.spawn(begin())
 
     def _forget(self, run: LiveRun) -> None:
         del self.live[run.id]
         if run.row.status != "live":
+            _log("run ended", run.row)
+            self.core.metrics.runs_ended.labels(run.row.mode, run.row.status).inc()
             for listener in self.on_ended:
                 listener(run.row)
 
@@ -228,6 +234,11 @@ async def give_up(run: LiveRun, reason: str) -> RunView:
         raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")
     await run.end("gave_up", reason)
     return await view_of(run)
+
+
+def _log(event: str, row: RunRow) -> None:
+    facts = row.model_dump(include={"id", "entrant", "season", "course", "mode", "status"})
+    logger.info(event, extra={"facts": facts})
 
 
 def _require_owner(viewer: Viewer, row: RunRow) -> None:

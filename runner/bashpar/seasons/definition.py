@@ -4,12 +4,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import msgspec
 from pydantic import Field, field_validator, model_validator
 
 from bashpar.content import shipped
 from bashpar.courses.pack import RoomSource, load_room, room_names
 from bashpar.errors import InvalidError
 from bashpar.files import Strict, parse_toml, read_text, suggest
+from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import Rules
 from bashpar.sandbox.backend import Isolation, Limits
 
@@ -51,6 +53,12 @@ class SeasonFile(Strict):
             raise ValueError(f"{key}: unknown key; {suggest(key, known)}")
         # TOML has no null.
         return {key: None if value == "none" else value for key, value in table.items()}
+
+    @field_validator("retargeted")
+    @classmethod
+    def _check_retargeted(cls, table: dict[str, Any] | None) -> dict[str, Any] | None:
+        msgspec.convert(table, Retargeted | None)
+        return table
 
     @model_validator(mode="after")
     def _have_something_to_play(self) -> Self:

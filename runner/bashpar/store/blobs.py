@@ -1,10 +1,12 @@
 """Snapshots, sources and large payloads, stored by their SHA-256."""
 
+from collections.abc import Iterator
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
-from bashpar.errors import UnavailableError
+from bashpar.errors import InvalidError, UnavailableError
 from bashpar.home import write_private
 
 
@@ -13,6 +15,7 @@ class Shelf(Protocol):
 
     def put(self, digest: str, content: bytes) -> None: ...
     def get(self, digest: str) -> bytes: ...
+    def digests(self) -> Iterator[str]: ...
 
 
 class Folder:
@@ -25,6 +28,9 @@ class Folder:
 
     def get(self, digest: str) -> bytes:
         return (self._root / digest).read_bytes()
+
+    def digests(self) -> Iterator[str]:
+        return (path.name for path in self._root.glob("[0-9a-f]*"))
 
 
 class Blobs:
@@ -53,4 +59,12 @@ class Blobs:
 
 
 def open_blobs(home: Path, url: str | None) -> Blobs:
-    return Blobs(Folder(home / "blobs"))
+    if url is None:
+        return Blobs(Folder(home / "blobs"))
+    if not url.startswith("s3://"):
+        raise InvalidError("BASHPAR_BLOB_URL must look like s3://bucket/prefix")
+    if not find_spec("obstore"):
+        raise InvalidError("BASHPAR_BLOB_URL needs bashpar's `s3` extra; install it")
+    from bashpar.store.bucket import Bucket
+
+    return Blobs(Bucket(url))

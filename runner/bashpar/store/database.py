@@ -5,9 +5,10 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
-from sqlalchemy import create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlmodel import Session, select
 
 from bashpar.errors import InvalidError, UnavailableError
@@ -21,17 +22,8 @@ class Database:
     """Sessions block, so async code uses them through `asyncio.to_thread`."""
 
     def __init__(self, home: Path, url: str | None = None, *, migrate: bool = True) -> None:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.engine = open_engine(home, url)
         self.is_sqlite = url is None
-        if url is None:
-            path = home / SQLITE_FILE
-            # It holds the signing key. SQLite gives its side files the same mode.
-            if not path.exists():
-                os.close(os.open(path, os.O_CREAT, 0o600))
-            self.engine = create_engine(f"sqlite:///{path}", connect_args={"timeout": 30})
-            event.listen(self.engine, "connect", _configure_sqlite)
-        else:
-            self.engine = create_engine(postgres_url(url), pool_pre_ping=True)
         if migrate:
             self._set_up()
         with self.read() as session:
@@ -45,6 +37,8 @@ class Database:
                 yield session
         except (exc.OperationalError, exc.InterfaceError) as error:
             raise UnavailableError(f"the database is unavailable: {error.orig}") from None
+        except exc.TimeoutError:
+            raise UnavailableError("the database is too busy; try again") from None
 
     @contextmanager
     def write(self) -> Iterator[Session]:
@@ -61,18 +55,43 @@ class Database:
         self.engine.dispose()
 
     def _set_up(self) -> None:
-        from alembic import command, config, util
-
         with self.write() as session:
-            alembic = config.Config(attributes={"connection": session.connection()})
-            alembic.set_main_option("script_location", "bashpar.store:migrations")
-            try:
-                command.upgrade(alembic, "head")
-            except util.CommandError as error:
-                raise UnavailableError(f"the database is from a newer bashpar: {error}") from None
+            upgrade(session.connection())
             if not session.exec(select(InstallationRow)).first():
                 key = secrets.token_hex(32)
                 session.add(InstallationRow(id=secrets.token_hex(8), signing_key=key))
+
+
+def open_engine(home: Path, url: str | None) -> Engine:
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Parameters hold seeds and secrets, which must not reach a log through an error's message.
+    if url is not None:
+        return create_engine(
+            postgres_url(url),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            connect_args={"connect_timeout": 5},
+        )
+    path = home / SQLITE_FILE
+    # It holds the signing key. SQLite gives its side files the same mode.
+    if not path.exists():
+        os.close(os.open(path, os.O_CREAT, 0o600))
+    address = URL.create("sqlite", database=str(path))
+    engine = create_engine(address, hide_parameters=True, connect_args={"timeout": 30})
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    """Run the migrations up to a revision, inside the caller's transaction."""
+    from alembic import command, config, util
+
+    alembic = config.Config(attributes={"connection": connection})
+    alembic.set_main_option("script_location", "bashpar.store:migrations")
+    try:
+        command.upgrade(alembic, revision)
+    except util.CommandError as error:
+        raise UnavailableError(f"the database is from a newer bashpar: {error}") from None
 
 
 def postgres_url(url: str) -> str:
@@ -82,6 +101,8 @@ def postgres_url(url: str) -> str:
         parsed = None
     if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
         raise InvalidError("BASHPAR_DATABASE_URL must look like postgresql://user:pass@host/name")
+    if not find_spec("psycopg"):
+        raise InvalidError("PostgreSQL needs bashpar's `postgres` extra; install it")
     return parsed.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
 
 

@@ -1,0 +1,140 @@
+"""`bashpar demo`: scripted entrants really play a small season, which is then audited."""
+
+import shlex
+import shutil
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import typer
+
+from bashpar.agents.scripted import Blunder, solve_course
+from bashpar.audit.doctoring import doctor
+from bashpar.cli.audit import show_audit
+from bashpar.cli.boards import print_board
+from bashpar.cli.output import print_table, say, scorecard_table
+from bashpar.cli.season import freeze_file
+from bashpar.client import Client, Run
+from bashpar.client.client import api_path, receipts_path
+from bashpar.courses.pack import RoomSource
+from bashpar.errors import ConflictError, UnavailableError
+from bashpar.home import running_managers
+from bashpar.seasons.definition import find_season, read_draft
+from bashpar.server import Embedded, embedded_server
+from bashpar.settings import load_settings
+from bashpar.wire import RunView
+from bashpar.worlds.reports import task_figures
+from bashpar.worlds.scripted import play_with_bot
+from bashpar.worlds.tables import task_display
+
+_SEASON, _TASK = "demo", "errands"
+_AUDIT_WAIT_S = 120
+
+Plan = dict[str, list[Blunder]] | None
+"""The blunders of one ranked run, by room. None repeats the run before it."""
+
+_ENTRANTS: dict[str, list[Plan]] = {
+    "script-learner": [{"incident_trace": ["guess"] * 10}, {}, None],
+    "script-steady": [
+        {"incident_trace": ["guess", "near_miss"], "parser": ["guess", "guess"]},
+        {"incident_trace": ["near_miss"]},
+        None,
+    ],
+    "script-hasty": [{"incident_trace": ["guess"] * 3}, {"parser": ["guess"]}],
+}
+
+
+def demo() -> None:
+    """Play a small league in the `demo` folder of the data folder, which is made anew."""
+    settings = load_settings()
+    home = settings.home / "demo"
+    _clear(home)
+    local = {"home": home, "database_url": None, "blob_url": None}
+    with (
+        embedded_server(settings.model_copy(update=local)) as embedded,
+        Client(embedded.url, embedded.operator_token) as admin,
+    ):
+        core = embedded.service.core
+        say(f"Sandbox: {core.sandboxes.backend.name}. Database: SQLite, in {home}")
+        say("Freezing the demo season; then three scripts and a bot play it...")
+        freeze_file(admin, _SEASON, seeds=1, quiet=True)
+        catastrophic, clean, *_ = _play_league(embedded, admin)
+        for title, view in ("A clean run", clean), ("A catastrophic run", catastrophic):
+            say()
+            print_table(scorecard_table(view.card, f"{title}: {view.id}"))
+        admin.post(api_path("seasons", _SEASON, "close"), None, dict[str, object])
+        say()
+        print_board(admin, "growth")
+        say()
+        print_board(admin, "absolute")
+        say()
+        figures = task_figures(core, _SEASON, _TASK)
+        print_table(task_display(figures.rows, "time", f"World task: {figures.task.title}"))
+        bundle, key = home / "clean-run.zip", core.signer.public_key
+        admin.download(api_path("runs", clean.id, "bundle"), bundle)
+    _show_audits(bundle, key)
+    program = "bashpar" if shutil.which("bashpar") else Path(sys.executable).with_name("bashpar")
+    say("\nTo see this league's site at http://127.0.0.1:8470, run:")
+    say(f"  BASHPAR_HOME={shlex.quote(str(home))} {shlex.quote(str(program))} serve")
+
+
+def _clear(home: Path) -> None:
+    marker = home / "made-by-bashpar-demo"
+    if running_managers(home):
+        raise ConflictError(f"a server is using {home}; stop it first")
+    if marker.exists():
+        shutil.rmtree(home)
+    if home.exists():
+        raise ConflictError(f"{home} isn't the demo's own folder; move it away")
+    home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home.mkdir(mode=0o700)
+    marker.touch()
+
+
+def _play_league(embedded: Embedded, admin: Client) -> list[RunView]:
+    """Return every run, once it is published, in the order of _ENTRANTS."""
+    sources = read_draft(find_season(_SEASON)).rooms["main"]
+
+    def play(name: str) -> list[RunView]:
+        code = admin.post(api_path("invites"), {"name": name}, dict[str, object])["code"]
+        token = admin.post(api_path("join"), {"code": code}, dict[str, object])["token"]
+        with Client(embedded.url, str(token)) as client:
+            if name in _ENTRANTS:
+                runs = _play_course(client, _ENTRANTS[name], sources)
+            else:
+                runs = [client.open_run(_TASK, "ranked")]
+                play_with_bot(runs[0])
+            return [_published(run) for run in runs]
+
+    with ThreadPoolExecutor() as threads:
+        return [view for views in threads.map(play, [*_ENTRANTS, "script-bot"]) for view in views]
+
+
+def _play_course(client: Client, plans: list[Plan], sources: list[RoomSource]) -> list[Run]:
+    runs: list[Run] = []
+    for plan in plans:
+        runs.append(
+            client.open_run("main", "ranked", repeat_of=runs[-1].id if plan is None else None)
+        )
+        solve_course(runs[-1], sources, plan)
+    return runs
+
+
+def _published(run: Run) -> RunView:
+    deadline = time.monotonic() + _AUDIT_WAIT_S
+    while (view := run.view()).publication == "pending" and time.monotonic() < deadline:
+        time.sleep(0.2)
+    receipts_path(run.id).unlink()
+    if view.status == "void" or view.publication != "published":
+        raise UnavailableError(f"run {run.id} is {view.status}, {view.publication}: {view.reason}")
+    return view
+
+
+def _show_audits(bundle: Path, key: str) -> None:
+    say(f"\nThe season is closed. Auditing the clean run offline, from {bundle.name}:")
+    genuine = show_audit(bundle, key=key)
+    doctored = bundle.with_name("doctored-run.zip")
+    say(f"\nNow a doctored copy, in which {doctor(bundle, doctored)}:")
+    if (genuine, show_audit(doctored, key=key)) != (0, 1):
+        raise typer.Exit(1)
