@@ -14,7 +14,7 @@ class Parser:
         self.marks = {name: re.escape(str(mark)) for name, mark in dialect.items()}
         self.quoted = "(?!)"
         if "quote" in dialect:
-            self.quoted = "{quote}(?:{escape}.|(?!{quote}).)*+{quote}".format(**self.marks)
+            self.quoted = "{quote}(?:{escape}.|(?!{quote}|{escape}).)*{quote}".format(**self.marks)
         self.section: dict[str, Any] = {}
         self.sections = {dialect["root"]: self.section}
 
