@@ -9,7 +9,7 @@ from pathlib import Path
 
 import docker
 
-from bashpar.sandbox.docker import LOCAL_BASE, PUBLIC_BASE
+from bashpar.sandbox import images
 from tests.support.images import sandbox_image
 from tests.support.league import eventually
 
@@ -53,9 +53,7 @@ def restartable_engine():
     engine, usual = Engine(folder), docker.from_env()
     client = engine.start()
     try:
-        tags = usual.images.get(sandbox_image()).tags
-        tags += [each for each in (LOCAL_BASE, PUBLIC_BASE) if usual.images.list(each)]
-        for tag in tags:
+        for tag in images.debian(usual, None), *usual.images.get(sandbox_image()).tags:
             client.images.load(usual.api.get_image(tag))
         yield engine
     finally:
