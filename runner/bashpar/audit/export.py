@@ -160,7 +160,8 @@ class ExportAudit:
         }
         if not own:
             raise NotMadeError("you hold none for a ranked run of this season")
-        if missing := own - {listed.facts.id for listed in self.index.runs}:
+        ranked = {each.facts.id for each in self.index.runs if each.facts.mode == "ranked"}
+        if missing := own - ranked:
             problem = f"you hold receipts for run {min(missing)}, which is left out"
             if "" not in self.index.secrets:
                 raise NotMadeError(f"{problem}; in an open season, it may be newer than the export")

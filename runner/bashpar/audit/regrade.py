@@ -1,12 +1,13 @@
 """The checks that run the pinned code: each instance, each verdict and each program again."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
 from bashpar.audit.papers import Papers
-from bashpar.audit.report import Check, DiffersError, NotMadeError, expect
+from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, Visit, work_digest
 from bashpar.courses.grading import Grade, grade
 from bashpar.courses.layout import Layout, generate
@@ -62,17 +63,17 @@ class _RoomAgain:
         self._earlier: list[Earlier] = []
 
     async def check(self, visit: Visit, where: str) -> AsyncIterator[Check]:
-        yield (instance := await _make("instance", self._instance(visit), where))
+        yield (instance := await make_later("instance", self._instance(visit), where))
         if instance.status == "failed":
             return
         for number, attempt in enumerate(visit.attempts, start=1):
             subject, recorded = f"{where}, attempt {number}", attempt.outcome
             yield replace(
-                await _make("verdict", self._rejudge(attempt), subject), recorded=recorded
+                await make_later("verdict", self._rejudge(attempt), subject), recorded=recorded
             )
             if attempt.outputs:
                 yield replace(
-                    await _make("re-run", self._rerun(attempt), subject), recorded=recorded
+                    await make_later("re-run", self._rerun(attempt), subject), recorded=recorded
                 )
             self._earlier.append(Earlier(attempt.args, recorded))
 
@@ -85,11 +86,13 @@ class _RoomAgain:
         return f"the seed gives the room that was played, {layout.digest[:16]}"
 
     async def _generate(self) -> Layout:
+        # It ran once already, so a first failure is more likely the machine's than its own.
+        with contextlib.suppress(RoomError):
+            return await generate(self._referees, self._room, self._seed)
         try:
             return await generate(self._referees, self._room, self._seed)
-        except RoomError:
-            # It ran once already, so a first failure is more likely the machine's than its own.
-            return await generate(self._referees, self._room, self._seed)
+        except RoomError as error:
+            raise DiffersError(f"the pinned generator fails: {str(error)[-300:]}") from None
 
     async def _rejudge(self, attempt: Attempt) -> str:
         if attempt.snapshot is None:
@@ -127,22 +130,11 @@ class _RoomAgain:
         return graded
 
     async def _run(self, job: Job) -> bytes:
-        with await self._referees.sandboxes.take(self._room.spec) as sandbox:
+        with await self._referees.sandboxes.take(self._room.spec, spare=False) as sandbox:
             return await run_cases(sandbox, job)
 
     async def _blob(self, digest: str) -> bytes:
         return await asyncio.to_thread(self._evidence.blob, digest)
-
-
-async def _make(name: str, examining: Awaitable[str], subject: str) -> Check:
-    try:
-        return Check(name, "passed", await examining, subject)
-    except NotMadeError as error:
-        return Check(name, "not made", str(error), subject)
-    except DiffersError as error:
-        return Check(name, "failed", str(error), subject)
-    except RoomError as error:
-        return Check(name, "failed", f"the pinned code fails: {str(error)[-300:]}", subject)
 
 
 async def _refuse_to_run(_: Job) -> bytes:

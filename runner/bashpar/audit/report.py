@@ -1,7 +1,7 @@
 """What an audit finds, one check at a time."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 Status = Literal["passed", "failed", "not made", "ruled"]
@@ -36,18 +36,33 @@ class Check:
         return f"{self.name}{f' ({self.subject})' if self.subject else ''}: {self.detail}"
 
 
+# Evidence is untrusted, so a value of the wrong shape is a finding and not a crash.
+_FINDINGS = (
+    *(DiffersError, NotMadeError),
+    *(ArithmeticError, LookupError, RecursionError, TypeError, ValueError),
+)
+
+
 def make(name: str, examine: Callable[[], str], subject: str = "") -> Check:
     """Make a check. `examine` returns what it proved, or raises one of the two errors above."""
-    check = Check(name, "failed", "", subject)
     try:
-        return replace(check, status="passed", detail=examine())
-    except NotMadeError as error:
-        return replace(check, status="not made", detail=str(error))
-    except DiffersError as error:
-        return replace(check, detail=str(error))
-    except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:
-        # Evidence is untrusted, so values of the wrong shape are a finding and not a crash.
-        return replace(check, detail=f"malformed: {str(error)[:300]}")
+        return Check(name, "passed", examine(), subject)
+    except _FINDINGS as error:
+        return _finding(name, error, subject)
+
+
+async def make_later(name: str, examining: Awaitable[str], subject: str) -> Check:
+    try:
+        return Check(name, "passed", await examining, subject)
+    except _FINDINGS as error:
+        return _finding(name, error, subject)
+
+
+def _finding(name: str, error: Exception, subject: str) -> Check:
+    if isinstance(error, NotMadeError):
+        return Check(name, "not made", str(error), subject)
+    detail = str(error) if isinstance(error, DiffersError) else f"malformed: {str(error)[:300]}"
+    return Check(name, "failed", detail, subject)
 
 
 def expect(what: str, *, expected: object, found: object) -> None:

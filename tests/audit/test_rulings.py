@@ -1,0 +1,137 @@
+"""A run that doesn't reproduce is held, and a signed ruling settles it."""
+
+import json
+
+import pytest
+
+from bashpar.audit.report import conclude
+from bashpar.errors import ConflictError, ForbiddenError, InvalidError
+from tests.support.bundles import audit, bundle_of, first_failure, named, outcome_of, unzip
+from tests.support.league import eventually, solve_room
+
+pytestmark = pytest.mark.usefixtures("marked_reruns")
+
+
+def write_tool(run, works_if):
+    run.bash(f'echo "{works_if} && echo \\$((\\$(cat) * $(cat factor.txt)))" > tool.sh')
+
+
+def rule(client, run, decision, reason="as the rules say"):
+    return client.post(f"/v1/runs/{run.id}/ruling", {"decision": decision, "reason": reason}, dict)
+
+
+def flaky_pass(league, entrant, course="tool"):
+    run = entrant.open_run(course, "ranked", season="tiny")
+    while run.room.name != "doubler":
+        solve_room(run)
+    write_tool(run, "[ ! -e /tmp/again ]")
+    assert run.submit().status == "cleared"
+    assert outcome_of(league, run)["publication"] == "held"
+    return run
+
+
+def baseline(league, entrant, course):
+    rows = league.service.core.runbook.boards.rows("tiny", course, "growth")
+    return next(row.baseline for row in rows if row.entrant == entrant.name)
+
+
+async def test_a_pass_that_does_not_reproduce_scores_the_cap(quick_league, referees, signer):
+    entrant, admin = quick_league.entrant(), quick_league.admin
+    run = flaky_pass(quick_league, entrant, "main")
+    later = entrant.open_run("main", "ranked", season="tiny")
+    later.give_up("hoping for a new baseline")
+    outcome_of(quick_league, later)
+    assert baseline(quick_league, entrant, "main") is None
+    assert first_failure(await audit(bundle_of(admin, run), referees)).name == "re-run"
+
+    with pytest.raises(ForbiddenError):
+        rule(entrant, run, "void")
+    with pytest.raises(ConflictError, match="choose from cap"):
+        rule(admin, run, "uphold")
+    with pytest.raises(InvalidError):
+        rule(admin, run, "cap", " ")
+    assert rule(admin, run, "cap", "the tool is flaky")["publication"] == "published"
+    with pytest.raises(ConflictError, match="only a held run"):
+        rule(admin, run, "void")
+
+    assert [room.to_par for room in run.view().card.rooms] == [-3, -3, 10]
+    first = baseline(quick_league, entrant, "main")
+    assert (first.run, first.to_par, first.finished) == (run.id, 4, False)
+    checks = await audit(bundle_of(admin, run), referees, key=signer.public_key)
+    assert (conclude(checks), named(checks, "ruled")) == ("passed", {"re-run"})
+    public = quick_league.client().get(f"/v1/runs/{run.id}/audit", dict)
+    assert [ruling["reason"] for ruling in public["rulings"]] == ["the tool is flaky"]
+
+
+async def test_a_held_bundle_fails_even_where_it_reproduces(quick_league, referees, monkeypatch):
+    run = flaky_pass(quick_league, quick_league.entrant())
+    monkeypatch.undo()
+    checks = await audit(bundle_of(quick_league.admin, run), referees)
+    assert named(checks, "failed") == {"publication"}
+
+    rule(quick_league.admin, run, "recheck", "our engine was misconfigured")
+    assert outcome_of(quick_league, run)["publication"] == "published"
+    record = json.loads(unzip(bundle_of(quick_league.admin, run))["record.json"])
+    assert [ruling["decision"] for ruling in record["rulings"]] == ["recheck"]
+    assert record["facts"]["to_par"] == -3
+
+
+async def test_a_failure_that_would_now_pass_is_upheld(quick_league, referees):
+    run = quick_league.entrant().open_run("tool", "ranked", season="tiny")
+    write_tool(run, "[ -e /tmp/again ]")
+    assert run.submit().verdict == "failed"
+    solve_room(run)
+    assert outcome_of(quick_league, run)["publication"] == "held"
+    before = run.view().to_par
+    with pytest.raises(ConflictError, match="choose from uphold"):
+        rule(quick_league.admin, run, "cap")
+    rule(quick_league.admin, run, "uphold")
+    assert (run.view().publication, run.view().to_par) == ("published", before)
+    assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
+
+
+async def test_a_void_ruling_takes_the_score_and_returns_the_quota(quick_league, referees):
+    entrant = quick_league.entrant()
+    run = flaky_pass(quick_league, entrant)
+    rule(quick_league.admin, run, "void", "our image was wrong")
+    view = run.view()
+    assert (view.status, view.to_par, view.reason) == ("void", None, "our image was wrong")
+    assert entrant.get("/v1/me?season=tiny", dict)["ranked_runs_left"] == 10
+    assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
+
+
+async def test_a_run_whose_snapshot_the_server_lost_can_be_voided(quick_league, referees):
+    run = quick_league.entrant().open_run("one", "ranked", season="tiny")
+    run.bash(f"echo {run.id} > unique")
+    seq = run.submit(word="x").seq
+    (quick_league.home / "blobs" / quick_league.ledger(run)[seq].data(dict)["snapshot"]).unlink()
+    with pytest.raises(ConflictError, match="only a held run"):
+        rule(quick_league.admin, run, "void")
+    run.give_up("done")
+    eventually(lambda: quick_league.admin.get(f"/v1/runs/{run.id}/audit", dict)["delay"])
+    with pytest.raises(ConflictError, match="choose from void"):
+        rule(quick_league.admin, run, "cap")
+    rule(quick_league.admin, run, "void", "our disk lost a snapshot")
+    checks = await audit(bundle_of(quick_league.admin, run), referees)
+    assert (conclude(checks), named(checks, "ruled")) == ("passed", {"snapshots"})
+
+
+def test_a_score_changed_in_the_database_is_never_published(quick_league):
+    core, run = quick_league.service.core, quick_league.entrant().open_run("one", season="tiny")
+    run.give_up("done")
+    outcome_of(quick_league, run)
+
+    async def audit_again():
+        quick_league.service.publisher.take_up(row)
+
+    row = core.runbook.update(run.id, publication="pending", to_par=-3)
+    quick_league.wait_for(audit_again())
+    (failure,) = (
+        each for each in outcome_of(quick_league, run)["checks"] if each["status"] == "failed"
+    )
+    assert failure["detail"] == "facts.to_par: expected 10, found -3"
+    public = quick_league.client().get(f"/v1/runs/{run.id}/audit", dict)
+    assert (public["publication"], "found -3" in str(public)) == ("held", False)
+    with pytest.raises(ConflictError, match="choose from void, recheck"):
+        rule(quick_league.admin, run, "uphold")
+    rule(quick_league.admin, run, "void")
