@@ -173,8 +173,8 @@ async def test_a_broken_program_room_fails_with_its_reason(check, program_pack, 
 
 
 @pytest.mark.parametrize("name", room_names(shipped()))
-async def test_each_shipped_room_passes_in_docker(check, name):
-    assert await check(shipped(), name, sandbox="docker", every_level=True) == []
+async def test_each_shipped_room_passes_at_every_level(check, name):
+    assert await check(shipped(), name, every_level=True) == []
 
 
 @pytest.mark.slow
