@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from bashpar.agents.mcp_http import McpEndpoint
 from bashpar.agents.mcp_server import IDEMPOTENCY_KEY, RECEIPT
 from tests.support.league import solve_room
+from tests.support.worlds import freeze_tasks
 
 SHELL = ["bash", "read_file", "write_file"]
 JSON_RPC = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
@@ -73,6 +74,20 @@ async def test_an_agent_opens_its_own_run(quick_league):
     async with connected(quick_league.entrant(), "/mcp") as client:
         assert await names(client) == ["open_run", "room", *SHELL, "submit", "give_up"]
         await open_and_clear(client)
+
+
+async def test_a_world_task_is_played_and_exported(quick_league):
+    entrant, season = quick_league.entrant(), freeze_tasks(quick_league, walk={"goal": "zone:2"})
+    run = entrant.open_run("walk", season=season)
+    async with connected(entrant, f"/v1/runs/{run.id}/mcp") as client:
+        assert {tool.name for tool in run.room.tools} < set(await names(client))
+    async with connected(entrant, "/mcp") as client:
+        assert "`standings`" in await text(client, "room", run=run.id)
+        assert "no goal action" in await text(client, "submit", run=run.id, args={})
+        standings = await text(client, "submit", run=run.id, tool="standings", args={})
+        assert "gave_up" in await text(client, "give_up", run=run.id, reason="Enough.")
+    steps = entrant.get(f"/v1/runs/{run.id}/trajectory", dict)["steps"]
+    assert steps[1]["observation"]["results"][0]["content"].strip() == standings
 
 
 async def test_refusals_are_tool_errors_that_cost_nothing(quick_league):

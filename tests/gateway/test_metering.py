@@ -173,7 +173,9 @@ WORDS = st.sampled_from(
     ["type", "usage", "choices", "delta", "message", "response", "output", "content", "text"]
 )
 LEAVES = st.none() | st.integers() | WORDS | st.sampled_from(["message_start", "error"])
-SHAPES = st.recursive(LEAVES, lambda v: st.lists(v, max_size=3) | st.dictionaries(WORDS, v))
+SHAPES = st.recursive(
+    LEAVES, lambda v: st.lists(v, max_size=3) | st.dictionaries(WORDS, v), max_leaves=8
+)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
-from tests.support.league import bashpar
+from tests.support.league import League, bashpar
 from tests.support.provider import USAGE, Reply, call, solve_riddle
 
 ROOT = Path(__file__).parent.parent.parent
@@ -65,6 +65,8 @@ def test_a_model_that_cannot_be_used_opens_no_run(run_model, provider, entrant, 
     failed = run_model("--ranked", "--yes", "--provider", "openai", check=False)
     assert "no run was opened" in failed.stderr
     assert "authorization" not in provider.asked[0].headers
+    provider.script = [Reply("I have no tools.")]
+    assert "no ranked run was opened" in run_model("--ranked", "--yes", check=False).stderr
     assert "one" in entrant.get("/v1/me?season=tiny", dict)["baseline_next"]
 
 
@@ -83,11 +85,14 @@ def test_only_its_entrant_reports_a_live_runs_tokens(entrant, quick_league):
         entrant.post(path, {"input": 1}, dict)
 
 
-def test_the_example_agent_clears_a_room(entrant, provider):
+def test_the_example_agent_clears_a_room(provider, tmp_path):
     provider.script = solve_riddle
-    login = {"BASHPAR_URL": entrant.url, "BASHPAR_TOKEN": entrant.token}
-    command = [sys.executable, ROOT / "examples/agent.py", provider.url, "mock", "one"]
-    assert subprocess.check_output(command, env=os.environ | login).endswith(b" cleared -3\n")
+    # It plays the newest season, which other tests change on a shared server.
+    with League.embedded(tmp_path, sandbox="bubblewrap") as league:
+        league.freeze()
+        login = {"BASHPAR_URL": league.url, "BASHPAR_TOKEN": league.entrant().token}
+        command = [sys.executable, ROOT / "examples/agent.py", provider.url, "mock", "one"]
+        assert subprocess.check_output(command, env=os.environ | login).endswith(b" cleared -3\n")
 
 
 def test_the_agents_folder_needs_only_the_standard_library():

@@ -22,6 +22,11 @@ class McpEndpoint:
         self._running: asyncio.Task[None] | None = None
         self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
 
+    async def load(self) -> ASGIApp:
+        """Call it before starting a client that won't wait long for its tools."""
+        self._running = self._running or asyncio.create_task(self._run())
+        return await asyncio.shield(self._app)
+
     async def serve(self, toolbox: Toolbox, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request, at any path and Host. The caller has checked who is asking.
 
@@ -36,8 +41,7 @@ class McpEndpoint:
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        self._running = self._running or asyncio.create_task(self._run())
-        app = await asyncio.shield(self._app)
+        app = await self.load()
         await app({**scope, _TOOLBOX: toolbox}, receive_again, send)
 
     async def serve_run(self, calls: Calls, scope: Scope, receive: Receive, send: Send) -> None:

@@ -71,7 +71,7 @@ def run(
     # A provider's key goes to another address only when it is named.
     key = _key(key_env or (None if base_url else preset.key_env))
     chosen = APIS[api or preset.api](base_url or preset.base_url, model, key, effort, max_tokens)
-    _try_out(chosen)
+    _try_out(chosen, ranked=ranked)
 
     def play(client: Client, opened: Run) -> _Played:
         with ShownRun(client, opened) as shown:
@@ -108,17 +108,22 @@ def _key(variable: str | None) -> str | None:
     return key
 
 
-def _try_out(model: Model) -> None:
+def _try_out(model: Model, *, ranked: bool) -> None:
     """Fail before a run is on record, since a mistyped model must not become a baseline."""
     if not model.base_url.startswith(("http://", "https://")):
         raise InvalidError(f"{model.base_url!r} is not a model's address; try http://HOST:PORT/v1")
     try:
-        model.try_out()
+        calls_tools = model.calls_tools()
     except HttpError as error:
         raise UnavailableError(
             f"the model can't be used, so no run was opened: {error}\n"
             "Check --model, and --provider or --base-url."
         ) from None
+    doubt = "the model called no tool when asked to; it or its chat template may not support tools"
+    if ranked and not calls_tools:
+        raise InvalidError(f"{doubt}, so no ranked run was opened")
+    if not calls_tools:
+        say(f"Warning: {doubt}.", error=True)
 
 
 def _can_be_confirmed(view: RunView) -> bool:
@@ -128,7 +133,8 @@ def _can_be_confirmed(view: RunView) -> bool:
 
 def _show(played: _Played) -> None:
     view, tokens = played.run, played.tokens
-    print_table(scorecard_table(view.card, f"Run {view.id} ({view.mode})"))
+    if view.card.rooms:
+        print_table(scorecard_table(view.card, f"Run {view.id} ({view.mode})"))
     say(f"{view.status}: {view.reason}")
     say(
         f"Self-reported tokens: {tokens.input:,} input, {tokens.output:,} output, "

@@ -1,5 +1,6 @@
 """The agent's loop: show the model a room, run its calls, and go on until the run is over."""
 
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -55,6 +56,7 @@ class Agent:
     nudges: int = 3
     """How often in a row the model may fail to call a tool."""
     turns_per_room: int = 200
+    """Not for a world task, which is one long room with a time limit."""
 
     def play(self, run: Run) -> Json:
         """Play until the run is over, and return its last view.
@@ -73,7 +75,8 @@ class Agent:
         """Return a reason to give up, or None once the room is behind us."""
         conversation = _Conversation(room)
         idle = 0
-        for _ in range(self.turns_per_room):
+        has_goal = any(tool["goal"] for tool in room["tools"])
+        for _ in range(self.turns_per_room) if has_goal else itertools.count():
             turn = conversation.next_turn(self.model)
             self.on_turn(turn)
             idle = 0 if turn.calls else idle + 1

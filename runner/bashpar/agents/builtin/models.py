@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from .web import HttpError, Json, fetch
@@ -63,15 +63,12 @@ class Model(ABC):
         except (LookupError, TypeError, AttributeError):
             raise HttpError(url, 200, f"not a model's reply: {reply!r:.300}") from None
 
-    def try_out(self) -> None:
-        """Raise HttpError at once unless the model answers a small request that offers a tool."""
-        tool = {
-            "name": "wait",
-            "description": "Wait.",
-            "input_schema": {"type": "object", "properties": {}},
-        }
-        brief = replace(self, max_tokens=16)
-        brief.ask("Be brief.", [{"role": "user", "content": "Say OK."}], [tool], patient=False)
+    def calls_tools(self) -> bool:
+        """Ask for one tool call, and tell whether it came. Raise HttpError without retrying."""
+        schema = {"type": "object", "properties": {}}
+        tool = {"name": "ready", "description": "Say that you are ready.", "input_schema": schema}
+        asked = [{"role": "user", "content": "Call the tool `ready`."}]
+        return bool(self.ask("Be brief.", asked, [tool], patient=False).calls)
 
     @abstractmethod
     def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:

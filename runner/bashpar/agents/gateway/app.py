@@ -16,7 +16,8 @@ from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.transcript import Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.errors import BashparError, NotFoundError, TooLargeError
+from bashpar.bodies import read_body
+from bashpar.errors import BashparError, NotFoundError
 from bashpar.rules.usage import Usage
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -82,7 +83,8 @@ class Gateway:
         wire = _ROUTES.get(http.scope["path"]) if http.method == "POST" else None
         if wire is None:
             raise NotFoundError(f"no such route; POST to {', '.join(_ROUTES)}")
-        request = vet_request(await _read_body(http), http.headers, wire, self._upstreams)
+        raw = await read_body(http.receive, http.headers.get("content-length"), MAX_REQUEST_BYTES)
+        request = vet_request(raw, http.headers, wire, self._upstreams)
         hung_up = asyncio.ensure_future(http.receive())
         try:
             while True:
@@ -124,12 +126,3 @@ class Gateway:
             hold.usage, rates = relay.bill()
             await relay.record(hold.usage, rates)
         return relay
-
-
-async def _read_body(http: Request) -> bytes:
-    body = bytearray()
-    async for chunk in http.stream():
-        body += chunk
-        if len(body) > MAX_REQUEST_BYTES:
-            raise TooLargeError(f"a request may hold at most {MAX_REQUEST_BYTES >> 20} MB")
-    return bytes(body)

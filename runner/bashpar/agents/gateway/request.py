@@ -9,9 +9,9 @@ from bashpar.agents.gateway.budget import Account, Charge
 from bashpar.agents.gateway.prices import STANDARD_TIERS
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires.base import Json, Wire
+from bashpar.bodies import parse_json
 from bashpar.errors import ForbiddenError, InvalidError
 
-MAX_DEPTH = 64
 HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""
 
@@ -58,7 +58,9 @@ def vet_request(
     raw: bytes, headers: Mapping[str, str], wire: Wire, upstreams: Iterable[Upstream]
 ) -> ModelRequest:
     """Refuse all that could reach beyond the model or escape the meter."""
-    body = _parse(raw)
+    body = parse_json(raw, allow_nul=True)
+    if not isinstance(body, dict):
+        raise InvalidError("the request must be a JSON object")
     upstream = _route(body.get("model"), wire, list(upstreams))
     for name in body.keys() - wire.fields - set(upstream.provider.extra_fields):
         if body[name] is not None and body[name] is not False:
@@ -76,27 +78,6 @@ def vet_request(
         output_limit=_output_limit(body, upstream),
         caches_for_an_hour=b'"ttl":"1h"' in msgspec.json.encode(body),
     )
-
-
-def _parse(raw: bytes) -> Json:
-    too_deep = InvalidError(f"the request nests more than {MAX_DEPTH} levels deep")
-    try:
-        body = msgspec.json.decode(raw, type=Json)
-    except RecursionError:
-        raise too_deep from None
-    except ValueError as error:
-        raise InvalidError(f"the request must be a JSON object: {error}") from None
-    level: list[Json | list[object]] = [body]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
-        ]
-        if not level:
-            return body
-    raise too_deep
 
 
 def _route(model: object, wire: Wire, upstreams: list[Upstream]) -> Upstream:
