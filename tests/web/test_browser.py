@@ -28,10 +28,9 @@ async def sign_in(page, client, back="/seasons"):
 async def tab_to(page, text):
     for _ in range(80):
         await page.keyboard.press("Tab")
-        if text in await page.evaluate("document.activeElement.textContent"):
-            assert await page.evaluate("getComputedStyle(document.activeElement).outlineStyle") == (
-                "solid"
-            )
+        if (await page.evaluate("document.activeElement.textContent")).startswith(text):
+            outline = await page.evaluate("getComputedStyle(document.activeElement).outlineStyle")
+            assert outline == "solid"
             return
     pytest.fail(f"the keyboard never reached {text!r}")
 

@@ -14,6 +14,7 @@ from bashpar.rules.usage import Usage
 from bashpar.rules.world_result import WorldResult
 from bashpar.worlds.scripted import play_with_bot
 from tests.support.bundles import outcome_of
+from tests.support.hosted import book, submit
 from tests.support.league import solve_room, tiny_course
 from tests.support.records import new_season, record_official, record_run
 from tests.support.site import hold, read, visit
@@ -224,6 +225,17 @@ def test_the_admins_page_lists_live_and_held_runs(site):
     live.give_up("enough")
     site.admin.post(f"/v1/runs/{held.id}/ruling", {"decision": "void", "reason": "a test"}, dict)
     assert "Ruling: void a test" in read(site, f"/runs/{held.id}")
+
+
+def test_a_scheduled_holdout_is_in_the_queue_and_has_a_page(site):
+    season, entrant = new_season(site), site.entrant()
+    submit(entrant, "solve")
+    schedule = book(site, "holdouts", "sealed", [entrant], at="in 2 hours", season=season)
+    for path in "/admin", f"/seasons/{season}":
+        assert f'href="/schedules/{schedule.id}"' in visit(site, path, site.admin).text
+    assert f"{entrant.name} bot@1 queued" in read(site, f"/schedules/{schedule.id}")
+    site.admin.post(f"/v1/schedules/{schedule.id}/cancel", {}, dict)
+    assert f"/schedules/{schedule.id}" not in visit(site, "/admin", site.admin).text
 
 
 @pytest.mark.parametrize(

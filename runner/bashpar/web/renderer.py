@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable
@@ -28,11 +29,12 @@ Build = Callable[[Core, Visit], Page]
 class Renderer:
     """The child starts with the first page, and again if it dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = pickle.dumps(settings)
         self._child: ProcessPoolExecutor | None = None
         self._waiting = 0
 
-    async def html(self, settings: Settings, build: Build, visit: Visit) -> bytes:
+    async def html(self, build: Build, visit: Visit) -> bytes:
         if self._waiting >= MAX_WAITING:
             raise BusyError("too many pages are being asked for; try again in a moment")
         child = self._child = self._child or ProcessPoolExecutor(
@@ -40,7 +42,7 @@ class Renderer:
         )
         self._waiting += 1
         try:
-            work = child.submit(_make, settings.model_dump_json(), build, visit)
+            work = child.submit(_make, self._settings, build, visit)
             return await asyncio.wrap_future(work)
         except BrokenProcessPool:
             if self._child is child:
@@ -55,7 +57,6 @@ class Renderer:
 
 
 def _settle_in() -> None:
-    os.nice(_NICENESS)
     # Ctrl-C reaches the whole process group, and the manager closes this process in its turn.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -66,13 +67,17 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def _make(settings: str, build: Build, visit: Visit) -> bytes:
+def _make(settings: bytes, build: Build, visit: Visit) -> bytes:
     return render(build(_core(settings), visit), visit)
 
 
 @cache
-def _core(settings: str) -> Core:
+def _core(settings: bytes) -> Core:
+    # A Core is built on a loop, though reading from it needs none.
     async def open_core() -> Core:
-        return Core(Settings.model_validate_json(settings), pin_task, migrate=False)
+        return Core(pickle.loads(settings), pin_task, migrate=False)
 
-    return asyncio.run(open_core())
+    core = asyncio.run(open_core())
+    # Only now, or on a busy machine the imports would keep the first visitor waiting.
+    os.nice(_NICENESS)
+    return core

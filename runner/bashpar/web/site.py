@@ -17,8 +17,10 @@ def add_site(app: FastAPI) -> None:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with api_lifespan(app), aclosing(Renderer()) as app.state.renderer:
-            yield
+        async with api_lifespan(app):
+            app.state.renderer = Renderer(app.state.service.core.settings)
+            async with aclosing(app.state.renderer):
+                yield
 
     app.router.lifespan_context = lifespan
     app.include_router(routes.router)

@@ -70,7 +70,7 @@ class Visitor:
     ) -> Response:
         """Make a page that reads the database. Its values are passed by name."""
         work = partial(build, **values)
-        return HTMLResponse(await self._renderer.html(self.core.settings, work, self.visit))
+        return HTMLResponse(await self._renderer.html(work, self.visit))
 
 
 async def _visitor(request: Request) -> Visitor:
