@@ -26,8 +26,9 @@ def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | Non
     """Retarget each course that has a target. A holdout is left alone: its dials are secret."""
     row, season = seasons.row(name), seasons.get(name)
     if row.closed_at is None:
-        waiting_for = seasons.waiting_for(row) or f"`bashpar season close {name}`"
-        raise ConflictError(f"only a closed season is retargeted; {name} waits for {waiting_for}")
+        wait = seasons.waiting_for(row)
+        fix = f"{name} waits for {wait}" if wait else f"run `bashpar season close {name}`"
+        raise ConflictError(f"only a closed season is retargeted; {fix}")
     new_name = new_name or _successor(name)
     seasons.require_new(new_name)
     courses = {

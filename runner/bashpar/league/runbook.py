@@ -90,7 +90,10 @@ class RunBook:
         if not has_power(viewer, "oversee"):
             own = col(RunRow.entrant) == (viewer.name if viewer else "")
             query = query.where(or_(col(RunRow.mode) != "practice", own))
-        query = query.order_by(col(RunRow.opened_at).desc()).offset(offset).limit(limit)
+        # Without the sum, SQLite walks a whole season in order of time to find a few runs in it.
+        few = wanted.entrant or wanted.status or wanted.publication in ("pending", "held")
+        age = col(RunRow.opened_at) + 0 if few else col(RunRow.opened_at)
+        query = query.order_by(age.desc()).offset(offset).limit(limit)
         with self._database.read() as session:
             rows = session.exec(query).all()
             disclosure = Disclosure(session, self._seasons, rows)

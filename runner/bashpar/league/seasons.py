@@ -132,14 +132,21 @@ class Seasons:
     def _waiting_for(self, session: Session, row: SeasonRow) -> str | None:
         if (repeats_end_at := self.repeats_end_at(row)) is None:
             return None
-        ranked = select(RunRow.id).where(RunRow.season == row.name, RunRow.mode == "ranked")
-        unpublished = ranked.where(col(RunRow.publication).in_(["pending", "held"]))
+        unpublished = select(RunRow.id).where(
+            col(RunRow.publication).in_(["pending", "held"]),
+            col(RunRow.season) + "" == row.name,  # Keeps the planner on the unpublished runs.
+            RunRow.mode == "ranked",
+        )
         if run := session.exec(unpublished.limit(1)).first():
             return f"run {run}, which is live, being audited or held"
         repeat = aliased(RunRow)
         repeated = select(repeat.id).where(repeat.repeat_of == RunRow.id, repeat.status != "void")
-        repeatable = ranked.where(
-            col(RunRow.repeat_of).is_(None), RunRow.status != "void", ~repeated.exists()
+        repeatable = select(RunRow.id).where(
+            RunRow.season == row.name,
+            RunRow.mode == "ranked",
+            col(RunRow.repeat_of).is_(None),
+            RunRow.status != "void",
+            ~repeated.exists(),
         )
         if time.time() < repeats_end_at and session.exec(repeatable.limit(1)).first():
             return f"repeats, until {moment(repeats_end_at)}"
