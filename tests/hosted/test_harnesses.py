@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bashpar.agents.hosted.upload import pack
-from tests.support.hosted import ended, log_of, riddle_solver, start, submit
+from tests.support.hosted import ended, log_of, riddle_solver, set_policy, start, submit
 from tests.support.league import League
 from tests.support.provider import USAGE, Reply, call
 
@@ -19,18 +19,18 @@ EFFORT_FIELDS = ["output_config", "reasoning", "reasoning_effort"]
 def docker_host(tmp_path_factory):
     with League.embedded(tmp_path_factory.mktemp("harnesses")) as league:
         league.freeze()
+        set_policy(league, continues=1, restarts=0)
         yield league
 
 
 def stops_once_then_solves(asked):
     if not asked.tools:
         return Reply("OK.")
-    if "The run is not over" not in str(asked.items):
+    if "The run is not over" not in str(asked.items) or len(asked.results) > 2:
         return Reply("I am done here.")
-    assert "I am done here." in str(asked.items), "the conversation wasn't continued"
     if not asked.results:
         return call("room")
-    if "word=" not in asked.results[-1]:
+    if len(asked.results) == 1:
         return call("bash", command="echo word=$(rev clue.txt)")
     return riddle_solver(asked)
 
@@ -58,6 +58,7 @@ def test_a_real_cli_is_told_to_continue_and_clears_a_room(
     last = [asked for asked in provider.asked if asked.tools][-1]
     assert "The word is in clue.txt" in last.results[0]
     assert "Mind the gap." in str(last.items)
+    assert "I am done here." in str(last.items), "the conversation wasn't continued"
     assert "low" in str([last.body.get(key) for key in EFFORT_FIELDS]), last.body.keys()
 
 

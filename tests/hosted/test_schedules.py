@@ -62,7 +62,7 @@ def test_a_holdout_from_scheduling_to_retirement(host, provider):
     with pytest.raises(ForbiddenError):
         log_of(ada, own)
     with pytest.raises(ForbiddenError):
-        start(ada, "sealed", season=season)
+        start(bob, "sealed", season=season)
 
     secret = host.admin.post(retire, None, dict)["secret"]
     pinned = ada.get(f"/v1/seasons/{season}", dict)["manifest"]["courses"]["sealed"]

@@ -90,7 +90,7 @@ def riddle_solver(asked):
         return Reply("OK.")
     if not asked.results:
         return call("bash", command="echo word=$(rev clue.txt)")
-    return call("answer", word=asked.results[-1].split("word=")[1][:20])
+    return call("answer", word=asked.results[-1].partition("word=")[2][:20])
 
 
 def runs_of(league, schedule):

@@ -104,6 +104,9 @@ class Hosting:
             # A void run's cause is public, and this one may name files on the server.
             await run.tell_admin(str(error))
             raise UnavailableError("the server's settings for hosted agents are at fault") from None
+        if agent.manifest["harness"] != "builtin":
+            # A CLI that finds the MCP server slow starts without its tools.
+            await self._mcp.load()
         resumed = ROLE in run.row.containers
         sandbox = await run.reattach(ROLE) if resumed else await self._start(run, agent)
         door = RelayedServer(Door(calls, self._mcp, gateway, log))

@@ -37,7 +37,7 @@ def require_money(core: Core, entrant: str, model: str) -> None:
         if rates and (rates.input or rates.output):
             raise ConflictError(
                 f"of your budget of ${limit:,.2f}, ${spending.spent_usd:,.2f} is spent and "
-                f"${spending.held_usd:,.2f} is held by your live runs; an admin can raise the budget"
+                f"${spending.held_usd:,.2f} is held by your live runs; an admin can raise it"
             )
 
 

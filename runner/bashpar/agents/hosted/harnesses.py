@@ -153,7 +153,7 @@ def _claude_code(start: Start) -> Launch:
 
 
 def _codex(start: Start) -> Launch:
-    settings: dict[str, str | int] = {
+    settings: dict[str, str | int | list[str]] = {
         "web_search": "disabled",
         "model_provider": "gateway",
         "model_providers.gateway.name": "gateway",
@@ -164,10 +164,12 @@ def _codex(start: Start) -> Launch:
         "model_providers.gateway.stream_idle_timeout_ms": _PATIENCE_S * 1000,
         "mcp_servers.bashpar.url": start.mcp_url,
         "mcp_servers.bashpar.required": True,
+        # Otherwise the model has to search for the run's tools before it can call them.
+        "mcp_servers.bashpar.omit_tools_from": ["deferred"],
         "mcp_servers.bashpar.startup_timeout_sec": 120,
         "mcp_servers.bashpar.tool_timeout_sec": _PATIENCE_S,
     }
-    argv = ["codex", "exec", *["resume", "--last"] * start.has_session, "--json"]
+    argv = ["codex", "exec", *["resume", "--last"] * start.has_session]
     argv += ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
     argv += ["--model", start.model, *start.effort("-c", "model_reasoning_effort={}")]
     for key, value in settings.items():
@@ -190,7 +192,7 @@ def _opencode(start: Start) -> Launch:
         "permission": {"websearch": "deny", "webfetch": "deny"},
         "autoupdate": False,
     }
-    argv = ["opencode", "run", "--format=json", "--dangerously-skip-permissions"]
+    argv = ["opencode", "run", "--dangerously-skip-permissions"]
     argv += [f"--model={model}", "--title=bashpar", *start.effort("--variant={}")]
     return Launch(
         [*argv, *["--continue"] * start.has_session],

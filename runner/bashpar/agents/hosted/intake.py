@@ -52,10 +52,13 @@ class Intake:
         row = AgentRow(
             entrant=entrant,
             name=manifest.name,
+            version=0,
             sha256=digest,
             manifest=manifest.model_dump(),
             image=image,
             limits=limits,
+            source_blob="",
+            built_blob="",
             stored_bytes=len(archive) + len(built),
             submitted_at=time.time(),
         )
