@@ -1,4 +1,4 @@
-"""What the payload of each kind of ledger entry holds. docs/ledger.md lists their metas too."""
+"""What the payload of each kind of ledger entry holds. docs/bundle.md lists their metas too."""
 
 from typing import Any, Literal
 
