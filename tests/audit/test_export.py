@@ -9,6 +9,7 @@ import pytest
 from bashpar.audit.offline import own_referees
 from bashpar.audit.receipts import ReceiptFolder
 from bashpar.audit.report import conclude
+from bashpar.cli.audit import save_export
 from bashpar.client.client import receipts_path
 from bashpar.errors import ForbiddenError
 from bashpar.league.admission import Application
@@ -176,6 +177,7 @@ async def test_no_member_can_be_changed_or_dropped(export):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 async def test_an_export_brings_its_images_to_an_engine_that_lacks_them(league, tmp_path):
     pack = tmp_path / "pack"
     shutil.copytree(TINY, pack)
@@ -187,7 +189,8 @@ async def test_an_export_brings_its_images_to_an_engine_that_lacks_them(league, 
     )
     run = solve_course(league.entrant().open_run("main", "ranked", season=season))
     bundle = bundle_of(league.admin, run)
-    export = export_of(league.admin, season)
+    save_export(league.admin, season, tmp_path / "export.zip")
+    export = (tmp_path / "export.zip").read_bytes()
     images = league.service.core.sandboxes.backend.client.images
     pin = league.service.core.seasons.get(season).rooms["main"][0].spec.image
     images.remove(pin, force=True)

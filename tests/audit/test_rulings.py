@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from bashpar.audit import regrade
 from bashpar.audit.report import conclude
+from bashpar.courses.programs import run_cases
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
-from tests.support.bundles import audit, bundle_of, first_failure, named, outcome_of, unzip
-from tests.support.league import eventually, solve_room
+from tests.support.bundles import audit, bundle_of, fetch, first_failure, named, outcome_of, unzip
+from tests.support.league import League, eventually, solve_room
 
 pytestmark = pytest.mark.usefixtures("marked_reruns")
 
@@ -51,7 +53,7 @@ async def test_a_pass_that_does_not_reproduce_scores_the_cap(quick_league, refer
     with pytest.raises(InvalidError):
         rule(admin, run, "cap", " ")
     assert rule(admin, run, "cap", "the tool is flaky")["publication"] == "published"
-    with pytest.raises(ConflictError, match="only a held run"):
+    with pytest.raises(ConflictError, match="choose from recheck"):
         rule(admin, run, "void")
 
     assert [room.to_par for room in run.view().card.rooms] == [-3, -3, 10]
@@ -74,6 +76,24 @@ async def test_a_held_bundle_fails_even_where_it_reproduces(quick_league, refere
     record = json.loads(unzip(bundle_of(quick_league.admin, run))["record.json"])
     assert [ruling["decision"] for ruling in record["rulings"]] == ["recheck"]
     assert record["facts"]["to_par"] == -3
+
+
+async def test_a_published_pass_that_stops_reproducing_can_still_be_capped(
+    quick_league, referees, monkeypatch
+):
+    run = quick_league.entrant().open_run("tool", "ranked", season="tiny")
+    write_tool(run, "[ ! -e /tmp/again ]")
+    with monkeypatch.context() as patch:
+        patch.setattr(regrade, "run_cases", run_cases)
+        run.submit()
+        assert outcome_of(quick_league, run)["publication"] == "published"
+    assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "failed"
+
+    rule(quick_league.admin, run, "recheck", "an auditor can't reproduce it")
+    assert outcome_of(quick_league, run)["publication"] == "held"
+    rule(quick_league.admin, run, "cap")
+    assert run.view().to_par == 10
+    assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
 
 
 async def test_a_failure_that_would_now_pass_is_upheld(quick_league, referees):
@@ -105,7 +125,7 @@ async def test_a_run_whose_snapshot_the_server_lost_can_be_voided(quick_league, 
     run.bash(f"echo {run.id} > unique")
     seq = run.submit(word="x").seq
     (quick_league.home / "blobs" / quick_league.ledger(run)[seq].data(dict)["snapshot"]).unlink()
-    with pytest.raises(ConflictError, match="only a held run"):
+    with pytest.raises(ConflictError, match="takes no ruling"):
         rule(quick_league.admin, run, "void")
     run.give_up("done")
     eventually(lambda: quick_league.admin.get(f"/v1/runs/{run.id}/audit", dict)["delay"])
@@ -135,3 +155,15 @@ def test_a_score_changed_in_the_database_is_never_published(quick_league):
     with pytest.raises(ConflictError, match="choose from void, recheck"):
         rule(quick_league.admin, run, "uphold")
     rule(quick_league.admin, run, "void")
+
+
+@pytest.mark.slow
+async def test_a_ruling_and_an_export_on_postgresql(tmp_path, postgres_url, referees):
+    with League.embedded(tmp_path, sandbox="bubblewrap", database_url=postgres_url) as league:
+        league.freeze()
+        run = flaky_pass(league, league.entrant())
+        held = await audit(fetch(league.admin, "/v1/seasons/tiny/export"), referees)
+        rule(league.admin, run, "cap")
+        ruled = await audit(fetch(league.admin, "/v1/seasons/tiny/export"), referees)
+    assert "run" in named(held, "not made")
+    assert (conclude(ruled), "run" in named(ruled, "passed")) == ("passed", True)

@@ -32,7 +32,7 @@ def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str)
     failed = failures(found)
     if decision not in (fitting := _fitting(row, audit, failed)):
         raise ConflictError(
-            f"`{decision}` doesn't fit what failed; choose from {', '.join(fitting)}"
+            f"`{decision}` doesn't fit this {row.publication} run; choose from {', '.join(fitting)}"
         )
     judged = failed if decision in ("cap", "uphold") else []
     capped = {each.room or 0 for each in judged if each.recorded != "failed"}
@@ -66,8 +66,13 @@ def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str)
 def _fitting(row: RunRow, audit: AuditRow, failed: list[Check]) -> list[Decision]:
     if row.publication == "pending" and audit.delay:
         return ["void"]
+    # A program can be written to stop working later, and then every outside audit of it fails.
+    if row.publication == "published" and row.status != "void":
+        return ["recheck"]
     if row.publication != "held":
-        raise ConflictError(f"run {row.id} is {row.publication}; only a held run takes a ruling")
+        raise ConflictError(
+            f"run {row.id} is {row.status} and {row.publication}, so it takes no ruling"
+        )
     if not all(each.recorded for each in failed):
         return ["void", "recheck"]
     only_failures = all(each.recorded == "failed" for each in failed)
@@ -83,7 +88,7 @@ def _capped_card(core: Core, row: RunRow, earlier: list[Ruling], ruling: Ruling)
     papers = _papers(core, row, earlier)
     if broken := failures(check_papers(papers)):
         raise ConflictError(f"the run's evidence no longer holds: {broken[0]}")
-    return papers.transcript.play.card(ruling.capped)
+    return papers.transcript.play.card({*papers.record.capped, *ruling.capped})
 
 
 def _examine(
