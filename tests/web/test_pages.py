@@ -200,8 +200,8 @@ def test_world_figures_with_their_blanks_and_charts(site):
             usage = Usage(10, cost_usd=cost).to_meta()
             core.runbook.change(session, asked.run_id, result=result, usage=usage, **ended)
     page = read(site, f"/seasons/{season}/tasks/demo")
-    assert "quick builtin 1 of 1 21%–100% 1 s 0 $4.00 frontier $4.00 100" in page
-    assert "dear builtin 0 of 1 0%–79% – 0 $9.00 – 17" in page
+    assert "quick builtin $4.00 an attempt 1 of 1 21%–100% 1 s 0 $4.00 frontier $4.00 100" in page
+    assert "dear builtin $9.00 an attempt 0 of 1 0%–79% – 0 $9.00 – 17" in page
     assert "unpriced builtin 0 of 1 0%–79% – 0 – – 17" in page
     assert re.findall(r"\w+: \$\S+ \d+%", page) == ["quick: $4.00, 100%", "dear: $9.00, 0%"]
     assert "quick builtin 100 of 1 task 100" in read(site, f"/seasons/{season}/tasks")

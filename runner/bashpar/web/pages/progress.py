@@ -14,6 +14,7 @@ from bashpar.wire import Scorecard
 @dataclass(frozen=True)
 class ReachedRoom:
     seq: int
+    opened_s: float
     verdicts: list[Header] = field(default_factory=list)
 
 
@@ -44,7 +45,7 @@ def progress_of(core: Core, row: RunRow) -> Progress:
         if header.seq > last:
             break
         if header.kind == "room":
-            rooms.append(ReachedRoom(header.seq))
+            rooms.append(ReachedRoom(header.seq, header.clock / 1000))
         elif header.kind == "verdict":
             rooms[-1].verdicts.append(header)
             play.unanswered.add(header.meta["call"])
