@@ -8,7 +8,7 @@ test:
 	@scripts/test $(PYTEST_ARGS)
 
 test-slow:
-	@scripts/test -m slow --ignore tests/deploy $(PYTEST_ARGS)
+	@scripts/test-slow $(PYTEST_ARGS)
 
 test-deploy:
 	@scripts/test-deploy $(PYTEST_ARGS)

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 _STARTS_AT_ONCE = 4
 _SPECS_WITH_SPARES = 3
+_SPARE_DELAY_S = 0.05
 
 
 def owner_of(name: str) -> str:
@@ -57,7 +58,7 @@ class Sandboxes:
         """Start containers ahead for this spec, in place of those for the least recent one."""
         waiting = self._spares[spec] = self._spares.pop(spec, deque())
         while len(waiting) < self._spares_each:
-            waiting.append(self._spawn(self._start(spec)))
+            waiting.append(self._spawn(self._start_spare(spec)))
         if len(self._spares) > _SPECS_WITH_SPARES:
             for unwanted in self._spares.pop(next(iter(self._spares))):
                 unwanted.add_done_callback(_destroy_result)
@@ -109,6 +110,11 @@ class Sandboxes:
         except asyncio.CancelledError:
             starting.add_done_callback(_destroy_result)
             raise
+
+    async def _start_spare(self, spec: Spec) -> Sandbox:
+        # The run that took the last spare is about to make its first calls, and those come first.
+        await asyncio.sleep(_SPARE_DELAY_S)
+        return await self._start(spec)
 
     async def _start(self, spec: Spec) -> Sandbox:
         async with self._starting:
