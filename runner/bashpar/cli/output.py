@@ -54,5 +54,6 @@ def scorecard_table(card: Scorecard, title: str = "") -> Table:
         ("#", "room", "par", "Ƀash", "attempts", "to par", "result", "seconds"),
         [*rows, (None, "total", None, None, "", total, card.status, card.seconds)],
         title,
-        "o passed; failed: x unique, ~ tweak, = identical",
+        "o passed; failed: x unique, ~ tweak, = identical\n"
+        "A one-shot earns a bonus. The total time includes opening rooms.",
     )

@@ -41,10 +41,13 @@ def play(
             mode: Literal["ranked", "practice"] = "ranked" if ranked or repeat else "practice"
             run = client.open_run(course, mode, seed=seed, repeat_of=repeat, season=season)
         say(f"Run {run.id}")
-        if run.live:
+        # A script that goes on with a run has seen the room, and can ask for `:brief` and `:card`.
+        terse = resume and not sys.stdin.isatty()
+        if run.live and not terse:
             _show_room(run)
-            _prompt(run)
-        _show_card(run)
+        _prompt(run)
+        if not (run.live and terse):
+            _show_card(run)
 
 
 def _prompt(run: Run) -> None:
@@ -69,7 +72,9 @@ def _prompt(run: Run) -> None:
 def _read(prompt: str) -> str:
     if sys.stdin.isatty():
         return input(prompt)
-    return input().removesuffix("\r").removeprefix("\ufeff")
+    line = input().removesuffix("\r").removeprefix("\ufeff")
+    say(prompt + line)
+    return line
 
 
 def _obey(run: Run, word: str, rest: str) -> None:
@@ -80,8 +85,10 @@ def _obey(run: Run, word: str, rest: str) -> None:
         _show_reply(run, run.call(tools[word].name, tool_args(tools[word], rest)))
     elif word == "give-up":
         run.give_up(rest)
-    elif word in ("brief", "help"):
+    elif word == "brief":
         _show_room(run)
+    elif word == "help":
+        _show_help(run)
     elif word == "card":
         _show_card(run)
     else:
@@ -96,10 +103,16 @@ def _show_reply(run: Run, reply: CallReply) -> None:
 
 
 def _show_room(run: Run) -> None:
-    say(f"\n{run.room.brief}\n\n{_HELP}")
+    say(f"\n{run.room.brief}\n")
+    _show_help(run)
+
+
+def _show_help(run: Run) -> None:
+    say(_HELP)
     for tool in run.room.tools:
         if tool.name not in _SHELL_TOOLS:
-            say(f"  {usage(tool)}\n      {tool.description}")
+            calls = f"Calls {tool.name}. " if tool.goal else ""
+            say(f"  {usage(tool)}\n      {calls}{tool.description}")
             for name, schema in tool.input_schema.get("properties", {}).items():
                 if "description" in schema:
                     say(f"      {name}: {schema['description']}")
@@ -115,5 +128,5 @@ def _show_card(run: Run) -> None:
         say(f"{name}: {value}")
     if view.status == "live":
         say(f"The run is live. While its server is up: bashpar play --resume {view.id}")
-    else:
-        say(f"{view.status}: {view.reason}")
+    elif view.status != "cleared":
+        say(f"The reason on record: {view.reason}")

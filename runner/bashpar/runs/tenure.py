@@ -25,7 +25,7 @@ class Tenure:
 
     def __init__(self, runs: RunManager, url: str, *, duties: bool) -> None:
         self._runs, self._core, self._duties = runs, runs.core, duties
-        self._url = url
+        self._url = runs.core.settings.advertise_url or url
         self._folder = runs.core.settings.home / "managers"
         self._renewed_at = 0.0
 
@@ -81,8 +81,9 @@ class Tenure:
 
     def _renew(self) -> None:
         core, now = self._core, time.time()
-        url = core.settings.advertise_url or self._url
-        lease = ManagerRow(id=core.manager_id, url=url, lease_until=now + core.settings.lease_s)
+        lease = ManagerRow(
+            id=core.manager_id, url=self._url, lease_until=now + core.settings.lease_s
+        )
         with core.database.write() as session:
             session.merge(lease)
         self._renewed_at = now
