@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
+from urllib.request import urlopen
 
 from sqlalchemy import insert
 
@@ -68,7 +69,8 @@ def time_fetch(league, path, *, changed):
     if changed:
         record_run(league, "tiny", f"entrant-{random.randrange(ENTRANTS)}")
     started = time.perf_counter()
-    b"".join(league.admin.lines("GET", path))
+    with urlopen(league.url + path) as response:
+        response.read()
     return time.perf_counter() - started
 
 
