@@ -9,7 +9,6 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from urllib.request import urlopen
 
 from sqlalchemy import insert
 
@@ -69,8 +68,7 @@ def time_fetch(league, path, *, changed):
     if changed:
         record_run(league, "tiny", f"entrant-{random.randrange(ENTRANTS)}")
     started = time.perf_counter()
-    with urlopen(league.url + path) as response:
-        response.read()
+    league.admin.download(path, league.home / "board")
     return time.perf_counter() - started
 
 
