@@ -1,5 +1,6 @@
 """A server, and a run on it. Refusals are raised as the errors in `bashpar.errors`."""
 
+import io
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,8 +16,6 @@ from bashpar.home import home_folder
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView
 
 T = TypeVar("T")
-
-_CHUNK_BYTES = 1 << 20
 
 
 def api_path(*segments: str, **query: object) -> str:
@@ -86,20 +85,27 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> T:
         """Send bytes as they are and anything else as JSON; read the reply as JSON of a shape."""
-        content = self._transport.send(method, path, _encoded(body), headers or {}).read()
+        content = self._transport.fetch(method, path, _encoded(body), headers or {})
         return msgspec.json.decode(content or b"null", type=shape)
 
     def lines(self, method: str, path: str, body: object = None) -> Iterator[bytes]:
-        yield from self._transport.send(method, path, _encoded(body), {})
+        """Yield a streamed reply's lines as they come, each with its line end."""
+        line = bytearray()
+        for chunk in self._transport.stream(method, path, _encoded(body)):
+            for piece in io.BytesIO(chunk):
+                line += piece
+                if piece.endswith(b"\n"):
+                    yield bytes(line)
+                    line.clear()
+        if line:
+            yield bytes(line)
 
     def download(self, path: str, target: Path) -> None:
         """The target appears only when it is whole."""
-        response = self._transport.send("GET", path, None, {})
         draft = target.with_name(f"{target.name}.part")
         try:
             with draft.open("wb") as file:
-                while chunk := response.read(_CHUNK_BYTES):
-                    file.write(chunk)
+                file.writelines(self._transport.stream("GET", path, b""))
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -184,5 +190,7 @@ class Run:
             os.close(descriptor)
 
 
-def _encoded(body: object) -> bytes | None:
-    return body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+def _encoded(body: object) -> bytes:
+    if body is None:
+        return b""
+    return body if isinstance(body, bytes) else msgspec.json.encode(body)

@@ -1,92 +1,107 @@
-"""HTTP for the client: one kept-alive connection for each thread, and waiting when told to."""
+"""Requests to one server: a pool of kept-alive connections, and waiting when told to."""
 
-import http.client
-import select
-import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 from urllib.parse import urlsplit
 
-from bashpar.errors import InvalidError, UnavailableError, error_for
+from bashpar.client.connection import Connection
+from bashpar.errors import BashparError, InvalidError, UnavailableError, error_for
 
-_CONNECT_TIMEOUT_S = 10
+T = TypeVar("T")
+
+_RECONNECT_S = 0.25
 
 
 class Transport:
+    """A refusal is raised as the error that it was on the server.
+
+    A full or restarting server is waited for. A request whose fate is unknown is sent again only
+    if that is safe: it reads, or carries an idempotency key.
+    """
+
     def __init__(self, url: str, token: str | None, patience_s: float) -> None:
         self._url, self._patience_s = url, patience_s
-        self._parts = urlsplit(url)
-        if self._parts.scheme not in ("http", "https") or not self._parts.hostname:
+        try:
+            self._server = urlsplit(url)
+            known = self._server.scheme in ("http", "https") and self._server.port != 0
+        except ValueError:
+            known = False
+        if not known or not self._server.hostname:
             raise InvalidError(f"{url!r} is not a server's address; try http://HOST:PORT")
-        if token and not (token.isascii() and token.isprintable()):
-            raise InvalidError("the token holds characters that no token has; copy it again")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._connections: dict[int, http.client.HTTPConnection] = {}
+        self._idle: list[Connection] = []
         self._has_answered = False
 
-    def send(
-        self, method: str, path: str, body: bytes | None, headers: Mapping[str, str]
-    ) -> http.client.HTTPResponse:
-        """Return a successful response, which must be read to its end. Raise any other.
+    def fetch(self, method: str, path: str, body: bytes, headers: Mapping[str, str]) -> bytes:
+        return self._send(method, path, body, headers, self._whole)
 
-        A full or restarting server is waited for. A request whose fate is unknown is sent again
-        only if that is safe: it reads, or carries an idempotency key.
-        """
+    def stream(self, method: str, path: str, body: bytes) -> Iterator[bytes]:
+        connection = self._send(method, path, body, {}, lambda connection: connection)
+        try:
+            yield from connection.body()
+        except OSError as failure:
+            raise UnavailableError(f"{self._url} stopped answering: {failure}") from None
+        finally:
+            self._put_back(connection)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        read: Callable[[Connection], T],
+    ) -> T:
         repeatable = method == "GET" or "Idempotency-Key" in headers
+        headers = {**self._headers, **headers}
+        for name, value in [("the path", path), *headers.items()]:
+            if not (value.isascii() and value.isprintable()):
+                raise InvalidError(f"{name} holds characters that HTTP can't carry")
         deadline = None
         while True:
-            connection, sent, wait_s = self._connection(), False, 0.25
+            connection, wait_s = None, _RECONNECT_S
             try:
-                self._connect(connection)
-                sent = True
-                response = self._exchange(connection, method, path, body, headers)
+                connection = self._take()
+                connection.ask(method, path, headers, body)
                 self._has_answered = True
-                if response.status < 300:
-                    return response
-                error = error_for(response.status, response.read())
-                told = response.getheader("Retry-After", "")
-                waits = response.status == 429 or (response.status in (502, 503) and repeatable)
+                status, told = connection.status, connection.retry_after
+                if status < 300:
+                    return read(connection)
+                error: BashparError = error_for(status, self._whole(connection))
+                waits = status == 429 or (status in (502, 503, 504) and repeatable)
                 wait_s = int(told) if told.isdigit() else wait_s
-            except (OSError, http.client.HTTPException) as failure:
-                connection.close()
+            except OSError as failure:
                 error = UnavailableError(f"{self._url} doesn't answer: {failure}")
-                waits = self._has_answered and (repeatable or not sent)
+                waits = self._has_answered and (repeatable or connection is None)
+                if connection:
+                    connection.close()
             deadline = deadline or time.monotonic() + self._patience_s
             if not waits or time.monotonic() + wait_s > deadline:
                 raise error
             time.sleep(wait_s)
 
-    def close(self) -> None:
-        while self._connections:
-            self._connections.popitem()[1].close()
+    def _whole(self, connection: Connection) -> bytes:
+        content = b"".join(connection.body())
+        self._idle.append(connection)
+        return content
 
-    def _connection(self) -> http.client.HTTPConnection:
-        thread = threading.get_ident()
-        if thread not in self._connections:
-            secure = self._parts.scheme == "https"
-            kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-            self._connections[thread] = kind(self._parts.netloc, timeout=_CONNECT_TIMEOUT_S)
-        return self._connections[thread]
-
-    def _connect(self, connection: http.client.HTTPConnection) -> None:
-        if connection.sock:
-            # An idle connection is readable only when the server has closed it.
-            poll = select.poll()
-            poll.register(connection.sock, select.POLLIN)
-            if not poll.poll(0):
-                return
+    def _take(self) -> Connection:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return Connection(self._server)
+            if connection.reusable:
+                return connection
             connection.close()
-        connection.connect()
-        connection.sock.settimeout(None)
 
-    def _exchange(
-        self,
-        connection: http.client.HTTPConnection,
-        method: str,
-        path: str,
-        body: bytes | None,
-        headers: Mapping[str, str],
-    ) -> http.client.HTTPResponse:
-        target = self._parts.path.rstrip("/") + path
-        connection.request(method, target, body, {**self._headers, **headers})
-        return connection.getresponse()
+    def _put_back(self, connection: Connection) -> None:
+        if connection.reusable:
+            self._idle.append(connection)
+        else:
+            connection.close()

@@ -89,7 +89,7 @@ class RunManager:
         core, limit = self.core, self.core.settings.max_live_runs
         season = await self._season(application.season)
         await core.sandboxes.prove()
-        if application.mode != "practice":
+        if application.mode != "practice" and season.manifest.ranked:
             await self._require_isolation(season)
         for check in self.checks:
             await check(season, application)

@@ -1,0 +1,89 @@
+"""One HTTP/1.1 connection, on the C parser that the server uses.
+
+A general HTTP client spends longer on a request than the server does on a whole tool call.
+"""
+
+import select
+import socket
+from collections.abc import Iterator, Mapping
+from urllib.parse import SplitResult
+
+import httptools
+
+_CONNECT_TIMEOUT_S = 10
+_READ_BYTES = 1 << 18
+
+
+class Connection:
+    """Every method raises OSError if the server can't be reached, or its answer is broken."""
+
+    def __init__(self, server: SplitResult) -> None:
+        secure = server.scheme == "https"
+        address = server.hostname, server.port or (443 if secure else 80)
+        self._socket = socket.create_connection(address, _CONNECT_TIMEOUT_S)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        if secure:
+            import ssl
+
+            context = ssl.create_default_context()
+            self._socket = context.wrap_socket(self._socket, server_hostname=server.hostname)
+        self._socket.settimeout(None)
+        self._server = server
+        self._parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]
+        self._idle = select.poll()
+        self._idle.register(self._socket, select.POLLIN)
+        self._chunks: list[bytes] = []
+        self._complete = True
+        self.status = 0
+        self.retry_after = b""
+
+    @property
+    def reusable(self) -> bool:
+        """An idle connection is readable only when the server has closed it."""
+        return self._complete and not self._chunks and not self._idle.poll(0)
+
+    def ask(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> None:
+        """Send a request, and read as far as the response's status and headers."""
+        lines = [f"{method} {self._server.path.rstrip('/')}{path} HTTP/1.1"]
+        lines += [f"Host: {self._server.netloc}", f"Content-Length: {len(body)}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        self.status, self.retry_after, self._complete = 0, b"", False
+        self._socket.sendall(b"%b\r\n\r\n%b" % ("\r\n".join(lines).encode(), body))
+        while not self.status:
+            self._receive()
+
+    def body(self) -> Iterator[bytes]:
+        while True:
+            chunks, self._chunks = self._chunks, []
+            yield from chunks
+            if self._complete:
+                return
+            self._receive()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _receive(self) -> None:
+        data = self._socket.recv(_READ_BYTES)
+        if not data:
+            raise ConnectionResetError("the connection was closed")
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            raise ConnectionError("what it sent is not HTTP") from None
+
+    # The parser calls these.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"retry-after":
+            self.retry_after = value
+
+    def on_headers_complete(self) -> None:
+        self.status = self._parser.get_status_code()
+
+    def on_body(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+
+    def on_message_complete(self) -> None:
+        self._complete = True
