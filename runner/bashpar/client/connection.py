@@ -30,7 +30,7 @@ class Connection:
             self._socket = context.wrap_socket(self._socket, server_hostname=server.hostname)
         self._socket.settimeout(None)
         self._server = server
-        self._parser = httptools.HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = httptools.HttpResponseParser(self)
         self._idle = select.poll()
         self._idle.register(self._socket, select.POLLIN)
         self._chunks: list[bytes] = []
