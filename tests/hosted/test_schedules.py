@@ -9,6 +9,7 @@ from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFound
 from bashpar.rules.seeds import commitment, holdout_seed
 from tests.support.hosted import (
     book,
+    ended,
     finished,
     log_of,
     most_at_once,
@@ -136,17 +137,36 @@ def test_mistakes_are_refused_when_scheduling(host, ada, provider):
 
 
 def test_a_heat_starts_every_entry_at_once_and_reports_each(host, ada):
-    season = freeze_tasks(host, errand={"goal": "level:5"})
-    submit(ada, "sleep 1; ask; standings give-up no", name="asks", model="mock", effort="low")
+    season = freeze_tasks(host, errand={"goal": "zone:2", "world": {"speed": 60}})
+    submit(
+        ada,
+        "sleep 1; ask; standings travel to=2; sleep 600",
+        name="asks",
+        model="mock",
+        effort="low",
+    )
     submit(ada, "sleep 1; standings give-up no", name="mute")
     entries = [f"{ada.name}/asks", f"{ada.name}/mute"]
     report = finished(host, book(host, "heats", "errand", entries, season=season))
     assert most_at_once(runs_of(host, report)) == len(runs_of(host, report)) == 2
     table = entries_table(show(host.client(), report))
     asks, mute = (dict(zip(table.columns, row, strict=True)) for row in table.rows)
-    assert (asks["model"], asks["end"], asks["XP"]) == ("mock · low", "gave_up", 0)
+    assert (asks["model"], asks["end"], mute["end"]) == ("mock · low", "cleared", "gave_up")
+    assert asks["met after s"] > 0
     assert (asks["tokens"], asks["cost $"]) == (USAGE.tokens, pytest.approx(COST_USD))
     assert (mute["tokens"], mute["cost $"]) == (None, None)
+
+
+def test_a_heat_on_a_course_keeps_the_repeat_for_itself_until_it_is_cancelled(host, ada):
+    submit(ada, "solve", name="quick")
+    submit(ada, "sleep 600", name="slow")
+    heat = book(host, "heats", "one", [f"{ada.name}/quick", f"{ada.name}/slow"], concurrency=1)
+    eventually(lambda: show(ada, heat).entries[1].run)
+    first = show(ada, heat).entries[0].run
+    with pytest.raises(ConflictError, match="its schedule makes its repeat"):
+        start(ada, name="quick", repeat_of=first.id)
+    host.admin.post(f"/v1/schedules/{heat.id}/cancel", None, dict)
+    assert ended(ada, start(ada, name="quick", repeat_of=first.id)).status == "cleared"
 
 
 def test_the_commands(host, ada, tmp_path):

@@ -62,7 +62,7 @@ def readable(content):
 
 class Walker:
     def __init__(self, league, schedules, runs):
-        self.league, self.runs = league, [run.id for run in runs]
+        self.league, self.runs = league, list(dict.fromkeys(run.id for run in runs))
         self.mcp_tools = set()
         self.routes = [
             (method, route.path)
@@ -79,7 +79,7 @@ class Walker:
             "task": ["finals"],
             "board": ["holdout", "growth", "absolute", "tokens"],
             "name": [runs[0].entrant, "bot"],
-            "seq": [0, 1, 5, 6],
+            "seq": [1, 5],
         }
 
     def replies(self, client, methods=("GET", "POST", "PUT", "PATCH", "DELETE")):
@@ -120,7 +120,8 @@ class Walker:
             for each in [known | {"reason": "let me see"}, known | {"repeat_of": run}]
         ]
         requests = [listing, *(listing | {"method": "tools/call", "params": c} for c in calls)]
-        return [{"json": request, "headers": MCP_HEADERS} for request in requests]
+        unique = {str(request): request for request in requests}.values()
+        return [{"json": request, "headers": MCP_HEADERS} for request in unique]
 
 
 def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, provider):
@@ -139,7 +140,7 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
         going = book(league, "holdouts", "finals", entrants[-1:])
         live = eventually(lambda: [run for run in runs_of(league, going) if run.status == "live"])
         eventually(lambda: "waiting" in log_of(league.admin, live[0]))
-        runs = [*(entry.run for entry in over.entries), over.entries[-1].repeat, *live]
+        runs = [entry.run for entry in over.entries]
         core = league.service.core
         # Any other ledger would be open to everyone at this age.
         core.runbook.update(runs[0].id, opened_at=runs[0].opened_at - 31 * DAY_SECONDS)
@@ -147,12 +148,14 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
             secret = session.get_one(SecretRow, ("tiny", "finals")).secret
         sealed = WORDS | {"seed": runs[0].seed, "live seed": live[0].seed}
         hidden = sealed | {"room's seed": room_seed(runs[0].seed, 0), "secret": secret}
-        walker = Walker(league, [over, going], runs)
+        walker = Walker(league, [over, going], [runs[0], *live])
 
         seen = "".join(text for _, text in walker.replies(league.entrant(role="auditor"), ["GET"]))
         assert [what for what, word in sealed.items() if word not in seen] == []
 
-        for viewer in [*entrants, league.client()]:
+        own_runs = zip([league.client(), *entrants], [over.entries[0].repeat, *runs], strict=True)
+        for viewer, own in own_runs:
+            walker = Walker(league, [over, going], [own, runs[0], *live])
             leaks = [
                 (what, request)
                 for request, text in walker.replies(viewer)

@@ -127,8 +127,8 @@ def test_a_build_reaches_only_the_listed_registries_and_its_work_reaches_the_run
     pages = {}
     with registry(pages) as index, registry(pages) as files, registry(pages) as unlisted:
         html = {"content-type": "text/html"}
-        pages["/simple/tool/"] = 200, html, f'<a href="{files.url}/tool.sh">'.encode()
-        pages["/tool.sh"] = 200, {}, b"echo the tool works"
+        pages["/simple/tool/"] = 200, html, f'<a href="{files.url}/tool.sh?v=1">'.encode()
+        pages["/tool.sh?v=1"] = 200, {}, b"echo the tool works"
         pages["/moved"] = 302, {"location": f"{unlisted.url}/tool.sh"}, b""
         set_policy(host, registries={"pip": f"{index.url}/simple/", "others": [files.url]})
         mirror = f"http://127.0.0.1:{FIRST_PORT}"
@@ -140,7 +140,7 @@ def test_a_build_reaches_only_the_listed_registries_and_its_work_reaches_the_run
             try -px {mirror} {unlisted.url}/; try -d upload {mirror}/; id -u
         """  # noqa: E501
         submit(ada, "linked; cat tried; solve", build=build)
-    assert (index.asked, files.asked) == (["/simple/tool/", "/moved"], ["/tool.sh"])
+    assert (index.asked, files.asked) == (["/simple/tool/", "/moved"], ["/tool.sh?v=1"])
     assert unlisted.asked == []
     assert log_of(ada, play(ada)).startswith("the tool works\n000 302 403 000 403 1000\n")
 

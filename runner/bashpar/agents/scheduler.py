@@ -5,8 +5,9 @@ import contextlib
 import logging
 
 from bashpar.agents.schedules import queue
-from bashpar.errors import BashparError, BusyError, UnavailableError
+from bashpar.errors import BashparError, BusyError, ConflictError, UnavailableError
 from bashpar.league.admission import Application
+from bashpar.league.seasons import Season
 from bashpar.runs.manager import RunManager
 
 logger = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ class Scheduler:
 
     async def __aenter__(self) -> None:
         self._runs.on_ended.append(lambda row: self.wake() if row.schedule else None)
+        self._runs.checks.append(self._check)
         self._task = asyncio.create_task(self._keep())
 
     async def __aexit__(self, *_: object) -> None:
@@ -32,6 +34,11 @@ class Scheduler:
     def wake(self) -> None:
         """Look at the schedules now, and not at the next tick."""
         self._woken.set()
+
+    async def _check(self, _: Season, application: Application) -> None:
+        first = None if application.schedule else application.repeat_of
+        if first and await asyncio.to_thread(queue.will_repeat, self._database, first):
+            raise ConflictError(f"{first} was scheduled, and its schedule makes its repeat")
 
     async def _keep(self) -> None:
         while True:

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -139,15 +140,15 @@ def _book(route: str, request: ScheduleRequest, *, wait: bool, as_json: bool) ->
 
 
 def _when_over(client: Client, view: ScheduleView) -> ScheduleView:
-    while view.state in ("waiting", "running") or _audit_is_pending(view):
+    while view.state not in ("done", "cancelled") and not _needs_a_ruling(view):
         time.sleep(_POLL_S)
         view = client.get(api_path("schedules", view.id), ScheduleView)
     return view
 
 
-def _audit_is_pending(view: ScheduleView) -> bool:
+def _needs_a_ruling(view: ScheduleView) -> bool:
     runs = [run for entry in view.entries for run in (entry.run, entry.repeat) if run]
-    return any(run.publication == "pending" for run in runs)
+    return view.state == "auditing" and any(run.publication == "held" for run in runs)
 
 
 def _list(kind: str, as_json: bool) -> None:
@@ -166,5 +167,10 @@ def _list(kind: str, as_json: bool) -> None:
 def _print(view: ScheduleView, as_json: bool) -> None:
     if as_json:
         print_json(view)
-    else:
-        print_table(entries_table(view))
+        return
+    # A narrow table would fold its title and caption to its own width.
+    table = entries_table(view)
+    say(table.title)
+    print_table(replace(table, title="", caption=""))
+    if table.caption:
+        say(table.caption)

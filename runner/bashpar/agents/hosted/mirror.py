@@ -66,7 +66,8 @@ class Mirror:
         self.check()
         accept = Request(scope).headers.get("accept", "*/*").encode("latin-1")
         try:
-            url = server.copy_with(raw_path=scope["raw_path"])
+            target = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
+            url = server.copy_with(raw_path=target)
             request = self._client.build_request(
                 "GET", url, headers={b"accept": accept}, timeout=_TIMEOUT_S
             )

@@ -59,6 +59,13 @@ def note_refusal(database: Database, run_id: str, refusal: str) -> None:
             turn.refusal, turn.refused_at = refusal, time.time()
 
 
+def will_repeat(database: Database, run_id: str) -> bool:
+    query = select(TurnRow.run).join(ScheduleRow).where(TurnRow.run == run_id)
+    query = query.where(ScheduleRow.state == "open", col(ScheduleRow.repeats))
+    with database.read() as session:
+        return session.exec(query).first() is not None
+
+
 def cancelled(database: Database, run_ids: list[str]) -> list[str]:
     """Return those of these runs that their schedule has no more use for."""
     # One manager may open a run in the moment that another, which couldn't, gives the turn up.
