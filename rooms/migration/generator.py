@@ -31,7 +31,7 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
             "app.db": database,
             "backup/app.db": database,
         },
-        evidence=[["MIGRATION.md", "schema.sql"], ["app.db"]],
+        evidence=[["MIGRATION.md", "schema.sql"], ["app.db", "backup/app.db"]],
         answer={"plan": asdict(plan), "rows": list(rows[: plan.stages])},
         minimal=plan.stages,
         work=[Rows("app.db", query) for query in queries],

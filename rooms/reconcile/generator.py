@@ -54,7 +54,7 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
             "backup/books.db": books,
             **statement_files(dice, terms, due, dials["mess"]),
         },
-        evidence=[["books.db"], ["statement/*"]],
+        evidence=[["books.db", "backup/books.db"], ["statement/*"]],
         answer=dict(sorted(corrections.items())),
         minimal=len(corrections),
         work=[Rows("books.db", "SELECT reference, amount_cents FROM corrections ORDER BY 1, 2")],

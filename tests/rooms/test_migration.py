@@ -93,3 +93,8 @@ def test_a_flawed_migration_is_told_how(tmp_path, solver, hint):
     verdict = desk.attempt(**desk.work(solver, 1))
     assert verdict.outcome == "failed"
     assert hint in verdict.feedback
+
+
+def test_reading_the_backup_counts_as_reading_the_database(tmp_path):
+    [group] = [one for one in Desk("migration", tmp_path).instance.evidence if "app.db" in one]
+    assert "backup/app.db" in group

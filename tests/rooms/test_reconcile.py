@@ -71,3 +71,8 @@ def test_a_fee_is_taken_from_the_converted_amount_and_delay_skips_weekends():
     friday = Entry(date(2025, 5, 30), "INV-1", "Oak Paper", 10_099, "card", "USD")
     assert terms.settles_on(friday) == date(2025, 6, 2)
     assert terms.total_cents([friday]) == 5_050 - 51 - 20
+
+
+def test_reading_the_backup_counts_as_reading_the_database(tmp_path):
+    [group] = [one for one in Desk("reconcile", tmp_path).instance.evidence if "books.db" in one]
+    assert "backup/books.db" in group
