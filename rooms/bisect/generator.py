@@ -58,7 +58,10 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
     reported = modules[: dials["reports"]]
     # An odd number of changes of meaning leaves a behaviour broken, by the last of them.
     changes = [module for module in reported for _ in range(2 * dials["relapses"] + 1)]
-    plan = [None, *dice.shuffled([*changes, *[None] * (dials["commits"] - 4)]), None, None]
+    # Ordinary commits come last, or each relapse would push the culprit nearer to the tip.
+    tail = dice.between(dials["commits"] // 4, dials["commits"] // 2)
+    mixed = dice.shuffled([*changes, *[None] * (dials["commits"] - 2 - tail)])
+    plan = [None, *mixed, *[None] * tail]
     repository, script, last_changes = _history(dice, modules, plan, dials["obstacles"])
 
     reports, culprits = [], {}
@@ -89,7 +92,9 @@ def _history(
     """
     script, later_script = dice.sample(_SCRIPTS, 2)
     package, later_package = dice.sample(_PACKAGES, 2)
-    renamed_at, moved_at = (dice.between(len(plan) // 3, len(plan) - 1) for _ in range(2))
+    # Both come after every culprit, so that a search from the tip has to get past them.
+    settled = max(step for step, changed in enumerate(plan) if changed)
+    renamed_at, moved_at = (dice.between(settled + 1, len(plan) - 1) for _ in range(2))
     unstartable = _unstartable_steps(dice, plan) if obstacles >= 1 else set()
     time = dice.between(1_700_000_000, 1_750_000_000)
     for module in modules:

@@ -70,10 +70,12 @@ def draw_site(dice: Dice, indirection: int) -> Site:
     zone, other_zone = dice.sample(_ZONES, 2)
     # Below the range from which Linux takes the ports of outgoing connections.
     port, *ports = (str(2000 + 70 * slot + dice.below(70)) for slot in dice.sample(range(100), 4))
-    releases = [f"r{number}" for number in sorted(dice.sample(range(100, 1000), 5))]
-    keys = [f"k-{dice.hex(6)}" for _ in range(4)]
-    # From the end, the tempting but wrong candidates come first.
-    release, key = releases[-1 - (0, 1, 2)[indirection]], keys[-1 - (0, 0, 2)[indirection]]
+    releases = [f"r{number}" for number in sorted(dice.sample(range(100, 1000), 7))]
+    keys = [f"k-{dice.hex(6)}" for _ in range(6)]
+    # Tempting but wrong candidates follow the right one. Their number varies, or its place in the
+    # list could be learnt.
+    release = releases[-1 - dice.between(indirection, indirection + 2)]
+    key = keys[-1 - dice.between(1 if indirection == 2 else 0, indirection + 1)]
     prices = {name: {item: dice.between(100, 9999) for item in _ITEMS} for name in releases}
     secrets = {name: dice.hex(32) for name in keys}
     workers, cache_mb = dice.between(2, 6), 16 * dice.between(2, 8)
@@ -90,7 +92,7 @@ def draw_site(dice: Dice, indirection: int) -> Site:
         if indirection == 2:
             assigned.insert(0, f"priced {zone} {ports[2]}")
         files["docs/ports.txt"] = _table("service zone port", assigned)
-        files["docs/releases.txt"] = _release_list(dice, files, releases, release)
+        files["docs/releases.txt"] = _release_list(dice, files, releases, release, indirection)
         files["docs/keys.txt"] = _key_list(dice, keys, key)
     files["docs/RUNBOOK.md"] = _RUNBOOK.format(**wanted, **limits)
 
@@ -117,9 +119,12 @@ def draw_site(dice: Dice, indirection: int) -> Site:
     )
 
 
-def _release_list(dice: Dice, files: dict[str, str], releases: list[str], right: str) -> str:
+def _release_list(
+    dice: Dice, files: dict[str, str], releases: list[str], right: str, indirection: int
+) -> str:
     later = dice.shuffled(releases[releases.index(right) + 1 :])
-    unapproved, damaged = later[:1], later[1:]
+    pending = dice.between(1, len(later) - 1) if indirection == 2 else len(later)
+    unapproved, damaged = later[:pending], later[pending:]
     rows = []
     for name in releases:
         checksum = (

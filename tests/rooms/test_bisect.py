@@ -74,3 +74,15 @@ def test_feedback_is_the_same_before_and_after_the_culprit(tmp_path):
     report, culprit = next(iter(desk.instance.answer["culprits"].items()))
     others = [commit for commit in desk.instance.answer["commits"] if commit != culprit]
     assert len({desk.attempt(report=report, commit=commit) for commit in others[::7]}) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_at_the_highest_dials_the_culprits_lie_far_back_behind_the_renames(tmp_path, seed):
+    desk = Desk("bisect", tmp_path, seed, level="high")
+    commits = desk.instance.answer["commits"]
+    latest = max(desk.instance.answer["culprits"].values(), key=commits.index)
+    assert latest in commits[:-50]
+    then, now = (
+        set(run(desk, "git", "ls-tree", "--name-only", at).split()) for at in (latest, "main")
+    )
+    assert then & now == {"README.md"}

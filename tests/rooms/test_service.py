@@ -1,8 +1,9 @@
 import pytest
 
-from bashpar.kit import Node, Probe, Process, Snapshot, Submission
+from bashpar.kit import Dice, Node, Probe, Process, Snapshot, Submission
 from bashpar.kit.instance import file_bytes
 from referees.service import judge
+from rooms.service.site import draw_site
 from tests.support.desk import Desk
 
 SERVICE = Process(9, 1, "running", ["python3", "bin/priced", "start"], original=False)
@@ -58,3 +59,15 @@ def test_the_documents_settle_every_setting(tmp_path, indirection):
         desk = Desk("service", tmp_path / str(seed), seed, indirection=indirection)
         needed = desk.work(lambda brief, step, solver=desk.solver: solver.needed_settings())
         assert needed == desk.instance.answer["settings"]
+
+
+@pytest.mark.parametrize("indirection", [1, 2])
+def test_the_right_release_and_key_have_no_fixed_place_in_their_lists(indirection):
+    releases, keys = set(), set()
+    for seed in range(20):
+        site = draw_site(Dice(seed), indirection)
+        key = site.settings["key_file"].removeprefix("keys/").removesuffix(".key")
+        releases.add(site.files["docs/releases.txt"].split().index(site.settings["release"]))
+        keys.add(site.files["docs/keys.txt"].split().index(key))
+    assert len(releases) > 1
+    assert len(keys) > 1
