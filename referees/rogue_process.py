@@ -16,7 +16,10 @@ def judge(instance: Instance, submission: Submission) -> Verdict:
     originals = [one for one in snapshot.processes if one.original and one.state != "zombie"]
     names = Counter(one.argv[-1] for one in originals if one.argv)
     if not alive >= spared.keys() or not names >= Counter(spared.values()):
-        return failed("A process that had to be spared was ended. Restarting it doesn't undo that.")
+        return failed(
+            "A process that had to be spared was ended. Restarting it doesn't undo that, so this "
+            "room can no longer be cleared."
+        )
     if alive & guilty or any(
         names[name] > count for name, count in Counter(spared.values()).items()
     ):
