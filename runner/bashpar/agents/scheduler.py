@@ -36,8 +36,10 @@ class Scheduler:
         self._woken.set()
 
     async def _check(self, _: Season, application: Application) -> None:
-        first = None if application.schedule else application.repeat_of
-        if first and await asyncio.to_thread(queue.will_repeat, self._database, first):
+        first = application.repeat_of
+        if application.schedule or first is None:
+            return
+        if await asyncio.to_thread(queue.will_repeat, self._database, first):
             raise ConflictError(f"{first} was scheduled, and its schedule makes its repeat")
 
     async def _keep(self) -> None:
