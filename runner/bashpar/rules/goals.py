@@ -8,6 +8,7 @@ from bashpar.errors import InvalidError
 from bashpar.rules.samples import Sample, Watch
 
 HEIRLOOM = 7
+_BEYOND_REACH_XP_PER_HOUR = 10**8
 _QUALITIES = ("poor", "common", "uncommon", "rare", "epic", "legendary", "artifact", "heirloom")
 
 # A number past its column's range could never be met.
@@ -51,6 +52,8 @@ class Goal:
 
     def describe(self) -> str:
         """Word the goal as an order, such as "reach level 10"."""
+        if self.kind == "score" and (self.amount or 0) >= _BEYOND_REACH_XP_PER_HOUR:
+            return "earn as much XP per hour as possible"
         quality = ""
         if self.kind == "quality" and self.amount is not None:
             better = "" if self.amount == HEIRLOOM else " or better"
