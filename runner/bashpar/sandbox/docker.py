@@ -36,25 +36,27 @@ _STDOUT = 1
 class DockerBackend:
     name = "docker"
     isolation: Isolation = "container"
-    outlives_manager = True
     loopback_only = True
 
     def __init__(self, installation: str, base_image: str | None = None) -> None:
         try:
             self.client = docker.from_env(max_pool_size=_THREADS)
-        except DockerException as error:
+            self._info = self.client.info()
+        except (DockerException, OSError) as error:
             raise SandboxUnavailableError(f"no Docker engine answers: {error}") from None
         if self.client.api.base_url.startswith(("https:", "http+docker://ssh")):
             raise SandboxUnavailableError(
                 "bashpar attaches to containers over a plain socket, not TLS or ssh; forward the "
                 "engine's socket with `ssh -L`, and name it in DOCKER_HOST"
             )
+        self._is_podman = "BuildahVersion" in self._info
+        # Podman closes a container's stdin when its attach stream ends, and the wrapper exits.
+        self.outlives_manager = not self._is_podman
         self._installation = installation
         self._base_image = base_image
         # Its own threads, so that a slow engine never holds up the database.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
         self._building = asyncio.Lock()
-        self._info: dict[str, Any] = {}
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         async with self._building:
@@ -89,7 +91,6 @@ class DockerBackend:
 
     async def ranked_refusal(self) -> str | None:
         """An engine that can't enforce a limit only warns, and starts the container without it."""
-        self._info = self._info or await self._call(self.client.info)
         if self._info.get("MemoryLimit") and self._info.get("PidsLimit"):
             return None
         return (
@@ -110,7 +111,9 @@ class DockerBackend:
 
     def _start(self, name: str, image: str, spec: Spec) -> socket.socket:
         api, limits = self.client.api, spec.limits
-        mount = f"rw,exec,nosuid,nodev,uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
+        owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
+        # Podman knows none of those options. Its `U` gives the folder to the container's user.
+        mount = f"rw,exec,nosuid,nodev,{'U' if self._is_podman else owned}"
         api.create_container(
             image,
             name=name,
