@@ -5,7 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.services"]
 
-from tests.support.backends import BACKENDS  # noqa: E402
+from tests.support.backends import QUICKEST  # noqa: E402
 from tests.support.league import League  # noqa: E402  (after its asserts are registered)
 
 
@@ -30,6 +30,6 @@ def league(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick_league(tmp_path_factory):
     """The same on bubblewrap, where a room opens in a fifth of the time."""
-    with League.embedded(tmp_path_factory.mktemp("quick"), sandbox=BACKENDS[0]) as started:
+    with League.embedded(tmp_path_factory.mktemp("quick"), sandbox=QUICKEST) as started:
         started.freeze()
         yield started

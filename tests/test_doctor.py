@@ -6,13 +6,13 @@ import pytest
 
 from bashpar.doctor import examine
 from bashpar.settings import Settings
-from tests.support.backends import BACKENDS
+from tests.support.backends import BACKENDS, QUICKEST
 from tests.support.league import bashpar
 from tests.support.services import free_port
 
 
 async def findings(**settings):
-    settings = Settings(**{"sandbox": BACKENDS[0], **settings})
+    settings = Settings(**{"sandbox": QUICKEST, **settings})
     return {finding.check: finding async for finding in examine(settings)}
 
 
@@ -39,10 +39,10 @@ def test_a_missing_engine_that_was_asked_for_fails_with_the_fix(tmp_path, no_eng
 
 
 async def test_with_no_sandbox_at_all_each_has_its_fix(no_engine, monkeypatch, tmp_path):
-    if "bubblewrap" in BACKENDS:
+    if QUICKEST in BACKENDS:
         found = await findings(sandbox="auto")
         assert found["docker"].status == "warning"
-        assert "in use" in found["bubblewrap"].detail
+        assert "in use" in found[QUICKEST].detail
     monkeypatch.setenv("PATH", str(tmp_path))
     found = await findings(sandbox="auto")
     assert [found[name].status for name in BACKENDS] == ["broken"] * len(BACKENDS)

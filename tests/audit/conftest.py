@@ -3,13 +3,14 @@ import pytest
 from bashpar.audit import regrade
 from bashpar.audit.offline import own_referees
 from bashpar.settings import Settings
+from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, play_untidily
 
 
 @pytest.fixture(scope="session")
 async def referees():
     """An auditor's own sandboxes, on bubblewrap."""
-    async with own_referees(Settings(sandbox="bubblewrap")) as referees:
+    async with own_referees(Settings(sandbox=QUICKEST)) as referees:
         yield referees()
 
 

@@ -8,6 +8,7 @@ import pytest
 from bashpar.audit.doctoring import doctor
 from bashpar.client.client import receipts_path
 from bashpar.rules.signatures import fingerprint
+from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of
 from tests.support.league import bashpar
 
@@ -20,7 +21,7 @@ def saved(bundle, tmp_path):
 
 @pytest.fixture
 def stranger(tmp_path):
-    return partial(bashpar, home=tmp_path / "nothing", sandbox="bubblewrap", check=False)
+    return partial(bashpar, home=tmp_path / "nothing", sandbox=QUICKEST, check=False)
 
 
 def test_a_stranger_audits_with_no_server_or_database(stranger, saved, played, signer, tmp_path):
@@ -52,7 +53,7 @@ def test_without_a_sandbox_it_exits_3(stranger, saved, tmp_path, monkeypatch):
 
 
 def test_a_local_run_is_checked_with_the_local_key(quick_league, played):
-    done = bashpar("audit", played.id, "--json", home=quick_league.home, sandbox="bubblewrap")
+    done = bashpar("audit", played.id, "--json", home=quick_league.home, sandbox=QUICKEST)
     assert json.loads(done.stdout)["signer_verified"]
 
 

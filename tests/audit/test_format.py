@@ -12,6 +12,7 @@ import pytest
 from bashpar.agents.scripted import solve_course
 from bashpar.audit.report import conclude
 from bashpar.courses.pack import load_room, room_names
+from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, named, unzip
 
 HERE = Path(__file__).parent
@@ -63,7 +64,7 @@ def test_the_shipped_course_played_under_python_3_11_passes_under_3_13(quick_lea
         options = ["--quiet", "--frozen", "--no-dev", "--python", python]
         environment = {
             "UV_PROJECT_ENVIRONMENT": str(tmp_path / "venv"),
-            "BASHPAR_SANDBOX": "bubblewrap",
+            "BASHPAR_SANDBOX": QUICKEST,
         }
         done = subprocess.run(
             [uv, "run", *options, "python", *command],

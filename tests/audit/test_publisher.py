@@ -15,6 +15,7 @@ from bashpar.runs.turns import Turns
 from bashpar.sandbox.backend import SandboxUnavailableError
 from bashpar.server import embedded_server
 from bashpar.settings import Settings
+from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, first_failure, named, outcome_of, unzip
 from tests.support.league import (
     TINY_COURSES,
@@ -215,7 +216,7 @@ async def test_an_audit_that_a_crash_cut_short_is_made_again(tmp_path, referees)
 
 
 def test_a_command_s_own_manager_publishes_before_it_exits(tmp_path):
-    settings = Settings(home=tmp_path, sandbox="bubblewrap")
+    settings = Settings(home=tmp_path, sandbox=QUICKEST)
     with embedded_server(settings) as embedded:
         league = League(tmp_path, embedded.url, embedded.operator_token)
         with league._clients:

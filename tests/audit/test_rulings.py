@@ -8,6 +8,7 @@ from bashpar.audit import regrade
 from bashpar.audit.report import conclude
 from bashpar.courses.programs import run_cases
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
+from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, bundle_of, fetch, first_failure, named, outcome_of, unzip
 from tests.support.league import League, eventually, solve_room
 
@@ -159,7 +160,7 @@ def test_a_score_changed_in_the_database_is_never_published(quick_league):
 
 @pytest.mark.slow
 async def test_a_ruling_and_an_export_on_postgresql(tmp_path, postgres_url, referees):
-    with League.embedded(tmp_path, sandbox="bubblewrap", database_url=postgres_url) as league:
+    with League.embedded(tmp_path, sandbox=QUICKEST, database_url=postgres_url) as league:
         league.freeze()
         run = flaky_pass(league, league.entrant())
         held = await audit(fetch(league.admin, "/v1/seasons/tiny/export"), referees)

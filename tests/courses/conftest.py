@@ -8,6 +8,7 @@ from bashpar.courses.referees import Referees
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import Settings
+from tests.support.backends import QUICKEST
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +16,7 @@ async def check():
     """Check a room of a pack, by default on one seed at its default dials."""
     pools = {}
 
-    async def check(pack, name, *, sandbox="bubblewrap", seeds=1, every_level=False, **options):
+    async def check(pack, name, *, sandbox=QUICKEST, seeds=1, every_level=False, **options):
         if sandbox not in pools:
             backend = choose_backend(Settings(sandbox=sandbox), f"test{secrets.token_hex(4)}")
             pools[sandbox] = Referees(Sandboxes(backend))

@@ -12,6 +12,7 @@ from bashpar.cli.season import freeze_file
 from bashpar.content import shipped
 from bashpar.courses.pack import load_room, room_names
 from bashpar.courses.scaffold import new_room
+from tests.support.backends import QUICKEST
 from tests.support.league import bashpar
 
 
@@ -22,7 +23,7 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     done = subprocess.run(
         ["bash", "-ec", script],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path, "BASHPAR_SANDBOX": "bubblewrap"},
+        env=os.environ | {"PATH": path, "BASHPAR_SANDBOX": QUICKEST},
         capture_output=True,
         text=True,
     )
@@ -39,7 +40,7 @@ def test_check_reports_each_room_as_json_and_fails_if_any_does(tmp_path):
         new_room(tmp_path, name)
     (tmp_path / "rooms/broken/generator.py").write_text("raise KeyError('at import')")
     command = ("room", "check", "--pack", tmp_path, "--seeds", 1, "--json")
-    done = bashpar(*command, home=tmp_path, check=False, sandbox="bubblewrap")
+    done = bashpar(*command, home=tmp_path, check=False, sandbox=QUICKEST)
     broken, sound = json.loads(done.stdout)
     assert (done.returncode, broken["passed"], sound["passed"]) == (1, False, True)
     assert "KeyError: 'at import'" in broken["problems"][0]

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
+from tests.support.backends import QUICKEST
 from tests.support.league import League, bashpar
 from tests.support.provider import USAGE, Reply, call, solve_riddle
 
@@ -88,7 +89,7 @@ def test_only_its_entrant_reports_a_live_runs_tokens(entrant, quick_league):
 def test_the_example_agent_clears_a_room(provider, tmp_path):
     provider.script = solve_riddle
     # It plays the newest season, which other tests change on a shared server.
-    with League.embedded(tmp_path, sandbox="bubblewrap") as league:
+    with League.embedded(tmp_path, sandbox=QUICKEST) as league:
         league.freeze()
         login = {"BASHPAR_URL": league.url, "BASHPAR_TOKEN": league.entrant().token}
         command = [sys.executable, ROOT / "examples/agent.py", provider.url, "mock", "one"]

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.backends import QUICKEST
 from tests.support.hosted import riddle_solver, set_policy
 from tests.support.league import League
 from tests.support.provider import MockProvider
@@ -13,7 +14,7 @@ def _provider():
 
 @pytest.fixture(scope="package")
 def _host(tmp_path_factory):
-    with League.embedded(tmp_path_factory.mktemp("host"), sandbox="bubblewrap") as league:
+    with League.embedded(tmp_path_factory.mktemp("host"), sandbox=QUICKEST) as league:
         league.freeze()
         yield league
 

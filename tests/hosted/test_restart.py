@@ -1,5 +1,6 @@
 """Managers that are killed, and managers that share a database."""
 
+from tests.support.backends import QUICKEST
 from tests.support.hosted import (
     book,
     ended,
@@ -51,7 +52,7 @@ def test_agents_and_a_holdout_carry_on_when_their_manager_is_killed(tmp_path, pr
 
 
 def test_two_managers_on_postgres_play_each_entry_once(tmp_path, postgres_url):
-    shared = {"sandbox": "bubblewrap", "database_url": postgres_url}
+    shared = {"sandbox": QUICKEST, "database_url": postgres_url}
     with League.embedded(tmp_path, **shared) as one, League.embedded(tmp_path, **shared) as two:
         one.freeze()
         entrants = [one.entrant() for _ in range(3)]

@@ -13,6 +13,7 @@ from fastapi.routing import iter_route_contexts
 from bashpar.rules.access import DAY_SECONDS
 from bashpar.rules.seeds import room_seed
 from bashpar.store.tables.core import SecretRow
+from tests.support.backends import QUICKEST
 from tests.support.hosted import book, finished, log_of, runs_of, submit
 from tests.support.league import TINY, League, eventually, tiny_course
 from tests.support.provider import USAGE, Reply
@@ -127,7 +128,7 @@ class Walker:
 def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, provider):
     usage = replace(USAGE, input=int(WORDS["tokens"]) - USAGE.tokens + USAGE.input)
     provider.script = lambda _: Reply("sealed-reply", usage=usage)
-    with League.embedded(tmp_path / "home", sandbox="bubblewrap") as league:
+    with League.embedded(tmp_path / "home", sandbox=QUICKEST) as league:
         league.freeze(
             courses={"main": tiny_course("tally"), "finals": private_pack(tmp_path / "p")}
         )

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.backends import QUICKEST
 from tests.support.league import League
 from tests.support.records import new_season
 
@@ -11,7 +12,7 @@ def club(request, tmp_path_factory):
     if request.param == "postgresql":
         url = request.getfixturevalue("postgres_server").new_database()
     home = tmp_path_factory.mktemp(request.param)
-    with League.embedded(home, sandbox="bubblewrap", database_url=url) as league:
+    with League.embedded(home, sandbox=QUICKEST, database_url=url) as league:
         yield league
 
 

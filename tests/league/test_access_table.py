@@ -13,6 +13,7 @@ from fastapi.routing import iter_route_contexts
 
 from bashpar.league.admission import Application
 from tests.league.access_rules import ENTRANTS, OWNERS, ROUTES, RUN_ROUTES, STAFF, audiences
+from tests.support.backends import QUICKEST
 from tests.support.league import League, eventually
 
 KINDS = ("live", "ranked", "practice", "holdout")
@@ -118,7 +119,7 @@ def got_in(response):
 @pytest.fixture(scope="module")
 def stage(tmp_path_factory):
     with (
-        League.embedded(tmp_path_factory.mktemp("access"), sandbox="bubblewrap") as league,
+        League.embedded(tmp_path_factory.mktemp("access"), sandbox=QUICKEST) as league,
         httpx2.Client(base_url=league.url, trust_env=False, timeout=60) as http,
     ):
         yield Stage(league, http)

@@ -10,6 +10,7 @@ import pytest
 
 from bashpar.cli.baseline import warn_of_baseline
 from bashpar.cli.main import main
+from tests.support.backends import QUICKEST
 from tests.support.league import League, eventually, solve_course, tiny_course
 from tests.support.records import new_season, record_official, record_run
 
@@ -18,7 +19,7 @@ HOSTILE = "[red]x[/] \x1b]0;title\x07"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with League.embedded(tmp_path_factory.mktemp("commands"), sandbox="bubblewrap") as league:
+    with League.embedded(tmp_path_factory.mktemp("commands"), sandbox=QUICKEST) as league:
         league.remote_admin = league.entrant("root", role="admin")
         yield league
 

@@ -10,14 +10,14 @@ import pytest
 from bashpar.backup import back_up, restore
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.settings import Settings
-from tests.support.backends import BACKENDS
+from tests.support.backends import QUICKEST
 from tests.support.league import TINY, League, bashpar, eventually, solve_course
 
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    with League.embedded(folder / "home", sandbox=BACKENDS[0]) as league:
+    with League.embedded(folder / "home", sandbox=QUICKEST) as league:
         league.freeze()
         (league.home / "providers.toml").write_text("# mine\n")
         entrant = league.entrant("ada")
@@ -49,7 +49,7 @@ def test_a_restored_installation_carries_on(saved, database, request, tmp_path):
     asyncio.run(restore(Settings(home=tmp_path / "again"), tmp_path / "again.zip", images=False))
     assert (tmp_path / "again/providers.toml").read_text() == "# mine\n"
 
-    with League.embedded(settings.home, sandbox=BACKENDS[0], database_url=url) as league:
+    with League.embedded(settings.home, sandbox=QUICKEST, database_url=url) as league:
         entrant = league.client(saved.token)
         assert league.admin.get("/v1/key", dict) == saved.key
         assert league.admin.get("/v1/seasons/tiny/boards/absolute", dict) == saved.board

@@ -6,12 +6,12 @@ from contextlib import closing
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.backends import BACKENDS
+from tests.support.backends import QUICKEST
 from tests.support.league import ServerProcess, eventually, solve_room
 
 
 def test_a_run_shows_in_the_metrics_and_the_log_and_its_secrets_do_not(tmp_path):
-    with ServerProcess(tmp_path / "home", sandbox=BACKENDS[0]) as server:
+    with ServerProcess(tmp_path / "home", sandbox=QUICKEST) as server:
         server.freeze()
         entrant = server.entrant()
         run = entrant.open_run("two", "ranked")

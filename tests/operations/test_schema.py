@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.backends import BACKENDS
+from tests.support.backends import QUICKEST
 from tests.support.league import ServerProcess, eventually, solve_course
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
@@ -17,7 +17,7 @@ SKIPPED = "/v1/me/token"
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_no_request_gets_a_500(database, request, tmp_path):
-    settings = {"sandbox": BACKENDS[0]}
+    settings = {"sandbox": QUICKEST}
     if database == "postgres":
         settings["database_url"] = request.getfixturevalue("postgres_url")
     with ServerProcess(tmp_path / "home", **settings) as server:
@@ -46,5 +46,6 @@ def fuzz(url, token, real, folder):
     command += ["--header", f"Authorization: Bearer {token}", "--checks", "not_a_server_error"]
     command += ["--exclude-path-regex", SKIPPED, "--phases", "coverage,fuzzing", "--seed", "1"]
     command += ["--max-examples", "15", "--suppress-health-check", "all", "--request-timeout", "60"]
+    command += ["--warnings", "off"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:]

@@ -17,7 +17,7 @@ from bashpar.errors import (
     TooLargeError,
     UnauthorizedError,
 )
-from tests.support.backends import BACKENDS
+from tests.support.backends import QUICKEST
 from tests.support.league import League
 
 
@@ -135,7 +135,7 @@ def test_a_run_that_cannot_be_opened_says_why(quick_league, entrant):
 
 
 def test_the_limits_on_live_runs(tmp_path):
-    settings = {"sandbox": BACKENDS[0], "max_live_runs": 2, "max_runs_per_entrant": 1}
+    settings = {"sandbox": QUICKEST, "max_live_runs": 2, "max_runs_per_entrant": 1}
     with League.embedded(tmp_path, **settings) as league:
         league.freeze()
         first, second, third = (league.entrant() for _ in range(3))
@@ -153,7 +153,7 @@ def test_the_limits_on_live_runs(tmp_path):
 
 
 def test_a_new_installation_offers_practice_in_the_gym(tmp_path):
-    with League.embedded(tmp_path, sandbox=BACKENDS[0]) as league:
+    with League.embedded(tmp_path, sandbox=QUICKEST) as league:
         entrant = league.entrant()
         assert entrant.open_run().view().season == "gym"
         with pytest.raises(ConflictError, match="season freeze"):

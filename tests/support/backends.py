@@ -15,6 +15,8 @@ from bashpar.settings import Settings
 BACKENDS = os.environ.get(
     "BASHPAR_TEST_BACKENDS", "bubblewrap docker" if sys.platform == "linux" else "docker"
 ).split()
+QUICKEST = "bubblewrap" if sys.platform == "linux" else "docker"
+"""For tests in which the backend isn't the point."""
 
 
 def only_on(*names):

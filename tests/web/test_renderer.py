@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+from tests.support.backends import QUICKEST
 from tests.support.league import ServerProcess, eventually
 from tests.support.site import read, visit
 
@@ -25,7 +26,7 @@ def is_gone(pid):
 
 
 def test_it_is_replaced_when_it_dies_and_never_outlives_its_manager(tmp_path):
-    with ServerProcess(tmp_path / "home", sandbox="bubblewrap", spares=0) as server:
+    with ServerProcess(tmp_path / "home", sandbox=QUICKEST, spares=0) as server:
         assert "No season has opened yet" in read(server, "/")
         os.kill(renderer_of(server), signal.SIGKILL)
         assert "Retry-After" in visit(server, "/", status=503).headers

@@ -10,6 +10,7 @@ from bashpar.audit.doctoring import rechain, rewritten
 from bashpar.cli.audit import show_audit
 from bashpar.rules.ledger import verify_chain
 from bashpar.worlds.shapes import TaskFigures
+from tests.support.backends import QUICKEST
 from tests.support.hosted import book, finished, submit
 from tests.support.league import League, eventually
 from tests.support.provider import PRICES, MockProvider, Reply, call
@@ -27,7 +28,7 @@ def walk_or_give_up(asked):
 @pytest.fixture(scope="module")
 def heat(tmp_path_factory, postgres_server):
     home = tmp_path_factory.mktemp("heat")
-    settings = {"sandbox": "bubblewrap", "database_url": postgres_server.new_database()}
+    settings = {"sandbox": QUICKEST, "database_url": postgres_server.new_database()}
     with MockProvider() as provider, League.embedded(home, **settings) as league:
         provider.reset(walk_or_give_up)
         provider.configure(home, models=("mock", "unlisted"))

@@ -12,6 +12,7 @@ import tomlkit
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from bashpar.worlds import schema, server_venue
 from bashpar.worlds.reader import WorldDatabaseAwayError
+from tests.support.backends import QUICKEST
 from tests.support.console import mock_console
 from tests.support.league import League, bashpar, eventually
 from tests.support.realm import Realm
@@ -80,7 +81,7 @@ class Stage:
 def stage(tmp_path_factory, mariadb_server, game_port):
     realm = Realm(mariadb_server.new_database(), mariadb_server.new_database())
     home = tmp_path_factory.mktemp("realm")
-    with mock_console() as console, League.embedded(home, sandbox="bubblewrap") as league:
+    with mock_console() as console, League.embedded(home, sandbox=QUICKEST) as league:
         yield Stage(league, realm, console, game_port)
     realm.engine.dispose()
 

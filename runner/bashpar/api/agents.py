@@ -21,7 +21,7 @@ router = APIRouter(prefix="/v1", tags=["agents"], route_class=BoundedRoute)
 
 Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
 Limit = Annotated[int, Query(ge=1, le=200)]
-_ZIP = {"content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}}
+_ZIP = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 @router.post("/agents", openapi_extra=body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP})
