@@ -82,8 +82,8 @@ class Race:
 def calls(race):
     slow = race.medians(SLOW_PEERS, "calls", 1, count=30, paced=False)
     for work, count, paced, goal in (
-        ("with a pause", 60, True, 0.5),
         ("back to back", 400, False, 0.75),
+        ("with a pause", 60, True, 0.5),
     ):
         seconds = race.medians(("ours", "swe-rex"), "calls", count=count, paced=paced)
         race.report(f"one call, {work}", seconds | slow, "swe-rex", goal)

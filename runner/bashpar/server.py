@@ -13,6 +13,7 @@ import uvloop
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from bashpar.api.app import create_app
+from bashpar.api.runs import CallShortcut
 from bashpar.errors import UnavailableError
 from bashpar.service import Service
 from bashpar.settings import Settings
@@ -57,7 +58,8 @@ class Server:
         self.app = create_app(settings, self.url, duties=duties)
         add_site(self.app)
         config = uvicorn.Config(
-            self.app,
+            CallShortcut(self.app),
+            proxy_headers=False,
             http=_BoundedHttp,
             ws="none",
             lifespan="off",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
 
 _SPARES = 2
+_TOP_UP_DELAY_S = 0.005
 _PIPE_BYTES = 1 << 16
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when memory runs out.
@@ -84,6 +85,7 @@ class Jobs:
         self._bash = "/bin/bash-static" if os.path.exists("/bin/bash-static") else "/bin/bash"
         self._running: dict[int, Job] = {}
         self._sessions: set[int] = set()
+        self._top_up_at = float("inf")
         self._births = Births()
         self._memory_kills = memory_kills()
         self._wakeups, wakeup_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -118,6 +120,7 @@ class Jobs:
         self._reap()
 
     def top_up(self) -> None:
+        self._top_up_at = float("inf")
         if not self._freezer.depth:
             while len(self.spares) < _SPARES and self._add_spare():
                 pass
@@ -127,7 +130,7 @@ class Jobs:
             job.deadline += seconds
 
     def expire(self) -> float:
-        """End the jobs that are past their deadline, and return the next deadline."""
+        """Do what is due: end overdue jobs and start spares. Return when more will be due."""
         if self._freezer.depth:
             return float("inf")
         for pid, job in list(self._running.items()):
@@ -135,7 +138,15 @@ class Jobs:
                 del self._running[pid]
                 self._kill_family(pid, job)
                 self._finish(job, None)
-        return min((job.deadline for job in self._running.values()), default=float("inf"))
+        if self._top_up_at <= time.monotonic():
+            self.top_up()
+        return min([self._top_up_at, *(job.deadline for job in self._running.values())])
+
+    def _plan_top_up(self) -> None:
+        """A starting shell would compete with the reply on its way, so it waits if it can."""
+        if not self.spares and not self._freezer.depth:
+            self._add_spare()
+        self._top_up_at = time.monotonic() + _TOP_UP_DELAY_S
 
     def _kill_family(self, pid: int, job: Job) -> None:
         def belongs(process: Process) -> bool:
@@ -180,7 +191,7 @@ class Jobs:
                 code = os.waitstatus_to_exitcode(status)
                 self._finish(job, code if code >= 0 else 128 - code)
                 self._drop_signalled_spares()
-                self.top_up()
+                self._plan_top_up()
             elif shell := self.spares.pop(pid, None):
                 shell.discard()
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from wrapper.relay import Relay
 
 _PR_SET_DUMPABLE = 4
-_ENVIRONMENT = {"HOME": "/tmp", "LANG": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
+_ENVIRONMENT = {"HOME": "/tmp", "LC_CTYPE": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
 _ENVIRONMENT |= {"TZ": "UTC", "USER": "agent", "PYTHONDONTWRITEBYTECODE": "1"}
 
 

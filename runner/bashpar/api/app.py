@@ -44,7 +44,6 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
     )
-    app.add_middleware(runs.CallShortcut)
     for kind in BashparError, RequestValidationError, HTTPException:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations

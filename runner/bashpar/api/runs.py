@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Request
+from fastapi import APIRouter, Depends, FastAPI, Header, Request
 from fastapi.responses import StreamingResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token, bearer_token
@@ -75,7 +75,7 @@ def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingRes
 class CallShortcut:
     """Serves `call_tool` ahead of FastAPI, whose routing and validation would double its time."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,7 +83,7 @@ class CallShortcut:
         if not found:
             await self._app(scope, receive, send)
             return
-        state = scope["app"].state
+        state = self._app.state
         try:
             token = bearer_token(
                 dict(scope["headers"]).get(b"authorization", b"").decode("latin-1")

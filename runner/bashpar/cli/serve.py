@@ -1,6 +1,8 @@
 """`bashpar serve`"""
 
+import gc
 import logging
+import sys
 from concurrent.futures import Future
 from typing import Annotated
 
@@ -23,6 +25,9 @@ def serve(
     log_as_json()
     settings = load_settings()
     server = Server(settings, host, port, duties=True)
+    # Both shorten the longest stalls of a call: a full collection, and a wait for another thread.
+    gc.freeze()
+    sys.setswitchinterval(0.001)
     ready: Future[Service] = Future()
     ready.add_done_callback(lambda _: logger.info("serving %s at %s", settings.home, server.url))
     uvloop.run(server.serve(ready))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -118,8 +119,10 @@ class Run:
         self.id, self.status = view.id, view.status
         self._client, self._room = client, view.room
         self._calls_path = api_path("runs", view.id, "calls")
-        self._receipts = receipts_path(view.id)
-        self._receipts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = receipts_path(view.id)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._receipts = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        weakref.finalize(self, os.close, self._receipts)
         self._note(view)
         if view.mode == "ranked" and nonce is not None:
             # An audit can then show that the seed came from this nonce, and that the run is listed.
@@ -183,11 +186,7 @@ class Run:
         return view
 
     def _keep_receipt(self, seq: int, head: str, **more: str) -> None:
-        descriptor = os.open(self._receipts, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            os.write(descriptor, msgspec.json.encode({"seq": seq, "head": head, **more}) + b"\n")
-        finally:
-            os.close(descriptor)
+        os.write(self._receipts, msgspec.json.encode({"seq": seq, "head": head, **more}) + b"\n")
 
 
 def _encoded(body: object) -> bytes:

@@ -15,7 +15,8 @@ from bashpar.store.patience import patiently
 from bashpar.store.tables.core import LedgerRow
 
 _COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload")
-_INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?, ?)"
+_INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES "
+_ROW = "(?, ?, ?, ?, ?, ?)"
 
 
 class FencedError(UnavailableError):
@@ -40,7 +41,9 @@ class LedgerWriter:
         # A synced SQLite commit takes less time than a hop to a thread, so it runs on the loop.
         self._direct: sqlite3.Connection | None = None
         if database.is_sqlite:
-            self._direct = sqlite3.connect(str(database.engine.url.database), timeout=0)
+            self._direct = sqlite3.connect(
+                str(database.engine.url.database), timeout=0, isolation_level=None
+            )
             self._direct.execute("PRAGMA synchronous = FULL")
 
     def append(self, entry: Entry, idempotency_key: str | None) -> asyncio.Future[None]:
@@ -74,8 +77,9 @@ class LedgerWriter:
         if self._direct is None:
             return False
         try:
-            with self._direct:
-                self._direct.executemany(_INSERT, [queued.row for queued in batch])
+            # One statement is one transaction.
+            values = [value for queued in batch for value in queued.row]
+            self._direct.execute(_INSERT + ", ".join([_ROW] * len(batch)), values)
         except sqlite3.Error:
             return False
         return True
