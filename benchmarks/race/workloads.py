@@ -78,8 +78,8 @@ async def throughput(open_box, boxes, seconds):
 
 
 def _text(size):
-    alphabet = string.ascii_letters + string.digits + ' "\n'
-    return "".join(random.choices(alphabet, k=size - 1)) + "."
+    block = "".join(random.choices(string.ascii_letters + string.digits + ' "\n', k=size // 100))
+    return (block * 100)[:-1] + "."
 
 
 async def large_file(open_box, size, count):

@@ -1,6 +1,7 @@
 """Reading the files that people write: seasons, rooms, tasks, agents and prices."""
 
 import difflib
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,7 +37,7 @@ def parse_toml(text: str, model: type[ModelT], *, origin: str) -> ModelT:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InvalidError(f"{origin}: not valid TOML: {error}") from None
+        raise InvalidError(f"{origin}: not valid TOML: {error}{_quote_line(text, error)}") from None
     return validate(table, model, origin=origin)
 
 
@@ -54,6 +55,13 @@ def suggest(name: str, known: list[str]) -> str:
     if close := difflib.get_close_matches(name, known, n=1):
         return f"did you mean {close[0]!r}?"
     return f"choose from {', '.join(known)}" if known else "remove it"
+
+
+def _quote_line(text: str, error: Exception) -> str:
+    """Spelled out in ASCII, a curly quote or a no-break space can be seen."""
+    found = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    return f": {line[:100]!a}" if line else ""
 
 
 def _describe(mistake: dict[str, Any], model: type[BaseModel]) -> str:

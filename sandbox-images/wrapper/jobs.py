@@ -6,7 +6,7 @@ import os
 import signal
 import time
 
-from wrapper.loop import READ, Link, Loop, Outbox
+from wrapper.loop import READ, READ_BYTES, Link, Loop, Outbox
 from wrapper.processes import Births, Freezer, Process, memory_kills, pending_signals, send
 
 TYPE_CHECKING = False
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _SPARES = 2
 _TOP_UP_DELAY_S = 0.005
-_PIPE_BYTES = 1 << 16
+_QUICK_S = 0.002
+_LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when memory runs out.
 _SHELL_SCRIPT = 'echo 1000 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
@@ -61,6 +62,8 @@ class Job:
     def __init__(self, request: Head, output: int, birth: tuple[int, int]) -> None:
         self.request_id: str = request["id"]
         self.deadline: float = time.monotonic() + request["timeout_s"]
+        self.watch_at = time.monotonic() + _QUICK_S
+        """A quick command's output waits in its pipe, so that we wake once, at its exit."""
         self.room: int = request["cap"]
         self.output: int | None = output
         self.birth = birth
@@ -112,7 +115,6 @@ class Jobs:
         self._running[pid] = job
         if job.output is not None:
             os.set_blocking(job.output, False)
-            self._loop.watch(job.output, READ, lambda: self._read(job, _PIPE_BYTES))
 
     def reset(self) -> None:
         """Kill everything but the room's own processes."""
@@ -134,13 +136,21 @@ class Jobs:
         if self._freezer.depth:
             return float("inf")
         for pid, job in list(self._running.items()):
+            if job.watch_at <= time.monotonic():
+                self._watch(job)
             if job.deadline <= time.monotonic() and pid in self._running:
                 del self._running[pid]
                 self._kill_family(pid, job)
                 self._finish(job, None)
         if self._top_up_at <= time.monotonic():
             self.top_up()
-        return min([self._top_up_at, *(job.deadline for job in self._running.values())])
+        due = (min(job.deadline, job.watch_at) for job in self._running.values())
+        return min([self._top_up_at, *due])
+
+    def _watch(self, job: Job) -> None:
+        job.watch_at = float("inf")
+        if job.output is not None:
+            self._loop.watch(job.output, READ, lambda: self._read(job))
 
     def _plan_top_up(self) -> None:
         """A starting shell would compete with the reply on its way, so it waits if it can."""
@@ -195,18 +205,20 @@ class Jobs:
             elif shell := self.spares.pop(pid, None):
                 shell.discard()
 
-    def _read(self, job: Job, size: int) -> None:
+    def _read(self, job: Job) -> None:
         if job.output is not None:
-            if chunk := os.read(job.output, size):
+            if chunk := os.read(job.output, READ_BYTES):
                 job.take(chunk)
             else:
                 self._loop.close(job.output)
                 job.output = None
 
     def _finish(self, job: Job, exit_code: int | None) -> None:
-        try:  # noqa: SIM105  (contextlib is slow to import)
-            # One read empties the largest pipe; more could follow a background child forever.
-            self._read(job, 1 << 20)
+        # Enough to empty the largest pipe; more could follow a background child forever.
+        enough = job.size + _LARGEST_PIPE_BYTES
+        try:
+            while job.output is not None and job.size < enough:
+                self._read(job)
         except BlockingIOError:
             pass
         if exit_code != 0 and (kills := memory_kills()) > self._memory_kills:
@@ -216,3 +228,4 @@ class Jobs:
         self._link.reply(job.request_id, head, b"".join(job.chunks))
         # A background child may still hold the pipe. What it prints is read and dropped.
         job.chunks, job.room = [], 0
+        self._watch(job)

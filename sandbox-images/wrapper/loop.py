@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
 
 READ, WRITE = select.EPOLLIN, select.EPOLLOUT
+READ_BYTES = 1 << 16
+"""What a pipe holds. For a larger read, malloc would map and unmap memory each time."""
 
 
 class Loop:
@@ -112,7 +114,7 @@ class Link:
         self._outbox.write(encoded)
 
     def _read(self) -> None:
-        data = os.read(0, 1 << 18)
+        data = os.read(0, READ_BYTES)
         if not data:
             sys.exit()
         for head, body in self._decoder.feed(data):

@@ -29,7 +29,7 @@ GOOD = f'name = "s"\n[courses.main]\npacks = ["{TINY}"]\nrooms = ["riddle"]\n'
         (GOOD + "dials.riddle.digit = 20", "digit: no such dial; did you mean 'digits'"),
         (GOOD + "dials.tally.codes = 2", "dials: no room named 'tally'"),
         (GOOD + '[tasks]\nx = "level-fiv"', "tasks.x: .*did you mean 'level-five'"),
-        (GOOD.replace('"s"', "“s”"), "not valid TOML.*line 1"),
+        (GOOD.replace('"s"', "“s”"), r"not valid TOML.*line 1.*\\u201c"),
         ('name = "s"', "nothing to play"),
     ],
 )

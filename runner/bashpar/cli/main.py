@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -82,6 +83,9 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Not every terminal's encoding has a Ƀ.
+        sys.stdout.reconfigure(errors="replace")
     app = new_app(cls=_LazyGroup, callback=_root)
     try:
         app(prog_name="bashpar")

@@ -11,7 +11,7 @@ from urllib.parse import SplitResult
 import httptools
 
 _CONNECT_TIMEOUT_S = 10
-_READ_BYTES = 1 << 18
+_READ_BYTES = 1 << 16
 
 
 class Connection:
