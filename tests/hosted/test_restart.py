@@ -1,5 +1,7 @@
 """Managers that are killed, and managers that share a database."""
 
+import pytest
+
 from tests.support.backends import QUICKEST
 from tests.support.hosted import (
     book,
@@ -23,6 +25,7 @@ PATIENT = """
 """
 
 
+@pytest.mark.slow
 def test_agents_and_a_holdout_carry_on_when_their_manager_is_killed(tmp_path, provider):
     provider.script = lambda _: Reply("wait")
     with ServerProcess(tmp_path / "home") as server:

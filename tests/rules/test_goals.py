@@ -19,7 +19,7 @@ FORMS = {
     "quality:7": "hold an item of heirloom quality",
     "skill:186:75": "raise skill 186 to 75",
     "money:10000": "hold 10,000 copper",
-    "score:999999999999": "earn 999,999,999,999 XP per hour",
+    "score:999999999999": "earn as much XP per hour as possible",
 }
 
 

@@ -34,7 +34,7 @@ async def test_when_no_shell_can_start_the_agents_processes_go_and_the_call_says
     greedy = """python3 -c '
 import glob, os, time
 os.fork() and os._exit(0)
-while not os.path.exists("go"): time.sleep(0.01)
+while not os.path.exists("go") or len(glob.glob("/proc/[0-9]*")) < 4: time.sleep(0.01)
 os.kill(-1, 9)
 while len(glob.glob("/proc/[0-9]*")) > 2: time.sleep(0.01)
 try:

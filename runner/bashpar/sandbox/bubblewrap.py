@@ -60,19 +60,22 @@ class BubblewrapBackend:
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         ours, theirs = socket.socketpair()
-        with theirs:
+        # Not a pipe: uvloop closes a pipe's descriptor twice, and by the second time another
+        # thread may have opened something else under that number.
+        our_stderr, their_stderr = socket.socketpair()
+        with theirs, their_stderr:
             # Started from the loop's thread: --die-with-parent follows the thread, not the process.
-            process = self._processes[name] = subprocess.Popen(
+            self._processes[name] = subprocess.Popen(
                 self._command(spec.limits),
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                stderr=subprocess.PIPE,
+                stderr=their_stderr.fileno(),
                 env={"PATH": _PATH},
                 cwd="/",
                 start_new_session=True,
             )
         loop = asyncio.get_running_loop()
-        await loop.connect_read_pipe(lambda: _Stderr(receiver), process.stderr)
+        await loop.connect_accepted_socket(lambda: _Stderr(receiver), our_stderr)
         transport, _ = await loop.connect_accepted_socket(lambda: Passthrough(receiver), ours)
         return transport
 
