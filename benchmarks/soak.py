@@ -1,6 +1,6 @@
 """Holds 200 runs live at once, then plays 2,000 more, watching the manager's footprint.
 
-python -m benchmarks.soak [docker|bubblewrap]
+python -m benchmarks.soak [docker|bubblewrap] [LATER_RUNS]
 """
 
 import os
@@ -14,7 +14,7 @@ from benchmarks.race.alone import resident_mb
 from benchmarks.race.workloads import check
 from tests.support.league import ServerProcess, eventually
 
-LIVE_RUNS, LATER_RUNS, STEPS = 200, 2000, 4
+LIVE_RUNS, RUNS_IN_A_STEP = 200, 500
 
 
 def clear(run):
@@ -34,7 +34,7 @@ def settle(server):
     time.sleep(12)
 
 
-def main(sandbox="docker"):
+def main(sandbox="docker", later_runs="2000"):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BASHPAR_HOME"] = f"{folder}/client"
         with ServerProcess(Path(folder) / "home", sandbox=sandbox, spares=2) as server:
@@ -51,15 +51,15 @@ def main(sandbox="docker"):
                 list(threads.map(clear, runs))
             for entrant in entrants:
                 entrant.close()
-            for step in range(1, STEPS + 1):
+            for step in range(1, int(later_runs) // RUNS_IN_A_STEP + 1):
                 with ThreadPoolExecutor(3) as threads, entrants[0]:
                     list(
                         threads.map(
-                            lambda _: clear(entrants[0].open_run("one")), range(LATER_RUNS // STEPS)
+                            lambda _: clear(entrants[0].open_run("one")), range(RUNS_IN_A_STEP)
                         )
                     )
                 settle(server)
-                show(server, f"after {step * LATER_RUNS // STEPS} more")
+                show(server, f"after {step * RUNS_IN_A_STEP} more")
             check('"level": "error"' not in server.log.read_text())
 
 
