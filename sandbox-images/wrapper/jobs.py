@@ -108,6 +108,8 @@ class Jobs:
         shell = self.spares.pop(next(iter(self.spares)))
         job = Job(request, shell.output, self._births.now())
         job.take(notice)
+        # A command that stops every process could catch a shell half started, and us with it.
+        self._top_up_at = float("inf")
         Outbox(self._loop, shell.command, lambda: os.close(shell.command)).write([command])
         self.follow(shell.pid, job)
 

@@ -1,6 +1,7 @@
 """Reads rooms from a pack: any folder with `rooms/` and `referees/` in it."""
 
 import ast
+import gc
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -62,6 +63,15 @@ def kit_sources() -> dict[str, str]:
     return {f"bashpar/kit/{path.name}": read_text(path) for path in paths}
 
 
+def parse_python(source: str) -> ast.Module:
+    # Python 3.11 fails with a SystemError if a collection lets another thread parse meanwhile.
+    gc.disable()
+    try:
+        return ast.parse(source)
+    finally:
+        gc.enable()
+
+
 def _is_solver(path: Path) -> bool:
     return path.stem in ("solver", "wrong") or path.stem.startswith("solver_")
 
@@ -85,7 +95,7 @@ def _with_imports(pack: Path, roots: list[str]) -> dict[str, str]:
 
 def _imported_files(pack: Path, path: str, source: str) -> Iterator[str]:
     try:
-        tree = ast.parse(source)
+        tree = parse_python(source)
     except SyntaxError as error:
         raise InvalidError(f"{pack / path}:{error.lineno}: {error.msg}") from None
     for node in ast.walk(tree):

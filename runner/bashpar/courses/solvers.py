@@ -5,7 +5,7 @@ import json
 import shlex
 from typing import Any
 
-from bashpar.courses.pack import RoomSource
+from bashpar.courses.pack import RoomSource, parse_python
 from bashpar.courses.referees import RoomError
 
 SOLVER_TIMEOUT_S = 120.0
@@ -23,7 +23,7 @@ print("\\n" + json.dumps(args))
 
 
 def wrong_solvers(room: RoomSource) -> list[str]:
-    tree = ast.parse(room.solvers.get(f"rooms/{room.name}/wrong.py", ""))
+    tree = parse_python(room.solvers.get(f"rooms/{room.name}/wrong.py", ""))
     functions = (node.name for node in tree.body if isinstance(node, ast.FunctionDef))
     return [name for name in functions if not name.startswith("_")]
 
