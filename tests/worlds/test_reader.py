@@ -273,7 +273,6 @@ def test_a_run_outlives_a_database_that_is_briefly_away(mariadb_server, mariadb_
     guid = mariadb_realm.create()
     with mariadb_realm.reader() as reader:
         run = Run(reader, guid, "level:2")
-        mariadb_server.execute("FLUSH ENGINE LOGS")
         mariadb_server.container.get_wrapped_container().stop(timeout=0)
         try:
             with pytest.raises(WorldDatabaseAwayError, match=r"characters database .* is away"):
