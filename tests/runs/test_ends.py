@@ -2,6 +2,8 @@
 
 import asyncio
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -134,3 +136,24 @@ def test_a_pause_stops_the_clock_the_processes_and_the_tools(quick_league):
     assert quick_league.wait_for(during_an_outage()) == (True, True, "late\n")
     kinds = [entry.header.kind for entry in quick_league.ledger(run)]
     assert kinds[-4:] == ["pause", "resume", "call", "result"]
+
+
+def test_the_clock_stands_still_while_the_ledger_cannot_be_written(quick_league):
+    core = quick_league.service.core
+    run = quick_league.entrant().open_run("one", season="tiny")
+
+    def rename(old, new):
+        with core.database.write() as session:
+            session.connection().exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}")
+
+    with ThreadPoolExecutor() as threads:
+        rename("ledger", "away")
+        try:
+            reply = threads.submit(run.bash, "echo back")
+            eventually(lambda: core.writer.failing)
+            time.sleep(0.5)
+        finally:
+            rename("away", "ledger")
+        assert reply.result().output == "back\n"
+    call, result = (entry.header for entry in quick_league.ledger(run)[-2:])
+    assert (result.at - call.at) - (result.clock - call.clock) >= 490

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
 
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
+from bashpar.api.downloads import ZipResponse, archive
 from bashpar.audit.record import Decision
 from bashpar.errors import ConflictError
 from bashpar.rules.access import Part, Viewer, may_see
@@ -24,10 +24,6 @@ from bashpar.store.tables.core import RunRow
 router = APIRouter(prefix="/v1", tags=["audit"], route_class=BoundedRoute)
 
 _AUDIT_WAIT_S = 25
-
-
-class ZipResponse(StreamingResponse):
-    media_type = "application/zip"
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,7 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
         whole = may_see(viewer, "bundle", core.runbook.subject(row), time.time())
         return bundle_of(core, row, signed_record(core, run_id), with_seed=whole)
 
-    return _download(await asyncio.to_thread(start), row.id)
+    return archive(await asyncio.to_thread(start), row.id)
 
 
 @router.post("/runs/{run_id}/ruling")
@@ -120,15 +116,9 @@ async def export_season(
         saving = core.sandboxes.backend.save_image(pin, path)
         asyncio.run_coroutine_threadsafe(saving, loop).result()
 
-    return _download(export.write(save_image if images else None), season)
+    return archive(export.write(save_image if images else None), season)
 
 
 async def _audited(service: Service, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
     row = await asyncio.to_thread(service.core.runbook.visible, viewer, part, run_id)
     return await service.publisher.settled(row, _AUDIT_WAIT_S)
-
-
-def _download(content: Iterator[bytes], name: str) -> ZipResponse:
-    return ZipResponse(
-        content, headers={"Content-Disposition": f'attachment; filename="{name}.zip"'}
-    )

@@ -24,7 +24,7 @@ class Desk:
         try:
             return await self._runs.view(await self._core.accounts.authenticate(token), run_id)
         except ElsewhereError as error:
-            return await self._forward(error, token, f"{run_id}", None, RunView)
+            return await self._forward(error, token, run_id, None, RunView)
 
     async def call(
         self, token: str, run_id: str, request: CallRequest, key: str | None = None

@@ -1,12 +1,12 @@
 """Boards, lists of runs, and the log of admins' actions."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Anyone, Overseer, ServiceDep
+from bashpar.api.downloads import ALSO_CSV, Format, in_format
 from bashpar.league import admin_log
 from bashpar.league.board_view import Board, csv_table
 from bashpar.league.runbook import RunFilter
@@ -19,11 +19,7 @@ Offset = Annotated[int, Query(ge=0, le=10_000_000)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-@router.get(
-    "/seasons/{season}/boards/{board}",
-    response_model=Board,
-    responses={200: {"content": {"text/csv": {}}}},
-)
+@router.get("/seasons/{season}/boards/{board}", response_model=Board, responses=ALSO_CSV)
 def get_board(
     season: str,
     board: BoardName,
@@ -32,14 +28,12 @@ def get_board(
     course: str | None = None,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
-    format: Literal["json", "csv"] = "json",
+    format: Format = "json",
 ) -> Response:
     """Official rows by rank, then the marked ones. The course defaults to `main`."""
     page = service.core.runbook.boards.page(viewer, season, board, course, offset, limit)
-    if format == "csv":
-        save_as = f'attachment; filename="{page.season}-{page.course}-{board}.csv"'
-        return Response(csv_table(page).to_csv(), 200, {"content-disposition": save_as}, "text/csv")
-    return Response(msgspec.json.encode(page), media_type="application/json")
+    name = f"{page.season}-{page.course}-{board}"
+    return in_format(format, page, lambda: csv_table(page), name)
 
 
 @router.get("/runs")

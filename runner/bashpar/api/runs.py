@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token, bearer_token
 from bashpar.api.desk import Desk
-from bashpar.api.streams import in_chunks
+from bashpar.api.downloads import in_chunks
 from bashpar.bodies import CALL_BYTES, problem_response, read_call, send_json
 from bashpar.errors import BashparError
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView

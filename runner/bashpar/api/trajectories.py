@@ -9,10 +9,11 @@ from pydantic import Field
 from bashpar.agents.atif import trajectory
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Anyone, Competitor, ServiceDep
-from bashpar.api.streams import in_chunks
+from bashpar.api.downloads import in_chunks
 from bashpar.errors import ConflictError, ForbiddenError
 from bashpar.files import Strict, validate
 from bashpar.rules.usage import Usage
+from bashpar.runs.manager import require_owner
 
 router = APIRouter(prefix="/v1/runs", tags=["trajectories"], route_class=BoundedRoute)
 
@@ -34,8 +35,7 @@ def report_usage(
     runbook = service.core.runbook
     with service.core.database.write() as session:
         row = runbook.change(session, run_id)
-        if row.entrant != viewer.name:
-            raise ForbiddenError("this is another entrant's run")
+        require_owner(viewer, row)
         if row.agent:
             raise ForbiddenError("a hosted run's tokens are measured by the gateway")
         if row.status != "live":

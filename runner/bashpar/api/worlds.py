@@ -1,25 +1,19 @@
 """The figures of world tasks, and characters on real servers."""
 
-from typing import Any, Literal
-
-import msgspec
 from fastapi import APIRouter, Response
 from pydantic import Field
 
 from bashpar.agents.late_prices import price_late
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
+from bashpar.api.downloads import ALSO_CSV, Format, in_format
 from bashpar.files import Strict
 from bashpar.rules.figures import CrossRow
 from bashpar.store.tables.worlds import CharacterRow
-from bashpar.tables import Table
 from bashpar.worlds import reports, tables
 from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
 
 router = APIRouter(prefix="/v1", tags=["worlds"], route_class=BoundedRoute)
-
-Format = Literal["json", "csv"]
-_ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
 
 
 class AssignRequest(Strict):
@@ -37,21 +31,21 @@ def list_tasks(season: str, service: ServiceDep) -> list[TaskSummary]:
 
 
 @router.get(
-    "/seasons/{season}/tasks/{task}/figures", response_model=TaskFigures, responses=_ALSO_CSV
+    "/seasons/{season}/tasks/{task}/figures", response_model=TaskFigures, responses=ALSO_CSV
 )
 def get_task_figures(
     season: str, task: str, service: ServiceDep, format: Format = "json"
 ) -> Response:
     """One task's entries, best first, and the published runs behind them."""
     figures = reports.task_figures(service.core, season, task)
-    return _render(format, figures, tables.task_sheet(figures.rows), f"{season}-{task}")
+    return in_format(format, figures, lambda: tables.task_sheet(figures.rows), f"{season}-{task}")
 
 
-@router.get("/seasons/{season}/figures", response_model=list[CrossRow], responses=_ALSO_CSV)
+@router.get("/seasons/{season}/figures", response_model=list[CrossRow], responses=ALSO_CSV)
 def get_figures_across_tasks(season: str, service: ServiceDep, format: Format = "json") -> Response:
     """Each entry's percentile in each task that has been played, and their mean."""
     rows = reports.across_tasks(service.core, season)
-    return _render(format, rows, tables.across_sheet(rows), f"{season}-percentiles")
+    return in_format(format, rows, lambda: tables.across_sheet(rows), f"{season}-percentiles")
 
 
 @router.post("/seasons/{season}/figures/prices")
@@ -60,11 +54,11 @@ def price_runs(season: str, admin: Admin, service: ServiceDep) -> dict[str, floa
     return price_late(service.core, season)
 
 
-@router.get("/runs/{run_id}/xp", response_model=list[tuple[float, int]], responses=_ALSO_CSV)
+@router.get("/runs/{run_id}/xp", response_model=list[tuple[float, int]], responses=ALSO_CSV)
 def get_xp(run_id: str, viewer: Anyone, service: ServiceDep, format: Format = "json") -> Response:
     """XP over time in a world run: up to 200 pairs of play seconds and XP earned."""
     curve = reports.xp_curve(service.core, service.core.runbook.visible(viewer, "film", run_id))
-    return _render(format, curve, tables.xp_sheet(curve), f"{run_id}-xp")
+    return in_format(format, curve, lambda: tables.xp_sheet(curve), f"{run_id}-xp")
 
 
 @router.get("/characters")
@@ -87,10 +81,3 @@ async def unassign_character(server: str, name: str, admin: Admin, service: Serv
 
 def _assignment(row: CharacterRow) -> Assignment:
     return Assignment(row.server, row.name, row.entrant, row.season, row.task, row.run)
-
-
-def _render(format: Format, value: object, sheet: Table, name: str) -> Response:
-    if format == "json":
-        return Response(msgspec.json.encode(value), media_type="application/json")
-    save_as = {"content-disposition": f'attachment; filename="{name}.csv"'}
-    return Response(sheet.to_csv(), 200, save_as, "text/csv")

@@ -137,7 +137,7 @@ class Calls:
             task = self._start(self._make(called, key), called, key)
         await asyncio.wait([task])
         if task.cancelled():
-            raise FencedError("the run is moving to another manager; try again")
+            raise FencedError
         return task.result()
 
     async def _settle(self) -> None:
@@ -147,7 +147,7 @@ class Calls:
         if run.ending:
             await asyncio.wait([run.ending])
             if run.row.status == "live":
-                raise FencedError("the run is moving to another manager; try again")
+                raise FencedError
 
     def _admit(self, key: str | None) -> None:
         if key is not None and not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isprintable()):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from bashpar.errors import ConflictError
@@ -24,15 +24,17 @@ class RunOverError(ConflictError):
 class PlayClock:
     """Seconds of play. It starts stopped."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: Callable[[], float]) -> None:
         self.banked = 0.0
+        self.seconds = seconds
+        """What it runs by. Replace it only before the start."""
         self._since: float | None = None
 
     def now(self) -> float:
-        return self.banked if self._since is None else self.banked + time.monotonic() - self._since
+        return self.banked if self._since is None else self.banked + self.seconds() - self._since
 
     def start(self) -> None:
-        self.banked, self._since = self.now(), time.monotonic()
+        self.banked, self._since = self.now(), self.seconds()
 
     def stop(self) -> None:
         self.banked, self._since = self.now(), None
@@ -41,7 +43,7 @@ class PlayClock:
 class Journal:
     def __init__(self, core: Core, run_id: str, play: Play) -> None:
         self.play = play
-        self.clock = PlayClock()
+        self.clock = PlayClock(core.writer.uptime)
         self.seq, self.head = -1, GENESIS
         self.receipt = self.seq, self.head
         """The last entry that is durable."""

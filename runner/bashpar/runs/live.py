@@ -1,10 +1,10 @@
-"""A live run: its containers, its limits, its pauses and its end. `calls` has the call path."""
+"""A live run: its containers, its limits and its end. `calls` has the call path."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from bashpar.rules.seeds import commitment
 from bashpar.runs.core import Core
 from bashpar.runs.game import Game
 from bashpar.runs.journal import Journal, RunOverError
+from bashpar.runs.pauses import Pauses
 from bashpar.sandbox.backend import SandboxUnavailableError, SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
@@ -51,12 +52,12 @@ class LiveRun:
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.taking_calls = asyncio.Event()
         self.ending: asyncio.Task[None] | None = None
+        self.paused = Pauses(self).paused
+        """For an outage of the agent's provider."""
         self._on_gone = on_gone
         self._containers = dict(row.containers)
         """By role; also those of an earlier manager that aren't attached yet."""
         self._holds = 1
-        self._pauses = 0
-        self._pausing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def record(self, kind: str, meta: Mapping[str, Any], payload: object) -> Entry:
@@ -124,16 +125,6 @@ class LiveRun:
             yield
         finally:
             self._unhold()
-
-    @contextlib.asynccontextmanager
-    async def paused(self, reason: str) -> AsyncIterator[None]:
-        """Stop the clock, the agent and its tools together, for an outage of its provider."""
-        with self.holding_calls():
-            try:
-                await asyncio.shield(self._count_pause(+1, reason))
-                yield
-            finally:
-                await asyncio.shield(self._count_pause(-1, reason))
 
     def blame(self, error: BaseException) -> None:
         """End the run as the failure deserves: wrecked if the entrant caused it, otherwise void."""
@@ -270,33 +261,6 @@ class LiveRun:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self.blame(error)
-
-    async def _count_pause(self, step: int, reason: str) -> None:
-        async with self._pausing:
-            self._pauses += step
-            if self.ending or self._pauses != max(step, 0):
-                return
-            try:
-                await (self._pause(reason) if step > 0 else self._resume(reason))
-            except Exception as error:
-                self.blame(error)
-
-    async def _pause(self, reason: str) -> None:
-        await self.game.pause(True)
-        await self._freeze(True)
-        self.journal.clock.stop()
-        await self.record("pause", {}, Noted(reason))
-
-    async def _resume(self, reason: str) -> None:
-        await self.record("resume", {}, Noted(reason))
-        self.journal.clock.start()
-        await self.game.pause(False)
-        await self._freeze(False)
-
-    async def _freeze(self, frozen: bool) -> None:
-        for sandbox in list(self.sandboxes.values()):
-            with contextlib.suppress(SandboxClosedError):
-                await sandbox.freeze(frozen)
 
     async def _watch_limits(self) -> None:
         # A world task ends with its judge's last sample, which may still meet the goal.

@@ -122,7 +122,7 @@ class RunManager:
     ) -> CallReply:
         calls = self.live.get(run_id)
         row = calls.run.row if calls else await asyncio.to_thread(self.core.runbook.get, run_id)
-        _require_owner(viewer, row)
+        require_owner(viewer, row)
         if row.agent:
             raise ForbiddenError("a hosted run takes calls only from its own agent's container")
         if calls:
@@ -138,7 +138,7 @@ class RunManager:
 
     async def give_up(self, viewer: Viewer, run_id: str, reason: str) -> RunView:
         row = await asyncio.to_thread(self.core.runbook.get, run_id)
-        _require_owner(viewer, row)
+        require_owner(viewer, row)
         if row.mode == "holdout":
             raise ForbiddenError("a holdout run is its agent's alone to give up")
         if row.status != "live":
@@ -230,8 +230,7 @@ class RunManager:
 
 
 async def give_up(run: LiveRun, reason: str) -> RunView:
-    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS or "\0" in reason:
-        raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")
+    require_reason(reason)
     await run.end("gave_up", reason)
     return await view_of(run)
 
@@ -241,6 +240,11 @@ def _log(event: str, row: RunRow) -> None:
     logger.info(event, extra={"facts": facts})
 
 
-def _require_owner(viewer: Viewer, row: RunRow) -> None:
+def require_reason(reason: str) -> None:
+    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS or "\0" in reason:
+        raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")
+
+
+def require_owner(viewer: Viewer, row: RunRow) -> None:
     if viewer.name != row.entrant:
         raise ForbiddenError("this is another entrant's run")

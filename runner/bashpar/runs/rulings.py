@@ -11,9 +11,9 @@ from bashpar.audit.record import Decision, Ruling
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import check_papers, check_record
 from bashpar.audit.totals import follow_rulings, voided_card
-from bashpar.errors import ConflictError, InvalidError
+from bashpar.errors import ConflictError
 from bashpar.runs.core import Core
-from bashpar.runs.manager import MAX_REASON_CHARACTERS
+from bashpar.runs.manager import require_reason
 from bashpar.runs.publisher import audit_row, own_trust, rulings_of, seal
 from bashpar.runs.stored import StoredRun, record_of
 from bashpar.store.tables.audit import AuditRow
@@ -23,8 +23,7 @@ from bashpar.wire import Scorecard
 
 def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str) -> RunRow:
     """Publish the run under the ruling; after `recheck`, it is this manager's to audit again."""
-    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS:
-        raise InvalidError(f"a ruling needs a reason of 1 to {MAX_REASON_CHARACTERS} characters")
+    require_reason(reason)
     row = core.runbook.get(run_id)
     with core.database.read() as session:
         audit = audit_row(session, run_id)

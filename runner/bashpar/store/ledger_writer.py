@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+import time
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -22,6 +23,9 @@ _ROW = "(?, ?, ?, ?, ?, ?)"
 class FencedError(UnavailableError):
     """Another manager has written to this run's ledger, so the run is no longer ours."""
 
+    def __init__(self) -> None:
+        super().__init__("the run is moving to another manager; try again")
+
 
 @dataclass(slots=True)
 class _Queued:
@@ -31,8 +35,8 @@ class _Queued:
 
 class LedgerWriter:
     def __init__(self, database: Database) -> None:
-        self.failing = False
-        """The database is refusing writes, and queued entries are waiting for it."""
+        self._outages: tuple[float, float | None] = 0, None
+        """The seconds of those that are over, and the start of the present one."""
         self._database = database
         self._loop = asyncio.get_running_loop()
         self._queue: list[_Queued] = []
@@ -45,6 +49,16 @@ class LedgerWriter:
                 str(database.engine.url.database), timeout=0, isolation_level=None
             )
             self._direct.execute("PRAGMA synchronous = FULL")
+
+    @property
+    def failing(self) -> bool:
+        """The database is refusing writes, and queued entries are waiting for it."""
+        return self._outages[1] is not None
+
+    def uptime(self) -> float:
+        """Return the seconds of a clock that stands still while the writer is failing."""
+        lost_s, failing_since = self._outages
+        return (failing_since or time.monotonic()) - lost_s
 
     def append(self, entry: Entry, idempotency_key: str | None) -> asyncio.Future[None]:
         """Queue an entry behind all earlier ones. The future may raise FencedError."""
@@ -96,6 +110,7 @@ class LedgerWriter:
 
     def _commit(self, batch: list[_Queued]) -> set[str]:
         """Return the runs that another manager has written to."""
+        lost_s, failing_since = self._outages
         try:
             if self._insert(batch):
                 fenced = set()
@@ -103,9 +118,10 @@ class LedgerWriter:
                 by_run = groupby(sorted(batch, key=lambda each: each.row[:2]), lambda q: q.row[0])
                 fenced = {run for run, entries in by_run if not self._own(list(entries))}
         except UnavailableError:
-            self.failing = True
+            self._outages = lost_s, failing_since or time.monotonic()
             raise
-        self.failing = False
+        if failing_since:
+            self._outages = lost_s + time.monotonic() - failing_since, None
         return fenced
 
     def _insert(self, batch: list[_Queued]) -> bool:
@@ -133,6 +149,6 @@ def _settle(batch: list[_Queued], fenced: set[str]) -> None:
         if queued.durable.done():
             continue
         if queued.row[0] in fenced:
-            queued.durable.set_exception(FencedError("the run moved to another manager; try again"))
+            queued.durable.set_exception(FencedError())
         else:
             queued.durable.set_result(None)

@@ -1,0 +1,43 @@
+"""Replies that are files: streams, archives, and tables as JSON or CSV."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+import msgspec
+from fastapi import Response
+from fastapi.responses import StreamingResponse
+
+from bashpar.tables import Table
+
+Format = Literal["json", "csv"]
+ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {}}}}
+_CHUNK_BYTES = 256 << 10
+
+
+class ZipResponse(StreamingResponse):
+    media_type = "application/zip"
+
+
+def archive(content: Iterator[bytes], name: str) -> ZipResponse:
+    return ZipResponse(content, headers=_save_as(f"{name}.zip"))
+
+
+def in_format(format: Format, value: object, sheet: Callable[[], Table], name: str) -> Response:
+    if format == "json":
+        return Response(msgspec.json.encode(value), media_type="application/json")
+    return Response(sheet().to_csv(), 200, _save_as(f"{name}.csv"), "text/csv")
+
+
+def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Join small pieces, since a response takes a hop between threads for each that it sends."""
+    chunk = bytearray()
+    for piece in pieces:
+        chunk += piece
+        if len(chunk) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
+
+
+def _save_as(name: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="{name}"'}
