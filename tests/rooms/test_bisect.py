@@ -48,6 +48,17 @@ def test_each_report_is_true_and_its_culprit_is_where_it_turns(tmp_path):
         assert outputs == [expected, expected, found, found]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_tool_fails_to_start_at_some_commits_but_no_culprit_or_its_parent(tmp_path, seed):
+    desk = Desk("bisect", tmp_path, seed, level="high")
+    commits = desk.instance.answer["commits"]
+    unclosed = run(desk, "git", "grep", "-l", "^print(.*(argument)$", *commits)
+    unstartable = {commits.index(line.partition(":")[0]) for line in unclosed.split()}
+    culprits = {commits.index(commit) for commit in desk.instance.answer["culprits"].values()}
+    assert unstartable
+    assert not unstartable & {*culprits, *(index - 1 for index in culprits)}
+
+
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
 def test_rewording_never_changes_what_a_command_prints(command):
     dice = Dice(command.name)
