@@ -179,9 +179,9 @@ def test_a_season_shows_its_reveal_and_its_retarget(site):
     assert secret in read(site, f"/seasons/{season}")
     for name in season, following:
         page = read(site, f"/seasons/{name}")
-        assert "had a median of −3, against a target of +0" in page
+        assert "had a median of −3, against a target of 0" in page
         assert "turned up by 25%" in page
-        assert "riddle digits 16–40 20 25" in page
+        assert "riddle digits riddle 16–40 20 25 0" in page
 
 
 def test_world_figures_with_their_blanks_and_charts(site):

@@ -4,13 +4,17 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Annotated
 
-from bashpar.errors import InvalidError
+from msgspec import Meta
 
 VERSION = 1
 """Of the formula. It is published with each result."""
 LEAST_FIELD = 5
-MOST_STEP = 0.25
+MOST_STEP = Fraction(1, 4)
+
+Carry = Annotated[float, Meta(gt=-1, lt=1)]
+"""The part of a notch that a dial has been turned past its whole value."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Turn:
     high: int
     old: int
     new: int
+    carried_in: Carry
+    carried_on: Carry
 
 
 @dataclass(frozen=True)
@@ -67,30 +73,36 @@ def retarget(
     *,
     target: float,
     par: int,
-    least_field: int = LEAST_FIELD,
-    most_step: float = MOST_STEP,
+    previous: Retarget | None = None,
 ) -> Retarget:
     """Turn the dials by the median's distance from the target, as a share of the course's par.
 
-    No dial leaves its range or moves by more than `most_step` of its value, even through
-    rounding. A field smaller than `least_field` changes nothing.
+    A dial's value moves by whole notches, and the rest of its turn is carried on to the next
+    season. `previous` is the retarget that set these dials; one that was set by hand since then
+    starts afresh. A field smaller than `LEAST_FIELD` changes nothing.
     """
-    if par < 1 or least_field < 1 or not 0 <= most_step <= 1:
-        raise InvalidError("retargeting needs a par and a field of 1 or more, and a step of 0 to 1")
     scores = tuple(sorted(best_scores))
     median = statistics.median(scores) if scores else None
-    bound = Fraction(str(most_step))
     step = Fraction(0)
-    if median is not None and len(scores) >= least_field:
-        step = max(-bound, min(bound, (Fraction(target) - Fraction(median)) / par))
-    turns = tuple(_turn(dial, step, bound) for dial in dials)
+    if median is not None and len(scores) >= LEAST_FIELD:
+        step = max(-MOST_STEP, min(MOST_STEP, (Fraction(target) - Fraction(median)) / par))
+    earlier = previous.turns if previous else ()
+    carried = {(turn.room, turn.dial, turn.new): turn.carried_on for turn in earlier}
+    turns = tuple(
+        _turn(dial, step, carried.get((dial.room, dial.name, dial.value), 0.0)) for dial in dials
+    )
     return Retarget(
-        VERSION, scores, target, par, least_field, most_step, float(step), turns, median
+        VERSION, scores, target, par, LEAST_FIELD, float(MOST_STEP), float(step), turns, median
     )
 
 
-def _turn(dial: Dial, step: Fraction, bound: Fraction) -> Turn:
-    reach = int(abs(dial.value) * bound)
-    moved = dial.value + max(-reach, min(reach, round(abs(dial.value) * step)))
-    new = max(dial.low, min(dial.high, moved))
-    return Turn(dial.room, dial.name, dial.low, dial.high, dial.value, new)
+def _turn(dial: Dial, step: Fraction, carried: float) -> Turn:
+    # No share of zero is a turn, so a dial at 0 turns as one at 1 does.
+    size = max(1, abs(dial.value))
+    # A file holds the carry as a float, in which three thirds may fall short of a notch.
+    wanted = Fraction(carried).limit_denominator() + size * step
+    wanted = max(Fraction(dial.low - dial.value), min(Fraction(dial.high - dial.value), wanted))
+    notches, reach = int(wanted), max(1, int(size * MOST_STEP))
+    new = dial.value + max(-reach, min(reach, notches))
+    rest = float(wanted - notches)
+    return Turn(dial.room, dial.name, dial.low, dial.high, dial.value, new, carried, rest)

@@ -6,9 +6,12 @@ The manifest holds only a hash of a course's pins, so it can be public while a h
 from collections.abc import Callable
 from typing import Any, Literal
 
+import msgspec
+
 from bashpar.courses.manifest import RoomManifest
 from bashpar.courses.room import Code, Room
 from bashpar.files import Strict
+from bashpar.rules.retarget import Retarget, Retargeted
 from bashpar.rules.settings import Rules
 from bashpar.rules.world_result import WorldRules
 from bashpar.sandbox.backend import Isolation, Limits, Spec
@@ -56,6 +59,12 @@ class Manifest(Strict):
     courses: dict[str, CourseEntry]
     tasks: dict[str, TaskPin]
     retargeted: dict[str, Any] | None = None
+
+    def retarget_of(self, course: str) -> Retarget | None:
+        """Return the retarget that set this course's dials, if one did."""
+        if self.retargeted is None:
+            return None
+        return msgspec.convert(self.retargeted, Retargeted).courses.get(course)
 
 
 def pinned_rooms(

@@ -15,6 +15,10 @@ def number(value: float | None, places: int = 0) -> str:
     return BLANK if value is None else f"{value:,.{places}f}".replace("-", "−")
 
 
+def signed(value: float) -> str:
+    return f"{round(value, 2):+g}".replace("-", "−") if round(value, 2) else "0"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

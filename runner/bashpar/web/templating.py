@@ -26,6 +26,7 @@ _FILTERS = (
     formats.number,
     formats.percent,
     formats.sentence,
+    formats.signed,
     formats.to_par,
 )
 
