@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from bashpar.errors import InvalidError
 
@@ -17,6 +17,17 @@ class Strict(BaseModel):
     """A table in a hand-written file, where an unknown key is a mistake."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def matching(pattern: str, in_words: str) -> AfterValidator:
+    """Annotate a string that must match a pattern whole. The error says `use {in_words}`."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text[:60]!r} is not allowed; use {in_words}")
+        return text
+
+    return AfterValidator(check)
 
 
 def read_text(path: Path) -> str:
@@ -65,7 +76,7 @@ def _quote_line(text: str, error: Exception) -> str:
 
 
 def _describe(mistake: dict[str, Any], model: type[BaseModel]) -> str:
-    key = ".".join(map(str, mistake["loc"]))
+    key = ".".join(map(str, mistake["loc"])).removesuffix(".[key]")
     if mistake["type"] == "extra_forbidden":
         schema = model.model_json_schema()
         tables = [schema, *schema.get("$defs", {}).values()]
@@ -74,5 +85,7 @@ def _describe(mistake: dict[str, Any], model: type[BaseModel]) -> str:
         return f"{key}: unknown key; " + (f"did you mean {close[0]!r}?" if close else "remove it")
     if mistake["type"] == "missing":
         return f"{key}: missing; add it"
+    if mistake["type"] in ("model_type", "dict_type") and key:
+        return f"{key}: should be a table, as in [{key}]"
     message = mistake["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else str(message)
