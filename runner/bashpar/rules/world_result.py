@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal
 
 from bashpar.errors import InvalidError
@@ -266,3 +267,16 @@ def xp_over_time(
         if end:
             break
     return curve
+
+
+def xp_by_time(samples: Sequence[Sample], result: WorldResult | None) -> list[tuple[float, int]]:
+    """Return pairs of play seconds and XP earned, from a run's start and any of its later samples.
+
+    The curve of a run that has a result ends on it, since not all XP that was seen counts.
+    """
+    gains = accumulate((each.total_xp - samples[0].total_xp for each in samples), max)
+    curve = [(each.play_seconds, xp) for each, xp in zip(samples, gains, strict=True)]
+    if result is None:
+        return curve
+    earlier = [point for point in curve if point[0] < result.play_seconds]
+    return [*earlier, (result.play_seconds, result.xp_earned)]
