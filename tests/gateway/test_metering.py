@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bashpar.agents.gateway.meter import EventSplitter, Meter
 from bashpar.agents.gateway.transcript import PART_BYTES, read_exchanges
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.rules.usage import Usage, total_usage
+from bashpar.rules.usage import Usage
 from tests.support.gateway import APIS, until
 from tests.support.provider import COST_USD, USAGE, Call, Reply
 
@@ -154,10 +154,8 @@ def test_a_reply_without_counts_is_estimated():
 
 def test_totals():
     priced, unpriced = Usage(input=1, cost_usd=0.1), Usage(output=2, cost_usd=None, estimated=True)
-    entries = [("call", {}), ("usage", priced.to_meta()), ("usage", priced.to_meta())]
-    assert total_usage(entries) == Usage(input=2, cost_usd=0.2)
-    assert total_usage([*entries, ("usage", unpriced.to_meta())]) == Usage(2, 2, 0, 0, None, True)
-    assert total_usage([("call", {}), ("usage", Usage().to_meta())]) is None
+    assert priced + priced == Usage(input=2, cost_usd=0.2)
+    assert priced + unpriced == Usage(1, 2, 0, 0, None, True)
 
 
 @settings(derandomize=True, max_examples=100)

@@ -1,5 +1,7 @@
 """Managers that are killed, and managers that share a database."""
 
+import threading
+
 import pytest
 
 from tests.support.backends import QUICKEST
@@ -52,6 +54,29 @@ def test_agents_and_a_holdout_carry_on_when_their_manager_is_killed(tmp_path, pr
         report = finished(server, schedule)
         assert report.entries[0].run.id == runs[1].id
         assert [each.status for each in runs_of(server, schedule)] == ["cleared"] * 4
+
+
+@pytest.mark.slow
+def test_a_request_in_flight_at_a_kill_is_metered_and_counts_against_the_budget(tmp_path, provider):
+    never = threading.Event()
+    provider.script = lambda _: Reply("Hello.", hold=never if len(provider.asked) == 2 else None)
+    with ServerProcess(tmp_path / "home") as server:
+        server.freeze()
+        provider.configure(server.home, budgets={"run_requests": 3})
+        ada = server.entrant()
+        submit(ada, "while true; do ask || sleep 0.2; done", model="mock")
+        run = start(ada)
+        eventually(lambda: len(provider.asked) == 2)
+        server.kill()
+        never.set()
+        server.start()
+
+        run = ended(ada, run)
+        assert (run.status, len(provider.asked)) == ("out_of_budget", 3)
+        closings = [e.header.meta for e in server.ledger(run) if e.header.kind == "usage"]
+        assert [each["estimated"] for each in closings] == [False, True, False]
+        assert run.tokens > 2 * USAGE.tokens
+        eventually(lambda: ada.run(run.id).view().publication == "published")
 
 
 def test_two_managers_on_postgres_play_each_entry_once(tmp_path, postgres_url):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import httpx2
 
-from bashpar.agents.gateway import Budget, Gateway, open_gateway
-from bashpar.rules.usage import total_usage
+from bashpar.agents.gateway import Budget, Gateway, open_gateway, read_history
+from bashpar.rules.usage import Usage
 from tests.support.provider import PATHS, asgi_server, loopback
 
 APIS = list(PATHS.values())
@@ -45,7 +45,8 @@ class NotingRun:
 
     @property
     def usage(self):
-        return total_usage((kind, meta) for kind, meta, _ in self.entries)
+        total = sum(map(Usage.from_meta, self.closings), Usage())
+        return total if total.tokens else None
 
 
 def request(api, **fields):
@@ -78,11 +79,15 @@ class Served:
 
 
 @asynccontextmanager
-async def served_gateway(home, client, **options):
+async def served_gateway(home, client, earlier=(), **options):
+    """`earlier` is the ledger of a run to take over."""
     run = NotingRun()
+    run.entries += earlier
     entrant = Budget("the entrant's budget in dollars", 1000)
     defaults = {"models": ["mock"], "holdout": False, "entrant": entrant, "outage_limit_s": 60}
     run.gateway = await open_gateway(run, home=home, client=client, **defaults | options)
+    headers = [(kind, meta) for kind, meta, _ in earlier]
+    await run.gateway.resume(read_history(headers, lambda position: earlier[position][2]))
     server = asgi_server(run.gateway)
     with loopback() as (listener, url):
         serving = asyncio.create_task(server.serve([listener]))

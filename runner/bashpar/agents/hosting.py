@@ -8,7 +8,15 @@ from functools import cached_property
 import httpx2
 from sqlmodel import col, select
 
-from bashpar.agents.gateway import Budget, Gateway, open_gateway, provider_client
+from bashpar.agents.gateway import (
+    Budget,
+    Gateway,
+    History,
+    open_gateway,
+    provider_client,
+    read_history,
+)
+from bashpar.agents.gateway.wires.base import Json
 from bashpar.agents.hosted import allowance, folder, harnesses, versions
 from bashpar.agents.hosted.door import Door
 from bashpar.agents.hosted.intake import Intake
@@ -126,7 +134,6 @@ class Hosting:
         supervisor = Supervisor(run, manifest, api, policy, hosted, log)
         if manifest.model is None:
             return supervisor, None
-        used = run.play.usage
         limit = math.inf if run.row.schedule else hosted.allowance_usd
         gateway = await open_gateway(
             supervisor,
@@ -134,12 +141,21 @@ class Hosting:
             client=self._providers,
             models=[manifest.model],
             holdout=holdout,
-            entrant=Budget("the entrant's budget in dollars", limit, spent=used.cost_usd or 0),
+            entrant=Budget("the entrant's budget in dollars", limit),
             outage_limit_s=run.rules.outage_seconds,
-            used=used,
         )
         run.closers.push_async_callback(gateway.aclose)
+        if ROLE in run.row.containers:
+            await gateway.resume(await patiently(self._history, run.id))
         return supervisor, gateway
+
+    def _history(self, run_id: str) -> History:
+        ledgers = self._core.ledgers
+        headers = (entry.header for entry in ledgers.entries(run_id, payloads=False))
+        return read_history(
+            ((header.kind, header.meta) for header in headers),
+            lambda seq: ledgers.entry(run_id, seq).data(Json),
+        )
 
     async def _start(self, run: LiveRun, agent: AgentRow) -> Sandbox:
         """The run holds the container only once it is whole, so a takeover finds it so."""

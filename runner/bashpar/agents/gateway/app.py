@@ -3,22 +3,23 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
-from bashpar.agents.gateway.budget import Account, Budget, Hold, OutOfBudgetError, reserved
+from bashpar.agents.gateway.budget import Budget, Hold, OutOfBudgetError, reserved
+from bashpar.agents.gateway.history import History, Unfinished
 from bashpar.agents.gateway.outage import Traffic
 from bashpar.agents.gateway.providers import Budgets
 from bashpar.agents.gateway.relay import Relay, error_body, send_head
 from bashpar.agents.gateway.request import ModelRequest, vet_request
 from bashpar.agents.gateway.run import MeteredRun
-from bashpar.agents.gateway.transcript import Transcript
+from bashpar.agents.gateway.transcript import ReplyWriter, Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.bodies import read_body
 from bashpar.errors import BashparError, NotFoundError
-from bashpar.rules.usage import Usage
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 MAX_PARALLEL = 16
@@ -34,18 +35,24 @@ class Gateway:
         run: MeteredRun,
         upstreams: Sequence[Upstream],
         budgets: Budgets,
-        entrant: Account,
+        entrant: Budget,
         outage_limit_s: float,
-        used: Usage,
     ) -> None:
         self._run = run
         self._upstreams = upstreams
-        self._tokens = Budget("the run's budget in tokens", budgets.run_tokens, spent=used.tokens)
-        own = Budget("the run's budget in dollars", budgets.run_usd, spent=used.cost_usd or 0)
-        self._dollars = [own, entrant]
+        self._tokens = Budget("the run's budget in tokens", budgets.run_tokens)
+        self._dollars = [Budget("the run's budget in dollars", budgets.run_usd), entrant]
         self._transcript = Transcript(run, budgets)
         self._traffic = Traffic(run, outage_limit_s)
         self._turns = asyncio.Semaphore(MAX_PARALLEL)
+
+    async def resume(self, history: History) -> None:
+        """Count what earlier managers carried, and close what they left open. Call it first."""
+        self._transcript.exchanges = history.exchanges
+        self._transcript.stored_bytes = history.stored_bytes
+        self._charge(history.tokens, history.priced_usd)
+        for exchange in history.unfinished:
+            await self._close_unfinished(exchange)
 
     async def aclose(self) -> None:
         """Cut the open exchanges, and return once their usage is recorded.
@@ -78,6 +85,23 @@ class Gateway:
                 await send_head(send, error.status, headers)
                 body = error_body(error.code, str(error))
             await send({"type": "http.response.body", "body": body})
+
+    def _charge(self, tokens: int, cost_usd: float) -> None:
+        self._tokens.spent += tokens
+        for budget in self._dollars:
+            budget.spent += cost_usd
+
+    async def _close_unfinished(self, exchange: Unfinished) -> None:
+        meta, meter = exchange.reply.meta, exchange.reply.metered()
+        usage, rates = replace(meter.usage(exchange.request_bytes), cost_usd=None), None
+        for upstream in self._upstreams:
+            if (upstream.name, upstream.model) == (meta["provider"], meta["model"]):
+                usage, rates = meter.bill(exchange.request_bytes, upstream.tariff, exchange.tier)
+                break
+        self._charge(usage.tokens, usage.cost_usd or 0)
+        await ReplyWriter(self._transcript, meta).close(
+            {"status": None, "failed": True}, usage, rates
+        )
 
     async def _serve(self, http: Request, send: Send) -> None:
         wire = _ROUTES.get(http.scope["path"]) if http.method == "POST" else None
@@ -115,10 +139,8 @@ class Gateway:
                     return await self._relay(request, send, hold), began_at
 
     async def _relay(self, request: ModelRequest, send: Send, hold: Hold) -> Relay:
-        upstream = request.upstream
         body = request.outgoing(hold.output_tokens)
-        meta = {"provider": upstream.name, "model": upstream.model, "api": upstream.wire.api}
-        relay = Relay(request, send, await self._transcript.open(meta, body))
+        relay = Relay(request, send, await self._transcript.open(request, body))
         try:
             async with self._traffic.cuttable():
                 await relay.pump(body)

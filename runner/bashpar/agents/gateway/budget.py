@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Protocol
 
 from bashpar.errors import BashparError
 from bashpar.rules.usage import Usage
@@ -15,7 +14,15 @@ class OutOfBudgetError(BashparError):
     code = "out_of_budget"
 
 
-class Account(Protocol):
+class Budget:
+    def __init__(self, name: str, limit: float) -> None:
+        """The name goes into the refusal, as in "the run's budget in dollars"."""
+        self.name = name
+        self.limit = limit
+        self.spent = 0.0
+        self._reserved: list[float] = []
+        self._settled = asyncio.Event()
+
     async def reserve(self, least: float, most: float) -> float:
         """Set aside `most`, or all that is left if that is at least `least`. Return the amount.
 
@@ -24,23 +31,6 @@ class Account(Protocol):
         Raises:
             OutOfBudgetError: Less than `least` is left.
         """
-        ...
-
-    def settle(self, reserved: float, spent: float) -> None: ...
-
-
-class Budget:
-    """An Account in memory. Runs that share a budget share the object."""
-
-    def __init__(self, name: str, limit: float, *, spent: float = 0) -> None:
-        """The name goes into the refusal, as in "the run's budget in dollars"."""
-        self.name = name
-        self.limit = limit
-        self.spent = spent
-        self._reserved: list[float] = []
-        self._settled = asyncio.Event()
-
-    async def reserve(self, least: float, most: float) -> float:
         while self._reserved and self.spent + sum(self._reserved) + most > self.limit:
             await self._settled.wait()
         left = max(self.limit - self.spent, 0)
@@ -61,9 +51,9 @@ class Budget:
 
 @dataclass(frozen=True)
 class Charge:
-    """What a request can take from one account, in that account's unit."""
+    """What a request can take from one budget, in that budget's unit."""
 
-    account: Account
+    budget: Budget
     for_input: float
     per_output_token: float
     actual: Callable[[Usage], float]
@@ -72,14 +62,14 @@ class Charge:
 @dataclass
 class Hold:
     output_tokens: int
-    """The longest reply that every account can pay for."""
+    """The longest reply that every budget can pay for."""
     usage: Usage
-    """What the accounts are charged on release. The holder sets it."""
+    """What the budgets are charged on release. The holder sets it."""
 
 
 @asynccontextmanager
 async def reserved(charges: Sequence[Charge], *, least: int, most: int) -> AsyncIterator[Hold]:
-    """Reserve for a reply of `most` tokens, or of as many above `least` as the accounts cover."""
+    """Reserve for a reply of `most` tokens, or of as many above `least` as the budgets cover."""
     hold = Hold(most, Usage())
     taken: list[tuple[Charge, float]] = []
     try:
@@ -88,7 +78,7 @@ async def reserved(charges: Sequence[Charge], *, least: int, most: int) -> Async
                 charge.for_input + count * charge.per_output_token
                 for count in (least, hold.output_tokens)
             )
-            granted = await charge.account.reserve(floor, wanted)
+            granted = await charge.budget.reserve(floor, wanted)
             taken.append((charge, granted))
             if granted < wanted:
                 affordable = int((granted - charge.for_input) / charge.per_output_token)
@@ -96,4 +86,4 @@ async def reserved(charges: Sequence[Charge], *, least: int, most: int) -> Async
         yield hold
     finally:
         for charge, granted in taken:
-            charge.account.settle(granted, charge.actual(hold.usage))
+            charge.budget.settle(granted, charge.actual(hold.usage))

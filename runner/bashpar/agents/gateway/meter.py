@@ -7,6 +7,7 @@ from math import ceil
 
 import msgspec
 
+from bashpar.agents.gateway.prices import STANDARD_TIERS, Rates, Tariff
 from bashpar.agents.gateway.wires.base import Json, Reading, Voice, Wire
 from bashpar.rules.usage import Usage
 
@@ -36,7 +37,7 @@ class Meter:
 
     def __init__(self, wire: Wire, listener: Callable[[Voice, str], None] | None = None) -> None:
         self.end: str | None = None
-        self.tier: object = None
+        self._tier: object = None
         self._wire = wire
         self._listener = listener
         self._counts: Json = {}
@@ -68,6 +69,18 @@ class Meter:
         output = max(counted.output, ceil(self._said_bytes / BYTES_PER_TOKEN))
         return replace(counted, output=output, estimated=True)
 
+    def bill(
+        self, request_bytes: int, tariff: Tariff, tier: str | None
+    ) -> tuple[Usage, Rates | None]:
+        """Return the usage with its cost, and the rates that gave it. `tier` is that asked for."""
+        usage = self.usage(request_bytes)
+        # A provider may serve a faster tier's request at its standard speed and price.
+        if self._tier and self._tier in STANDARD_TIERS:
+            tier = None
+        rates = tariff.rates(usage.tokens - usage.output, tier)
+        cost = rates.cost_usd(usage, hour_writes=self.hour_writes) if rates else None
+        return replace(usage, cost_usd=cost), rates
+
     @property
     def started(self) -> bool:
         """The model has reported or said something, so the provider will bill."""
@@ -88,7 +101,7 @@ class Meter:
                 if self._listener:
                     self._listener(voice, str(words))
         self.end = reading.end or self.end
-        self.tier = reading.tier or self.tier
+        self._tier = reading.tier or self._tier
 
 
 def _object(raw: bytes) -> Json:

@@ -8,13 +8,12 @@ from pathlib import Path
 import httpx2
 
 from bashpar.agents.gateway.app import Gateway
-from bashpar.agents.gateway.budget import Account
+from bashpar.agents.gateway.budget import Budget
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.rules.usage import Usage
 
 
 def provider_client() -> httpx2.AsyncClient:
@@ -34,13 +33,10 @@ async def open_gateway(
     client: httpx2.AsyncClient,
     models: Sequence[str],
     holdout: bool,
-    entrant: Account,
+    entrant: Budget,
     outage_limit_s: float,
-    used: Usage | None = None,
 ) -> Gateway:
     """Read providers, keys and prices as they are now; they then hold for the whole run.
-
-    `used` is what the run used before another manager handed it over.
 
     Raises:
         BashparError: A model isn't on offer for this kind of run, or a file or key is unusable.
@@ -55,4 +51,4 @@ async def open_gateway(
                     yield Upstream(name, provider, model, WIRES[api], tariff, client, key)
 
     found = await asyncio.to_thread(lambda: list(upstreams()))
-    return Gateway(run, found, config.budgets, entrant, outage_limit_s, used or Usage())
+    return Gateway(run, found, config.budgets, entrant, outage_limit_s)

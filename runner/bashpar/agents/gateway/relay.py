@@ -3,14 +3,13 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
 import httpx2
 import msgspec
 from starlette.types import Send
 
 from bashpar.agents.gateway.meter import EventSplitter, Meter
-from bashpar.agents.gateway.prices import STANDARD_TIERS, Rates
+from bashpar.agents.gateway.prices import Rates
 from bashpar.agents.gateway.request import ModelRequest
 from bashpar.agents.gateway.transcript import ReplyWriter
 from bashpar.agents.gateway.wires.base import Json
@@ -82,16 +81,11 @@ class Relay:
         meter, request = self._meter, self._request
         if not self._maybe_billed or (meter.end == "error" and not meter.started):
             return Usage(), None
-        usage = meter.usage(request.size)
-        # A provider may serve a faster tier's request at its standard speed and price.
-        tier = None if meter.tier and meter.tier in STANDARD_TIERS else request.tier
-        rates = request.upstream.tariff.rates(usage.tokens - usage.output, tier)
-        cost = rates.cost_usd(usage, hour_writes=meter.hour_writes) if rates else None
-        return replace(usage, cost_usd=cost), rates
+        return meter.bill(request.size, request.upstream.tariff, request.tier)
 
     async def record(self, usage: Usage, rates: Rates | None) -> None:
         outcome = {"status": self._status, "streamed": self.streamed, "failed": self.failed}
-        await self._writer.close(outcome | usage.to_meta() | (rates.stamp() if rates else {}))
+        await self._writer.close(outcome, usage, rates)
 
     async def finish(self) -> None:
         error = error_body("api_error", f"{self._broken}; try again")

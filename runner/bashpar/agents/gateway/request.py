@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bashpar.agents.gateway.budget import Account, Charge
+from bashpar.agents.gateway.budget import Budget, Charge
 from bashpar.agents.gateway.prices import STANDARD_TIERS
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires.base import Json, Wire
@@ -31,7 +31,7 @@ class ModelRequest:
     def least_output(self) -> int:
         return min(self.upstream.wire.least_output(self.body), self.output_limit)
 
-    def charges(self, tokens: Account, dollars: Iterable[Account]) -> list[Charge]:
+    def charges(self, tokens: Budget, dollars: Iterable[Budget]) -> list[Charge]:
         # No token of text is shorter than a byte.
         most_input = self.size + HIDDEN_INPUT_TOKENS
         charges = [Charge(tokens, most_input, 1, lambda usage: usage.tokens)]
@@ -39,8 +39,8 @@ class ModelRequest:
             write = rates.cache_write_1h if self.caches_for_an_hour else rates.cache_write
             for_input = most_input * max(rates.input, write) / 1e6
             charges += [
-                Charge(account, for_input, rates.output / 1e6, lambda usage: usage.cost_usd or 0)
-                for account in dollars
+                Charge(budget, for_input, rates.output / 1e6, lambda usage: usage.cost_usd or 0)
+                for budget in dollars
             ]
         return charges
 

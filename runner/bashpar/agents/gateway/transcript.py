@@ -5,14 +5,15 @@ holds the last part. Their meta shares an exchange number.
 
 Every request repeats the conversation so far, which would make a ledger grow with the square of
 the run. So a request is stored as numbered pieces (one for each field, or for each item of a
-list), and a piece is written out only by the first request that holds it.
+list), and a piece is written out only by the first request that holds it. A manager that takes a
+run over numbers its pieces anew, and each then replaces the older piece of its number.
 """
 
 import asyncio
 import codecs
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,16 +21,20 @@ import msgspec
 
 from bashpar.agents.gateway.budget import OutOfBudgetError
 from bashpar.agents.gateway.meter import EventSplitter, Meter
+from bashpar.agents.gateway.prices import Rates
 from bashpar.agents.gateway.providers import Budgets
+from bashpar.agents.gateway.request import ModelRequest
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.agents.gateway.wires.base import Json, Voice
-from bashpar.rules.usage import USAGE_KIND
+from bashpar.rules.usage import USAGE_KIND, Usage
 
 REQUEST_KIND = "model_request"
 RESPONSE_KIND = "model_response"
 REPLY_KINDS = (RESPONSE_KIND, USAGE_KIND)
 PART_BYTES = 256 * 1024
+STORED = "stored_bytes"
+"""In the meta of each of these entries, so that a ledger's headers tell how full it is."""
 
 
 class Transcript:
@@ -40,32 +45,37 @@ class Transcript:
         self._budgets = budgets
         self._pieces: dict[bytes, int] = {}
         self._numbering = asyncio.Lock()
-        self._exchanges = 0
-        self._bytes = 0
+        self.exchanges = 0
+        self.stored_bytes = 0
 
-    async def open(self, meta: Json, body: Json) -> "ReplyWriter":
-        if self._exchanges >= self._budgets.run_requests:
-            raise OutOfBudgetError(f"the run has made its {self._exchanges:,} model requests")
-        if self._bytes >= self._budgets.run_ledger_mb * 1e6:
+    async def open(self, request: ModelRequest, body: Json) -> "ReplyWriter":
+        """Record the body that is about to be sent for the request."""
+        if self.exchanges >= self._budgets.run_requests:
+            raise OutOfBudgetError(f"the run has made its {self.exchanges:,} model requests")
+        if self.stored_bytes >= self._budgets.run_ledger_mb * 1e6:
             limit = self._budgets.run_ledger_mb
             raise OutOfBudgetError(f"the run's model traffic fills its {limit:g} MB of ledger")
-        self._exchanges += 1
-        meta = {"exchange": self._exchanges, **meta}
+        self.exchanges += 1
+        upstream = request.upstream
+        named = {"provider": upstream.name, "model": upstream.model, "api": upstream.wire.api}
+        meta = {"exchange": self.exchanges, **named}
         new: Json = {}
         # A piece must be in the ledger before any request that only names it.
         async with self._numbering:
-            request = {
+            numbers = {
                 name: [self._number(item, new) for item in value]
                 if isinstance(value, list)
                 else self._number(value, new)
                 for name, value in body.items()
             }
-            await self.record(REQUEST_KIND, meta, {"request": request, "pieces": new})
+            billing = {"size": request.size, "tier": request.tier}
+            await self.record(REQUEST_KIND, meta, {"request": numbers, "pieces": new, **billing})
         return ReplyWriter(self, meta)
 
     async def record(self, kind: str, meta: Json, payload: Json) -> None:
-        self._bytes += len(msgspec.json.encode(payload))
-        await self._run.record(kind, meta, payload)
+        size = len(msgspec.json.encode(payload))
+        self.stored_bytes += size
+        await self._run.record(kind, meta | {STORED: size}, payload)
 
     def _number(self, piece: object, new: Json) -> int:
         digest = hashlib.sha256(msgspec.json.encode(piece)).digest()
@@ -77,7 +87,7 @@ class Transcript:
 class ReplyWriter:
     """Writes a reply in parts, so that a stream is never held whole."""
 
-    def __init__(self, transcript: Transcript, meta: Json) -> None:
+    def __init__(self, transcript: Transcript, meta: Mapping[str, Any]) -> None:
         self._transcript = transcript
         self._meta = meta
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -93,10 +103,11 @@ class ReplyWriter:
             # Cutting the stream must not cut a write to the ledger.
             await asyncio.shield(self._writing)
 
-    async def close(self, meta: Json) -> None:
+    async def close(self, outcome: Json, usage: Usage, rates: Rates | None) -> None:
         if self._writing:
             await self._writing
-        await self._transcript.record(USAGE_KIND, self._meta | meta, self._take(final=True))
+        meta = {**self._meta, **outcome, **usage.to_meta(), **(rates.stamp() if rates else {})}
+        await self._transcript.record(USAGE_KIND, meta, self._take(final=True))
 
     def _take(self, *, final: bool) -> Json:
         text = self._decoder.decode(self._unwritten, final)
@@ -114,13 +125,17 @@ class Reply:
     def said(self) -> dict[Voice, str]:
         """Return its text, its reasoning and its tool arguments, each put together."""
         heard: dict[Voice, list[str]] = {"text": [], "reasoning": [], "tool": []}
-        meter = Meter(WIRES[self.meta["api"]], lambda voice, words: heard[voice].append(words))
+        self.metered(lambda voice, words: heard[voice].append(words))
+        return {voice: "".join(words) for voice, words in heard.items()}
+
+    def metered(self, listener: Callable[[Voice, str], None] | None = None) -> Meter:
+        meter = Meter(WIRES[self.meta["api"]], listener)
         if self.meta["streamed"]:
             for event in EventSplitter().feed(self.text.encode()):
                 meter.event(event)
         else:
             meter.reply(self.text.encode())
-        return {voice: "".join(words) for voice, words in heard.items()}
+        return meter
 
 
 class ReplyReader:
