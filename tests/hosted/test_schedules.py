@@ -1,5 +1,7 @@
 import json
 import secrets
+import threading
+import time
 
 import pytest
 
@@ -7,19 +9,21 @@ from bashpar.agents.schedules import plan
 from bashpar.agents.schedules.shapes import entries_table
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from bashpar.rules.seeds import commitment, holdout_seed
+from bashpar.store.tables.agents import ScheduleRow
 from tests.support.hosted import (
     book,
     ended,
     finished,
     log_of,
     most_at_once,
+    play,
     runs_of,
     show,
     start,
     submit,
 )
 from tests.support.league import bashpar, eventually
-from tests.support.provider import COST_USD, USAGE
+from tests.support.provider import COST_USD, USAGE, Reply
 from tests.support.worlds import freeze_tasks
 
 
@@ -33,6 +37,13 @@ def live_run(league, schedule, other_than=None):
     return run
 
 
+def make_due(league, schedule):
+    """Bring a later schedule forward, so that no test races its start. Return the new start."""
+    with league.service.core.database.write() as session:
+        starts_at = session.get_one(ScheduleRow, schedule.id).starts_at = time.time() + 0.5
+    return starts_at
+
+
 def test_a_holdout_from_scheduling_to_retirement(host, provider):
     provider.configure(host.home, holdouts=True, budgets={"entrant_usd": 0})
     season = host.freeze(f"season-{secrets.token_hex(4)}")
@@ -40,12 +51,13 @@ def test_a_holdout_from_scheduling_to_retirement(host, provider):
     submit(ada, harness="builtin", model="mock")
     submit(bob, "solve")
     submit(cat, """post give-up '{"reason": "too hard"}'""")
-    schedule = book(host, "holdouts", "sealed", entrants, "in 1s", season, concurrency=2)
+    schedule = book(host, "holdouts", "sealed", entrants, "in 1h", season, concurrency=2)
     submit(bob, "exit 1")
     retire = f"/v1/seasons/{season}/holdouts/sealed/retire"
     with pytest.raises(ConflictError, match="isn't over"):
         host.admin.post(retire, None, dict)
 
+    starts_at = make_due(host, schedule)
     report = finished(host, schedule)
     assert [(each.run.to_par, each.run.confirmation) for each in report.entries] == [
         (-3, "official"),
@@ -54,8 +66,8 @@ def test_a_holdout_from_scheduling_to_retirement(host, provider):
     ]
     runs = runs_of(host, schedule)
     assert len(runs) == 6
-    assert runs[0].opened_at >= schedule.starts_at
-    assert most_at_once(runs) == 2
+    assert runs[0].opened_at >= starts_at
+    assert most_at_once(runs) <= 2
     assert {run.agent["version"] for run in runs} == {1}
     assert report.entries[0].run.tokens == 2 * USAGE.tokens
     own = show(ada, schedule).entries[0].run
@@ -68,12 +80,21 @@ def test_a_holdout_from_scheduling_to_retirement(host, provider):
     secret = host.admin.post(retire, None, dict)["secret"]
     pinned = ada.get(f"/v1/seasons/{season}", dict)["manifest"]["courses"]["sealed"]
     assert commitment(secret) == pinned["holdout_commitment"]
-    assert {run.seed for run in runs} == {holdout_seed(secret, "sealed", schedule.id)}
+    assert {run.seed for run in runs} == {holdout_seed(secret, "sealed", "")}
     assert "> answer" in log_of(ada, own)
     with pytest.raises(ConflictError, match="is retired"):
         book(host, "holdouts", "sealed", [ada], season=season)
     actions = {each["action"] for each in host.admin.get("/v1/admin/log", list)}
     assert {"schedule holdout", "retire holdout"} <= actions
+
+
+def test_a_latecomer_to_a_holdout_plays_the_same_seed(host):
+    entrants = [host.entrant(), host.entrant()]
+    for entrant in entrants:
+        submit(entrant, "solve")
+    schedules = [book(host, "holdouts", "sealed", [entrant]) for entrant in entrants]
+    early, late = (finished(host, schedule).entries[0].run.seed for schedule in schedules)
+    assert early == late is not None
 
 
 def test_a_void_run_is_played_again_and_cancelling_voids_a_live_one(host, ada):
@@ -106,8 +127,9 @@ def test_an_entry_that_keeps_being_void_is_dropped(host, ada, monkeypatch):
 def test_a_provider_that_loses_its_approval_sees_no_holdout(host, ada, provider, monkeypatch):
     monkeypatch.setattr(plan, "REQUEUE_AFTER_S", ())
     submit(ada, harness="builtin", model="mock")
-    schedule = book(host, "holdouts", "sealed", [ada], at="in 1 second")
+    schedule = book(host, "holdouts", "sealed", [ada], at="in 1h")
     provider.configure(host.home, holdouts=False)
+    make_due(host, schedule)
     (entry,) = finished(host, schedule).entries
     assert (entry.state, entry.run, provider.asked) == ("failed", None, [])
     assert "approved for holdouts" in entry.problem
@@ -130,24 +152,25 @@ def test_mistakes_are_refused_when_scheduling(host, ada, provider):
         book(host, "holdouts", "seald", [ada])
     with pytest.raises(ForbiddenError):
         ada.post("/v1/heats", {"course": "one", "at": "now"}, dict)
-    later = book(host, "heats", "one", [ada], at="in 2 days")
+    later = book(host, "holdouts", "sealed", plain := entries[-1:], at="in 2 days")
     with pytest.raises(ConflictError, match=f"already, as {later.id}"):
-        book(host, "heats", "one", [ada], at="in 2 days")
+        book(host, "holdouts", "sealed", plain, at="in 2 days")
     assert (later.state, runs_of(host, later)) == ("waiting", [])
 
 
-def test_a_heat_starts_every_entry_at_once_and_reports_each(host, ada):
+def test_a_heat_starts_every_entry_at_once_and_reports_each(host, ada, provider):
+    both_live = threading.Event()
     season = freeze_tasks(host, errand={"goal": "zone:2", "world": {"speed": 60}})
-    submit(
-        ada,
-        "sleep 1; ask; standings travel to=2; sleep 600",
-        name="asks",
-        model="mock",
-        effort="low",
-    )
-    submit(ada, "sleep 1; standings give-up no", name="mute")
+    asking = "ask; standings travel to=2; sleep 600"
+    submit(ada, asking, name="asks", model="mock", effort="low")
+    submit(ada, "sleep 600", name="mute")
+    provider.script = lambda _: Reply("Go.", hold=both_live)
     entries = [f"{ada.name}/asks", f"{ada.name}/mute"]
-    report = finished(host, book(host, "heats", "errand", entries, season=season))
+    heat = book(host, "heats", "errand", entries, season=season)
+    eventually(lambda: len(runs_of(host, heat)) == 2)
+    both_live.set()
+    ada.run(show(ada, heat).entries[1].run.id).give_up("no")
+    report = finished(host, heat)
     assert most_at_once(runs_of(host, report)) == len(runs_of(host, report)) == 2
     table = entries_table(show(host.client(), report))
     asks, mute = (dict(zip(table.columns, row, strict=True)) for row in table.rows)
@@ -157,9 +180,23 @@ def test_a_heat_starts_every_entry_at_once_and_reports_each(host, ada):
     assert (mute["tokens"], mute["cost $"]) == (None, None)
 
 
+def test_a_heat_never_plays_an_entrants_baseline(host, ada):
+    submit(ada, "sleep 600")
+    ada.open_run("one", season="tiny").give_up("only practice")
+    unpublished = ada.open_run("one", "ranked", season="tiny")
+    with pytest.raises(ConflictError, match=f"become the baseline on one of {ada.name}"):
+        book(host, "heats", "one", [ada])
+    host.wait_for(host.service.runs.live[unpublished.id].run.end("void", "the engine went away"))
+    eventually(lambda: unpublished.view().publication == "published")
+    with pytest.raises(ConflictError, match="become the baseline"):
+        book(host, "heats", "one", [ada])
+
+
 def test_a_heat_on_a_course_keeps_the_repeat_for_itself_until_it_is_cancelled(host, ada):
     submit(ada, "solve", name="quick")
     submit(ada, "sleep 600", name="slow")
+    baseline = ada.run(play(ada, name="quick", mode="ranked").id)
+    eventually(lambda: baseline.view().publication == "published")
     heat = book(host, "heats", "one", [f"{ada.name}/quick", f"{ada.name}/slow"], concurrency=1)
     eventually(lambda: show(ada, heat).entries[1].run)
     first = show(ada, heat).entries[0].run

@@ -37,9 +37,12 @@ def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
     season = request.season or core.seasons.current()
     if season is None:
         raise NotFoundError("there is no season yet; `bashpar season freeze` opens one")
-    _check_course(core.seasons.get(season).manifest, kind, request.course)
+    manifest = core.seasons.get(season).manifest
+    _check_course(manifest, kind, request.course)
     agents = _pick_agents(core, kind, request.entrants)
-    is_holdout = kind == "holdout"
+    is_holdout, is_course = kind == "holdout", request.course in manifest.courses
+    if is_course and not is_holdout:
+        _require_baselines(core, season, request.course, {each.entrant for each in agents})
     row = ScheduleRow(
         id=secrets.token_hex(4),
         kind=kind,
@@ -48,7 +51,7 @@ def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
         starts_at=start.timestamp(),
         zone=str(start.tzinfo),
         concurrency=request.concurrency or (HOLDOUT_CONCURRENCY if is_holdout else len(agents)),
-        repeats=request.course in core.seasons.get(season).manifest.courses,
+        repeats=is_course,
         entries=[{"entrant": each.entrant, "agent": versions.pin_of(each)} for each in agents],
     )
     with core.database.write() as session:
@@ -131,6 +134,21 @@ def _pick_agents(core: Core, kind: Kind, named: list[str]) -> list[AgentRow]:
     if mistakes:
         raise InvalidError("\n".join(mistakes[:20]))
     return list(agents.values())
+
+
+def _require_baselines(core: Core, season: str, course: str, entrants: set[str]) -> None:
+    """An entrant is warned before their baseline, so no admin may play it for them."""
+    # Until a run is published, a ruling may void it, and the next would take its place.
+    query = select(RunRow.entrant).filter_by(
+        season=season, course=course, mode="ranked", publication="published", repeat_of=None
+    )
+    with core.database.read() as session:
+        lacking = entrants.difference(session.exec(query.where(RunRow.status != "void").distinct()))
+    if names := ", ".join(sorted(lacking)[:20]):
+        raise ConflictError(
+            f"this heat would become the baseline on {course} of {names}; "
+            "leave out whoever has no published ranked run there yet"
+        )
 
 
 def _refuse_double(session: Session, row: ScheduleRow) -> None:

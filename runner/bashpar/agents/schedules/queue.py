@@ -100,13 +100,15 @@ class _Step:
 
     def applications(self) -> list[Application]:
         schedule = self._schedule
+        is_holdout = schedule.kind == "holdout"
         return [
             Application(
                 entrant=schedule.entries[turn.entry]["entrant"],
                 season=schedule.season,
                 course=schedule.course,
-                mode="holdout" if schedule.kind == "holdout" else "ranked",
-                nonce=schedule.id,
+                mode="holdout" if is_holdout else "ranked",
+                # A holdout has one board, so all its schedules must share a seed.
+                nonce="" if is_holdout else schedule.id,
                 repeat_of=turn.repeat_of,
                 agent=schedule.entries[turn.entry]["agent"],
                 schedule=schedule.id,
