@@ -48,6 +48,7 @@ BAD_UPLOADS = {
     "not valid TOML": with_manifest("name ="),
     "not UTF-8": with_manifest(b"\xff\xfe"),
     "did you mean 'command'": with_manifest('name = "bot"\ncomand = "true"'),
+    "name: .*up to 40 letters": with_manifest('name = "my bot"\ncommand = "true"'),
     "give a command": with_manifest('name = "bot"'),
     "codex needs a model": with_manifest('name = "bot"\nharness = "codex"'),
     "did you mean 'mock'": with_manifest(f'{MANIFEST}model = "mokc"'),

@@ -4,19 +4,36 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bashpar.files import Strict
+from bashpar.files import Strict, matching
 
 Harness = Literal["custom", "builtin", "claude-code", "codex", "opencode"]
-_Text = Annotated[str, Field(min_length=1, max_length=16_000, pattern=r"^[^\x00]*$")]
+_Text = Annotated[
+    str, Field(min_length=1, max_length=16_000), matching(r"[^\x00]*", "text without NUL")
+]
+_Name = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}",
+        "up to 40 letters, digits, dots, dashes and underscores, starting with a letter or digit",
+    ),
+]
+_Model = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][!-~]{0,199}",
+        "the model's id at its provider: up to 200 ASCII characters, without spaces",
+    ),
+]
+_Effort = Annotated[str, matching(r"[a-z]{1,20}", "one lowercase word, such as high")]
 
 
 class AgentManifest(Strict):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")
+    name: _Name
     harness: Harness = "custom"
     command: _Text | None = None
     """A line for bash, run in the agent's folder."""
-    model: str | None = Field(None, pattern=r"^[A-Za-z0-9][!-~]{0,199}$")
-    effort: str | None = Field(None, pattern=r"^[a-z]{1,20}$")
+    model: _Model | None = None
+    effort: _Effort | None = None
     instructions: _Text | None = None
     """Added to the prompt."""
     build: _Text | None = None
