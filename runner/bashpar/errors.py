@@ -2,6 +2,8 @@
 
 import json
 
+CHECK_ADDRESS = "check the address, its http or https, and that `bashpar serve` runs there"
+
 
 class BashparError(Exception):
     """A refusal whose message names the cause and, where there is one, the fix."""
@@ -64,6 +66,8 @@ def error_for(status: int, body: bytes) -> BashparError:
         code, detail = str(problem["code"]), str(problem["detail"])
     except (ValueError, LookupError, TypeError):
         code, detail = "not_bashpar", f"the server answered {status}: {body[:200]!r}"
+        if status < 500:
+            detail += f"; {CHECK_ADDRESS}"
     error = kinds.get(status, UnavailableError if status >= 500 else BashparError)(detail)
     error.status, error.code = status, code
     return error

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import uvicorn
 import uvloop
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from bashpar.api.app import create_app
+from bashpar.api.http import Http
 from bashpar.api.runs import CallShortcut
 from bashpar.errors import UnavailableError
 from bashpar.service import Service
@@ -20,29 +20,6 @@ from bashpar.settings import Settings
 from bashpar.web.site import add_site
 
 _LAST_REQUESTS_S = 2
-_HEADER_BYTES = 64 << 10
-
-
-class _BoundedHttp(HttpToolsProtocol):
-    """The fast parser would otherwise buffer a request's headers without limit."""
-
-    _header_bytes = 0
-    _in_headers = False
-
-    def on_message_begin(self) -> None:
-        self._header_bytes, self._in_headers = 0, True
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._in_headers = False
-        super().on_headers_complete()
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._in_headers:
-            self._header_bytes += len(data)
-            if self._header_bytes > _HEADER_BYTES:
-                self.send_400_response(f"the limit for headers is {_HEADER_BYTES >> 10} KB")
 
 
 class Server:
@@ -60,7 +37,7 @@ class Server:
         config = uvicorn.Config(
             CallShortcut(self.app),
             proxy_headers=False,
-            http=_BoundedHttp,
+            http=Http,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from bashpar.bodies import problem_response
-from bashpar.errors import BashparError, InvalidError
+from bashpar.errors import BashparError, InvalidError, NotFoundError
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,14 @@ class Problem:
     detail: str
 
 
-async def report(_: Request, error: Exception) -> JSONResponse:
-    if isinstance(error, HTTPException):
-        code = "not_found" if error.status_code == 404 else "bad_request"
-        return JSONResponse(
-            {"code": code, "detail": error.detail}, error.status_code, error.headers
-        )
-    if isinstance(error, RequestValidationError):
+async def report(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException) and error.status_code == 404:
+        path = request.scope["path"][:200]
+        error = NotFoundError(f"there is no route {path!r}; /openapi.json lists them")
+    elif isinstance(error, HTTPException):
+        problem = {"code": "bad_request", "detail": error.detail}
+        return JSONResponse(problem, error.status_code, error.headers)
+    elif isinstance(error, RequestValidationError):
         mistakes = [
             f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}"
             for each in error.errors()[:10]

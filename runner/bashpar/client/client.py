@@ -12,7 +12,7 @@ import msgspec
 
 from bashpar.client.login import find_login
 from bashpar.client.transport import Transport
-from bashpar.errors import ConflictError, InvalidError
+from bashpar.errors import CHECK_ADDRESS, ConflictError, InvalidError, UnavailableError
 from bashpar.home import home_folder
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView
 
@@ -87,7 +87,12 @@ class Client:
     ) -> T:
         """Send bytes as they are and anything else as JSON; read the reply as JSON of a shape."""
         content = self._transport.fetch(method, path, _encoded(body), headers or {})
-        return msgspec.json.decode(content or b"null", type=shape)
+        try:
+            return msgspec.json.decode(content or b"null", type=shape)
+        except ValueError as error:
+            raise UnavailableError(
+                f"{self.url} doesn't answer as this bashpar would ({error}); {CHECK_ADDRESS}"
+            ) from None
 
     def lines(self, method: str, path: str, body: object = None) -> Iterator[bytes]:
         """Yield a streamed reply's lines as they come, each with its line end."""

@@ -1,9 +1,11 @@
 """The server and token that a client uses: from the environment, or saved by `bashpar join`."""
 
-import json
 import os
 from dataclasses import dataclass
 
+import msgspec
+
+from bashpar.errors import InvalidError
 from bashpar.home import home_folder, write_private
 
 DEFAULT_URL = "http://127.0.0.1:8470"
@@ -18,11 +20,16 @@ class Login:
 
 def saved_login() -> Login | None:
     path = home_folder() / _FILE
-    return Login(**json.loads(path.read_bytes())) if path.exists() else None
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Login) if path.exists() else None
+    except ValueError as error:
+        raise InvalidError(
+            f"{path} is damaged ({error}); remove it, and set BASHPAR_URL and BASHPAR_TOKEN"
+        ) from None
 
 
 def save_login(login: Login) -> None:
-    write_private(home_folder() / _FILE, json.dumps(vars(login)).encode())
+    write_private(home_folder() / _FILE, msgspec.json.encode(login))
 
 
 def find_login(url: str | None = None, token: str | None = None) -> Login:

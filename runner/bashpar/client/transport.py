@@ -6,7 +6,7 @@ from typing import TypeVar
 from urllib.parse import urlsplit
 
 from bashpar.client.connection import Connection
-from bashpar.errors import BashparError, InvalidError, UnavailableError, error_for
+from bashpar.errors import CHECK_ADDRESS, BashparError, InvalidError, UnavailableError, error_for
 
 T = TypeVar("T")
 
@@ -29,6 +29,8 @@ class Transport:
             known = False
         if not known or not self._server.hostname:
             raise InvalidError(f"{url!r} is not a server's address; try http://HOST:PORT")
+        if token:
+            _require_plain("the token", token)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._idle: list[Connection] = []
         self._has_answered = False
@@ -58,10 +60,9 @@ class Transport:
         read: Callable[[Connection], T],
     ) -> T:
         repeatable = method == "GET" or "Idempotency-Key" in headers
+        for name, value in ("the path", path), *headers.items():
+            _require_plain(name, value)
         headers = {**self._headers, **headers}
-        for name, value in [("the path", path), *headers.items()]:
-            if not (value.isascii() and value.isprintable()):
-                raise InvalidError(f"{name} holds characters that HTTP can't carry")
         deadline = None
         while True:
             connection, wait_s = None, _RECONNECT_S
@@ -76,7 +77,8 @@ class Transport:
                 waits = status == 429 or (status in (502, 503, 504) and repeatable)
                 wait_s = int(told) if told.isdigit() else wait_s
             except OSError as failure:
-                error = UnavailableError(f"{self._url} doesn't answer: {failure}")
+                fix = "" if self._has_answered else f"; {CHECK_ADDRESS}"
+                error = UnavailableError(f"{self._url} doesn't answer: {failure}{fix}")
                 waits = self._has_answered and (repeatable or connection is None)
                 if connection:
                     connection.close()
@@ -105,3 +107,8 @@ class Transport:
             self._idle.append(connection)
         else:
             connection.close()
+
+
+def _require_plain(name: str, value: str) -> None:
+    if not (value.isascii() and value.isprintable()):
+        raise InvalidError(f"{name} holds characters that HTTP can't carry")

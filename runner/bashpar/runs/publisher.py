@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import math
 import time
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 from sqlmodel import Session
@@ -74,7 +75,10 @@ class Publisher:
                 raise BusyError("the run's audit isn't finished; try again")
             if row.id not in self.pending and await asyncio.to_thread(self._claim_orphan, row):
                 self.take_up(row)
-            await asyncio.sleep(_POLL_S)
+            if audit := self.pending.get(row.id):
+                await asyncio.wait([audit], timeout=deadline - time.monotonic())
+            else:
+                await asyncio.sleep(_POLL_S)
             row = await asyncio.to_thread(self._core.runbook.get, row.id)
         return row
 
@@ -120,7 +124,10 @@ class Publisher:
         async with self._turns.take(rank, 0, row.ended_at or 0):
             evidence, trust = await asyncio.to_thread(self._gather, row)
         checks: list[Check] = []
-        async with contextlib.aclosing(audit_run(evidence, trust, lambda: self._referees)) as audit:
+        # Last in rank, so that an audit uses a second turn only when no other wants it.
+        spare_turn = partial(self._turns.take, math.inf)
+        audit = audit_run(evidence, trust, lambda: self._referees, spare_turn)
+        async with contextlib.aclosing(audit):
             for count in itertools.count():
                 async with self._turns.take(rank, count // _CHECKS_IN_A_ROUND, row.ended_at or 0):
                     check = await anext(audit, None)

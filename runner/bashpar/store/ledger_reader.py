@@ -38,6 +38,23 @@ class LedgerReader:
         query = _select(run, payloads).where(col(LedgerRow.seq).between(start, stop - 1))
         return self._fetch(query.order_by(col(LedgerRow.seq)))
 
+    def spread(self, run: str, kind: str, most: int) -> list[Entry]:
+        """Return the first and last entry of a kind, and others evenly between, `most` at most.
+
+        It hops along the ledger without reading what it passes over. Blobs are left unread.
+        """
+        seq = col(LedgerRow.seq)
+        alike = select(seq).where(col(LedgerRow.run) == run, col(LedgerRow.kind) == kind).limit(1)
+        with self._database.read() as session:
+            last = session.scalar(alike.order_by(seq.desc()))
+            if last is None:
+                return []
+            hops = select(alike.order_by(seq).scalar_subquery().label("seq")).cte(recursive=True)
+            following = alike.where(seq > hops.c.seq + last // (most - 1)).order_by(seq)
+            hops = hops.union_all(select(following.scalar_subquery()).where(hops.c.seq < last))
+            picked = {last, *session.scalars(select(hops.c.seq).where(hops.c.seq < last))}
+        return self._fetch(_select(run, True).where(seq.in_(picked)).order_by(seq))
+
     def last(self, run: str) -> Entry | None:
         """Return the newest entry, without its payload."""
         newest = _select(run, False).order_by(col(LedgerRow.seq).desc()).limit(1)
