@@ -43,11 +43,14 @@ async def back_up(settings: Settings, target: Path, *, images: bool, report: Rep
         raise NotFoundError(f"{settings.home} holds no installation; set BASHPAR_HOME")
     if target.exists():
         raise ConflictError(f"{target} exists; name a new file")
+    if not target.parent.is_dir():
+        raise NotFoundError(f"there is no folder {target.parent}; make it first")
     blobs = open_blobs(settings.home, settings.blob_url)
     with (
         closing(Database(settings.home, settings.database_url)) as database,
+        tempfile.TemporaryDirectory(dir=target.parent, prefix=".", suffix=".part") as folder,
         # Readable by its owner only, as a file that holds the keys must be.
-        tempfile.NamedTemporaryFile(dir=target.parent, prefix=".", suffix=".part") as draft,
+        tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft,
     ):
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with database.engine.connect() as connection:
@@ -61,7 +64,8 @@ async def back_up(settings: Settings, target: Path, *, images: bool, report: Rep
                 await _save_images(settings, pins, archive, report)
         draft.flush()
         os.fsync(draft.fileno())
-        os.link(draft.name, target)
+        # Not a hard link, which a USB stick or a network share may not offer.
+        os.rename(draft.name, target)
 
 
 async def restore(settings: Settings, source: Path, *, images: bool) -> None:

@@ -52,8 +52,8 @@ def test_an_expired_replaced_or_revoked_invite_is_refused(club):
     expired, replaced, revoked = invite(club, days=1e-9), invite(club), invite(club)
     replacement = invite(club, replaced["name"], tier="unlimited")
     club.admin.request("DELETE", f"/v1/entrants/{revoked['name']}/token", None, type(None))
-    for dead in expired, replaced, revoked:
-        with pytest.raises(UnauthorizedError, match="unknown, used or expired"):
+    for dead, cause in (expired, "expired at 20"), (replaced, "replaced"), (revoked, "unknown"):
+        with pytest.raises(UnauthorizedError, match=cause):
             join(club, dead)
     assert me(join(club, replacement))[2] == "unlimited"
 
@@ -121,7 +121,7 @@ def test_only_the_operator_plays_as_local(club):
 def test_the_log_holds_what_admins_changed_and_were_refused(club):
     admin, entrant = club.entrant(role="admin"), club.entrant()
     admin.request("PATCH", f"/v1/entrants/{entrant.name}", {"tier": "free"}, dict)
-    with pytest.raises(NotFoundError):
+    with pytest.raises(NotFoundError) as missing:
         admin.post("/v1/seasons/missing/close", None, dict)
     with pytest.raises(InvalidError):
         admin.post("/v1/invites", {"name": "x", "days": 0, "api_key": "hush"}, dict)
@@ -131,6 +131,6 @@ def test_the_log_holds_what_admins_changed_and_were_refused(club):
     own = [each for each in reversed(log) if each["admin"] == admin.name]
     assert [(each["action"], json.loads(each["details"]), each["outcome"]) for each in own] == [
         ("change entrant", {"name": entrant.name, "tier": "free"}, "accepted"),
-        ("close season", {"season": "missing"}, "refused: there is no season named 'missing'"),
+        ("close season", {"season": "missing"}, f"refused: {missing.value}"),
         ("invite", {"name": "x", "days": 0, "api_key": "…"}, "refused: the request is malformed"),
     ]

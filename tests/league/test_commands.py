@@ -8,10 +8,11 @@ import tomllib
 
 import pytest
 
-from bashpar.cli.baseline import warn_of_baseline
 from bashpar.cli.main import main
+from bashpar.cli.ranked import warn_of_baseline, worth_repeating
+from bashpar.client.login import Login, save_login
 from tests.support.backends import QUICKEST
-from tests.support.league import League, eventually, solve_course, tiny_course
+from tests.support.league import League, bashpar, eventually, solve_course, tiny_course
 from tests.support.records import new_season, record_official, record_run
 
 HOSTILE = "[red]x[/] \x1b]0;title\x07"
@@ -118,7 +119,7 @@ def test_a_closed_season_is_exported_and_retargeted(server, command, tmp_path):
     command("season", "export", season, "--no-images")
     assert (tmp_path / f"{season}-export.zip").read_bytes().startswith(b"PK")
 
-    assert "No change: 0 official" in command("season", "retarget", season, "--name", "next")
+    assert "and had 0" in command("season", "retarget", season, "--name", "next")
     assert tomllib.loads((tmp_path / "next.toml").read_text())["retargeted"]["season"] == season
     assert "exists already" in command("season", "retarget", season, "-o", "next.toml", fails=True)
     assert season in command("season", "freeze", "next.toml", "--seeds", "1")
@@ -131,3 +132,39 @@ def test_the_warning_comes_only_before_a_baseline(server, capsys):
     record_run(server, season, ada.name)
     warn_of_baseline(ada, "main", season, yes=False)
     assert capsys.readouterr().err == ""
+
+
+def test_only_a_ranked_pass_is_worth_repeating(server):
+    season, ada = new_season(server), server.entrant()
+    assert not worth_repeating(ada.open_run("one", "ranked", season=season).give_up("stuck"))
+    assert not worth_repeating(solve_course(ada.open_run("one", season=season)).view())
+    assert worth_repeating(solve_course(ada.open_run("one", "ranked", season=season)).view())
+
+
+def test_an_admin_who_looked_around_before_joining_still_reaches_the_server(
+    server, tmp_path, monkeypatch
+):
+    looked = bashpar("runs", "show", "abc", home=tmp_path, check=False, sandbox=QUICKEST)
+    assert "16 hex digits" in looked.stderr
+    assert "bashpar join CODE --url URL" in looked.stderr
+
+    monkeypatch.setenv("BASHPAR_HOME", str(tmp_path))
+    save_login(Login(server.url, server.remote_admin.token))
+    bashpar("invite", "from-afar", home=tmp_path)
+    assert "from-afar" in [each["name"] for each in server.admin.get("/v1/entrants", list)]
+
+
+def test_the_operator_stays_an_admin_after_joining_as_an_entrant(server, command, monkeypatch):
+    monkeypatch.setenv("BASHPAR_HOME", str(server.home))
+    monkeypatch.delenv("BASHPAR_URL")
+    save_login(Login(server.url, server.entrant().token))
+    assert ": entrant" in command("token", "show", by=None)
+    assert "root" in command("admin", "entrants", by=None)
+
+
+def test_mistakes_name_their_cause(server, command):
+    season = new_season(server)
+    assert f"did you mean {season!r}?" in command("season", "show", f"{season}x", fails=True)
+    assert command("score", "nothing", fails=True) == "bashpar: nothing: No such file or directory"
+    assert "one of --csv and --json" in command("board", "--csv", "--json", fails=True)
+    assert "..." not in command("season", "--help").partition("Commands:")[2]

@@ -36,6 +36,5 @@ def test_the_next_season_freezes_with_its_inputs_and_new_dials_published(club, t
     assert (published["season"], list(published["courses"])) == (season, ["main", "thin"])
     main = published["courses"]["main"]
     assert (main["best_scores"], main["median"], main["step"]) == ([-6, -6, -5, 0, 20], -5, 0.25)
-    assert main["turns"] == [
-        {"room": "riddle", "dial": "digits", "low": 16, "high": 40, "old": 20, "new": 25}
-    ]
+    turn = {"room": "riddle", "dial": "digits", "low": 16, "high": 40, "old": 20, "new": 25}
+    assert main["turns"] == [turn | {"carried_in": 0, "carried_on": 0}]

@@ -3,12 +3,14 @@
 import asyncio
 import shutil
 import zipfile
+from contextlib import closing
 from types import SimpleNamespace
 
+import docker
 import pytest
 
 from bashpar.backup import back_up, restore
-from bashpar.errors import ConflictError, InvalidError
+from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST
 from tests.support.league import TINY, League, bashpar, eventually, solve_course
@@ -85,9 +87,21 @@ def test_a_lost_image_comes_back_under_its_pin(tmp_path):
         league.freeze(courses={"main": {"rooms": ["riddle"], "packs": [str(pack)]}})
         bashpar("backup", tmp_path / "backup.zip", home=league.home)
         core = league.service.core
-        core.sandboxes.backend.client.images.remove(
-            core.seasons.get("tiny").pins["main"].rooms[0].image
-        )
-    bashpar("restore", tmp_path / "backup.zip", home=tmp_path / "new")
-    with League.embedded(tmp_path / "new") as league:
-        assert solve_course(league.entrant().open_run()).status == "cleared"
+        pin = core.seasons.get("tiny").pins["main"].rooms[0].image
+    with closing(docker.from_env()) as engine:
+        assert engine.images.get(pin).labels["test"] == str(tmp_path)
+        engine.images.remove(pin)
+        bashpar("restore", tmp_path / "backup.zip", home=tmp_path / "new")
+        try:
+            with League.embedded(tmp_path / "new") as league:
+                assert solve_course(league.entrant().open_run()).status == "cleared"
+        finally:
+            engine.images.remove(pin, force=True)
+
+
+def test_a_backup_needs_its_folder_and_leaves_no_draft(saved, tmp_path):
+    settings = Settings(home=saved.file.with_name("home"))
+    with pytest.raises(NotFoundError, match="no folder"):
+        asyncio.run(back_up(settings, tmp_path / "missing/a.zip", images=False, report=print))
+    asyncio.run(back_up(settings, tmp_path / "a.zip", images=False, report=print))
+    assert [path.name for path in tmp_path.iterdir()] == ["a.zip"]

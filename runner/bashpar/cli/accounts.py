@@ -2,23 +2,24 @@
 
 import json
 import os
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
 
 from bashpar.cli.connection import connect, local_server
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, save_login, saved_login
+from bashpar.errors import BashparError
 from bashpar.home import home_folder, write_private
+from bashpar.rules.access import Role, Tier
 from bashpar.tables import moment
 
-Role = Literal["entrant", "auditor", "admin"]
-Tier = Literal["free", "member", "unlimited"]
-Days = Annotated[float, typer.Option(help="Until the code expires.")]
+Days = Annotated[float, typer.Option(min=0.001, help="Until the code expires.")]
 
 token = new_app("Show whose your token is, rotate it, or revoke one.")
 
@@ -56,7 +57,12 @@ def join(
     """Trade an invite's code for a token, and save it for later commands."""
     server = None if url else local_server()
     with Client(server.url if server else url) as client:
-        joined = client.post(api_path("join"), {"code": code}, dict[str, str])
+        try:
+            joined = client.post(api_path("join"), {"code": code}, dict[str, str])
+        except BashparError as error:
+            if not url:
+                error.add_note(f"This asked {client.url}. For another server, add --url URL.")
+            raise
     # Shown first: the code is spent, so the token must get out even if it can't be saved.
     if as_json:
         print_json(joined)

@@ -4,13 +4,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from bashpar.cli.accounts import Days, Role, Tier, print_invite
+from bashpar.cli.accounts import Days, print_invite
 from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say
-from bashpar.cli.runs import Limit, Offset, print_runs
+from bashpar.cli.options import AsJson, Limit, Offset, RunId
+from bashpar.cli.output import print_json, print_table, say
+from bashpar.cli.runs import print_runs
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
+from bashpar.rules.access import Role, Tier
 from bashpar.tables import Table, moment
 
 admin = new_app("Manage entrants, settle held runs, and read the admins' log.")
@@ -66,19 +68,20 @@ def readmit(name: str, days: Days = 14, as_json: AsJson = False) -> None:
 def live(limit: Limit = 1000, as_json: AsJson = False) -> None:
     """List the runs that are being played, or are waiting for their audit."""
     with connect(admin=True) as client:
-        print_runs(client, as_json, publication="pending", limit=limit)
+        none = "No run is live or being audited."
+        print_runs(client, none, as_json, publication="pending", limit=limit)
 
 
 @admin.command()
 def held(limit: Limit = 1000, as_json: AsJson = False) -> None:
     """List the runs that failed their audit and wait for `bashpar admin settle`."""
     with connect(admin=True) as client:
-        print_runs(client, as_json, publication="held", limit=limit)
+        print_runs(client, "No run is held.", as_json, publication="held", limit=limit)
 
 
 @admin.command()
 def settle(
-    run_id: str,
+    run_id: RunId,
     decision: Literal["cap", "uphold", "void", "recheck"],
     reason: Annotated[str, typer.Option(help="It is signed and published with the run.")],
     as_json: AsJson = False,

@@ -9,15 +9,17 @@ from typing import Annotated
 import typer
 
 from bashpar.agents.hosted.shapes import AgentView, LogPage
-from bashpar.cli.baseline import warn_of_baseline
-from bashpar.cli.connection import connect, connect_to_play, has_server
+from bashpar.cli.connection import connect, connect_to_play, every_page, has_server
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.cli.options import AsJson, Ranked, RunId, Season, Seed, Yes
+from bashpar.cli.output import print_json, print_table, say, scorecard_table
+from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
+from bashpar.league.board_view import dollars
 from bashpar.league.summary import RunSummary
-from bashpar.tables import Table, printable
+from bashpar.tables import Table, moment, printable
 from bashpar.wire import OpenRequest, RunView
 
 agent = new_app("Submit and run a hosted agent.")
@@ -50,10 +52,8 @@ def submit(
 @agent.command("list")
 def list_agents(as_json: AsJson = False) -> None:
     """List the versions of your agents; for an admin, everyone's."""
-    agents: list[AgentView] = []
     with connect() as client:
-        while page := client.get(api_path("agents", offset=len(agents)), list[AgentView]):
-            agents += page
+        agents = every_page(client, "agents", list[AgentView])
     if as_json:
         print_json(agents)
         return
@@ -65,7 +65,7 @@ def list_agents(as_json: AsJson = False) -> None:
             each.model,
             each.effort,
             each.sha256[:16],
-            time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(each.submitted_at)),
+            moment(each.submitted_at),
         )
         for each in agents
     ]
@@ -78,13 +78,13 @@ def list_agents(as_json: AsJson = False) -> None:
 def run(
     name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
     course: Annotated[str, typer.Option(help="A course or a world task.")] = "main",
-    ranked: Annotated[bool, typer.Option("--ranked", help="Play for the boards.")] = False,
+    ranked: Ranked = False,
     repeat: Annotated[bool, typer.Option("--repeat", help="Then make its A/A repeat.")] = False,
     repeat_of: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
-    seed: Annotated[str | None, typer.Option(help="For practice.")] = None,
-    season: Annotated[str | None, typer.Option(help="The open one by default.")] = None,
+    seed: Seed = None,
+    season: Season = None,
     detach: Annotated[bool, typer.Option("--detach", help="Print the id and leave.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before a baseline.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Have the server play a run with your agent, and follow its log."""
@@ -94,13 +94,15 @@ def run(
         )
     if detach and not has_server():
         raise InvalidError("without a server the run ends with this command; start `bashpar serve`")
-    mode, nonce = ("ranked", os.urandom(16).hex()) if ranked else ("practice", None)
-    request = OpenRequest(course, mode, seed, nonce, repeat_of, season)  # type: ignore[arg-type]
+    nonce = os.urandom(16).hex() if ranked else None
+    request = OpenRequest(
+        course, "ranked" if ranked else "practice", seed, nonce, repeat_of, season
+    )
     with connect_to_play() as client:
         if ranked and not repeat_of:
             warn_of_baseline(client, course, season, yes=yes)
         runs = [_play(client, name, request, detach=detach, quiet=as_json)]
-        if repeat and runs[0].status != "void":
+        if repeat and worth_repeating(runs[0]):
             again = OpenRequest(repeat_of=runs[0].id)
             runs.append(_play(client, name, again, detach=False, quiet=as_json))
     if as_json:
@@ -113,7 +115,7 @@ def run(
 
 @agent.command()
 def logs(
-    run_id: Annotated[str, typer.Argument(metavar="RUN")],
+    run_id: RunId,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -178,5 +180,4 @@ def _print_result(summary: RunSummary) -> None:
         say(f"The goal was {met}: level {result['level']}, {result['xp_earned']:,} XP.")
     say(f"{summary.status}{' ⚠' * bool(summary.outage)}: {summary.reason}")
     if summary.tokens:
-        cost = "an unknown price" if summary.cost_usd is None else f"${summary.cost_usd:,.4f}"
-        say(f"{summary.tokens:,} tokens, for {cost}.")
+        say(f"{summary.tokens:,} tokens, for {dollars(summary.cost_usd) or 'an unknown price'}.")

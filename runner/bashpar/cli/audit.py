@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bashpar.audit.report import Check, conclude, failures
-from bashpar.cli.connection import connect, local_server
-from bashpar.cli.output import AsJson, print_json, say
+from bashpar.cli.connection import connect, is_local
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import error_text, print_json, say
 from bashpar.client import Client
 from bashpar.client.client import api_path, receipts_path
-from bashpar.client.login import saved_login
 from bashpar.errors import BashparError, NotFoundError
 from bashpar.tables import printable
 
@@ -64,7 +64,7 @@ def audit(
             )
     except (BashparError, OSError) as error:
         # Exit code 1 would say that the run failed its audit.
-        say(f"bashpar: {error}", error=True)
+        say(error_text(error), error=True)
         code = NOT_REGRADED
     raise typer.Exit(code)
 
@@ -116,12 +116,12 @@ def bundle_file(target: str) -> Iterator[tuple[Path, str | None]]:
         raise typer.BadParameter(f"{printable(target)} is neither a file nor a run's id")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{target}.zip"
-        with connect() as client:
-            try:
+        try:
+            with connect() as client:
                 client.download(api_path("runs", target, "bundle"), path)
-            except NotFoundError as error:
-                raise typer.BadParameter(printable(str(error))) from None
-            own = client.get(api_path("key"), dict[str, str]) if _is_local(client) else {}
+                own = client.get(api_path("key"), dict[str, str]) if is_local(client) else {}
+        except NotFoundError as error:
+            raise typer.BadParameter(error_text(error).removeprefix("bashpar: ")) from None
         yield path, own.get("public_key")
 
 
@@ -129,21 +129,17 @@ def save_export(client: Client, season: str, target: Path, images: bool = True) 
     client.download(api_path("seasons", season, "export", images=images), target)
 
 
-def _is_local(client: Client) -> bool:
-    if os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN") or saved_login():
-        server = local_server()
-        return server is not None and server.url == client.url
-    return True
-
-
 def read_key(given: str) -> str:
-    text = Path(given).read_text(errors="replace").strip() if os.path.isfile(given) else given
+    text = Path(given).read_text("utf-8-sig", "replace").strip() if os.path.isfile(given) else given
     try:
         key = str(json.loads(text)["public_key"] if text.startswith("{") else text).lower()
     except (ValueError, KeyError):
         key = ""
     if not re.fullmatch(f"{_HEX_32_BYTES}|[0-9a-f]{{32}}", key):
-        problem = "give a public key (64 hex digits), a fingerprint (32), or a file that holds one"
+        problem = (
+            f"{printable(given[:80])} is not a public key (64 hex digits), a fingerprint (32), "
+            "or a file that holds one"
+        )
         raise typer.BadParameter(problem, param_hint="--key")
     return key
 

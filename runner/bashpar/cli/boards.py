@@ -1,16 +1,14 @@
 """`bashpar board`"""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from bashpar.cli.connection import connect
-from bashpar.cli.output import AsJson, print_json, print_table, say
-from bashpar.cli.season import current_season
+from bashpar.cli.connection import connect, current_season
+from bashpar.cli.options import AsCsv, AsJson, Offset, Season
+from bashpar.cli.output import print_data, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.errors import InvalidError
 from bashpar.league.board_view import Board, csv_table, terminal_table
 from bashpar.rules.boards import BoardName
 
@@ -20,27 +18,22 @@ _ALL_ROWS = 100_000
 
 def board(
     name: Annotated[BoardName, typer.Argument()] = "growth",
-    season: Annotated[str | None, typer.Option(help="The open season by default.")] = None,
+    season: Season = None,
     course: Annotated[str | None, typer.Option(help="`main` by default.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, help=f"{_TERMINAL_ROWS} rows in a table; else all.")
     ] = None,
-    offset: Annotated[int, typer.Option(min=0, help="Rows to skip.")] = 0,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    offset: Offset = 0,
+    as_csv: AsCsv = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the growth, absolute, tokens or holdout board."""
-    if as_csv and as_json:
-        raise InvalidError("choose one of --csv and --json")
     with connect() as client:
         if as_csv or as_json:
             page = _fetch(client, name, season, course, offset, limit or _ALL_ROWS)
+            print_data(page, csv_table(page), as_json=as_json, as_csv=as_csv)
         else:
             print_board(client, name, season, course, offset, limit or _TERMINAL_ROWS)
-    if as_csv:
-        sys.stdout.write(csv_table(page).to_csv())
-    elif as_json:
-        print_json(page)
 
 
 def print_board(

@@ -4,11 +4,15 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, find_login, saved_login
+from bashpar.errors import ConflictError, NotFoundError
 from bashpar.home import home_folder, running_managers
+
+T = TypeVar("T")
 
 _PATIENCE_S = 20
 
@@ -18,17 +22,13 @@ def connect(*, admin: bool = False) -> Iterator[Client]:
     """Yield a client of the server in BASHPAR_URL, or of the one that `bashpar join` saved.
 
     Without either, the command acts as the operator of the data folder. An admin's command does so
-    even with a saved login, if the folder holds an installation: its owner may be an entrant too.
+    even with a saved login, if a server runs on the folder: its owner may be an entrant too.
     """
-    own = admin and _has_installation() and not os.environ.get("BASHPAR_TOKEN")
-    if own and os.environ.get("BASHPAR_URL"):
-        server = local_server()
-        own = server is not None and server.url == find_login().url
-    if _has_login() and not own:
+    if _has_login() and not (admin and _operates_local_server()):
         with Client(patience_s=_PATIENCE_S) as client:
             yield client
     else:
-        with _as_operator() as client:
+        with _as_operator(may_have_meant_to_join=not admin) as client:
             yield client
 
 
@@ -39,7 +39,7 @@ def connect_to_play() -> Iterator[Client]:
         with Client() as client:
             yield client
         return
-    with _as_operator() as operator:
+    with _as_operator(may_have_meant_to_join=True) as operator:
         token = operator.post(api_path("local-token"), None, dict[str, str])["token"]
         with Client(operator.url, token) as client:
             yield client
@@ -56,16 +56,42 @@ def has_server() -> bool:
     return _has_login() or local_server() is not None
 
 
+def is_local(client: Client) -> bool:
+    """Tell whether the client's server is this data folder's own."""
+    return not _has_login() or _is_local_url(client.url)
+
+
+def current_season(client: Client) -> str:
+    if names := client.get(api_path("seasons"), list[str]):
+        return names[0]
+    raise NotFoundError("there is no season yet; `bashpar season freeze season-1` opens one")
+
+
+def every_page(client: Client, route: str, shape: type[list[T]], **query: object) -> list[T]:
+    found: list[T] = []
+    while page := client.get(api_path(route, **query, offset=len(found)), shape):
+        found += page
+    return found
+
+
 def _has_login() -> bool:
     return bool(os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN") or saved_login())
 
 
-def _has_installation() -> bool:
-    return (home_folder() / "managers").is_dir() or "BASHPAR_DATABASE_URL" in os.environ
+def _is_local_url(url: str) -> bool:
+    return (server := local_server()) is not None and server.url == url
+
+
+def _operates_local_server() -> bool:
+    if os.environ.get("BASHPAR_TOKEN"):
+        return False
+    if os.environ.get("BASHPAR_URL"):
+        return _is_local_url(find_login().url)
+    return local_server() is not None
 
 
 @contextmanager
-def _as_operator() -> Iterator[Client]:
+def _as_operator(*, may_have_meant_to_join: bool) -> Iterator[Client]:
     if server := local_server():
         with Client(server.url, server.token, patience_s=_PATIENCE_S) as client:
             yield client
@@ -77,4 +103,12 @@ def _as_operator() -> Iterator[Client]:
         embedded_server(load_settings()) as embedded,
         Client(embedded.url, embedded.operator_token, patience_s=_PATIENCE_S) as client,
     ):
-        yield client
+        try:
+            yield client
+        except (NotFoundError, ConflictError) as error:
+            if may_have_meant_to_join:
+                error.add_note(
+                    f"You have joined no server, so this used {home_folder()}. "
+                    "To use a server: bashpar join CODE --url URL"
+                )
+            raise

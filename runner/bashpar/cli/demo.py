@@ -135,6 +135,6 @@ def _show_audits(bundle: Path, key: str) -> None:
     say(f"\nThe season is closed. Auditing the clean run offline, from {bundle.name}:")
     genuine = show_audit(bundle, key=key)
     doctored = bundle.with_name("doctored-run.zip")
-    say(f"\nNow a doctored copy, in which {doctor(bundle, doctored)}:")
+    say(f"\nNow a doctored copy, with {doctor(bundle, doctored)}:")
     if (genuine, show_audit(doctored, key=key)) != (0, 1):
         raise typer.Exit(1)

@@ -5,7 +5,8 @@ import textwrap
 
 import typer
 
-from bashpar.cli.output import AsJson, print_json, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, say
 from bashpar.doctor import Finding, examine
 from bashpar.settings import load_settings
 

@@ -13,10 +13,10 @@ from bashpar.agents.schedules.shapes import (
     entries_table,
     schedules_table,
 )
-from bashpar.cli.connection import connect, has_server
+from bashpar.cli.connection import connect, current_season, every_page, has_server
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say
-from bashpar.cli.season import current_season
+from bashpar.cli.options import AsCsv, AsJson, Season
+from bashpar.cli.output import print_data, print_json, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
@@ -29,7 +29,6 @@ Entrants = Annotated[
     list[str] | None,
     typer.Argument(help="ENTRANT[/AGENT[@VERSION]]. By default, everyone who has an agent."),
 ]
-Season = Annotated[str | None, typer.Option(help="The open one by default.")]
 Concurrency = Annotated[int | None, typer.Option(min=1, help="The most runs at once.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until every run is over.")]
 ScheduleId = Annotated[str, typer.Argument(metavar="ID")]
@@ -83,16 +82,14 @@ def list_heats(as_json: AsJson = False) -> None:
 @heat.command()
 def show(
     schedule_id: ScheduleId,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: AsCsv = False,
     as_json: AsJson = False,
 ) -> None:
     """Report every agent's result, tokens and cost."""
     with connect(admin=True) as client:
         view = client.get(api_path("schedules", schedule_id), ScheduleView)
-    if as_csv:
-        print(entries_table(view).to_csv(), end="")
-    else:
-        _print(view, as_json)
+    if not print_data(view, entries_table(view), as_json=as_json, as_csv=as_csv):
+        _print(view, as_json=False)
 
 
 @holdout.command()
@@ -152,12 +149,8 @@ def _needs_a_ruling(view: ScheduleView) -> bool:
 
 
 def _list(kind: str, as_json: bool) -> None:
-    views: list[ScheduleView] = []
     with connect(admin=True) as client:
-        while page := client.get(
-            api_path("schedules", kind=kind, offset=len(views)), list[ScheduleView]
-        ):
-            views += page
+        views = every_page(client, "schedules", list[ScheduleView], kind=kind)
     if as_json:
         print_json(views)
     else:

@@ -10,6 +10,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from bashpar.errors import BashparError
 
+_ABOUT = "Competitions for AI agents, with numbers that can be audited."
+
 COMMANDS = {
     "demo": ("demo", "Play a small league, audit it, and show the boards."),
     "doctor": ("doctor", "Say what works on this machine, and how to mend what doesn't."),
@@ -22,7 +24,7 @@ COMMANDS = {
     "board": ("boards", "Show a season's boards."),
     "world": ("worlds", "Show the figures of world tasks, and assign characters."),
     "trajectory": ("trajectory", "Export a run as an ATIF trajectory."),
-    "token": ("accounts", "Rotate or revoke tokens."),
+    "token": ("accounts", "Show, rotate or revoke a token."),
     "score": ("score", "Recompute a run's score from its ledger."),
     "audit": ("audit", "Check a run, a bundle or a season's export."),
     "rerun": ("rerun", "Restore a snapshot, replay a run's calls, or compare two attempts."),
@@ -58,7 +60,10 @@ class _LazyGroup(TyperGroup):
         if (name := args[0]) in COMMANDS:
             command = getattr(import_module(f"bashpar.cli.{COMMANDS[name][0]}"), name)
             if isinstance(command, typer.Typer):
-                self.commands[name] = typer.main.get_group(command)
+                self.commands[name] = group = typer.main.get_group(command)
+                for each in group.commands.values():
+                    # Or the list of commands cuts each summary short.
+                    each.short_help = (each.help or "").partition("\n\n")[0]
             else:
                 single = new_app()
                 single.command(name)(command)
@@ -79,17 +84,17 @@ def _root(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
-    """Competitions for AI agents, with numbers that can be audited."""
+    """Holds the options that come before a command."""
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every terminal's encoding has a Ƀ.
         sys.stdout.reconfigure(errors="replace")
-    app = new_app(cls=_LazyGroup, callback=_root)
+    app = new_app(_ABOUT, cls=_LazyGroup, callback=_root)
     try:
         app(prog_name="bashpar")
     except (BashparError, OSError) as error:
-        from bashpar.tables import printable
+        from bashpar.cli.output import error_text
 
-        sys.exit(f"bashpar: {printable(str(error), multiline=True)}")
+        sys.exit(error_text(error))

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import typer
 
 from bashpar.agents.builtin import APIS, Agent, HttpError, Model, Tokens
-from bashpar.cli.baseline import warn_of_baseline
 from bashpar.cli.connection import connect_to_play
 from bashpar.cli.model_play import ShownRun
-from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.cli.options import AsJson, Ranked, Season, Seed, Yes
+from bashpar.cli.output import print_json, print_table, say, scorecard_table
+from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client, Run
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.wire import RunView
@@ -44,7 +45,9 @@ def run(
     course: Annotated[str, typer.Argument(help="A course or a world task.")] = "main",
     provider: Annotated[_ProviderName, typer.Option(help="Sets the next three.")] = "ollama",
     base_url: Annotated[str | None, typer.Option(help="Up to and including /v1.")] = None,
-    api: Annotated[Literal["chat", "responses", "messages"] | None, typer.Option()] = None,
+    api: Annotated[
+        Literal["chat", "responses", "messages"] | None, typer.Option(help="The format.")
+    ] = None,
     key_env: Annotated[str | None, typer.Option(help="The variable that holds the key.")] = None,
     effort: Annotated[str | None, typer.Option(help="Reasoning effort, such as high.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="For each reply.")] = None,
@@ -52,16 +55,16 @@ def run(
     output_chars: Annotated[
         int, typer.Option(min=100, help="How much of each output the model sees.")
     ] = Agent.output_chars,
-    seed: Annotated[str | None, typer.Option(help="For practice; random by default.")] = None,
-    season: Annotated[str | None, typer.Option(help="The open one by default.")] = None,
-    ranked: Annotated[bool, typer.Option("--ranked", help="Play for the boards.")] = False,
+    seed: Seed = None,
+    season: Season = None,
+    ranked: Ranked = False,
     repeat: Annotated[
         bool, typer.Option("--repeat", help="Then play the A/A repeat that makes it official.")
     ] = False,
     resume: Annotated[
         str | None, typer.Option(metavar="RUN", help="Play on in a run that is open.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before a baseline.")] = False,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Have a model play a course. It is a practice run unless you give --ranked."""
@@ -93,10 +96,8 @@ def run(
             mode: Literal["practice", "ranked"] = "ranked" if ranked else "practice"
             opened = client.open_run(course, mode, seed=seed, season=season)
         first, second = play(client, opened), None
-        if repeat and _can_be_confirmed(first.run):
+        if repeat and worth_repeating(first.run):
             second = play(client, client.open_run(mode="ranked", repeat_of=opened.id))
-        elif repeat:
-            say("There is no repeat: this run has no ranked pass to confirm.", error=True)
     if as_json:
         print_json(vars(first) | {"repeat": second})
 
@@ -124,11 +125,6 @@ def _try_out(model: Model, *, ranked: bool) -> None:
         raise InvalidError(f"{doubt}, so no ranked run was opened")
     if not calls_tools:
         say(f"Warning: {doubt}.", error=True)
-
-
-def _can_be_confirmed(view: RunView) -> bool:
-    passed = view.result is not None or any(room.cleared for room in view.card.rooms)
-    return passed and view.mode == "ranked" and view.status != "void"
 
 
 def _show(played: _Played) -> None:

@@ -1,15 +1,12 @@
 """Printing: JSON for programs, and tables and text in which users' text stays text."""
 
 import sys
-from typing import Annotated
 
 import msgspec
-import typer
 
+from bashpar.errors import InvalidError
 from bashpar.tables import Table, ToPar, printable
 from bashpar.wire import Scorecard
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _MARKS = {"unique": "x", "tweak": "~", "identical": "="}
 
@@ -23,6 +20,26 @@ def print_json(value: object) -> None:
 
 def say(text: str = "", *, error: bool = False) -> None:
     print(printable(text, multiline=True), file=sys.stderr if error else sys.stdout, flush=True)
+
+
+def error_text(error: Exception) -> str:
+    """Word an error as a command's last output, with any notes that were added on its way up."""
+    text = str(error)
+    if isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    lines = [f"bashpar: {text}", *getattr(error, "__notes__", [])]
+    return printable("\n".join(lines), multiline=True)
+
+
+def print_data(value: object, sheet: Table, *, as_json: bool, as_csv: bool) -> bool:
+    """Print the value as JSON or the sheet as CSV, and tell whether either was asked for."""
+    if as_json and as_csv:
+        raise InvalidError("choose one of --csv and --json")
+    if as_json:
+        print_json(value)
+    elif as_csv:
+        sys.stdout.write(sheet.to_csv())
+    return as_json or as_csv
 
 
 def print_table(table: Table) -> None:

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from bashpar.cli.baseline import warn_of_baseline
 from bashpar.cli.connection import connect_to_play
+from bashpar.cli.options import Ranked, Season, Seed, Yes
 from bashpar.cli.output import print_table, say, scorecard_table
+from bashpar.cli.ranked import warn_of_baseline
 from bashpar.cli.typed import tool_args, usage, whole_command
 from bashpar.client import Run
 from bashpar.errors import BashparError, ConflictError, InvalidError
@@ -22,12 +23,12 @@ _SHELL_TOOLS = ("bash", "read_file", "write_file")
 
 def play(
     course: Annotated[str, typer.Argument(help="A course or a world task.")] = "main",
-    seed: Annotated[str | None, typer.Option(help="Practice only; random by default.")] = None,
-    ranked: Annotated[bool, typer.Option("--ranked", help="Play for the boards.")] = False,
+    seed: Seed = None,
+    ranked: Ranked = False,
     repeat: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
     resume: Annotated[str | None, typer.Option(help="A live run to go on with.")] = None,
-    season: Annotated[str | None, typer.Option(help="The open one by default.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Set a baseline without asking.")] = False,
+    season: Season = None,
+    yes: Yes = False,
 ) -> None:
     """Play a course yourself. Without a server, one runs for as long as you play."""
     if sys.stdin.isatty():
@@ -54,13 +55,13 @@ def _prompt(run: Run) -> None:
     while run.live:
         try:
             line = _read(f"{run.room.name}$ ")
-            if line.strip() == ":quit":
+            if line.strip() in (":quit", "exit"):
                 return
             if line.startswith(":"):
                 _obey(run, *line[1:].strip().partition(" ")[::2])
             elif line.strip():
                 _show_reply(run, run.bash(whole_command(line, lambda: _read("> "))))
-        except EOFError:
+        except (EOFError, KeyboardInterrupt):
             return
         except ConflictError as error:
             say(str(error), error=True)
@@ -84,6 +85,8 @@ def _obey(run: Run, word: str, rest: str) -> None:
     if word in tools:
         _show_reply(run, run.call(tools[word].name, tool_args(tools[word], rest)))
     elif word == "give-up":
+        if not rest:
+            raise InvalidError("say why, as in `:give-up I am stuck`; the reason goes on record")
         run.give_up(rest)
     elif word == "brief":
         _show_room(run)

@@ -7,7 +7,8 @@ import httpx2
 import typer
 
 from bashpar.agents.gateway.prices import install_prices
-from bashpar.cli.output import AsJson, print_json, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, say
 from bashpar.errors import UnavailableError
 from bashpar.files import read_text
 from bashpar.home import home_folder

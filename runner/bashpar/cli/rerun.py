@@ -18,7 +18,8 @@ from bashpar.audit.report import DiffersError, NotMadeError, failures
 from bashpar.audit.snapshots import Preserved, compare, diff, find_attempt, processes
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
-from bashpar.cli.output import AsJson, print_json, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, say
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.runs.replay import Replayed, replay_calls
 from bashpar.sandbox.backend import SandboxWreckedError

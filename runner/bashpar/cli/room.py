@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, print_table, say
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
 from bashpar.tables import Table

@@ -8,7 +8,8 @@ import typer
 
 from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.cli.options import AsJson, Limit, Offset, RunId
+from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.league.board_view import dollars
@@ -17,9 +18,6 @@ from bashpar.rules.facts import Mode
 from bashpar.tables import Table, ToPar, moment, printable
 
 runs = new_app("List runs, show one, or save its ledger or bundle.")
-
-Limit = Annotated[int, typer.Option(min=1, max=1000)]
-Offset = Annotated[int, typer.Option(min=0, help="How many of the newest to skip.")]
 
 
 @runs.command("list")
@@ -37,21 +35,22 @@ def list_runs(
     wanted = {"entrant": entrant, "season": season, "course": course, "mode": mode}
     with connect() as client:
         status = "void" if void else None
-        print_runs(client, as_json, **wanted, status=status, limit=limit, offset=offset)
+        none = "There are no such runs."
+        print_runs(client, none, as_json, **wanted, status=status, limit=limit, offset=offset)
 
 
-def print_runs(client: Client, as_json: bool, **query: object) -> None:
+def print_runs(client: Client, if_none: str, as_json: bool, **query: object) -> None:
     found = client.get(api_path("runs", **query), list[RunSummary])
     if as_json:
         print_json(found)
     elif found:
         print_table(_runs_table(found))
     else:
-        say("There are no such runs.")
+        say(if_none)
 
 
 @runs.command()
-def show(run_id: str, as_json: AsJson = False) -> None:
+def show(run_id: RunId, as_json: AsJson = False) -> None:
     """Show a run's scorecard, its standing, its tokens and cost, and what its audit found."""
     with connect() as client:
         run = client.get(api_path("runs", run_id, "summary"), RunSummary)
@@ -92,7 +91,7 @@ def show(run_id: str, as_json: AsJson = False) -> None:
 
 @runs.command()
 def ledger(
-    run_id: str,
+    run_id: RunId,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Else standard output.")] = None,
 ) -> None:
     """Save a run's ledger, as JSON Lines."""
@@ -110,7 +109,7 @@ def ledger(
 
 @runs.command()
 def bundle(
-    run_id: str,
+    run_id: RunId,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="RUN_ID.zip by default.")] = None,
 ) -> None:
     """Save all that `bashpar audit` needs to check a run offline."""

@@ -7,7 +7,8 @@ from typing import Annotated
 import msgspec
 import typer
 
-from bashpar.cli.output import AsJson, print_json, print_table, say, scorecard_table
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.errors import InvalidError
 from bashpar.rules.ledger import ChainError, verify_chain
 from bashpar.rules.play import replay

@@ -6,23 +6,18 @@ from typing import Annotated, Any
 
 import typer
 
-from bashpar.cli.connection import connect
+from bashpar.cli.connection import connect, current_season
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say
+from bashpar.cli.options import AsJson
+from bashpar.cli.output import print_json, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from bashpar.errors import ConflictError, InvalidError, UnavailableError
 from bashpar.tables import Table
 
 season = new_app("Freeze, show, close, export or retarget a season.")
 
 SeasonName = Annotated[str | None, typer.Argument(help="The open season by default.")]
-
-
-def current_season(client: Client) -> str:
-    if names := client.get(api_path("seasons"), list[str]):
-        return names[0]
-    raise NotFoundError("there is no season yet; `bashpar season freeze season-1` opens one")
 
 
 def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = False) -> str:
@@ -109,7 +104,7 @@ def retarget(
         print_json({"name": written["name"], "file": str(out), "courses": written["courses"]})
         return
     for course, result in written["courses"].items():
-        print_table(_retarget_table(course, result))
+        _print_retarget(course, result)
         say()
     if not written["courses"]:
         say("No course has a target_to_par, so no dial was turned.")
@@ -117,21 +112,28 @@ def retarget(
     say(f"Open it with: bashpar season freeze {out}")
 
 
-def _retarget_table(course: str, result: dict[str, Any]) -> Table:
-    field = len(result["best_scores"])
-    if field < result["least_field"]:
-        how = f"No change: {field} official entrants, and it takes {result['least_field']}."
-    else:
-        how = (
-            f"Median {result['median']:+g} of {field} entrants, target {result['target']:+g}: "
-            f"a step of {result['step']:+.0%}. A dial stays if one notch is more than "
-            f"{result['most_step']:.0%} of it."
-        )
+def _print_retarget(course: str, result: dict[str, Any]) -> None:
+    field, least = len(result["best_scores"]), result["least_field"]
+    if field < least:
+        say(f"No change to {course}: it takes {least} official entrants, and had {field}.")
+        return
+    how = (
+        f"Median {result['median']:+g} of {field} entrants, target {result['target']:+g}: "
+        f"a step of {result['step']:+.0%}. What falls short of a whole notch is carried into the "
+        "next retarget."
+    )
     rows = [
-        (turn["room"], turn["dial"], f"{turn['low']} to {turn['high']}", turn["old"], turn["new"])
+        (
+            turn["room"],
+            turn["dial"],
+            f"{turn['low']} to {turn['high']}",
+            turn["old"],
+            turn["new"],
+            f"{turn['carried_on']:+.2f}",
+        )
         for turn in result["turns"]
     ]
-    return Table(("room", "dial", "range", "old", "new"), rows, course, how)
+    print_table(Table(("room", "dial", "range", "old", "new", "carried"), rows, course, how))
 
 
 def _print_season(view: dict[str, Any], as_json: bool) -> None:

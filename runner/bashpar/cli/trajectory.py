@@ -12,12 +12,12 @@ from bashpar.client.client import api_path
 
 def trajectory(
     run: Annotated[str, typer.Argument(help="A run whose ledger you may pull.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="RUN.atif.json by default.")
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="RUN.atif.json by default.")
     ] = None,
 ) -> None:
     """Export a run in the Agent Trajectory Interchange Format, which Harbor reads."""
-    target = output or Path(f"{run}.atif.json")
+    target = out or Path(f"{run}.atif.json")
     with connect() as client:
         client.download(api_path("runs", run, "trajectory"), target)
     say(str(target))

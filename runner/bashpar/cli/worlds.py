@@ -1,19 +1,17 @@
 """`bashpar world`"""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from bashpar.cli.connection import connect, connect_to_play
+from bashpar.cli.connection import connect, connect_to_play, current_season
 from bashpar.cli.main import new_app
-from bashpar.cli.output import AsJson, print_json, print_table, say
-from bashpar.cli.season import current_season
+from bashpar.cli.options import AsCsv, AsJson, RunId, Season, Seed
+from bashpar.cli.output import print_data, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.errors import InvalidError
 from bashpar.rules.figures import CrossRow
 from bashpar.rules.world_result import WorldResult
 from bashpar.tables import Table
@@ -22,9 +20,6 @@ from bashpar.worlds.scripted import play_with_bot
 from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
 
 world = new_app("Show the figures of world tasks, and assign characters.")
-
-Season = Annotated[str | None, typer.Option(help="The open season by default.")]
-AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 
 
 @world.command()
@@ -86,7 +81,7 @@ def price(season: Season = None, as_json: AsJson = False) -> None:
 
 
 @world.command()
-def xp(run: str, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
+def xp(run: RunId, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """Show the XP that a run earned over time."""
     with connect() as client:
         curve = client.get(api_path("runs", run, "xp"), list[tuple[float, int]])
@@ -96,7 +91,7 @@ def xp(run: str, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
 @world.command()
 def bot(
     task: str,
-    seed: Annotated[str | None, typer.Option(help="A random one by default.")] = None,
+    seed: Seed = None,
     season: Season = None,
     as_json: AsJson = False,
 ) -> None:
@@ -161,11 +156,5 @@ def _roster(found: list[Assignment]) -> Table:
 
 
 def _show(value: object, table: Table, as_json: bool, as_csv: bool = False) -> None:
-    if as_json and as_csv:
-        raise InvalidError("choose --json or --csv, not both")
-    if as_json:
-        print_json(value)
-    elif as_csv:
-        sys.stdout.write(table.to_csv())
-    else:
+    if not print_data(value, table, as_json=as_json, as_csv=as_csv):
         print_table(table)

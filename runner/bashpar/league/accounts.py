@@ -12,9 +12,10 @@ from typing import cast
 from sqlmodel import Session, col, delete, func, select
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnauthorizedError
-from bashpar.rules.access import Role, Tier, Viewer
+from bashpar.rules.access import DAY_SECONDS, Role, Tier, Viewer
 from bashpar.store.database import Database
 from bashpar.store.tables.league import EntrantRow, InviteRow, TokenRow
+from bashpar.tables import moment
 
 OPERATOR = Viewer("operator", "admin", "unlimited")
 """Whoever can read the data folder."""
@@ -82,9 +83,7 @@ class Accounts:
             return _add_invite(session, _viewer(_entrant(session, name)), days)
 
     def join(self, code: str) -> tuple[str, Viewer]:
-        query = select(InviteRow).where(
-            InviteRow.code_sha256 == _hashed(code.strip()), InviteRow.expires_at > time.time()
-        )
+        query = select(InviteRow).where(InviteRow.code_sha256 == _hashed(code.strip()))
         # Anyone may call this, so a wrong code mustn't get to hold the write lock.
         with self._database.read() as session:
             _usable(session.exec(query).first())
@@ -161,7 +160,10 @@ class Accounts:
         with self._database.read() as session:
             entrant = session.exec(query).first()
         if entrant is None:
-            raise UnauthorizedError("this token is unknown or revoked")
+            raise UnauthorizedError(
+                "this token is unknown or revoked; check that it is for this server, "
+                "or ask an admin to readmit you"
+            )
         return _viewer(entrant)
 
     def _read_revision(self) -> int:
@@ -184,8 +186,8 @@ def _folded(name: str) -> str:
 def _checked_name(name: str) -> str:
     if len(name) > _NAME_CHARACTERS or not _NAME.fullmatch(name):
         raise InvalidError(
-            f"a name has 1 to {_NAME_CHARACTERS} letters and digits, with dots, dashes or single "
-            "spaces between them"
+            f"a name has 1 to {_NAME_CHARACTERS} letters and digits, with dots, dashes, "
+            "underscores or single spaces between them"
         )
     if _folded(name) in (OPERATOR.name, LOCAL.name):
         raise InvalidError(f"the name {name} is kept for the server's own use; pick another")
@@ -206,12 +208,18 @@ def _entrant(session: Session, name: str) -> EntrantRow:
 
 def _usable(invite: InviteRow | None) -> InviteRow:
     if invite is None:
-        raise UnauthorizedError("this invite is unknown, used or expired; ask an admin for another")
+        raise UnauthorizedError(
+            "this invite is unknown, used or replaced; check the code and the server's address, "
+            "or ask an admin for another"
+        )
+    if invite.expires_at <= time.time():
+        expired = moment(invite.expires_at)
+        raise UnauthorizedError(f"this invite expired at {expired}; ask an admin for another")
     return invite
 
 
 def _add_invite(session: Session, who: Viewer, days: float) -> Invite:
-    invite = Invite(secrets.token_hex(16), who.name, time.time() + days * 86_400)
+    invite = Invite(secrets.token_hex(16), who.name, time.time() + days * DAY_SECONDS)
     session.merge(
         InviteRow(
             **vars(who),

@@ -27,7 +27,7 @@ class Application:
     course: str
     mode: Mode
     nonce: str = ""
-    """In practice, the seed's name. In a holdout, what makes all its runs share a seed."""
+    """In practice, the seed's name. In a holdout, empty."""
     repeat_of: str | None = None
     agent: dict[str, Any] | None = None
     schedule: str | None = None

@@ -64,6 +64,7 @@ def _retarget_course(season: Season, boards: Boards, course: str, target: int) -
         [row.value for row in rows if row.mark == "official" and row.value is not None],
         dials,
         target=target,
+        previous=manifest.retarget_of(course),
         # As if every room took one step: a room's real par may differ from seed to seed.
         par=len(rooms) * (1 + manifest.rules.par_allowance),
     )

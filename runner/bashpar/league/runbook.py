@@ -18,6 +18,8 @@ from bashpar.rules.facts import Mode, Publication
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 
+_ID_DIGITS = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunFilter:
@@ -103,5 +105,6 @@ class RunBook:
 def _get(session: Session, run_id: str) -> RunRow:
     row = session.get(RunRow, run_id)
     if row is None:
-        raise NotFoundError(f"there is no run {run_id[:60]!r}")
+        form = "" if len(run_id) == _ID_DIGITS else f"; a run's id has {_ID_DIGITS} hex digits"
+        raise NotFoundError(f"there is no run {run_id[:60]!r}{form}")
     return row

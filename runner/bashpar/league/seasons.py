@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from bashpar.courses.room import Room
 from bashpar.errors import ConflictError, NotFoundError
+from bashpar.files import suggest
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.freezing import Frozen
@@ -69,7 +70,9 @@ class Seasons:
         with self._database.read() as session:
             row = session.get(SeasonRow, name)
         if row is None:
-            raise NotFoundError(f"there is no season named {name[:60]!r}")
+            known = [each.name for each in self.rows()]
+            fix = suggest(name[:60], known) if known else "none has been frozen yet"
+            raise NotFoundError(f"there is no season named {name[:60]!r}; {fix}")
         return row
 
     def get(self, name: str) -> Season:

@@ -1,4 +1,4 @@
-"""The warning that every command gives before a ranked run that would be a baseline."""
+"""What every command that plays does before a ranked run, and before its repeat."""
 
 import sys
 from typing import Any
@@ -8,6 +8,8 @@ import typer
 from bashpar.cli.output import say
 from bashpar.client import Client
 from bashpar.client.client import api_path
+from bashpar.league.summary import RunSummary
+from bashpar.wire import RunView
 
 
 def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bool) -> None:
@@ -23,3 +25,12 @@ def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bo
     )
     if not yes and sys.stdin.isatty():
         typer.confirm("Start it?", abort=True, err=True)
+
+
+def worth_repeating(run: RunView | RunSummary) -> bool:
+    """Say so if it isn't: a repeat that has nothing to confirm stops the run from ranking."""
+    passed = run.result is not None or (run.card and any(room.cleared for room in run.card.rooms))
+    if passed and run.mode == "ranked" and run.status != "void":
+        return True
+    say("There is no repeat: this run has no ranked pass to confirm.", error=True)
+    return False
