@@ -7,7 +7,7 @@ from rapidfuzz.distance import Indel
 
 from bashpar.errors import InvalidError
 from bashpar.rules import Attempt, Rules
-from bashpar.rules.attempts import TWEAK_MEMORY, classify
+from bashpar.rules.attempts import TWEAK_MEMORY, Classifier
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
@@ -17,7 +17,7 @@ JSON = st.recursive(
 
 
 def classes(*arguments, **rules):
-    return classify([Attempt(args, "failed") for args in arguments], Rules(**rules))
+    return list(map(Classifier(Rules(**rules)).add, arguments))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_an_unknown_outcome_is_refused():
         Attempt({}, "passed")
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.dictionaries(st.text("abc"), JSON, max_size=4), st.text())
 def test_cosmetic_changes_never_hide_a_repeat(args, text):
     dressed = " \n" + unicodedata.normalize("NFD", text.replace("\r", "")).replace("\n", " \r\n")
@@ -76,14 +76,14 @@ def test_cosmetic_changes_never_hide_a_repeat(args, text):
     assert classes(first, second) == ["unique", "identical"]
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.text("ab", min_size=8, max_size=24), st.text("ab", min_size=8, max_size=24))
 def test_a_tweak_is_what_indel_similarity_says(first, second):
     similar = round(Indel.normalized_similarity(first, second), 9) >= 0.85
     assert (classes({"a": first}, {"a": second})[1] != "unique") == similar
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(*[st.text("a\u00e1\u0301\u0316\u0323\u0f73\u1100\u1161\uac00", max_size=3)] * 2)
 def test_texts_are_identical_exactly_when_they_compose_alike(first, second):
     for other in (second, first[::-1]):

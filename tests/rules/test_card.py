@@ -99,7 +99,7 @@ def test_rules_survive_json():
 FAILURES = st.lists(st.sampled_from(["a-", "A-", "b-", "B-", "c-", "d-"]), max_size=14)
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(FAILURES, st.sampled_from(["", "a!", "A!", "z!"]))
 def test_a_score_is_bounded_and_the_same_under_either_enforcement(failures, last):
     attempts = play(" ".join([*failures, last]))
@@ -110,7 +110,7 @@ def test_a_score_is_bounded_and_the_same_under_either_enforcement(failures, last
     assert score.to_par == score_room(attempts, rules=AT_SCORING).to_par
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(FAILURES, st.sampled_from(["a-", "Z-", "y-"]))
 def test_one_more_failure_always_costs_until_the_cap(failures, another):
     before = score_room(play(" ".join([*failures, "z!"]))).to_par

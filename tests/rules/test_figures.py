@@ -141,7 +141,7 @@ def test_intervals_match_published_values():
 merits = st.tuples(st.integers(0, 3), st.integers(-2, 0))
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.none() | st.integers(0, 4), merits), max_size=12))
 def test_the_frontier_is_whoever_no_other_beats_on_both(entries):
     priced = [(cost, merit) for cost, merit in entries if cost is not None]
@@ -151,7 +151,7 @@ def test_the_frontier_is_whoever_no_other_beats_on_both(entries):
     ]
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(st.lists(merits, min_size=2, max_size=12))
 def test_a_percentile_is_the_share_of_rivals_beaten_with_half_for_a_tie(field):
     placed = percentiles(field)

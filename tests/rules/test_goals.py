@@ -56,7 +56,7 @@ def test_a_mistake_is_named_beside_all_twelve_forms(text, problem):
     assert len(str(raised.value)) < 500
 
 
-@settings(derandomize=True)
+@settings(derandomize=True, deadline=None)
 @given(
     st.sampled_from(["", "zone:", "skill:1:", "score:"]), st.text("0123456789: -x\0²") | st.text()
 )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import groupby
@@ -71,11 +71,6 @@ class Classifier:
             if Indel.distance(text, earlier, score_cutoff=most_edits) <= most_edits:
                 return steps
         return None
-
-
-def classify(attempts: Iterable[Attempt], rules: Rules = DEFAULT_RULES) -> list[AttemptClass]:
-    classifier = Classifier(rules)
-    return [classifier.add(attempt.args) for attempt in attempts]
 
 
 def _normalise(value: Any) -> Any:

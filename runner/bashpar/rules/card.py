@@ -37,7 +37,7 @@ def score_classified(
     classes: Sequence[AttemptClass],
     minimal: int,
     rules: Rules,
-    near_previous: Sequence[bool] | None = None,
+    near_previous: Sequence[bool],
 ) -> RoomScore:
     """Score attempts that are already classified. Any after the room's end don't count.
 
@@ -46,8 +46,6 @@ def score_classified(
     """
     if minimal < 1:
         raise InvalidError(f"a minimal clear takes at least 1 attempt, not {minimal}")
-    if near_previous is None:
-        near_previous = [kind == "tweak" for kind in classes]
     played = _attempts_played(outcomes, rules)
     outcomes, classes = outcomes[:played], tuple(classes[:played])
     failures = outcomes.count("failed")

@@ -29,7 +29,7 @@ class Opening(msgspec.Struct, frozen=True, kw_only=True):
     serial: int | None
     """Among all the season's runs but practice, from 1."""
     nonce: str
-    """The entrant's nonce; in practice, the seed that they named; in a holdout, its schedule."""
+    """The entrant's nonce; in practice, the seed that they named; in a holdout, empty."""
     repeat_of: str | None
     seed_sha256: str
     backend: str

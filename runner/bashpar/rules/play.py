@@ -79,9 +79,9 @@ class Play:
         room = self.rooms[-1]
         if room.cleared_ms is not None:
             return "cleared" if len(self.rooms) == len(self.room_names) else None
-        enforced = self.rules.enforcement == "in-run"
-        failures = room.outcomes.count("failed")
-        return "catastrophic" if enforced and failures >= self.rules.max_failures else None
+        if self.rules.enforcement == "at-scoring":
+            return None
+        return "catastrophic" if room.outcomes.count("failed") >= self.rules.max_failures else None
 
     def card(self, capped: Iterable[int] = ()) -> Scorecard:
         """While the run is live, only finished rooms count. A ruling may cap some rooms."""

@@ -14,9 +14,9 @@ def ranked_seed(secret: str, course: str, entrant: str, number: int, nonce: str)
     return _derive(secret, "ranked", course, entrant, number, nonce)
 
 
-def holdout_seed(secret: str, course: str, schedule: str) -> str:
-    """Everyone in one scheduled holdout plays the same seed."""
-    return _derive(secret, "holdout", course, schedule)
+def holdout_seed(secret: str, course: str, nonce: str) -> str:
+    """Every run of a holdout has the empty nonce, and so the same seed."""
+    return _derive(secret, "holdout", course, nonce)
 
 
 def practice_seed(course: str, name: str) -> str:

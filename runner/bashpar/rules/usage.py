@@ -1,6 +1,6 @@
-"""Tokens and their cost: one exchange's, and the total of a run's ledger."""
+"""Tokens and their cost, for one exchange with a model or for a whole run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
@@ -47,9 +47,3 @@ class Usage:
     def from_meta(cls, meta: Mapping[str, Any]) -> Self:
         """Read the fields out of a usage entry's meta, which holds other keys as well."""
         return cls(**{field.name: meta[field.name] for field in fields(cls)})
-
-
-def total_usage(entries: Iterable[tuple[str, Mapping[str, Any]]]) -> Usage | None:
-    """Add up a ledger, given as (kind, meta) pairs. None when the run used no model."""
-    total = sum((Usage.from_meta(meta) for kind, meta in entries if kind == USAGE_KIND), Usage())
-    return total if total.tokens else None

@@ -10,12 +10,18 @@ from pydantic import Field, field_validator, model_validator
 from bashpar.content import shipped
 from bashpar.courses.pack import RoomSource, load_room, room_names
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, parse_toml, read_text, suggest
+from bashpar.files import Strict, matching, parse_toml, read_text, suggest
 from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import Rules
 from bashpar.sandbox.backend import Isolation, Limits
 
-Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
+Name = Annotated[
+    str,
+    matching(
+        r"[a-z0-9][a-z0-9_-]{0,47}",
+        "up to 48 lowercase letters, digits, dashes and underscores, and no mark at the start",
+    ),
+]
 
 
 class CourseFile(Strict):

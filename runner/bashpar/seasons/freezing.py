@@ -22,8 +22,8 @@ from bashpar.seasons.manifest import (
     pinned_rooms,
 )
 
-PinTask = Callable[[str, str], TaskPin]
-"""From a task's name and the text of its file."""
+PinTask = Callable[[str, str, Callable[[bytes], str]], TaskPin]
+"""From a task's name, the text of its file, and a function that stores a blob by its hash."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ async def freeze(draft: Draft, referees: Referees, public_key: str, pin_task: Pi
         commitment=commitment(drawn[""]),
         image=await referees.sandboxes.backend.build(),
         courses=courses,
-        tasks={name: pin_task(name, text) for name, text in draft.tasks.items()},
+        tasks={name: pin_task(name, text, keep) for name, text in draft.tasks.items()},
     )
     return Frozen(manifest, draft.definition, drawn, blobs)
 
