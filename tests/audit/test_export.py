@@ -15,6 +15,7 @@ from bashpar.errors import ForbiddenError
 from bashpar.league.admission import Application
 from bashpar.settings import Settings
 from tests.support.bundles import (
+    Forger,
     audit,
     bundle_of,
     fetch,
@@ -84,6 +85,13 @@ def test_a_holdout_stays_sealed(export):
     assert (facts["status"], facts["to_par"], facts["cleared"]) == ("sealed", 10, [])
     assert list(index["secrets"]) == [""]
     assert not any(name.startswith("bundles/3-") for name in members)
+
+
+async def test_a_holdout_run_with_a_seed_of_its_own_fails(quick_league, season, export, signer):
+    run = json.loads(unzip(export)["index.json"])["runs"][2]["facts"]["id"]
+    forger = Forger(fetch(quick_league.admin, f"/v1/runs/{run}/bundle"), signer)
+    forger.rewrite(forger.entries[0], nonce="an easier one")
+    assert "a holdout's nonce" in first_failure(await audit(forger.bundle(), None)).detail
 
 
 def test_entrants_get_no_export(quick_league, season):

@@ -178,6 +178,13 @@ async def test_a_signed_lie_fails(forger, referees, signer, lie, check):
     assert first_failure(checks).name == check
 
 
+async def test_no_verdict_is_reported_for_a_room_whose_instance_is_wrong(forger, referees):
+    forger.rewrite(forger.find("room")[-1], brief="Guess.")
+    checks = [check for check in await audit(forger.bundle(), referees) if check.room is not None]
+    assert [check.room for check in checks] == [0, 0, 0, 1, 1, 1, 2]
+    assert [check.status for check in checks] == ["passed"] * 6 + ["failed"]
+
+
 async def test_invented_outputs_pass_the_referee_but_not_the_rerun(forger, referees):
     seed = room_seed(forger.seed["seed"], 2)
     factor, dice = Dice(seed, "instance").between(10**6, 10**9), Dice(seed, "suite", 1)

@@ -25,6 +25,7 @@ from bashpar.rules.ledger import verify_chain
 from bashpar.rules.seeds import commitment
 from bashpar.rules.standings import standings
 from bashpar.seasons.manifest import Manifest
+from bashpar.wording import counted
 
 INDEX = "index.json"
 
@@ -134,7 +135,8 @@ class ExportAudit:
                 raise DiffersError(f"run {facts.id} is unpublished, yet its secret is revealed")
         if len({listed.facts.id for listed in self.index.runs}) < len(self.index.runs):
             raise DiffersError("a run is listed twice")
-        return f"{len(self.index.runs)} runs by {len(numbers)} entrants are numbered without a gap"
+        runs, entrants = counted(len(self.index.runs), "run"), counted(len(numbers), "entrant")
+        return f"{runs} by {entrants}, numbered without a gap"
 
     def _files(self) -> str:
         files = self.index.files
@@ -150,7 +152,8 @@ class ExportAudit:
             for chunk in self._archive.chunks(name):
                 digest.update(chunk)
             expect(f"the hash of {name}", expected=committed, found=digest.hexdigest())
-        return f"{len(bundles)} bundles and {len(images)} images are those that the index names"
+        found = f"{counted(len(bundles), 'bundle')} and {counted(len(images), 'image')}"
+        return f"{found} are those that the index names"
 
     def _own_runs(self) -> str:
         own = {
@@ -166,7 +169,7 @@ class ExportAudit:
             if "" not in self.index.secrets:
                 raise NotMadeError(f"{problem}; in an open season, it may be newer than the export")
             raise DiffersError(problem)
-        return f"the {len(own)} runs that you hold receipts for are all listed"
+        return f"each run that you hold receipts for is listed, {len(own)} in all"
 
     def _repeats(self) -> str:
         runs = {listed.facts.id: listed.facts for listed in self.index.runs}
@@ -252,9 +255,9 @@ class ExportAudit:
     def _same_boards(self) -> str:
         boards = sorted("/".join(each) for each in open_boards(self.manifest, self.index.secrets))
         expect("the boards", expected=boards, found=sorted(self.index.boards))
-        return f"the index holds all {len(boards)} open boards"
+        return f"the index holds each open board, {len(boards)} in all"
 
     def _board(self, course: str, board: BoardName) -> str:
         rows = plain(rank(board, standings((each.facts for each in self.index.runs), course)))
         expect("rows", expected=rows, found=self.index.boards.get(f"{course}/{board}"))
-        return f"its {len(rows)} rows follow from the runs"
+        return f"the runs give its {counted(len(rows), 'row')}"

@@ -16,6 +16,7 @@ from bashpar.courses.room import Room
 from bashpar.rules import seeds
 from bashpar.rules.signatures import artifact_claim, is_signed
 from bashpar.seasons.manifest import Manifest
+from bashpar.wording import counted
 
 
 class Papers:
@@ -112,8 +113,8 @@ class Papers:
             goal = room.manifest.goal.name
             for attempt in visit.attempts:
                 expect(f"the tool of entry {attempt.seq}", expected=goal, found=attempt.tool)
-        count = sum(1 for _ in transcript.attempts)
-        return f"they keep the season's rules, and {count} attempts are classified as recorded"
+        count = counted(sum(1 for _ in transcript.attempts), "attempt")
+        return f"they keep the season's rules, with {count} classified as recorded"
 
     def _require_admitted(self) -> None:
         manifest, opening = self.manifest, self.transcript.opening
@@ -133,7 +134,7 @@ class Papers:
             expect(f"the hash of entry {receipt.seq}", expected=receipt.head, found=found)
             if receipt.nonce is not None and not self.record.facts.repeat_of:
                 expect("the nonce", expected=receipt.nonce, found=self.transcript.opening.nonce)
-        return f"all {len(self.trust.receipts)} are in the ledger"
+        return f"the ledger agrees with {counted(len(self.trust.receipts), 'receipt')}"
 
     def _seed(self) -> str:
         seed, committed = self.disclosure.seed, self.transcript.opening.seed_sha256
@@ -150,6 +151,7 @@ class Papers:
         if opening.mode == "practice":
             seed, origin = seeds.practice_seed(course, nonce), "its practice name"
         elif opening.mode == "holdout":
+            expect("a holdout's nonce", expected="", found=nonce)
             seed, origin = seeds.holdout_seed(self._secret(), course, nonce), "the holdout's secret"
         else:
             labels = course, opening.entrant, record.seed_number, nonce
@@ -187,7 +189,7 @@ class Papers:
                     minted.append(attempt.artifact)
                 else:
                     raise DiffersError(f"entry {attempt.seq}: its artifact isn't for this pass")
-        return f"{len(minted)} were minted for this run's passes, and no room was skipped"
+        return f"{len(minted)} minted for this run's passes, and no room was skipped"
 
     def _snapshots(self) -> str:
         kept, with_seed = set(), self.disclosure.seed is not None
@@ -199,7 +201,7 @@ class Papers:
             self.evidence.blob(digest)
         if strays := self.evidence.strays(kept | self._pinned):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
-        return f"{len(kept)} snapshots and program outputs match their hashes"
+        return f"each snapshot and program output matches its hash, {len(kept)} in all"
 
 
 def attempt_blobs(snapshot: str | None, outputs: str | None, *, with_seed: bool) -> set[str]:

@@ -2,13 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from bashpar.audit.both_ends import SpareTurn, from_both_ends
 from bashpar.audit.papers import Papers
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
-from bashpar.audit.transcript import Attempt, Visit, work_digest
+from bashpar.audit.transcript import Attempt, work_digest
 from bashpar.courses.grading import Grade, grade
 from bashpar.courses.layout import Layout, generate
 from bashpar.courses.programs import Job, run_cases
@@ -31,54 +33,84 @@ def require_modest(papers: Papers) -> None:
 
 async def fit(room: Room, backend: Backend) -> Room:
     """Put the backend's own image in the place of each pinned one that it doesn't have."""
-
-    async def held(image: str | None) -> str | None:
-        return image if image is None or await backend.has_image(image) else None
-
-    code = replace(room.code, image=await held(room.code.image))
-    return replace(room, code=code, spec=replace(room.spec, image=await held(room.spec.image)))
+    return (await _fit_course([room], backend))[0]
 
 
-async def regrade(papers: Papers, seed: str, referees: Referees) -> AsyncIterator[Check]:
-    """Raise SandboxUnavailableError if the engine is away, or NotMadeError if it is unsafe."""
+async def _fit_course(rooms: Sequence[Room], backend: Backend) -> list[Room]:
+    code = rooms[0].code
+    pinned = {code.image, *(room.spec.image for room in rooms)}
+    held = {image: image for image in pinned if image and await backend.has_image(image)}
+    code = replace(code, image=held.get(code.image or ""))
+    specs = (replace(room.spec, image=held.get(room.spec.image or "")) for room in rooms)
+    return [replace(room, code=code, spec=spec) for room, spec in zip(rooms, specs, strict=True)]
+
+
+async def regrade(
+    papers: Papers, get_referees: Callable[[], Referees], spare_turn: SpareTurn
+) -> AsyncGenerator[Check, None]:
+    """Raise SandboxUnavailableError if the engine is away, or NotMadeError for what else lacks."""
+    if (seed := papers.disclosure.seed) is None:
+        raise NotMadeError("it needs the seed; fetch the bundle again later")
     require_modest(papers)
-    backend = referees.sandboxes.backend
-    for index, visit in enumerate(papers.transcript.visits):
-        pinned = papers.rooms[index]
-        room = await fit(pinned, backend)
-        # Bubblewrap plays a room without its image, so there the image was never part of the run.
-        imageless = backend.name == papers.transcript.opening.backend == "bubblewrap"
-        lacking = None if imageless or room.spec == pinned.spec else pinned.spec.image
-        again = _RoomAgain(papers, referees, room, room_seed(seed, index), lacking)
-        async for check in again.check(visit, f"room {index + 1} {room.name}"):
-            yield replace(check, room=index)
+    referees = get_referees()
+    backend, visits = referees.sandboxes.backend, papers.transcript.visits
+    # Bubblewrap plays a room without its image, so there the image was never part of the run.
+    imageless = backend.name == papers.transcript.opening.backend == "bubblewrap"
+    again = []
+    for index, room in enumerate(await _fit_course(papers.rooms[: len(visits)], backend)):
+        pinned = papers.rooms[index].spec
+        lacking = None if imageless or room.spec == pinned else pinned.image
+        again.append(_RoomAgain(papers, referees, index, room, seed, lacking))
+    jobs = (job for room in again for job in room.checks())
+    async with contextlib.aclosing(from_both_ends(jobs, spare_turn)) as checks:
+        async for check in checks:
+            # A verdict may have been checked before its instance was found to be wrong.
+            if check and (check.name == "instance" or not again[check.room or 0].wrong):
+                yield check
 
 
 class _RoomAgain:
+    """Each check takes the attempts before its own from the ledger, so none waits for another."""
+
     def __init__(
-        self, papers: Papers, referees: Referees, room: Room, seed: str, lacking: str | None
+        self,
+        papers: Papers,
+        referees: Referees,
+        index: int,
+        room: Room,
+        run_seed: str,
+        lacking_image: str | None,
     ) -> None:
         self._evidence, self._referees = papers.evidence, referees
-        self._room, self._seed, self._lacking_image = room, seed, lacking
-        self._earlier: list[Earlier] = []
+        self._index, self._room, self._lacking_image = index, room, lacking_image
+        self._visit, self._seed = papers.transcript.visits[index], room_seed(run_seed, index)
+        self._where = f"room {index + 1} {room.name}"
+        self.wrong = False
+        """The seed is known to give another instance than the one played."""
 
-    async def check(self, visit: Visit, where: str) -> AsyncIterator[Check]:
-        yield (instance := await make_later("instance", self._instance(visit), where))
-        if instance.status == "failed":
-            return
-        for number, attempt in enumerate(visit.attempts, start=1):
-            subject, recorded = f"{where}, attempt {number}", attempt.outcome
-            yield replace(
-                await make_later("verdict", self._rejudge(attempt), subject), recorded=recorded
-            )
+    def checks(self) -> Iterator[Callable[[], Coroutine[Any, Any, Check | None]]]:
+        yield self._check_instance
+        for number, attempt in enumerate(self._visit.attempts, start=1):
+            yield partial(self._check_attempt, "verdict", self._rejudge, number)
             if attempt.outputs:
-                yield replace(
-                    await make_later("re-run", self._rerun(attempt), subject), recorded=recorded
-                )
-            self._earlier.append(Earlier(attempt.args, recorded))
+                yield partial(self._check_attempt, "re-run", self._rerun, number)
 
-    async def _instance(self, visit: Visit) -> str:
-        layout = await self._generate()
+    async def _check_instance(self) -> Check:
+        check = await make_later("instance", self._instance(), self._where)
+        self.wrong = check.status == "failed"
+        return replace(check, room=self._index)
+
+    async def _check_attempt(
+        self, name: str, examine: Callable[[Attempt], Awaitable[str]], number: int
+    ) -> Check | None:
+        if self.wrong:
+            return None
+        attempt = self._visit.attempts[number - 1]
+        check = await make_later(name, examine(attempt), f"{self._where}, attempt {number}")
+        return replace(check, room=self._index, recorded=attempt.outcome)
+
+    async def _instance(self) -> str:
+        visit, layout = self._visit, await self._generate()
         expect("the instance's digest", expected=layout.digest, found=visit.opened.digest)
         expect("the minimal clear", expected=layout.minimal, found=visit.minimal)
         if layout.brief.strip() not in visit.opened.brief:
@@ -118,7 +150,9 @@ class _RoomAgain:
         outputs: bytes | None,
         run: Callable[[Job], Awaitable[bytes]],
     ) -> Grade:
-        state = attempt.args, self._earlier, await self._blob(snapshot), outputs
+        before = (each for each in self._visit.attempts if each.seq < attempt.seq)
+        earlier = [Earlier(each.args, each.outcome) for each in before]
+        state = attempt.args, earlier, await self._blob(snapshot), outputs
         judge = partial(grade, self._referees, self._room, self._seed, *state, run=run)
         graded = await judge()
         differs = (

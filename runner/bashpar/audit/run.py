@@ -1,8 +1,10 @@
 """The audit of one run. The server's publisher and `bashpar audit` both make it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing, nullcontext
 
+from bashpar.audit.both_ends import SpareTurn
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.papers import Papers
 from bashpar.audit.regrade import regrade
@@ -14,16 +16,28 @@ from bashpar.sandbox.backend import SandboxUnavailableError
 
 
 async def audit_run(
-    evidence: Evidence, trust: Trust, referees: Callable[[], Referees]
+    evidence: Evidence,
+    trust: Trust,
+    referees: Callable[[], Referees],
+    spare_turn: SpareTurn = nullcontext,
 ) -> AsyncGenerator[Check, None]:
-    """Yield each check as it is made. The evidence's code runs only if all its papers are sound."""
+    """Yield each check as it is made. The evidence's code runs only if all its papers are sound.
+
+    The re-grade makes a second check beside the one asked for, whenever it gets a `spare_turn`.
+    """
     papers = Papers(evidence, trust)
     for check in await asyncio.to_thread(check_papers, papers):
         yield check
     if not papers.sound:
         return
-    async for check in _regrade(papers, referees):
-        yield follow_rulings(papers.record, check)
+    # A void run has no score to defend, and what voided it may be the very code that would run.
+    if papers.transcript.visits and not papers.record.facts.void:
+        try:
+            async with aclosing(regrade(papers, referees, spare_turn)) as checks:
+                async for check in checks:
+                    yield follow_rulings(papers.record, check)
+        except (SandboxUnavailableError, NotMadeError) as error:
+            yield Check("re-grade", "not made", str(error))
     for check in await asyncio.to_thread(check_record, papers):
         yield check
 
@@ -38,17 +52,3 @@ def check_record(papers: Papers) -> list[Check]:
 
 def _followed(papers: Papers, checks: Iterable[Check]) -> list[Check]:
     return [follow_rulings(papers.record, each) if papers.signed else each for each in checks]
-
-
-async def _regrade(papers: Papers, referees: Callable[[], Referees]) -> AsyncIterator[Check]:
-    # A void run has no score to defend, and what voided it may be the very code that would run.
-    if papers.record.facts.void or not papers.transcript.visits:
-        return
-    if papers.disclosure.seed is None:
-        yield Check("re-grade", "not made", "it needs the seed; fetch the bundle again later")
-        return
-    try:
-        async for check in regrade(papers, papers.disclosure.seed, referees()):
-            yield check
-    except (SandboxUnavailableError, NotMadeError) as error:
-        yield Check("re-grade", "not made", str(error))

@@ -39,7 +39,10 @@ def find_attempt(papers: Papers, name: str | None) -> Preserved:
     }
     if name is not None and name not in places:
         last = dict(attempts.keys())
-        known = ", ".join(f"{index + 1}.1 to {index + 1}.{last[index]}" for index in last)
+        known = ", ".join(
+            f"{index + 1}.1" + (f" to {index + 1}.{most}" if most > 1 else "")
+            for index, most in last.items()
+        )
         raise InvalidError(f"there is no attempt {name!r}; this run has {known}")
     index, number = places[name] if name else max(attempts)
     attempt = attempts[index, number]

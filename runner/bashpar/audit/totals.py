@@ -11,6 +11,7 @@ from bashpar.audit.transcript import Transcript
 from bashpar.rules.entries import IDLE_REASON
 from bashpar.rules.play import Play
 from bashpar.wire import Scorecard
+from bashpar.wording import counted
 
 
 def ruled_card(play: Play, capped: Iterable[int], *, voided: bool) -> Scorecard:
@@ -92,7 +93,7 @@ class _Totals:
         expect("facts.tokens", expected=usage.tokens or None, found=facts.tokens)
         expect("facts.cost_usd", expected=used and usage.cost_usd, found=facts.cost_usd)
         expect("facts.outage", expected=self._play.outage, found=facts.outage)
-        return f"the gateway measured {usage.tokens} tokens"
+        return f"the gateway measured {counted(usage.tokens, 'token')}"
 
     def publication(self) -> str:
         if self._facts.publication != "published":
