@@ -184,6 +184,19 @@ def test_a_season_shows_its_reveal_and_its_retarget(site):
         assert "riddle digits riddle 16–40 20 25 0" in page
 
 
+def test_a_season_shows_the_part_of_a_notch_that_is_carried(site):
+    course = tiny_course("riddle", target_to_par=0, dials={"riddle": {"digits": 18}})
+    season = new_season(site, courses={"main": course})
+    for _ in range(2):
+        for number in range(5):
+            record_official(site, season, f"entrant-{number}", -3)
+        site.admin.post(f"/v1/seasons/{season}/close", {}, dict)
+        file = tomlkit.parse(site.admin.get(f"/v1/seasons/{season}/retarget", dict)["definition"])
+        season = site.freeze(**file.unwrap())
+    page = read(site, f"/seasons/{season}")
+    assert re.findall("16–40 (.*?) A dial moves", page) == ["22 +0.5 27 0", "18 22 +0.5"]
+
+
 def test_world_figures_with_their_blanks_and_charts(site):
     season, core = new_season(site, tasks={"demo": "demo"}), site.service.core
     assert "No one has a published attempt yet" in read(site, f"/seasons/{season}/tasks/demo")

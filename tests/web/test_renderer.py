@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.backends import QUICKEST
@@ -10,12 +11,12 @@ from tests.support.site import read, visit
 
 
 def renderer_of(server):
-    threads = Path(f"/proc/{server.process.pid}/task").iterdir()
-    children = [pid for thread in threads for pid in (thread / "children").read_text().split()]
-    (found,) = (
-        pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    )
-    return int(found)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            status, command = ((process / name).read_bytes() for name in ("status", "cmdline"))
+            if b"PPid:\t%d\n" % server.process.pid in status and b"spawn_main" in command:
+                return int(process.name)
+    raise AssertionError("the server has no renderer")
 
 
 def is_gone(pid):

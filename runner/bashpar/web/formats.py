@@ -19,10 +19,6 @@ def signed(value: float) -> str:
     return f"{round(value, 2):+g}".replace("-", "−") if round(value, 2) else "0"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(share: float) -> str:
     return f"{share:.0%}"
 

@@ -13,12 +13,13 @@ from markupsafe import Markup
 from bashpar.rules.access import Viewer, has_power
 from bashpar.tables import printable
 from bashpar.web import formats
+from bashpar.wording import counted
 
 ASSETS = {"site.css": "text/css", "follow.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 _FILTERS = (
+    counted,
     formats.clock,
-    formats.counted,
     formats.dollars,
     formats.duration,
     formats.ending,
