@@ -42,15 +42,11 @@ class MockConsole(HTTPServer):
         status = 200
         body = "<ns1:executeCommandResponse><result>Done.</result></ns1:executeCommandResponse>"
         match command.split(" ", 4):
-            case ["kick", name] if name in self.online:
-                self.online.remove(name)
             case ["ban", "character", name, duration, reason] if name in self.characters:
                 self.online.discard(name)
                 self.bans[name] = (duration, reason)
             case ["unban", "character", name] if name in self.characters:
                 self.bans.pop(name, None)
-            case ["saveall"]:
-                pass
             case _:
                 fault = f"<faultstring>Not found: {escape(command)}&#xD;\n</faultstring>"
                 status, body = 500, f"<SOAP-ENV:Fault>{fault}</SOAP-ENV:Fault>"

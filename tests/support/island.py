@@ -3,22 +3,40 @@
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
+from bashpar.files import read_toml
+from bashpar.kit.packing import unpack
 from bashpar.rules.world_result import Tally
-from bashpar.worlds.builtin.bot import Bot, RunOverError
-from bashpar.worlds.builtin.saves import Save
+from bashpar.worlds.bot.goals import Bot
+from bashpar.worlds.bot.player import RunOverError
+from bashpar.worlds.builtin import worker
+from bashpar.worlds.builtin.game import Game
+from bashpar.worlds.islands import Description
 from bashpar.worlds.reader import Subject
+from bashpar.worlds.saves import Save
+from bashpar.worlds.task import TaskFile
 
 TASKS = Path(__file__).parents[2] / "seasons" / "tasks"
+DESCRIPTION = msgspec.convert(unpack(worker.describe(b""))[0], Description, str_keys=True)
+
+
+def read_task(path):
+    return read_toml(path, TaskFile)
+
+
+def save_at(game, seconds):
+    return msgspec.convert(worker.save_of(game.character_at(seconds)), Save), seconds
 
 
 def sample_of(saves, game, seconds, watch):
-    saves.write({1: Save(game.character_at(seconds), seconds)})
+    saves.write({1: save_at(game, seconds)})
     return saves.reader.sample({1: Subject(seconds, watch)})[1]
 
 
 def play_with_bot(task, seed, saves):
     """Return the judge's result, and each call with its time and reply."""
-    game, rules = task.new_game(seed), task.rules
+    game, rules = Game(seed, **task.start), task.rules
     tally = Tally(rules, sample_of(saves, game, 0, rules.watch))
     calls, now, judged = [], 0, 0
 

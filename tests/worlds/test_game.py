@@ -1,14 +1,17 @@
 import copy
+import math
 
 import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.worlds.builtin.actions import ACTIONS
+from bashpar.kit.packing import pack, unpack
+from bashpar.worlds.builtin import actions, worker
 from bashpar.worlds.builtin.character import BAG_KINDS, LEVEL_CAP, xp_to_leave
 from bashpar.worlds.builtin.game import LONGEST_QUEUE_SECONDS, Game
 from bashpar.worlds.builtin.items import ITEMS, TONIC
+from tests.support.island import DESCRIPTION
 
 
 class Session:
@@ -39,7 +42,6 @@ def test_actions_sent_together_run_in_turn_up_to_a_limit():
     replies = [game.act("rest", {"seconds": 40}, 0) for _ in range(5)]
     assert [reply.ready_at for reply in replies] == [40, 80, 120, 160, 0]
     assert str(LONGEST_QUEUE_SECONDS) in replies[-1].body["message"]
-    assert [game.safe_at(now) for now in (0, 1, 41, 200)] == [0, 40, 80, 200]
 
 
 def test_no_reply_comes_sooner_than_what_it_shows():
@@ -59,7 +61,9 @@ def test_no_reply_comes_sooner_than_what_it_shows():
         ("travel", {"to": 9}, "choose from 2"),
         ("travel", {"too": 2}, "did you mean 'to'"),
         ("travel", dict.fromkeys(map(str, range(100_000))), "takes only ['to']"),
-        ("figth", {}, "did you mean 'fight'"),
+        ("travel", {}, "'to' is missing"),
+        *(("travel", {"to": to}, "whole number") for to in (True, 2.5, None, [2], "9" * 5000)),
+        ("atlas", {"topic": {}}, "one of zones, creatures"),
         ("fight", {"creature": 101}, "not a creature of this zone"),
         ("mine", {}, "no vein"),
         ("accept", {"quest": 217}, "choose from 201, 202, 203, 204"),
@@ -77,6 +81,19 @@ def test_a_refusal_says_why_and_costs_nothing(tool, args, hint):
     assert not reply["ok"]
     assert hint in reply["message"]
     assert (play.now, play.you) == (0, before)
+
+
+@pytest.mark.parametrize("to", [2, 2.0, "2"])
+def test_a_number_may_be_written_as_models_write_it(to):
+    assert Session()("travel", to=to)["you"]["zone"] == 2
+
+
+def test_a_fault_in_one_action_leaves_the_game_playable(monkeypatch):
+    monkeypatch.setattr(actions.Rest, "perform", lambda *_: 1 / 0)
+    calls = [("rest", {}, 0), ("travel", {"to": 2}, 0)]
+    played, _ = unpack(worker.play(pack({"seed": "test", "character": {}, "calls": calls})))
+    assert "ZeroDivisionError" in played["replies"][0]["crash"]
+    assert [save["zone"] for _, save in played["moments"]] == [1, 2]
 
 
 def test_a_quest_counts_only_later_kills_and_pays_once():
@@ -176,11 +193,11 @@ def test_seeds_differ_and_no_way_is_quicker_than_the_judge():
     assert all(way["seconds"] > 15 for zones in atlases for z in zones for way in z["ways"])
 
 
-@pytest.mark.parametrize("action", ACTIONS.values())
-def test_each_tool_has_a_closed_schema_and_a_description(action):
-    jsonschema.Draft202012Validator.check_schema(action.input_schema())
-    assert action.input_schema()["additionalProperties"] is False
-    assert action.description()
+@pytest.mark.parametrize("tool", DESCRIPTION.tools, ids=lambda tool: tool.name)
+def test_each_tool_has_a_closed_schema_and_a_description(tool):
+    jsonschema.Draft202012Validator.check_schema(tool.input_schema)
+    assert tool.input_schema["additionalProperties"] is False
+    assert tool.description.endswith(".")
 
 
 def calls_of(tool, **args):
@@ -199,8 +216,9 @@ CALLS = st.one_of(
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.integers(1, 10), st.lists(st.tuples(CALLS, st.floats(0, 50)), min_size=20, max_size=60))
 def test_any_play_keeps_the_character_sound_and_replays_exactly(zone, steps):
-    watched, replayed = (Game("test", level=3, zone=zone, money=100) for _ in range(2))
-    now = 0
+    start = {"seed": "test", "character": {"level": 3, "zone": zone, "money": 100}}
+    watched = Game("test", **start["character"])
+    now, state, moments = 0, b"", []
     for (tool, args), wait in steps:
         now += wait
         you = watched.character_at(now)
@@ -209,5 +227,7 @@ def test_any_play_keeps_the_character_sound_and_replays_exactly(zone, steps):
         assert all(count > 0 for count in you.bag.values())
         reply = watched.act(tool, args, now)
         assert reply.body["seconds"] <= 45
-        assert replayed.act(tool, args, now) == reply
-    assert replayed.character_at(now) == watched.character_at(now)
+        played, state = unpack(worker.play(pack(start | {"calls": [(tool, args, now)]}, [state])))
+        assert played["replies"] == [{"body": reply.body, "ready_at": reply.ready_at}]
+        moments += played["moments"]
+    assert pack(moments[-1][1]) == pack(worker.save_of(watched.character_at(math.inf)))

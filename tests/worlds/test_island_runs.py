@@ -9,11 +9,12 @@ from dataclasses import asdict
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from bashpar.errors import ConflictError, InvalidError, NotFoundError
+from bashpar.errors import InvalidError, NotFoundError, TooLargeError
 from bashpar.rules.entries import Called
 from bashpar.rules.world_result import WorldRules, world_result
 from bashpar.worlds import pinning
-from bashpar.worlds.builtin.saves import Saves
+from bashpar.worlds.builtin.geography import ZONES
+from bashpar.worlds.saves import Saves
 from bashpar.worlds.scripted import play_with_bot
 from tests.support.league import ServerProcess, bashpar, eventually
 from tests.support.worlds import freeze_tasks, samples_of
@@ -143,9 +144,8 @@ def test_an_outage_waits_for_the_action_under_way_and_costs_no_time(quick_league
     live = quick_league.service.runs.live[run.id].run
 
     async def outage():
-        while not live.play.unanswered:
+        while not live.play.calls or live.journal.receipt[0] < live.journal.seq:
             await asyncio.sleep(0.001)
-        await asyncio.sleep(0.05)
         async with live.paused("the provider is down"):
             stopped_at = live.journal.clock.now()
             await asyncio.sleep(0.3)
@@ -167,6 +167,8 @@ def test_a_killed_manager_resumes_the_same_game_in_mid_action(tmp_path):
     with ServerProcess(tmp_path / "home") as server:
         task = {"goal": "zone:3", "sample_seconds": 5, "world": {"speed": 20}}
         run = server.entrant().open_run("hike", season=freeze_tasks(server, hike=task))
+        with pytest.raises(TooLargeError):
+            run.call("travel", {"to": "2" + " " * 5000})
         act(run, "accept", quest=201)
         run.bash("(standings travel to=2 >first; standings look >second) >/dev/null 2>&1 &")
 
@@ -174,12 +176,12 @@ def test_a_killed_manager_resumes_the_same_game_in_mid_action(tmp_path):
             entries = server.ledger(run)
             return [entry.data(Called).tool for entry in entries if entry.header.kind == "call"]
 
-        eventually(lambda: "travel" in calls())
+        eventually(lambda: calls().count("travel") == 2)
         server.kill()
         server.start()
         seen = json.loads(run.bash("until [ -s second ]; do sleep 0.05; done; cat second").output)
         assert (seen["you"]["zone"], seen["quests_open"][0]["id"]) == (2, 201)
-        assert calls().count("travel") == 1
+        assert calls().count("travel") == 2
         run.call("travel", {"to": 3})
         assert ended(run).status == "cleared"
         times = [sample.play_seconds for sample in samples_of(server, run)]
@@ -187,11 +189,33 @@ def test_a_killed_manager_resumes_the_same_game_in_mid_action(tmp_path):
         assert len(list((server.home / "islands").iterdir())) == 1
 
 
-def test_a_changed_game_refuses_ranked_runs_and_allows_practice(start, monkeypatch):
-    monkeypatch.setattr(pinning, "game_sha256", lambda: "another")
-    with pytest.raises(ConflictError, match="another version of the built-in world"):
-        start("walk", "ranked")
-    assert start("walk").live
+def test_a_season_keeps_its_game_whatever_is_installed_later(quick_league, monkeypatch):
+    sources, path = pinning.game_sources(), "bashpar/worlds/builtin/character.py"
+    sources[path] = sources[path].replace("return 100 * level +", "return 1000 * level +")
+    task = {"goal": "zone:2", "character": {"level": 2}, "world": FAST}
+    seasons = [freeze_tasks(quick_league, walk=task)]
+    monkeypatch.setattr(pinning, "game_sources", lambda: sources)
+    seasons.append(freeze_tasks(quick_league, walk=task))
+    monkeypatch.delitem(ZONES, 2)
+
+    runs = [quick_league.entrant().open_run("walk", "ranked", season=each) for each in seasons]
+    assert [act(run, "travel", to=2)["you"]["xp_to_leave_level"] for run in runs] == [280, 2080]
+    assert [ended(run).status for run in runs] == ["cleared", "cleared"]
+    assert [samples_of(quick_league, run)[0].total_xp for run in runs] == [120, 1020]
+
+
+def test_losing_the_games_sandbox_loses_nothing_of_a_run(quick_league, start):
+    run = start("endless")
+    act(run, "accept", quest=201)
+    core = quick_league.service.core
+
+    async def lose_sandboxes():
+        for host in core.referees._hosts.values():
+            if host.sandbox:
+                await core.sandboxes.backend.destroy(host.sandbox.name)
+
+    quick_league.wait_for(lose_sandboxes())
+    assert act(run, "look")["quests_open"][0]["id"] == 201
 
 
 def test_a_task_that_is_met_at_its_start_cannot_be_frozen(quick_league):

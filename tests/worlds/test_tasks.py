@@ -7,17 +7,16 @@ from bashpar.errors import InvalidError
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Watch
 from bashpar.worlds.builtin.game import Game
-from bashpar.worlds.builtin.saves import Save, Saves
 from bashpar.worlds.reader import Subject
-from bashpar.worlds.task import read_task
-from tests.support.island import TASKS, play_with_bot, sample_of
+from bashpar.worlds.saves import Saves
+from tests.support.island import DESCRIPTION, TASKS, play_with_bot, read_task, sample_of, save_at
 
 NAMES = sorted(path.stem for path in TASKS.glob("*.toml"))
 
 
 @pytest.fixture(scope="module")
 def saves(tmp_path_factory):
-    saves = Saves(tmp_path_factory.mktemp("world") / "world.db")
+    saves = Saves(tmp_path_factory.mktemp("world") / "world.db", DESCRIPTION.catalogue)
     yield saves
     saves.close()
 
@@ -57,7 +56,7 @@ def test_characters_share_the_database_and_keep_their_own_things(saves):
     miner.act("mine", {}, 0)
     shopper.act("buy", {"item": 1001}, 0)
     shopper.act("use", {"item": 1001}, 0)
-    saves.write({7: Save(miner.character_at(60), 60), 8: Save(shopper.character_at(60), 60)})
+    saves.write({7: save_at(miner, 60), 8: save_at(shopper, 60)})
     subjects = dict.fromkeys((7, 8), Subject(60, Watch(items=frozenset({21, 1001}))))
     assert {g: s.items for g, s in saves.reader.sample(subjects).items()} == {7: (21,), 8: (1001,)}
     saves.remove(7)

@@ -1,40 +1,36 @@
-"""What a season pins of a world task."""
+"""What a season pins of a world task: its file's values, and the built-in world's sources."""
 
-from functools import cache
-from hashlib import sha256
-from pathlib import Path
+import json
+from collections.abc import Callable
 
-from bashpar.files import parse_toml, validate
-from bashpar.kit import dice
+from bashpar.content import PACKAGE
+from bashpar.courses.pack import kit_sources
+from bashpar.files import parse_toml, read_text, validate
 from bashpar.seasons.manifest import TaskPin
-from bashpar.worlds import builtin
-from bashpar.worlds.task import Task
+from bashpar.worlds.task import Task, TaskFile
 
-_GAME_HASH = "game_sha256"
-_NO_PART_OF_PLAY = {"__init__.py", "bot.py", "reach.py"}
+_GAME = "game_sha256"
 
 
-def pin_task(name: str, text: str) -> TaskPin:
-    task = parse_toml(text, Task, origin=f"tasks.{name}")
-    game = {_GAME_HASH: game_sha256()} if task.world.built_in else {}
-    return TaskPin(rules=task.rules, definition=task.model_dump(mode="json") | game)
+def pin_task(name: str, text: str, keep: Callable[[bytes], str]) -> TaskPin:
+    task = parse_toml(text, TaskFile, origin=f"tasks.{name}")
+    definition = task.model_dump(mode="json")
+    if task.world.built_in:
+        definition[_GAME] = keep(json.dumps(game_sources(), sort_keys=True).encode())
+    return TaskPin(rules=task.rules, definition=definition)
 
 
 def pinned_task(pin: TaskPin) -> Task:
-    definition = {key: value for key, value in pin.definition.items() if key != _GAME_HASH}
+    definition = {key: value for key, value in pin.definition.items() if key != _GAME}
     return validate(definition, Task, origin="the season's task")
 
 
-def game_has_changed(pin: TaskPin) -> bool:
-    """Say whether the built-in world that is installed is another than the season's."""
-    return bool(pin.definition.get(_GAME_HASH, game_sha256()) != game_sha256())
+def pinned_game(pin: TaskPin) -> str:
+    """Name the blob that holds a built-in task's `game_sources`, as JSON."""
+    return str(pin.definition[_GAME])
 
 
-@cache
-def game_sha256() -> str:
-    """Hash the built-in world's source. A manager asks as it starts, so this is what it runs."""
-    sources = sorted(Path(builtin.__file__).parent.glob("*.py"))
-    played = [Path(dice.__file__), *(path for path in sources if path.name not in _NO_PART_OF_PLAY)]
-    return sha256(
-        b"".join(sha256(path.read_text("utf-8").encode()).digest() for path in played)
-    ).hexdigest()
+def game_sources() -> dict[str, str]:
+    """Return the installed built-in world and the kit, by the paths that a sandbox imports."""
+    paths = (PACKAGE / "worlds/builtin").glob("*.py")
+    return kit_sources() | {f"bashpar/worlds/builtin/{p.name}": read_text(p) for p in paths}

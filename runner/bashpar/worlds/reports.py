@@ -10,12 +10,13 @@ from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.rules.figures import CrossRow, Entry, TaskRow, Trial, cross_task_table, task_table
 from bashpar.rules.goals import parse_goal
-from bashpar.rules.world_result import Ranking, WorldResult, xp_over_time
+from bashpar.rules.samples import Sample
+from bashpar.rules.world_result import Ranking, WorldResult, xp_by_time
 from bashpar.runs.core import Core
 from bashpar.seasons.manifest import Manifest, TaskPin
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.worlds import LateCostRow
-from bashpar.worlds.samples import recorded_samples
+from bashpar.worlds.samples import SAMPLE_KIND
 from bashpar.worlds.shapes import Attempt, TaskFigures, TaskSummary
 
 REMOTE = "remote"
@@ -51,8 +52,8 @@ def xp_curve(core: Core, row: RunRow) -> list[tuple[float, int]]:
     """Return up to 200 pairs of play seconds and XP earned, for a live run too."""
     if row.format != "task":
         raise NotFoundError(f"run {row.id} plays a course; only world tasks earn XP")
-    rules = core.seasons.get(row.season).manifest.tasks[row.course].rules
-    return xp_over_time(rules, recorded_samples(core.ledgers, row.id))
+    samples = [entry.data(Sample) for entry in core.ledgers.spread(row.id, SAMPLE_KIND, 200)]
+    return xp_by_time(samples, msgspec.convert(row.result, WorldResult | None))
 
 
 def _summary(name: str, pin: TaskPin) -> TaskSummary:

@@ -102,7 +102,7 @@ class ServerVenue:
         """The console takes a character out at once, in a fight too, so any moment is safe."""
         with self._our_fault():
             await retrying(
-                lambda: self._server.lock_out(self._character.name, "The clock is paused"),
+                lambda: self._server.console.keep_out(self._character.name, "The clock is paused"),
                 CONSOLE_PATIENCE_SECONDS,
             )
 
@@ -127,7 +127,7 @@ class ServerVenue:
     async def _lock_out_for_good(self, name: str) -> None:
         try:
             server = await self._servers.get(self._task.world.server)
-            await server.lock_out(name, "The run is over")
+            await server.console.keep_out(name, "The run is over")
         except BashparError as error:
             await self._run.tell_admin(f"{name} could not be logged out: {error}")
 

@@ -13,7 +13,6 @@ from bashpar.worlds.judge import Judge
 from bashpar.worlds.reader import Reader
 from bashpar.worlds.soap import Console
 
-_LONGEST_BAN_SECONDS = 10 * 365 * 24 * 3600
 _MYSQL_PORT = 3306
 
 
@@ -63,10 +62,6 @@ class Server:
                 f"port {port} is the server's database or console, which no agent may reach; "
                 "declare only its game ports"
             )
-
-    async def lock_out(self, character: str, reason: str) -> None:
-        """Save the character and keep it out of the world until `console.let_in`."""
-        await self.console.keep_out(character, _LONGEST_BAN_SECONDS, reason)
 
 
 class Servers:

@@ -1,6 +1,5 @@
 """The SOAP console of an AzerothCore server, through which characters are logged out."""
 
-import math
 from http import HTTPStatus
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -10,6 +9,7 @@ import httpx2
 from bashpar.errors import InvalidError, UnavailableError
 
 _TIMEOUT_SECONDS = 10
+_BAN_SECONDS = 10 * 365 * 24 * 3600
 _MAX_NAME_LETTERS = 12
 _MAX_REASON_CHARACTERS = 200
 _ENVELOPE = (
@@ -22,10 +22,6 @@ _ENVELOPE = (
 
 class ConsoleAwayError(UnavailableError):
     """The game server's console didn't answer. The same command can succeed later."""
-
-
-class CommandRefusedError(InvalidError):
-    """The game server understood the request and didn't carry the command out."""
 
 
 class Console:
@@ -46,26 +42,12 @@ class Console:
         self._username, self._password = username, password
         self._name = f"the game's console at {self._url.netloc.decode()}"
 
-    async def kick(self, name: str) -> bool:
-        """Save and disconnect the character, which may log in again. False if it was offline."""
-        try:
-            await self._execute(f"kick {_checked(name)}")
-        except CommandRefusedError:
-            return False
-        return True
-
-    async def keep_out(self, name: str, seconds: float, reason: str) -> None:
-        """Save and disconnect the character, and refuse its logins for this long."""
-        # The server reads a number with no unit, or one below 1, as a ban for ever.
-        duration = f"{max(1, math.ceil(seconds))}s"
-        await self._execute(f"ban character {_checked(name)} {duration} {_plain(reason)}")
+    async def keep_out(self, name: str, reason: str) -> None:
+        """Save and disconnect the character, and refuse its logins until `let_in`."""
+        await self._execute(f"ban character {_checked(name)} {_BAN_SECONDS}s {_plain(reason)}")
 
     async def let_in(self, name: str) -> None:
         await self._execute(f"unban character {_checked(name)}")
-
-    async def save_all(self) -> None:
-        """Queue a save of every character in the world."""
-        await self._execute("saveall")
 
     async def _execute(self, command: str) -> None:
         # No proxy from the environment: the request carries an administrator's password.
@@ -96,7 +78,7 @@ class Console:
         except ElementTree.ParseError:
             reply = ElementTree.Element("unreadable")
         if (fault := reply.findtext(".//{*}faultstring")) is not None:
-            raise CommandRefusedError(f"{self._name} refused `{command}`: {_plain(fault)}")
+            raise InvalidError(f"{self._name} refused `{command}`: {_plain(fault)}")
         if response.is_server_error:
             raise ConsoleAwayError(f"{self._name} is away (HTTP {response.status_code})")
         if reply.find(".//{*}executeCommandResponse") is None:

@@ -1,16 +1,15 @@
 """Task files: a goal, a time limit, a starting character and the world that it is played in."""
 
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, read_toml
+from bashpar.files import Strict
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Checkpoint, Tally, WorldRules
-from bashpar.worlds.builtin import reach
+from bashpar.worlds import reach
 from bashpar.worlds.builtin.game import FIRST_TOWN, Game
 
 BUILT_IN = "built-in"
@@ -68,13 +67,14 @@ class Task(Strict):
             self.goal, self.time_limit_seconds, self.checkpoints, self.hardcore, self.sample_seconds
         )
 
-    def new_game(self, seed: str) -> Game:
-        """Start this task in the built-in world."""
-        return Game(seed, **self.character.model_dump(exclude_none=True))
+    @property
+    def start(self) -> dict[str, int]:
+        """What the task says of its starting character."""
+        return self.character.model_dump(exclude_none=True)
 
     def check_start(self, start: Sample) -> None:
         """Raise InvalidError unless a real server's character can start this task."""
-        for key, wanted in self.character.model_dump(exclude_none=True).items():
+        for key, wanted in self.start.items():
             if (found := getattr(start, key)) != wanted:
                 raise InvalidError(
                     f"the task starts with {key} {wanted}, and the character has {found}; reset it"
@@ -86,6 +86,10 @@ class Task(Strict):
     def _canonical(cls, goal: str) -> str:
         return str(parse_goal(goal))
 
+
+class TaskFile(Task):
+    """A task that is about to be pinned, and so must suit the built-in world that is installed."""
+
     @model_validator(mode="after")
     def _be_playable(self) -> Self:
         rules = self.rules
@@ -93,9 +97,5 @@ class Task(Strict):
             reach.check_goal(parse_goal(rules.goal))
             reach.check_checkpoints(rules.checkpoints)
             reach.check_start(self.character.level or 1, self.character.zone or FIRST_TOWN)
-            Tally(rules, reach.starting_sample(self.new_game("").character_at(0)))
+            Tally(rules, reach.starting_sample(Game("", **self.start).character_at(0)))
         return self
-
-
-def read_task(path: Path) -> Task:
-    return read_toml(path, Task)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from bashpar.errors import UnavailableError
 from bashpar.rules.entries import Answered, End
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Tally, WorldEnd
@@ -21,7 +20,7 @@ from bashpar.worlds.brief import write_brief
 from bashpar.worlds.clock import GameClock
 from bashpar.worlds.command import BIN
 from bashpar.worlds.judge import CharacterGoneError
-from bashpar.worlds.pinning import game_has_changed, pinned_task
+from bashpar.worlds.pinning import pinned_task
 from bashpar.worlds.samples import SAMPLE_KIND, recorded_samples
 from bashpar.worlds.task import Task
 from bashpar.worlds.venue import Venue
@@ -61,8 +60,6 @@ class TaskGame:
         run.closers.callback(self._clock.end)
         if resumed:
             await self._recall()
-        if run.row.mode != "practice" and game_has_changed(self._pin):
-            raise UnavailableError("the built-in world was changed while the run was live")
         await self._find_sandbox()
         how_to_play = await self._venue.open(self.sandbox, resumed=resumed)
         self._view = RoomView(

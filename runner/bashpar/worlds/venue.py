@@ -10,6 +10,7 @@ from bashpar.wire import Tool
 
 class Venue(Protocol):
     tools: list[Tool]
+    """Known once it is open."""
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> str:
         """Find the run's character, and return the brief's paragraph on how to play it."""

@@ -12,8 +12,9 @@ from bashpar.runs.manager import RunManager
 from bashpar.store.tables.worlds import CharacterRow
 from bashpar.worlds.clock import GameClock
 from bashpar.worlds.command import offer_standings
-from bashpar.worlds.island_venue import IslandJudge, IslandVenue
-from bashpar.worlds.pinning import game_has_changed, game_sha256, pinned_task
+from bashpar.worlds.island_venue import IslandVenue
+from bashpar.worlds.islands import Islands
+from bashpar.worlds.pinning import pinned_task
 from bashpar.worlds.reports import task_pin
 from bashpar.worlds.roster import Roster
 from bashpar.worlds.server_venue import ServerVenue, prove_start
@@ -30,16 +31,16 @@ class Worlds:
         core = self._core = runs.core
         self.roster = Roster(core.database)
         self._servers = Servers(core.settings.home)
-        self._island_judge = IslandJudge(core.settings.home, core.manager_id)
+        self._islands = Islands(core)
         runs.games["task"] = lambda run: TaskGame(run, self._find_venue)
         runs.checks.append(self._check)
         runs.companions.append(_offer_command)
 
     async def __aenter__(self) -> None:
-        game_sha256()
+        pass
 
     async def __aexit__(self, *_: object) -> None:
-        self._island_judge.close()
+        self._islands.close()
         self._servers.close()
 
     async def assign(
@@ -54,7 +55,7 @@ class Worlds:
         server = await self._servers.get(pinned.world.server)
         guid = await asyncio.to_thread(server.reader.find, name)
         await prove_start(server, pinned, guid)
-        await server.lock_out(name, "Waiting for its run")
+        await server.console.keep_out(name, "Waiting for its run")
         character = CharacterRow(
             server=pinned.world.server,
             name=name,
@@ -76,18 +77,13 @@ class Worlds:
 
     def _find_venue(self, run: LiveRun, task: Task, clock: GameClock) -> Venue:
         if task.world.built_in:
-            return IslandVenue(run, task, clock, self._island_judge)
+            return IslandVenue(run, task, clock, self._islands)
         return ServerVenue(run, task, clock, self._servers, self.roster)
 
     async def _check(self, season: Season, application: Application) -> None:
         pin = season.manifest.tasks.get(application.course)
         if pin is None:
             return
-        if application.mode != "practice" and game_has_changed(pin):
-            raise ConflictError(
-                f"{application.season} was frozen with another version of the built-in world; "
-                "install that version for ranked runs, or freeze a new season. Practice works"
-            )
         task = pinned_task(pin)
         if not task.world.built_in:
             await self._check_character(task, application)

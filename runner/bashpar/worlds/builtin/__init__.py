@@ -1,1 +1,5 @@
-"""The built-in world: a small seeded game that saves to the tables that the judge reads."""
+"""The built-in world: a small seeded game.
+
+A season pins this package and runs it in a sandbox, so it imports only the standard library and
+the kit.
+"""

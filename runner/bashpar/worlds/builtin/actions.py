@@ -1,22 +1,21 @@
 """The game's tools. Each class is one tool: its arguments, its description and its effect."""
 
-import inspect
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar, get_args
 
-from pydantic import Field
-
-from bashpar.files import Strict
 from bashpar.worlds.builtin import combat, views
+from bashpar.worlds.builtin.arguments import number, one_of
 from bashpar.worlds.builtin.items import ITEMS, TONIC, Item
 from bashpar.worlds.builtin.turn import RefusedError, Turn, choose
 
-Id = Annotated[int, Field(ge=0, le=9999)]
-Count = Annotated[int, Field(ge=1, le=9999)]
+_MOST = 9999
+"""Of any id or count."""
 
 
-class Action(Strict):
+@dataclass
+class Action(ABC):
     open_to_the_dead: ClassVar[bool] = False
 
     @abstractmethod
@@ -25,17 +24,10 @@ class Action(Strict):
 
     @classmethod
     def description(cls) -> str:
-        return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
-
-    @classmethod
-    def input_schema(cls) -> dict[str, Any]:
-        schema = cls.model_json_schema()
-        for part in (schema, *schema["properties"].values()):
-            del part["title"]
-        del schema["description"]
-        return schema
+        return " ".join((cls.__doc__ or "").split())
 
 
+@dataclass
 class Look(Action):
     """See this zone's ways, creatures, shop and quests, and your bag and quest log. Instant."""
 
@@ -46,25 +38,27 @@ class Look(Action):
         turn.details |= views.surroundings(turn)
 
 
+@dataclass
 class Atlas(Action):
     """List the whole island's zones, creatures, quests, items or achievements, with the ids that
     tools and goals use. Instant.
     """
 
     open_to_the_dead = True
-    topic: views.Topic
+    topic: views.Topic = one_of(get_args(views.Topic))  # noqa: RUF009
 
     def perform(self, turn: Turn) -> None:
         turn.say(f"The island's {self.topic}.")
         turn.details[self.topic] = views.atlas(turn, self.topic)
 
 
+@dataclass
 class Travel(Action):
     """Go to a neighbouring zone. Roads are safe. A way with a `danger` is a short cut where, with
     that `percent` chance, its creature lands from 1 to `most_blows` blows, which can kill you.
     """
 
-    to: Id = Field(description="The zone's id.")
+    to: int = number(0, _MOST, description="The zone's id.")
 
     def perform(self, turn: Turn) -> None:
         you = turn.you
@@ -80,6 +74,7 @@ class Travel(Action):
         turn.say(f"You arrive in {turn.here.name}.")
 
 
+@dataclass
 class Fight(Action):
     """Fight one creature of this zone for XP, copper and loot: 4 seconds, and 3 for each round, 13
     rounds at most. You strike first. Blows vary by 25%, one in ten of the creature's is doubled,
@@ -87,16 +82,17 @@ class Fight(Action):
     gear, and come back 90 seconds after they fall.
     """
 
-    creature: Id = Field(description="The creature's id.")
-    stance: combat.Stance = Field(
-        "steady",
+    creature: int = number(0, _MOST, description="The creature's id.")
+    stance: combat.Stance = one_of(  # noqa: RUF009
+        combat.STANCES,
+        default="steady",
         description="; ".join(
             f"{stance} deals {dealt}% and takes {taken}%"
             for stance, (dealt, taken) in combat.STANCES.items()
         ),
     )
-    flee_below: int = Field(
-        30, ge=0, le=100, description="Run when your health falls below this percentage."
+    flee_below: int = number(
+        0, 100, default=30, description="Run when your health falls below this percentage."
     )
 
     def perform(self, turn: Turn) -> None:
@@ -107,10 +103,11 @@ class Fight(Action):
         combat.fight(turn, creature, self.stance, self.flee_below)
 
 
+@dataclass
 class Rest(Action):
     """Wait in safety and regain 5% of your health each second, or 10% in a town."""
 
-    seconds: int = Field(0, ge=0, le=40, description="How long; 0 rests until you are whole.")
+    seconds: int = number(0, 40, default=0, description="How long; 0 rests until you are whole.")
 
     def perform(self, turn: Turn) -> None:
         you = turn.you
@@ -121,6 +118,7 @@ class Rest(Action):
         turn.say(f"You rest for {turn.seconds} seconds.")
 
 
+@dataclass
 class Mine(Action):
     """Dig one ore from this zone's vein in 10 seconds, and gain 1 to 3 in mining (skill 186) up to
     the vein's `teaches_until`. Richer veins have a `danger`, as short cuts do.
@@ -142,10 +140,11 @@ class Mine(Action):
             turn.say(f"Your mining rises to {you.mining}.")
 
 
+@dataclass
 class Accept(Action):
     """Take a quest that this town offers, in 1 second. Only kills made afterwards count."""
 
-    quest: Id
+    quest: int = number(0, _MOST)
 
     def perform(self, turn: Turn) -> None:
         quest = choose(self.quest, views.offered_quests(turn), "a quest that is offered you here")
@@ -154,10 +153,11 @@ class Accept(Action):
         turn.say(f"You accept “{quest.title}”.")
 
 
+@dataclass
 class HandIn(Action):
     """Hand in a finished quest in its `hand_in_at` town, in 1 second, and take the reward."""
 
-    quest: Id
+    quest: int = number(0, _MOST)
 
     def perform(self, turn: Turn) -> None:
         you = turn.you
@@ -179,11 +179,12 @@ class HandIn(Action):
             turn.give(quest.item)
 
 
+@dataclass
 class Buy(Action):
     """Buy from this town's shop at the item's `price`, in 1 second."""
 
-    item: Id
-    count: Count = 1
+    item: int = number(0, _MOST)
+    count: int = number(1, _MOST, default=1)
 
     def perform(self, turn: Turn) -> None:
         stock = {entry: ITEMS[entry] for entry in turn.here.shop}
@@ -197,11 +198,12 @@ class Buy(Action):
         turn.give(item.id, self.count)
 
 
+@dataclass
 class Sell(Action):
     """Sell from your bag in any town at the item's `value`, in 1 second."""
 
-    item: Id
-    count: Count = 1
+    item: int = number(0, _MOST)
+    count: int = number(1, _MOST, default=1)
 
     def perform(self, turn: Turn) -> None:
         if not turn.here.town:
@@ -215,10 +217,11 @@ class Sell(Action):
         turn.say(f"You sell {self.count} × {item.name} for {item.value * self.count} copper.")
 
 
+@dataclass
 class Use(Action):
     """Put on a weapon or armour from your bag, or drink a tonic for half your health. 1 second."""
 
-    item: Id
+    item: int = number(0, _MOST)
 
     def perform(self, turn: Turn) -> None:
         you, item = turn.you, _from_bag(turn, self.item)
@@ -237,6 +240,7 @@ class Use(Action):
             raise RefusedError(f"{item.name} can't be worn or drunk.")
 
 
+@dataclass
 class Revive(Action):
     """Come back to life in the last town you visited: 40 seconds and a quarter of your copper."""
 

@@ -3,13 +3,12 @@
 import copy
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
-from bashpar.errors import InvalidError
-from bashpar.files import suggest, validate
 from bashpar.kit import Dice
 from bashpar.worlds.builtin.actions import ACTIONS
+from bashpar.worlds.builtin.arguments import checked
 from bashpar.worlds.builtin.character import Character, full_health
 from bashpar.worlds.builtin.geography import ZONES
 from bashpar.worlds.builtin.island import generate_island
@@ -18,8 +17,6 @@ from bashpar.worlds.builtin.views import vitals
 
 FIRST_TOWN = 1
 LONGEST_QUEUE_SECONDS = 120
-_MOST_ARGUMENTS = 8
-_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -39,14 +36,15 @@ class Game:
         home = zone if ZONES[zone].town else FIRST_TOWN
         newcomer = Character(level, zone, money, full_health(level), home, visited={zone})
         Turn(self._island, newcomer, self._dice, 0).award_achievements()
-        self._timeline: deque[tuple[float, Character]] = deque([(0, newcomer)])
+        self.timeline: deque[tuple[float, Character]] = deque([(0, newcomer)])
+        """The character at the end of each action. Nothing else in a game changes."""
 
     def act(self, tool: str, args: Mapping[str, Any], now: float) -> Reply:
         """Start an action now, or once those before it are over. All its effects come at its end.
 
         What the game refuses is a reply, takes no time and changes nothing.
         """
-        busy_until, before = self._timeline[-1]
+        busy_until, before = self.timeline[-1]
         if busy_until - now > LONGEST_QUEUE_SECONDS:
             wait = (
                 f"Over {LONGEST_QUEUE_SECONDS} seconds of actions are queued; await their replies."
@@ -58,35 +56,26 @@ class Game:
         turn = Turn(self._island, copy.deepcopy(before), dice, starts_at)
         try:
             _perform(turn, tool, args)
-        except (RefusedError, InvalidError) as refusal:
+        except RefusedError as refusal:
             return _refusal(str(refusal), before, starts_at)
         if turn.seconds:
             turn.you.tries[tool] += 1
-            self._timeline.append((starts_at + turn.seconds, turn.you))
+            self.timeline.append((starts_at + turn.seconds, turn.you))
         body = _body(True, " ".join(turn.story), turn.seconds, turn.you) | turn.details
         return Reply(body, starts_at + turn.seconds)
 
     def character_at(self, now: float) -> Character:
         """Return the character as finished actions left it, and forget all earlier moments."""
-        while len(self._timeline) > 1 and self._timeline[1][0] <= now:
-            self._timeline.popleft()
-        return self._timeline[0][1]
-
-    def safe_at(self, now: float) -> float:
-        """Return the first moment from now on at which the character is between two actions."""
-        return next((ends_at for ends_at, _ in self._timeline if ends_at >= now), now)
+        while len(self.timeline) > 1 and self.timeline[1][0] <= now:
+            self.timeline.popleft()
+        return self.timeline[0][1]
 
     def _as_of(self, now: float) -> Character:
-        return next(you for ends_at, you in reversed(self._timeline) if ends_at <= now)
+        return next(you for ends_at, you in reversed(self.timeline) if ends_at <= now)
 
 
 def _perform(turn: Turn, tool: str, args: Mapping[str, Any]) -> None:
-    if tool not in ACTIONS:
-        raise RefusedError(f"The game has no tool {tool!r}; {suggest(tool, list(ACTIONS))}")
-    # Each unknown key gets a line of advice, which must stay cheap and short.
-    if len(args) > _MOST_ARGUMENTS or any(len(name) > _LONGEST_NAME for name in args):
-        raise RefusedError(f"{tool} takes only {list(ACTIONS[tool].model_fields)}")
-    action = validate(args, ACTIONS[tool], origin=tool)
+    action = ACTIONS[tool](**checked(args, fields(ACTIONS[tool])))
     if turn.you.dead and not action.open_to_the_dead:
         raise RefusedError("You are dead; revive first.")
     action.perform(turn)

@@ -3,25 +3,40 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import sqlalchemy as sql
 
 from bashpar.worlds import schema
-from bashpar.worlds.builtin.character import LEVEL_CAP, Character, xp_to_leave
-from bashpar.worlds.builtin.deeds import ACHIEVEMENTS
-from bashpar.worlds.builtin.geography import MAP, MINING, ZONES
-from bashpar.worlds.builtin.items import ITEMS
 from bashpar.worlds.reader import Reader
 
-_WORN_SLOTS = {"armour": 4, "weapon": 15}
-_FIRST_BACKPACK_SLOT = 23
 _SLOTS_A_CHARACTER = 64
 
 
-class Save(NamedTuple):
-    character: Character
-    game_seconds: float
+class Catalogue(msgspec.Struct):
+    """What the judge must know of a game, by item, by level and by achievement."""
+
+    qualities: dict[int, int]
+    xp_to_leave: dict[int, int]
+    achievement_points: dict[int, int]
+
+
+class Save(msgspec.Struct):
+    level: int
+    xp: int
+    money: int
+    health: int
+    deaths: int
+    map: int
+    zone: int
+    x: float
+    y: float
+    skills: list[tuple[int, int]]
+    quests: list[int]
+    achievements: list[int]
+    items: list[tuple[int, int, int]]
+    """Slot, entry and count."""
 
 
 class Saves:
@@ -30,29 +45,29 @@ class Saves:
     Calls block.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, catalogue: Catalogue) -> None:
         url = sql.URL.create("sqlite", database=str(path))
         self._engine = sql.create_engine(url)
         sql.event.listen(self._engine, "connect", _skip_syncing)
         with self._engine.begin() as connection:
             schema.CHARACTERS_DATABASE.create_all(connection)
             schema.WORLD_DATABASE.create_all(connection)
-            qualities = [{"entry": item.id, "Quality": item.quality} for item in ITEMS.values()]
+            qualities = [{"entry": id, "Quality": n} for id, n in catalogue.qualities.items()]
             connection.execute(schema.item_template.insert(), qualities)
-            costs = [{"Level": n, "Experience": xp_to_leave(n)} for n in range(1, LEVEL_CAP)]
+            costs = [{"Level": n, "Experience": xp} for n, xp in catalogue.xp_to_leave.items()]
             connection.execute(schema.player_xp_for_level.insert(), costs)
-        points = {id: achievement.points for id, achievement in ACHIEVEMENTS.items()}
+        points = catalogue.achievement_points
         self.reader = Reader(url.render_as_string(), url.render_as_string(), points)
 
     def close(self) -> None:
         self.reader.close()
         self._engine.dispose()
 
-    def write(self, saves: Mapping[int, Save]) -> None:
-        """Replace these characters, by guid, in one transaction."""
+    def write(self, saves: Mapping[int, tuple[Save, float]]) -> None:
+        """Replace these characters, by guid and as of these game seconds, in one transaction."""
         rows = defaultdict(list)
-        for guid, save in saves.items():
-            for table, row in _rows(guid, save):
+        for guid, (save, seconds) in saves.items():
+            for table, row in _rows(guid, save, seconds):
                 rows[table].append(row)
         with self._engine.begin() as connection:
             _delete(connection, saves)
@@ -77,21 +92,21 @@ def _delete(connection: sql.Connection, guids: Collection[int]) -> None:
             connection.execute(table.delete().where(table.c.guid.in_(list(guids))))
 
 
-def _rows(guid: int, save: Save) -> Iterator[tuple[sql.Table, dict[str, Any]]]:
-    you, zone, own = save.character, ZONES[save.character.zone], {"guid": guid}
-    place = {"map": MAP, "zone": zone.id, "position_x": zone.x, "position_y": zone.y}
+def _rows(guid: int, you: Save, seconds: float) -> Iterator[tuple[sql.Table, dict[str, Any]]]:
+    own = {"guid": guid}
+    place = {"map": you.map, "zone": you.zone, "position_x": you.x, "position_y": you.y}
     standing = {"level": you.level, "xp": you.xp, "money": you.money, "health": you.health}
-    presence = {"online": 1, "logout_time": int(save.game_seconds)}
+    presence = {"online": 1, "logout_time": int(seconds)}
     yield schema.characters, own | {"name": f"Player{guid}"} | place | standing | presence
-    yield schema.character_skills, own | {"skill": MINING, "value": you.mining}
+    for skill, value in you.skills:
+        yield schema.character_skills, own | {"skill": skill, "value": value}
     deaths = {"criteria": schema.DEATHS_CRITERIA, "counter": you.deaths}
     yield schema.character_achievement_progress, own | deaths
-    for quest in you.handed_in:
+    for quest in you.quests:
         yield schema.character_queststatus_rewarded, own | {"quest": quest}
     for achievement in you.achievements:
         yield schema.character_achievement, own | {"achievement": achievement}
-    worn = [(_WORN_SLOTS[slot], (entry, 1)) for slot, entry in you.worn.items()]
-    for slot, (entry, count) in (*worn, *enumerate(you.bag.items(), _FIRST_BACKPACK_SLOT)):
+    for slot, entry, count in you.items:
         item = guid * _SLOTS_A_CHARACTER + slot
         yield schema.character_inventory, own | {"slot": slot, "item": item}
         instance = {"guid": item, "itemEntry": entry, "owner_guid": guid, "count": count}
