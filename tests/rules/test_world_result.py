@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from bashpar.errors import InvalidError
 from bashpar.rules.samples import Sample
-from bashpar.rules.world_result import Checkpoint, Tally, WorldRules, world_result, xp_over_time
+from bashpar.rules.world_result import Checkpoint, Tally, WorldRules, world_result, xp_by_time
 
 START = Sample(0, total_xp=1000, deaths=2)
 HARDCORE = WorldRules("level:5", 3600, hardcore=True)
@@ -157,9 +157,9 @@ def test_a_payload_of_another_shape_is_refused(payload):
 @given(
     st.sampled_from([HARDCORE, WorldRules("score:9000", 3000), WorldRules("skill:1:99", 3000)]),
     st.lists(st.tuples(st.floats(0, 400), st.integers(0, 900), st.integers(0, 99)), max_size=30),
-    st.integers(2, 9),
+    st.integers(1, 9),
 )
-def test_the_audit_and_the_chart_agree_with_live_play(rules, moves, points):
+def test_the_audit_and_the_chart_agree_with_live_play(rules, moves, stride):
     tally, samples, seconds, xp = Tally(rules, START), [START], 0, 0
     for gap, gain, luck in moves:
         seconds, xp = seconds + gap, xp + gain
@@ -168,6 +168,14 @@ def test_the_audit_and_the_chart_agree_with_live_play(rules, moves, points):
         live = tally.result()
         stored = json.loads(json.dumps([sample.to_payload() for sample in samples]))
         assert world_result(rules, map(Sample.from_payload, stored)) == live
-        curve = xp_over_time(rules, samples, points)
-        assert (curve[0], curve[-1]) == ((0, 0), (live.play_seconds, live.xp_earned))
-        assert len(curve) <= points
+        curve = xp_by_time([*samples[:-1:stride], samples[-1]], live)
+        assert curve[-1] == (live.play_seconds, live.xp_earned)
+        assert curve[0] == (0, 0) or not live.play_seconds
+        assert [list(axis) for axis in zip(*curve, strict=True)] == [
+            sorted(axis) for axis in zip(*curve, strict=True)
+        ]
+
+
+def test_a_live_runs_curve_keeps_xp_once_it_is_earned():
+    assert xp_by_time([START, at(15, 70), at(30, 20)], None) == [(0, 0), (15, 70), (30, 70)]
+    assert xp_by_time([], None) == []

@@ -2,9 +2,12 @@
 
 import html
 import re
+import time
+from dataclasses import asdict
 
 import httpx2
 
+from bashpar.league.admission import Application, admit
 from tests.support.bundles import outcome_of
 
 
@@ -22,6 +25,17 @@ def read(league, path, who=None, status=200):
     """Return a page's text, with single spaces."""
     markup = visit(league, path, who, status).text
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def record_attempt(league, season, entrant, result, agent=None, usage=None):
+    """Return the id of a published run of the task `demo`, which nobody played."""
+    core = league.service.core
+    asked = Application(entrant=entrant, season=season, course="demo", mode="ranked", agent=agent)
+    ended = {"status": "out_of_time", "publication": "published", "ended_at": time.time()}
+    with core.database.write() as session:
+        session.add(admit(session, core.seasons, asked, core.manager_id, max_live=9))
+        core.runbook.change(session, asked.run_id, result=asdict(result), usage=usage, **ended)
+    return asked.run_id
 
 
 def hold(league, run):

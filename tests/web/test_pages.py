@@ -1,14 +1,11 @@
 """What each page says, and what it keeps from whom."""
 
 import re
-import time
-from dataclasses import asdict
 
 import httpx2
 import pytest
 import tomlkit
 
-from bashpar.league.admission import Application, admit
 from bashpar.rules.access import DAY_SECONDS
 from bashpar.rules.usage import Usage
 from bashpar.rules.world_result import WorldResult
@@ -17,7 +14,7 @@ from tests.support.bundles import outcome_of
 from tests.support.hosted import book, submit
 from tests.support.league import solve_room, tiny_course
 from tests.support.records import new_season, record_official, record_run
-from tests.support.site import hold, read, visit
+from tests.support.site import hold, read, record_attempt, visit
 
 PRIVATE = ("typed-by-the-entrant", "guessed-word", "unlisted_tool", "backwards", ">referee<")
 
@@ -198,20 +195,15 @@ def test_a_season_shows_the_part_of_a_notch_that_is_carried(site):
 
 
 def test_world_figures_with_their_blanks_and_charts(site):
-    season, core = new_season(site, tasks={"demo": "demo"}), site.service.core
+    season = new_season(site, tasks={"demo": "demo"})
     assert "No one has a published attempt yet" in read(site, f"/seasons/{season}/tasks/demo")
     run = site.entrant().open_run("demo", "ranked", season=season)
     play_with_bot(run)
     outcome_of(site, run)
     for model, seconds, cost in ("quick", 1, 4.0), ("dear", None, 9.0), ("unpriced", None, None):
         agent = {"name": "a", "model": model, "effort": None, "harness": "builtin"}
-        asked = Application(entrant=model, season=season, course="demo", mode="ranked", agent=agent)
-        with core.database.write() as session:
-            session.add(admit(session, core.seasons, asked, core.manager_id, max_live=9))
-            result = asdict(WorldResult(met=bool(seconds), met_seconds=seconds, play_seconds=60))
-            ended = {"status": "out_of_time", "publication": "published", "ended_at": time.time()}
-            usage = Usage(10, cost_usd=cost).to_meta()
-            core.runbook.change(session, asked.run_id, result=result, usage=usage, **ended)
+        result = WorldResult(met=bool(seconds), met_seconds=seconds, play_seconds=60)
+        record_attempt(site, season, model, result, agent, Usage(10, cost_usd=cost).to_meta())
     page = read(site, f"/seasons/{season}/tasks/demo")
     assert "quick builtin $4.00 an attempt 1 of 1 21%–100% 1 s 0 $4.00 frontier $4.00 100" in page
     assert "dear builtin $9.00 an attempt 0 of 1 0%–79% – 0 $9.00 – 17" in page

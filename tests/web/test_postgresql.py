@@ -1,15 +1,22 @@
 """Every address of the site, on PostgreSQL, which is stricter than SQLite about text and types."""
 
-import pytest
+from itertools import pairwise
 
+import pytest
+from sqlalchemy import insert
+
+from bashpar.rules.ledger import Entry, Header, seal
+from bashpar.rules.samples import Sample
+from bashpar.rules.world_result import WorldResult
+from bashpar.store.tables.core import LedgerRow
 from bashpar.web.routes import router
 from bashpar.worlds.scripted import play_with_bot
 from tests.support.backends import QUICKEST
 from tests.support.bundles import outcome_of
 from tests.support.hosted import book, submit
 from tests.support.league import League, solve_room
-from tests.support.records import record_official, record_run
-from tests.support.site import hold, read
+from tests.support.records import new_season, record_official, record_run
+from tests.support.site import hold, read, record_attempt
 
 
 @pytest.fixture(scope="module")
@@ -20,21 +27,30 @@ def site(tmp_path_factory, postgres_server):
         yield league
 
 
+def long_ledger(run):
+    """Yield the rows of 3,000 samples, with other entries before, between and after them."""
+    for seq in range(9000):
+        kind, count = "sample" if seq % 3 == 1 else "other", seq // 3
+        payload, digest = seal(Sample(15 * count, total_xp=500 + count).to_payload())
+        header = Entry.of(Header(run, seq, "", 0, 0, kind, {}, digest), payload).header_bytes
+        yield {"run": run, "seq": seq, "kind": kind, "header": header, "payload": payload}
+
+
 def test_every_page_shows_its_content(site):
     ada, bob = site.entrant("ada"), site.entrant("bob")
-    run = ada.open_run("main", "ranked")
+    run = ada.open_run("main", "ranked", season="tiny")
     run.bash(r"printf 'a\0b\xff'")
     run.submit(word="nul\0")
     solve_room(run)
     run.give_up("enough")
     outcome_of(site, run)
-    world = ada.open_run("demo", "ranked")
+    world = ada.open_run("demo", "ranked", season="tiny")
     play_with_bot(world)
     outcome_of(site, world)
-    held = bob.open_run("one", "ranked")
+    held = bob.open_run("one", "ranked", season="tiny")
     held.give_up("enough")
     hold(site, held)
-    live = bob.open_run("main", "ranked")
+    live = bob.open_run("main", "ranked", season="tiny")
     record_official(site, "tiny", "cy", 7, course="sealed", mode="holdout")
     record_run(site, "tiny", "cy", None, status="void", reason="the engine was away")
     submit(bob, "solve")
@@ -69,6 +85,22 @@ def test_every_page_shows_its_content(site):
     paths = [path.partition("?")[0] for path in pages]
     assert [each.path for each in router.routes if not any(map(each.path_regex.match, paths))] == []
     live.give_up("enough")
+
+
+@pytest.mark.parametrize("server", ["site", "quick_league"])
+def test_a_long_world_run_is_drawn_from_200_of_its_samples(request, server):
+    league = request.getfixturevalue(server)
+    season = new_season(league, tasks={"demo": "demo"})
+    result = WorldResult(play_seconds=15 * 2999, xp_earned=2999)
+    run = record_attempt(league, season, "marathon", result)
+    with league.service.core.database.write() as session:
+        session.connection().execute(insert(LedgerRow), list(long_ledger(run)))
+    curve = league.client().get(f"/v1/runs/{run}/xp", list)
+    assert 150 < len(curve) <= 200
+    assert (curve[0], curve[-1]) == ([0, 0], [15 * 2999, 2999])
+    assert all(seconds == 15 * xp for seconds, xp in curve)
+    assert max(later[1] - earlier[1] for earlier, later in pairwise(curve)) < 20
+    assert "2,999 XP at 12:29:45" in read(league, f"/runs/{run}")
 
 
 def test_an_address_that_the_database_cannot_hold_is_refused(site):

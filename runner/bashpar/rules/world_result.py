@@ -247,28 +247,6 @@ def world_result(rules: WorldRules, samples: Iterable[Sample]) -> WorldResult:
     return tally.result()
 
 
-def xp_over_time(
-    rules: WorldRules, samples: Sequence[Sample], points: int = 200
-) -> list[tuple[float, int]]:
-    """Return at most `points` (two or more) pairs of play seconds and XP that counted.
-
-    The first is the start and the last agrees with the run's result.
-    """
-    if not samples:
-        return []
-    tally = Tally(rules, samples[0])
-    stride = math.ceil(len(samples) / (points - 1))
-    curve = [(0.0, 0)]
-    for position, sample in enumerate(samples[1:], start=1):
-        end = tally.add(sample)
-        if end or position % stride == 0 or position == len(samples) - 1:
-            result = tally.result()
-            curve.append((result.play_seconds, result.xp_earned))
-        if end:
-            break
-    return curve
-
-
 def xp_by_time(samples: Sequence[Sample], result: WorldResult | None) -> list[tuple[float, int]]:
     """Return pairs of play seconds and XP earned, from a run's start and any of its later samples.
 
