@@ -108,6 +108,10 @@ def test_the_growth_board_marks_what_is_provisional_and_gives_cost(site):
     assert re.search("1 steady .* 900 .* newcomer self-reported 1 run 4,321", tokens)
 
 
+def test_a_season_without_a_title_goes_by_its_name(site):
+    assert "<h1>tiny <span" in visit(site, "/seasons/tiny").text
+
+
 def test_a_long_board_is_paged(site):
     season = new_season(site)
     for number in range(51):

@@ -56,7 +56,8 @@ async def freeze(draft: Draft, referees: Referees, public_key: str, pin_task: Pi
             target_to_par=course.target_to_par,
         )
     manifest = Manifest(
-        **{key: value for key, value in file if key not in ("courses", "tasks")},
+        **{key: value for key, value in file if key not in ("title", "courses", "tasks")},
+        title=file.title or file.name,
         frozen_at=int(time.time()),
         public_key=public_key,
         commitment=commitment(drawn[""]),
