@@ -207,14 +207,10 @@ def test_a_season_keeps_its_game_whatever_is_installed_later(quick_league, monke
 def test_losing_the_games_sandbox_loses_nothing_of_a_run(quick_league, start):
     run = start("endless")
     act(run, "accept", quest=201)
-    core = quick_league.service.core
-
-    async def lose_sandboxes():
-        for host in core.referees._hosts.values():
-            if host.sandbox:
-                await core.sandboxes.backend.destroy(host.sandbox.name)
-
-    quick_league.wait_for(lose_sandboxes())
+    core, venue = quick_league.service.core, quick_league.service.runs.live[run.id].run.game._venue
+    sandbox = core.referees._hosts[venue._game._code.digest].sandbox
+    quick_league.wait_for(core.sandboxes.backend.destroy(sandbox.name))
+    eventually(lambda: sandbox.link.failure)
     assert act(run, "look")["quests_open"][0]["id"] == 201
 
 

@@ -6,7 +6,7 @@ import json
 import secrets
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,10 @@ class Description(msgspec.Struct):
     how_to_play: str
     tools: list[Tool]
     catalogue: Catalogue
+
+    def __post_init__(self) -> None:
+        # msgspec sets no default of a dataclass that it decodes, and then encodes it without.
+        self.tools = [replace(tool) for tool in self.tools]
 
 
 class IslandJudge(Judge[tuple[Save, Subject]]):

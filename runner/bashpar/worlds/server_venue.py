@@ -49,6 +49,8 @@ class ServerVenue:
         self.tools: list[Tool] = []
         self._run, self._task, self._clock = run, task, clock
         self._servers, self._roster = servers, roster
+        # The character plays on while the ledger can't be written, so the clock must run on too.
+        run.journal.clock.seconds = time.monotonic
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> str:
         world = self._task.world
