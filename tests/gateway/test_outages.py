@@ -5,7 +5,7 @@ import pytest
 
 from bashpar.agents.gateway import Budget
 from tests.support.gateway import APIS, until
-from tests.support.provider import USAGE, Reply
+from tests.support.provider import Reply
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -107,8 +107,9 @@ async def test_a_silent_provider_is_down(serve, provider, tmp_path, hold):
     asking = asyncio.create_task(served.ask("chat"))
     await until(lambda: served.run.events)
     hold.set()
-    assert (await asking).is_success
-    assert served.run.closings[-1]["output"] == USAGE.output
+    await asking
+    assert served.run.events[:2] == ["paused", "resumed"]
+    assert served.run.closings[0]["estimated"]
 
 
 async def test_a_run_that_ends_during_an_outage_is_not_void(served, provider):

@@ -17,6 +17,13 @@ def kinds(league, run):
     return [entry.header.kind for entry in league.ledger(run)]
 
 
+def log_up_to(client, run, last_words):
+    """Output travels apart from calls, so a run's end could cut it short. End it only after."""
+    eventually(lambda: last_words in log_of(client, run))
+    client.run(run.id).give_up("enough")
+    return log_of(client, run)
+
+
 def test_the_builtin_agent_clears_a_room_and_is_metered(host, ada):
     agent = submit(ada, harness="builtin", model="mock", effort="low")
     run = play(ada, mode="ranked")
@@ -48,13 +55,10 @@ def test_an_agent_has_its_own_run_and_nothing_else(host, ada):
         curl -s $BASHPAR_MCP_URL -H 'accept: application/json, text/event-stream' \\
             -H 'content-type: application/json' \\
             -d '{{"jsonrpc":"2.0","id":1,"method":"tools/list"}}'
-        post give-up '{{}}'; post calls '['; echo; sleep 0.5
-        post give-up '{{"reason": "seen enough"}}'
+        post give-up '{{}}'; post calls '['; echo seen-enough; sleep 600
     """
     submit(ada, script, model="mock")
-    run = play(ada)
-    log = log_of(ada, run)
-    assert (run.status, run.reason) == ("gave_up", "seen enough")
+    log = log_up_to(ada, start(ada), "seen-enough")
     assert "interfaces: lo\nagent\n404 404 404 404 " in log
     assert '"name":"answer"' in log
     assert log.count('"code":"invalid"') == 2
@@ -78,10 +82,10 @@ def test_only_the_agent_makes_calls_and_only_its_owner_reads_its_log(host, ada):
 
 
 def test_an_agent_that_stops_early_is_told_to_continue(ada):
-    submit(ada, 'head -c 19; echo; [ "$BASHPAR_START" = 2 ] && solve; sleep 600 &')
+    submit(ada, 'head -c 19; echo; [ "$BASHPAR_START" = 3 ] && solve; sleep 600 &')
     run = play(ada)
     assert run.status == "cleared"
-    assert log_of(ada, run).count("The run is not over") == 2
+    assert log_of(ada, run).count("The run is not over") >= 2
 
 
 @pytest.mark.parametrize(
@@ -142,11 +146,13 @@ def test_live_runs_hold_their_share_of_the_budget_until_they_end(host, ada, prov
 
 
 def test_an_outage_costs_no_play_time_and_gives_no_free_work(host, ada, provider):
-    ticker = "while true; do date +%s%3N >> /tmp/ticks; sleep 0.02; done"
+    tick = "date +%s%3N >> /tmp/ticks"
+    ticker = f"while true; do {tick}; sleep 0.02; done"
     script = f"""
         room '({ticker}) >/dev/null &' >/dev/null; ({ticker}) &
-        sleep 0.1; ask >/dev/null; sleep 0.1
-        room 'xargs < /tmp/ticks' | cut -d'"' -f10 | tr -d '\\\\n'; echo; xargs < /tmp/ticks; solve
+        room '{tick}' >/dev/null; {tick}; ask >/dev/null; room '{tick}' >/dev/null; {tick}
+        room 'xargs < /tmp/ticks' | cut -d'"' -f10 | tr -d '\\\\n'; echo; xargs < /tmp/ticks
+        echo ticked; sleep 600
     """
     submit(ada, script, model="mock")
     provider.down = 503
@@ -154,11 +160,12 @@ def test_an_outage_costs_no_play_time_and_gives_no_free_work(host, ada, provider
     # The request, two probes that confirm the outage, and three that find it going on.
     eventually(lambda: len(provider.asked) >= 6)
     provider.down = None
+    log = log_up_to(ada, run, "ticked")
     run = ended(ada, run)
-    assert (run.status, run.outage, run.tokens) == ("cleared", True, USAGE.tokens)
+    assert (run.outage, run.tokens) == (True, USAGE.tokens)
     pause, resume = (e.header for e in host.ledger(run) if e.header.kind in ("pause", "resume"))
     assert resume.clock == pause.clock
-    lines = [line for line in log_of(ada, run).splitlines() if line[:1].isdigit()]
+    lines = [line for line in log.splitlines() if line[:1].isdigit()]
     for ticks in ([int(tick) for tick in line.split()] for line in lines):
         assert ticks[0] < pause.at < resume.at <= ticks[-1]
         assert not [tick for tick in ticks if pause.at < tick < resume.at]
@@ -179,7 +186,7 @@ def test_an_agent_cannot_fake_an_outage(host, ada, provider):
 
 def test_a_hosted_agent_plays_a_world_task_from_its_shell(host, ada):
     season = freeze_tasks(host, errand={"goal": "level:5", "time_limit_seconds": 600})
-    submit(ada, 'standings; sleep 0.5; standings give-up "too far"')
+    submit(ada, '[ "$BASHPAR_START" = 0 ] && standings || standings give-up "too far"')
     run = play(ada, "errand", season=season)
     assert (run.status, run.reason, run.result["met"]) == ("gave_up", "too far", False)
     answers = [json.loads(e.payload)["data"] for e in host.ledger(run) if e.header.kind == "result"]

@@ -140,7 +140,7 @@ def test_a_build_reaches_only_the_listed_registries_and_its_work_reaches_the_run
             try {unlisted.url}/; try -L {mirror}/moved; try -x {mirror} {unlisted.url}/
             try -px {mirror} {unlisted.url}/; try -d upload {mirror}/; id -u
         """  # noqa: E501
-        submit(ada, "linked; cat tried; solve", build=build)
+        submit(ada, "[ $BASHPAR_START = 1 ] && solve; linked; cat tried", build=build)
     assert (index.asked, files.asked) == (["/simple/tool/", "/moved"], ["/tool.sh?v=1"])
     assert unlisted.asked == []
     assert log_of(ada, play(ada)).startswith("the tool works\n000 302 403 000 403 1000\n")

@@ -1,3 +1,4 @@
+import itertools
 import threading
 
 import pytest
@@ -214,11 +215,9 @@ def test_many_characters_take_one_query_and_keep_their_own_clocks_and_watches(re
     def record(_connection, _cursor, statement, *_):
         queries.append(statement)
 
-    sql.event.listen(sql.Engine, "before_cursor_execute", record)
-    try:
-        samples = reader.sample(subjects)
-    finally:
-        sql.event.remove(sql.Engine, "before_cursor_execute", record)
+    for database in reader._characters, reader._world:
+        sql.event.listen(database.engine, "before_cursor_execute", record)
+    samples = reader.sample(subjects)
     assert len(queries) == 1
     assert {guid: (s.money, s.play_seconds) for guid, s in samples.items()} == {
         guid: (n, n) for n, guid in enumerate(guids)
@@ -231,7 +230,7 @@ def test_a_sample_never_sees_half_a_save(mariadb_realm):
     realm, guids = mariadb_realm, [mariadb_realm.create() for _ in range(20)]
 
     def play():
-        for n in range(1, 101):
+        for n in itertools.takewhile(lambda _: not enough.is_set(), itertools.count(1)):
             realm.execute(
                 schema.characters.update().where(schema.characters.c.guid.in_(guids)).values(xp=n),
                 schema.character_queststatus_rewarded.insert().values(
@@ -239,16 +238,19 @@ def test_a_sample_never_sees_half_a_save(mariadb_realm):
                 ),
             )
 
-    server, seen = threading.Thread(target=play), set()
-    with realm.reader() as reader:
-        look(reader, guids[0])
-        server.start()
-        while server.is_alive():
-            samples = reader.sample(dict.fromkeys(guids, Subject(0))).values()
-            moments = {n for sample in samples for n in (sample.total_xp, sample.quest_count)}
-            assert len(moments) == 1
-            seen |= moments
-    assert len(seen) > 2
+    server, enough, seen = threading.Thread(target=play), threading.Event(), set()
+    server.start()
+    try:
+        with realm.reader() as reader:
+            while len(seen) < 30:
+                assert server.is_alive()
+                samples = reader.sample(dict.fromkeys(guids, Subject(0))).values()
+                moments = {n for sample in samples for n in (sample.total_xp, sample.quest_count)}
+                assert len(moments) == 1
+                seen |= moments
+    finally:
+        enough.set()
+        server.join()
 
 
 def test_the_readers_connection_cannot_write(realm, reader):
