@@ -7,6 +7,7 @@ import json
 import time
 from statistics import median
 
+import msgspec
 import sqlalchemy as sql
 
 from bashpar.rules.samples import Sample, Watch
@@ -73,7 +74,7 @@ def time_sampling():
 
 
 def rescore(rules, stored):
-    return world_result(rules, (Sample.from_payload(json.loads(line)) for line in stored))
+    return world_result(rules, (msgspec.json.decode(line, type=Sample) for line in stored))
 
 
 def time_scoring():

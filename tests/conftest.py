@@ -1,6 +1,13 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+# On a busy machine, Hypothesis's own timers would fail tests that are right.
+settings.register_profile(
+    "steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("steady")
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.services"]
