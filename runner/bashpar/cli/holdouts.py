@@ -139,7 +139,9 @@ def _book(route: str, request: ScheduleRequest, *, wait: bool, as_json: bool) ->
 def _when_over(client: Client, view: ScheduleView) -> ScheduleView:
     while view.state not in ("done", "cancelled") and not _needs_a_ruling(view):
         time.sleep(_POLL_S)
-        view = client.get(api_path("schedules", view.id), ScheduleView)
+        before, view = view.state, client.get(api_path("schedules", view.id), ScheduleView)
+        if view.state == "auditing" and before != "auditing":
+            say("Its runs are being audited; `bashpar runs show RUN` tells of a delay.", error=True)
     return view
 
 
