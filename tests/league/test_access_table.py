@@ -85,7 +85,8 @@ class Stage:
         ]
 
     def _play(self, kind):
-        command, guess, reason, nonce = (secrets.token_hex(8) for _ in range(4))
+        command, guess, reason = (secrets.token_hex(8) for _ in range(3))
+        nonce = "" if kind == "holdout" else secrets.token_hex(8)
         mode, wait_for = "ranked" if kind == "live" else kind, self.league.wait_for
         course = "sealed" if kind == "holdout" else "one"
         asked = Application(

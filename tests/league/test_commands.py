@@ -125,6 +125,17 @@ def test_a_closed_season_is_exported_and_retargeted(server, command, tmp_path):
     assert season in command("season", "freeze", "next.toml", "--seeds", "1")
 
 
+def test_a_retarget_shows_each_dial(server, command):
+    courses = {"main": tiny_course("riddle", target_to_par=0)}
+    season = new_season(server, courses=courses, rules={"repeat_window_hours": 0})
+    for entrant in "abcde":
+        record_official(server, season, entrant, -3)
+    command("season", "close", season)
+    assert "riddle digits 16 to 40 20 25 +0.00" in " ".join(
+        command("season", "retarget", season).split()
+    )
+
+
 def test_the_warning_comes_only_before_a_baseline(server, capsys):
     season, ada = new_season(server), server.entrant()
     warn_of_baseline(ada, "main", season, yes=False)

@@ -9,14 +9,13 @@ import typer
 
 from bashpar.cli.connection import connect, local_server
 from bashpar.cli.main import new_app
-from bashpar.cli.options import AsJson
+from bashpar.cli.options import AsJson, Role, Tier
 from bashpar.cli.output import print_json, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, save_login, saved_login
 from bashpar.errors import BashparError
 from bashpar.home import home_folder, write_private
-from bashpar.rules.access import Role, Tier
 from bashpar.tables import moment
 
 Days = Annotated[float, typer.Option(min=0.001, help="Until the code expires.")]

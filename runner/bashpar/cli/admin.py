@@ -7,12 +7,11 @@ import typer
 from bashpar.cli.accounts import Days, print_invite
 from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
-from bashpar.cli.options import AsJson, Limit, Offset, RunId
+from bashpar.cli.options import AsJson, Limit, Offset, Role, RunId, Tier
 from bashpar.cli.output import print_json, print_table, say
 from bashpar.cli.runs import print_runs
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
-from bashpar.rules.access import Role, Tier
 from bashpar.tables import Table, moment
 
 admin = new_app("Manage entrants, settle held runs, and read the admins' log.")

@@ -1,8 +1,12 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+# As in `rules.access`, whose package takes too long to import.
+Role = Literal["entrant", "auditor", "admin"]
+Tier = Literal["free", "member", "unlimited"]
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]

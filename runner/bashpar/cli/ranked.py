@@ -1,15 +1,17 @@
 """What every command that plays does before a ranked run, and before its repeat."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from bashpar.cli.output import say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.league.summary import RunSummary
 from bashpar.wire import RunView
+
+if TYPE_CHECKING:
+    from bashpar.league.summary import RunSummary
 
 
 def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bool) -> None:
@@ -27,7 +29,7 @@ def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bo
         typer.confirm("Start it?", abort=True, err=True)
 
 
-def worth_repeating(run: RunView | RunSummary) -> bool:
+def worth_repeating(run: "RunView | RunSummary") -> bool:
     """Say so if it isn't: a repeat that has nothing to confirm stops the run from ranking."""
     passed = run.result is not None or (run.card and any(room.cleared for room in run.card.rooms))
     if passed and run.mode == "ranked" and run.status != "void":
