@@ -23,8 +23,6 @@ from bashpar.worlds.judge import Judge
 from bashpar.worlds.reader import Subject, WorldDatabaseAwayError
 from bashpar.worlds.saves import Catalogue, Save, Saves
 
-_WORKER = "bashpar.worlds.builtin.worker"
-
 
 class Description(msgspec.Struct):
     how_to_play: str
@@ -84,7 +82,7 @@ class Islands:
 
     async def _load(self, sources_sha256: str, image: str | None) -> Island:
         sources = json.loads(await patiently(self._core.blobs.get, sources_sha256))
-        code = Code(sources | {"bashpar/kit/worker.py": f"from {_WORKER} import *"}, image)
+        code = Code(sources, image)
         described, _ = await self._core.referees.call(code, "describe", None)
         description = msgspec.convert(described, Description, str_keys=True)
         saves = await asyncio.to_thread(self._new_saves, description.catalogue)

@@ -33,4 +33,7 @@ def pinned_game(pin: TaskPin) -> str:
 def game_sources() -> dict[str, str]:
     """Return the installed built-in world and the kit, by the paths that a sandbox imports."""
     paths = (PACKAGE / "worlds/builtin").glob("*.py")
-    return kit_sources() | {f"bashpar/worlds/builtin/{p.name}": read_text(p) for p in paths}
+    game = {f"bashpar/worlds/builtin/{path.name}": read_text(path) for path in paths}
+    # The manager calls a sandbox at the kit's worker, so the game's takes that one's place.
+    game["bashpar/kit/worker.py"] = game.pop("bashpar/worlds/builtin/worker.py")
+    return kit_sources() | game
