@@ -116,6 +116,8 @@ class Hosting:
             # A CLI that finds the MCP server slow starts without its tools.
             await self._mcp.load()
         resumed = ROLE in run.row.containers
+        if resumed and gateway:
+            await gateway.resume(await patiently(self._history, run.id))
         sandbox = await run.reattach(ROLE) if resumed else await self._start(run, agent)
         door = RelayedServer(Door(calls, self._mcp, gateway, log))
         await sandbox.listen(harnesses.PORT, door.accept)
@@ -145,8 +147,6 @@ class Hosting:
             outage_limit_s=run.rules.outage_seconds,
         )
         run.closers.push_async_callback(gateway.aclose)
-        if ROLE in run.row.containers:
-            await gateway.resume(await patiently(self._history, run.id))
         return supervisor, gateway
 
     def _history(self, run_id: str) -> History:
