@@ -1,6 +1,7 @@
 import json
 import math
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -147,12 +148,6 @@ def test_the_rules_say_what_ranks():
     assert WorldRules("score:5", 60, hardcore=True).ranking == "xp"
 
 
-@pytest.mark.parametrize("payload", [{}, [], {"play_seconds": "1"}, {"play_seconds": 1, "won": 1}])
-def test_a_payload_of_another_shape_is_refused(payload):
-    with pytest.raises(InvalidError, match="not a judge's sample"):
-        Sample.from_payload(payload)
-
-
 @settings(derandomize=True, deadline=None)
 @given(
     st.sampled_from([HARDCORE, WorldRules("score:9000", 3000), WorldRules("skill:1:99", 3000)]),
@@ -166,8 +161,8 @@ def test_the_audit_and_the_chart_agree_with_live_play(rules, moves, stride):
         samples.append(at(seconds, xp, dead=luck == 50, skills=((1, luck),)))
         tally.add(samples[-1])
         live = tally.result()
-        stored = json.loads(json.dumps([sample.to_payload() for sample in samples]))
-        assert world_result(rules, map(Sample.from_payload, stored)) == live
+        stored = json.dumps([sample.to_payload() for sample in samples])
+        assert world_result(rules, msgspec.json.decode(stored, type=list[Sample])) == live
         curve = xp_by_time([*samples[:-1:stride], samples[-1]], live)
         assert curve[-1] == (live.play_seconds, live.xp_earned)
         assert curve[0] == (0, 0) or not live.play_seconds

@@ -1,11 +1,9 @@
 """What the judge saw of one character at one moment."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import msgspec
-
-from bashpar.errors import InvalidError
 
 
 @dataclass(frozen=True)
@@ -56,11 +54,3 @@ class Sample(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         """Return the sample as JSON values, without the fields that are at their defaults."""
         payload: dict[str, Any] = msgspec.to_builtins(self)
         return payload
-
-    @classmethod
-    def from_payload(cls, payload: object) -> Self:
-        """Raise InvalidError unless the payload has the shape that `to_payload` gives."""
-        try:
-            return msgspec.convert(payload, cls)
-        except msgspec.ValidationError as error:
-            raise InvalidError(f"not a judge's sample: {error}") from None
