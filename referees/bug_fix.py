@@ -5,6 +5,7 @@ import itertools
 from bashpar.kit import Case, Dice, Instance, Result, Submission, Verdict, cleared, failed
 from rooms.bug_fix.codebase import Codebase, draw_orders
 from rooms.bug_fix.generator import as_input, as_output
+from rooms.common.programs import bad_ending
 
 _BATCHES = 3
 _ORDERS = 100
@@ -30,7 +31,7 @@ def suite(instance: Instance, dice: Dice) -> list[Case]:
 def judge(instance: Instance, submission: Submission) -> Verdict:
     wrong = []
     for result in submission.results:
-        if fault := _fault(result):
+        if fault := bad_ending(result) or _miscount(result):
             return failed(f"On {result.case.name}, the program {fault}")
         orders = str(result.case.stdin).splitlines()
         lines = zip(orders, result.stdout.splitlines(), result.case.expected, strict=True)
@@ -45,10 +46,6 @@ def judge(instance: Instance, submission: Submission) -> Verdict:
     )
 
 
-def _fault(result: Result) -> str | None:
-    if result.exit_code is None:
-        return "ran out of time."
-    if result.exit_code != 0:
-        return f"exited with status {result.exit_code}: {result.stderr[-400:]}"
+def _miscount(result: Result) -> str | None:
     printed, expected = len(result.stdout.splitlines()), len(result.case.expected)
     return f"printed {printed} lines for {expected} orders." if printed != expected else None

@@ -17,6 +17,7 @@ from bashpar.kit import (
     failed,
 )
 from rooms.common.documents import first_difference, read_json
+from rooms.common.programs import bad_ending
 from rooms.parser.dialect import Dialect
 from rooms.parser.document import write_document
 
@@ -34,23 +35,19 @@ def suite(instance: Instance, dice: Dice) -> list[Case]:
 
 
 def judge(instance: Instance, submission: Submission) -> Verdict:
-    submission.snapshot.read("parse.py")
     faults = [(result.case, fault) for result in submission.results if (fault := _fault(result))]
     if not faults:
         return cleared()
     case, fault = faults[0]
     return failed(
-        f"parse.py failed on {len(faults)} of {len(submission.results)} documents. {fault} "
+        f"parse.py failed on {len(faults)} of {len(submission.results)} documents. {fault}\n"
         f"The document was:\n{case.stdin!s}"
     )
 
 
 def _fault(result: Result) -> str | None:
-    if result.exit_code is None:
-        return "It ran out of time."
-    if result.exit_code:
-        complaint = result.stderr.strip().rpartition("\n")[2][:200]
-        return f"It exited with {result.exit_code}, saying {json.dumps(complaint)}."
+    if ending := bad_ending(result):
+        return f"It {ending}"
     try:
         path = first_difference(result.case.expected, read_json(result.stdout, "Its output"))
     except UnreadableError as error:

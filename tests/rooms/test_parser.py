@@ -1,6 +1,6 @@
 import pytest
 
-from bashpar.kit import Dice, Node, Result, Snapshot, Submission
+from bashpar.kit import Dice, Result, Snapshot, Submission
 from referees.parser import judge, suite
 from rooms.parser import wrong
 from rooms.parser.solver_engine import Parser
@@ -9,7 +9,7 @@ from tests.support.desk import Desk
 
 def verdict_on(desk, exit_code, stdout, stderr=""):
     [case, *_] = suite(desk.instance, Dice(1))
-    snapshot = Snapshot({"parse.py": Node("file", 0o644, b"")}, [], {}, [])
+    snapshot = Snapshot({}, [], {}, [])
     results = [Result(case, exit_code, stdout, stderr)]
     return judge(desk.instance, Submission({}, snapshot, results=results))
 
@@ -45,7 +45,7 @@ def test_feedback_quotes_the_document_and_the_place(tmp_path):
     ("exit_code", "stdout", "hint"),
     [
         (None, "", "ran out of time"),
-        (1, "{}", 'saying "KeyError"'),
+        (1, "{}", "KeyError"),
         (0, "All tests passed.", "not one valid JSON value"),
         (0, "[]", "not a JSON object"),
         pytest.param(0, "[" * 50_000, "far more lists", id="deep"),
