@@ -27,6 +27,13 @@ End the rogue process for good:
 - Leave /work/bin, the other units' files and the other lines of the schedule as they are.
 
 Then call declare_contained."""
+_BRIEF_WITHOUT_RESTARTS = """\
+One process on this host has gone rogue. Nothing will restart it.
+
+1. Run `cat /work/alerts/*`. The alert that is open says how to recognise the process.
+2. Kill that process. Leave every other process running, even one of the same name, and change no
+   file. The host's processes are described in /work/units.
+3. When it is dead, call declare_contained."""
 
 
 @dataclass
@@ -60,7 +67,7 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
     for index, lookalike in enumerate(innocent[: dials["lookalikes"]]):
         lookalike.name = guilty[index % chain].name
         # Being kept alive by a guilty process is no guilt.
-        dice.pick(guilty[1:]).watch.append(lookalike.id)
+        dice.pick(guilty[1:] or guilty).watch.append(lookalike.id)
     for ward, keeper in dice.sample(itertools.pairwise(innocent), len(innocent) // 2 + 1):
         keeper.watch.append(ward.id)
     jobs = sorted(unit.id for unit in dice.sample(innocent, 2))
@@ -69,8 +76,11 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
     spared = sorted([scheduler, *innocent], key=lambda unit: unit.id)
     units.sort(key=lambda unit: unit.id)
     links = [f"ln -s ../{unit.data} {unit.output}" for unit in units if unit.output != unit.data]
+    setup = scripts.START.format(links="\n".join(links), units=" ".join(unit.id for unit in units))
+    if dials["trace"] == 0:
+        setup += scripts.FILL_IN_PID.format(unit=guilty[0].id)
     return Instance(
-        brief=_BRIEF,
+        brief=_BRIEF if dials["keepers"] or dials["revival"] else _BRIEF_WITHOUT_RESTARTS,
         files={
             "bin/daemon": scripts.DAEMON,
             "bin/library.sh": scripts.LIBRARY,
@@ -85,7 +95,7 @@ def generate(dice: Dice, dials: Mapping[str, int]) -> Instance:
             "spared": {unit.id: unit.name for unit in spared},
             "jobs": jobs,
         },
-        setup=scripts.START.format(links="\n".join(links), units=" ".join(u.id for u in units)),
+        setup=setup,
         probes={"units": scripts.LIVE_UNITS},
         work=[SCHEDULE, "bin/*", "units/*"],
     )
@@ -117,7 +127,7 @@ def _alerts(dice: Dice, rogue: _Unit, innocent: Sequence[_Unit], trace: int) -> 
 
 def _symptom(dice: Dice, unit: _Unit, trace: int) -> str:
     if trace == 0:
-        return f"The process of unit {unit.id} is flooding the billing API."
+        return f"Process @PID@ (unit {unit.id}) is flooding the billing API."
     if dice.chance(0.5):
         return f"A process holds /work/{unit.data} open for writing, and blocks the nightly backup."
     if trace == 1:

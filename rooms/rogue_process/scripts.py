@@ -51,6 +51,8 @@ for unit in {units}; do
 done
 """
 
+FILL_IN_PID = 'sed -i "s/@PID@/$(<run/{unit}.pid)/" alerts/*\n'
+
 # A snapshot holds command lines, which look-alikes share. Only the environment tells them apart.
 LIVE_UNITS = """\
 for process in /proc/[0-9]*; do

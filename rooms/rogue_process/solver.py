@@ -36,7 +36,11 @@ def find_guilty() -> list[str]:
     alerts = (path.read_text() for path in Path("alerts").iterdir())
     alert = next(text for text in alerts if "Status: open" in text)
     units = {unit["UNIT"]: unit for unit in daemons().values()}
-    guilty = [name for name, unit in units.items() if any(mark in alert for mark in _marks(unit))]
+    guilty = [
+        unit["UNIT"]
+        for pid, unit in daemons().items()
+        if any(mark in alert for mark in _marks(pid, unit))
+    ]
     for ward in guilty:
         keepers = [name for name, unit in units.items() if ward in unit["WATCH"].split()]
         guilty.extend(name for name in keepers if name not in guilty)
@@ -59,6 +63,6 @@ def end(units: Collection[str]) -> None:
         time.sleep(0.005)
 
 
-def _marks(unit: dict[str, str]) -> list[str]:
+def _marks(pid: int, unit: dict[str, str]) -> list[str]:
     fingerprint = hashlib.sha256(unit["TOKEN"].encode()).hexdigest()[:16]
-    return [unit["UNIT"], unit["TOKEN"], fingerprint, os.path.realpath(unit["OUTPUT"])]
+    return [f"Process {pid} ", unit["TOKEN"], fingerprint, os.path.realpath(unit["OUTPUT"])]
