@@ -5,6 +5,7 @@ import pytest
 from bashpar.content import shipped
 from bashpar.courses.pack import room_names
 from bashpar.courses.scaffold import new_room
+from bashpar.errors import InvalidError
 
 GENERATOR, REFEREE = "rooms/demo/generator.py", "referees/demo.py"
 SOLVER, WRONG, MANIFEST = "rooms/demo/solver.py", "rooms/demo/wrong.py", "rooms/demo/room.toml"
@@ -99,6 +100,7 @@ async def test_a_new_room_passes_and_progress_counts_each_seed_and_level(check, 
         broken("step 1 of 1 must be cleared", (SOLVER, '"cents": cents', '"cents": cents + 1')),
         broken("step 1 of 2 must be accepted", (GENERATOR, EVIDENCE, EVIDENCE + "minimal=2,")),
         broken("doesn't fit the goal: cents", (SOLVER, '"cents": cents', '"cents": str(cents)')),
+        broken("must return its arguments", (SOLVER, "    return {", "    raise SystemExit  # {")),
         broken("FileNotFoundError", (SOLVER, "payments.log", "answer.txt")),
         broken("doing nothing", (REFEREE, RIGHT, f"{RIGHT} or not submission.args['cents']")),
         broken("junk arguments", (REFEREE, RIGHT, f"{RIGHT} or submission.args['cents'] < 0")),
@@ -131,6 +133,12 @@ async def test_a_room_without_a_near_miss_fails(check, pack):
     edit(pack, (WRONG, "def near_miss", "def far_miss"))
     [problem] = await check(pack, "demo")
     assert "rooms/demo/wrong.py: no function near_miss" in problem
+
+
+async def test_a_syntax_error_among_the_wrong_solvers_names_its_line(check, pack):
+    edit(pack, (WRONG, "def near_miss(", "def near miss("))
+    with pytest.raises(InvalidError, match=r"rooms/demo/wrong\.py:8: "):
+        await check(pack, "demo")
 
 
 async def test_a_fault_at_one_level_is_reported_once_and_only_there(check, pack):
@@ -175,6 +183,12 @@ async def test_a_broken_program_room_fails_with_its_reason(check, program_pack, 
 @pytest.mark.parametrize("name", room_names(shipped()))
 async def test_each_shipped_room_passes_at_every_level(check, name):
     assert await check(shipped(), name, every_level=True) == []
+
+
+@pytest.mark.parametrize("revival", [0, 2])
+async def test_a_rogue_without_keepers_is_sound_among_lookalikes(check, revival):
+    dials = {"keepers": 0, "revival": revival, "trace": 0, "lookalikes": 2}
+    assert await check(shipped(), "rogue_process", dials=dials) == []
 
 
 @pytest.mark.slow

@@ -44,6 +44,7 @@ def test_an_existing_referee_is_never_replaced(pack):
             "dials.refunds: default must be from low to high",
         ),
         (MANIFEST, "cents = 0", 'cents = "0"', "goal: example must fit args: cents"),
+        (MANIFEST, "report_demo", "Report", "use up to 48 lowercase letters"),
         (MANIFEST, "report_demo", "bash", "taken by a built-in tool; pick another"),
         (GENERATOR, "from collections import Counter", "import numpy", "numpy can't be pinned"),
         (GENERATOR, "from collections import Counter", "import rooms.demo.solver", "be pinned"),

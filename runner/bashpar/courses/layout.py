@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -25,26 +24,22 @@ class Listed(msgspec.Struct):
     size: int
 
 
-class _Generated(msgspec.Struct):
+class _Described(msgspec.Struct, frozen=True):
     brief: str
     digest: str
     minimal: int
     setup: str
     probes: dict[str, str]
     runs_program: bool
+
+
+class _Generated(_Described, frozen=True):
     nodes: list[Listed]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(_Described, frozen=True):
     """The part of an instance that isn't secret."""
 
-    brief: str
-    digest: str
-    minimal: int
-    setup: str
-    probes: dict[str, str]
-    runs_program: bool
     nodes: dict[str, Node]
 
 

@@ -8,9 +8,15 @@ from jsonschema.exceptions import best_match
 from pydantic import Field, model_validator
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, suggest
+from bashpar.files import Strict, matching, suggest
 
-Identifier = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,47}$")]
+Identifier = Annotated[
+    str,
+    matching(
+        r"[a-z][a-z0-9_]{0,47}",
+        "up to 48 lowercase letters, digits and underscores, starting with a letter",
+    ),
+]
 RESERVED_TOOLS = ("bash", "read_file", "write_file", "give_up", "room", "submit", "open_run")
 
 

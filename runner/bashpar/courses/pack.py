@@ -63,11 +63,13 @@ def kit_sources() -> dict[str, str]:
     return {f"bashpar/kit/{path.name}": read_text(path) for path in paths}
 
 
-def parse_python(source: str) -> ast.Module:
+def parse_python(source: str, *, origin: str) -> ast.Module:
     # Python 3.11 fails with a SystemError if a collection lets another thread parse meanwhile.
     gc.disable()
     try:
         return ast.parse(source)
+    except SyntaxError as error:
+        raise InvalidError(f"{origin}:{error.lineno}: {error.msg}") from None
     finally:
         gc.enable()
 
@@ -94,11 +96,7 @@ def _with_imports(pack: Path, roots: list[str]) -> dict[str, str]:
 
 
 def _imported_files(pack: Path, path: str, source: str) -> Iterator[str]:
-    try:
-        tree = parse_python(source)
-    except SyntaxError as error:
-        raise InvalidError(f"{pack / path}:{error.lineno}: {error.msg}") from None
-    for node in ast.walk(tree):
+    for node in ast.walk(parse_python(source, origin=str(pack / path))):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         where = f"{pack / path}:{node.lineno}"

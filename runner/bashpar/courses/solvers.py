@@ -23,7 +23,8 @@ print("\\n" + json.dumps(args))
 
 
 def wrong_solvers(room: RoomSource) -> list[str]:
-    tree = parse_python(room.solvers.get(f"rooms/{room.name}/wrong.py", ""))
+    path = f"rooms/{room.name}/wrong.py"
+    tree = parse_python(room.solvers.get(path, ""), origin=path)
     functions = (node.name for node in tree.body if isinstance(node, ast.FunctionDef))
     return [name for name in functions if not name.startswith("_")]
 
@@ -47,7 +48,13 @@ def solver_args(exit_code: int | None, output: str) -> dict[str, Any]:
     """Read the goal's arguments from the output of a solver's command."""
     if exit_code != 0:
         raise RoomError(f"the solver failed: {output[-1500:] or 'it ran out of time'}")
-    args = json.loads(output.rstrip().rpartition("\n")[2])
+    try:
+        args = json.loads(output.rstrip().rpartition("\n")[2])
+    except ValueError:
+        raise RoomError(
+            "the solver must return its arguments, not exit or leave a process printing; "
+            f"its output ends: {output[-300:]!r}"
+        ) from None
     if not isinstance(args, dict):
         raise RoomError(f"the solver returned {args!r}, not the goal's arguments as a dict")
     return args
