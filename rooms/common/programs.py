@@ -10,6 +10,5 @@ def bad_ending(result: Result) -> str | None:
     if result.exit_code is None:
         return "ran out of time."
     if result.exit_code != 0:
-        complaint = result.stderr.strip()[-_COMPLAINT_CHARACTERS:]
-        return f"exited with status {result.exit_code}, saying:\n{complaint or '(nothing)'}"
+        return f"exited with status {result.exit_code}: {result.stderr[-_COMPLAINT_CHARACTERS:]}"
     return None
