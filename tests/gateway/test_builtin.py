@@ -5,6 +5,7 @@ from dataclasses import astuple
 import pytest
 
 from bashpar.agents.builtin import APIS, Agent, HttpError, RefusedError, Tokens
+from bashpar.agents.builtin.loop import FIRST_STEP
 from bashpar.agents.builtin.models import Chat
 from tests.support.provider import USAGE, Call, Reply, call
 
@@ -59,11 +60,18 @@ async def test_it_clears_a_course_and_counts_as_the_gateway_does(served, provide
     assert run.calls == ["bash", "answer", "answer", "answer"]
     assert provider.asked[2].results == ['ls\n{"exit_code": 3}', '{"verdict": "failed"}']
     assert [item["content"] for item in provider.asked[3].items if item["role"] != "system"] == [
-        "Room 2.\n\nGoal tool: answer"
+        "Room 2." + FIRST_STEP.format("answer")
     ]
     counted = sum((turn.tokens for turn in turns), Tokens())
     assert astuple(counted) == astuple(served.run.usage)[:4]
     assert counted.cache_read == 4 * USAGE.cache_read
+
+
+@pytest.mark.parametrize("temperature", [None, 0, 0.2])
+def test_a_temperature_is_sent_only_if_given(provider, temperature):
+    provider.script = [*CLEAR]
+    Agent(Chat(provider.url, "mock", temperature=temperature), print).play(TwoRooms())
+    assert provider.asked[0].body.get("temperature") == temperature
 
 
 def test_long_output_keeps_its_start_and_end(provider):

@@ -51,6 +51,9 @@ def run(
     key_env: Annotated[str | None, typer.Option(help="The variable that holds the key.")] = None,
     effort: Annotated[str | None, typer.Option(help="Reasoning effort, such as high.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="For each reply.")] = None,
+    temperature: Annotated[
+        float | None, typer.Option(min=0, max=2, help="A small model needs a low one, such as 0.2.")
+    ] = None,
     turns: Annotated[int, typer.Option(min=1, help="For each room.")] = Agent.turns_per_room,
     output_chars: Annotated[
         int, typer.Option(min=100, help="How much of each output the model sees.")
@@ -73,7 +76,8 @@ def run(
     preset = _PROVIDERS[provider]
     # A provider's key goes to another address only when it is named.
     key = _key(key_env or (None if base_url else preset.key_env))
-    chosen = APIS[api or preset.api](base_url or preset.base_url, model, key, effort, max_tokens)
+    address = base_url or preset.base_url
+    chosen = APIS[api or preset.api](address, model, key, effort, max_tokens, temperature)
     _try_out(chosen, ranked=ranked)
 
     def play(client: Client, opened: Run) -> _Played:

@@ -16,6 +16,8 @@ Exploring is free. Every call of a goal tool counts against your score, and repe
 costs extra, so look at the evidence and check your work first. Only tool calls have any effect.
 Call give_up only when you are sure that you can't clear the room: it ends the whole run."""
 NUDGE = "The room isn't cleared yet. Go on by calling a tool."
+# A small model calls whichever tool it read of last.
+FIRST_STEP = "\n\nKeep the goal tool, {}, for when the work is done. Start with a bash call."
 FORGOTTEN = "\n\n(Your earliest steps in this room are left out to save space.)"
 GIVE_UP: Json = {
     "name": "give_up",
@@ -119,7 +121,7 @@ class _Conversation:
     def next_turn(self, model: Model) -> Turn:
         tools = [tool for tool in self.room["tools"] if tool["name"] != GIVE_UP["name"]]
         goals = ", ".join(tool["name"] for tool in tools if tool["goal"])
-        brief = self.room["brief"] + (f"\n\nGoal tool: {goals}" if goals else "")
+        brief = self.room["brief"] + (FIRST_STEP.format(goals) if goals else "")
         while True:
             opening = _user(brief + (FORGOTTEN if self.forgot else ""))
             messages = [opening, *(message for step in self.steps for message in step)]

@@ -48,6 +48,7 @@ class Model(ABC):
     key: str | None = field(default=None, repr=False)
     effort: str | None = None
     max_tokens: int | None = None
+    temperature: float | None = None
     timeout_s: float | None = 1800
 
     def ask(
@@ -56,6 +57,8 @@ class Model(ABC):
         """Raise HttpError if no usable reply comes."""
         path, fields = self._request(system, list(messages), tools)
         body = {"model": self.name} | {name: value for name, value in fields.items() if value}
+        if self.temperature is not None:
+            body["temperature"] = self.temperature
         url = self.base_url.rstrip("/") + path
         reply = fetch(url, body, self._headers(), timeout_s=self.timeout_s, patient=patient)
         try:
