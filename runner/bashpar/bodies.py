@@ -1,10 +1,11 @@
 """Bodies over ASGI: bounded, strict reading of requests, and the shapes of replies."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Receive, Send
 
 from bashpar.errors import BashparError, InvalidError, TooLargeError, UnauthorizedError
 from bashpar.wire import CallRequest
@@ -41,7 +42,11 @@ def parse_json(body: bytes, *, allow_nul: bool = False) -> Any:
         raise _too_deep() from None
     except ValueError as error:
         raise InvalidError(f"the body isn't JSON in UTF-8: {error}") from None
-    check_json(value, allow_nul=allow_nul)
+    # A usual call is too short, and has too few brackets, to pass a limit.
+    if not (
+        allow_nul and len(body) < MAX_VALUES and body.count(b"{") + body.count(b"[") <= MAX_DEPTH
+    ):
+        check_json(value, allow_nul=allow_nul)
     return value
 
 
@@ -69,16 +74,16 @@ def _too_deep() -> InvalidError:
     return InvalidError(f"the limit for nesting in JSON is {MAX_DEPTH} levels")
 
 
-async def read_call(scope: Scope, receive: Receive) -> tuple[CallRequest, str | None]:
-    """Return a request's call and its idempotency key."""
-    headers = dict(scope["headers"])
-    body = await read_body(receive, headers.get(b"content-length"), CALL_BYTES)
+def parse_call(body: bytes) -> CallRequest:
     try:
-        request = msgspec.convert(parse_json(body, allow_nul=True), CallRequest)
+        return msgspec.convert(parse_json(body, allow_nul=True), CallRequest)
     except msgspec.ValidationError as error:
         raise InvalidError(f"a call is {{tool, args}}: {str(error)[:200]}") from None
+
+
+def idempotency_key(headers: Mapping[bytes, bytes]) -> str | None:
     key = headers.get(b"idempotency-key")
-    return request, None if key is None else key.decode("latin-1")
+    return None if key is None else key.decode("latin-1")
 
 
 async def send_json(send: Send, value: object) -> None:

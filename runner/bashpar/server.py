@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, cast
 
 import uvicorn
 import uvloop
 
 from bashpar.api.app import create_app
 from bashpar.api.http import Http
-from bashpar.api.runs import CallShortcut
 from bashpar.errors import UnavailableError
 from bashpar.service import Service
 from bashpar.settings import Settings
@@ -35,9 +35,9 @@ class Server:
         self.app = create_app(settings, self.url, duties=duties)
         add_site(self.app)
         config = uvicorn.Config(
-            CallShortcut(self.app),
+            self.app,
             proxy_headers=False,
-            http=Http,
+            http=cast(Any, lambda **options: Http(self.app.state.desk, **options)),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -18,7 +18,7 @@ class OpenRequest:
     """The open one by default."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class CallRequest:
     tool: str
     args: dict[str, Any] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class RoomView:
     minimal: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Left:
     calls: int
     seconds: int | None
@@ -96,7 +96,7 @@ class RunView:
     """A world task's."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CallReply:
     seq: int
     head: str

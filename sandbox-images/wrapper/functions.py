@@ -36,6 +36,7 @@ def load(request: Head) -> Head:
 def apply(jobs: Jobs, request: Head, argument: bytes) -> None:
     """Answer with what `module.function(argument)` returns, or its traceback and exit code 1."""
     output, output_end = os.pipe()
+    os.set_blocking(output, False)
     try:
         pid = os.fork()
         if not pid:
@@ -51,7 +52,7 @@ def apply(jobs: Jobs, request: Head, argument: bytes) -> None:
 def _in_child(request: Head, argument: bytes, output_end: int) -> NoReturn:
     exit_code = 1
     try:
-        signal.set_wakeup_fd(-1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.setsid()
         os.dup2(output_end, 3)
         os.closerange(4, resource.getrlimit(resource.RLIMIT_NOFILE)[0])

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 import time
 
 from wrapper.loop import READ, READ_BYTES, Link, Loop, Outbox
-from wrapper.processes import Births, Freezer, Process, memory_kills, pending_signals, send
+from wrapper.processes import (
+    Births,
+    Freezer,
+    Process,
+    child_signals,
+    memory_kills,
+    pending_signals,
+    send,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +39,7 @@ class Shell:
     def __init__(self, program: str, environment: dict[str, str]) -> None:
         command_end, self.command = os.pipe()
         self.output, output_end = os.pipe()
+        os.set_blocking(self.output, False)
         try:
             self.pid = os.posix_spawn(
                 program,
@@ -42,6 +52,7 @@ class Shell:
                     (os.POSIX_SPAWN_DUP2, command_end, 3),
                 ],
                 setsid=True,
+                setsigmask=(),
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             )
         except OSError:
@@ -50,6 +61,16 @@ class Shell:
         finally:
             os.close(command_end)
             os.close(output_end)
+
+    def run(self, loop: Loop, command: bytes) -> None:
+        if len(command) > select.PIPE_BUF:
+            Outbox(loop, self.command, lambda: os.close(self.command)).write([command])
+            return
+        try:  # noqa: SIM105  (contextlib is slow to import)
+            os.write(self.command, command)
+        except BrokenPipeError:
+            pass
+        os.close(self.command)
 
     def discard(self) -> None:
         os.close(self.command)
@@ -88,16 +109,17 @@ class Jobs:
         self._bash = "/bin/bash-static" if os.path.exists("/bin/bash-static") else "/bin/bash"
         self._running: dict[int, Job] = {}
         self._sessions: set[int] = set()
+        self._exposed: list[int] = []
+        """The spares that the last command could have signalled."""
         self._top_up_at = float("inf")
         self._births = Births()
         self._memory_kills = memory_kills()
-        self._wakeups, wakeup_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(wakeup_end, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._wakeups = child_signals()
         loop.watch(self._wakeups, READ, self._on_child_signal)
 
     def bash(self, request: Head, command: bytes) -> None:
         self._reap()
+        self._drop_signalled_spares()
         notice = b""
         if not self.spares and not self._add_spare():
             self.reset()
@@ -107,16 +129,16 @@ class Jobs:
             raise OSError("no process can be started")
         shell = self.spares.pop(next(iter(self.spares)))
         job = Job(request, shell.output, self._births.now())
-        job.take(notice)
+        if notice:
+            job.take(notice)
         # A command that stops every process could catch a shell half started, and us with it.
         self._top_up_at = float("inf")
-        Outbox(self._loop, shell.command, lambda: os.close(shell.command)).write([command])
         self.follow(shell.pid, job)
+        shell.run(self._loop, command)
 
     def follow(self, pid: int, job: Job) -> None:
+        """The job's output must be set not to block."""
         self._running[pid] = job
-        if job.output is not None:
-            os.set_blocking(job.output, False)
 
     def reset(self) -> None:
         """Kill everything but the room's own processes."""
@@ -125,6 +147,7 @@ class Jobs:
 
     def top_up(self) -> None:
         self._top_up_at = float("inf")
+        self._drop_signalled_spares()
         if not self._freezer.depth:
             while len(self.spares) < _SPARES and self._add_spare():
                 pass
@@ -137,17 +160,18 @@ class Jobs:
         """Do what is due: end overdue jobs and start spares. Return when more will be due."""
         if self._freezer.depth:
             return float("inf")
+        now, due = time.monotonic(), float("inf")
         for pid, job in list(self._running.items()):
-            if job.watch_at <= time.monotonic():
+            if job.watch_at <= now:
                 self._watch(job)
-            if job.deadline <= time.monotonic() and pid in self._running:
+            if job.deadline <= now and pid in self._running:
                 del self._running[pid]
                 self._kill_family(pid, job)
                 self._finish(job, None)
-        if self._top_up_at <= time.monotonic():
+            due = min(due, job.deadline, job.watch_at)
+        if self._top_up_at <= now:
             self.top_up()
-        due = (min(job.deadline, job.watch_at) for job in self._running.values())
-        return min([self._top_up_at, *due])
+        return min(due, self._top_up_at)
 
     def _watch(self, job: Job) -> None:
         job.watch_at = float("inf")
@@ -179,8 +203,8 @@ class Jobs:
 
     def _drop_signalled_spares(self) -> None:
         """After a `kill -1`, the next command may arrive before we hear what became of a spare."""
-        if not self._freezer.depth:
-            for pid in [pid for pid in self.spares if pending_signals(pid)]:
+        while self._exposed and not self._freezer.depth:
+            if (pid := self._exposed.pop()) in self.spares and pending_signals(pid):
                 send(pid, signal.SIGKILL)
                 self.spares.pop(pid).discard()
 
@@ -202,7 +226,7 @@ class Jobs:
             elif job := self._running.pop(pid, None):
                 code = os.waitstatus_to_exitcode(status)
                 self._finish(job, code if code >= 0 else 128 - code)
-                self._drop_signalled_spares()
+                self._exposed = list(self.spares)
                 self._plan_top_up()
             elif shell := self.spares.pop(pid, None):
                 shell.discard()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import signal
 import time
@@ -48,6 +49,15 @@ class Births:
     def now(self) -> tuple[int, int]:
         last_pid = int(os.pread(self._loadavg, 128, 0).split()[-1])
         return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // self._tick_ns, last_pid
+
+
+def child_signals() -> int:
+    """Return a descriptor that is readable after a SIGCHLD. Children must unblock that signal."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    # The C library's set of signals is 128 bytes, of which the kernel reads the first word.
+    mask = (ctypes.c_uint64 * 16)(1 << signal.SIGCHLD - 1)
+    fd: int = ctypes.CDLL(None).signalfd(-1, mask, os.O_NONBLOCK | os.O_CLOEXEC)
+    return fd
 
 
 def pending_signals(pid: int) -> int:

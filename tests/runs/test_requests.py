@@ -2,6 +2,8 @@
 
 import base64
 import json
+import re
+import socket
 import threading
 
 import httpx2
@@ -18,7 +20,7 @@ from bashpar.errors import (
     UnauthorizedError,
 )
 from tests.support.backends import QUICKEST
-from tests.support.league import League
+from tests.support.league import League, eventually
 
 
 @pytest.fixture(scope="module")
@@ -158,3 +160,54 @@ def test_a_new_installation_offers_practice_in_the_gym(tmp_path):
         assert entrant.open_run().view().season == "gym"
         with pytest.raises(ConflictError, match="season freeze"):
             entrant.open_run(mode="ranked")
+
+
+def raw_call(entrant, run, command, more=b""):
+    body = bash_with(json.dumps(command).encode())
+    line = b"POST /v1/runs/%b/calls HTTP/1.1\r\nhost: x\r\n" % run.id.encode()
+    token = b"authorization: Bearer %b\r\n" % entrant.token.encode()
+    return b"%b%b%bcontent-length: %d\r\n\r\n%b" % (line, token, more, len(body), body)
+
+
+def connect(entrant):
+    return socket.create_connection(("127.0.0.1", int(entrant.url.rpartition(":")[2])), 60)
+
+
+@pytest.mark.parametrize("piece", [1, 50, 10_000])
+def test_pipelined_calls_are_answered_in_order_however_they_arrive(entrant, run, piece):
+    requests = [
+        raw_call(entrant, run, "sleep 0.1; echo 1"),
+        raw_call(entrant, run, "echo 2"),
+        raw_call(entrant, run, "echo 3", b"expect: 100-continue\r\n"),
+        raw_call(entrant, run, "echo 4", b"connection: close\r\n"),
+    ]
+    sent = b"".join(requests)
+    with connect(entrant) as connection:
+        for start in range(0, len(sent), piece):
+            connection.sendall(sent[start : start + piece])
+        replies = connection.makefile("rb").read()
+    assert re.findall(rb'"output":"(\d)', replies) == [b"1", b"2", b"3", b"4"]
+
+
+def test_a_call_runs_to_its_end_without_its_caller_and_half_a_call_never_starts(entrant, run):
+    with connect(entrant) as connection:
+        connection.sendall(raw_call(entrant, run, "touch /tmp/half" + " " * 9)[:-5])
+    with connect(entrant) as connection:
+        connection.sendall(raw_call(entrant, run, "sleep 0.1; touch /tmp/whole"))
+    eventually(lambda: run.read_file("/tmp/whole").exit_code == 0)
+    assert run.read_file("/tmp/half").exit_code == 1
+
+
+@pytest.mark.parametrize("padding", [0, 100_000])
+def test_short_and_long_calls_get_the_same_answers(entrant, run, padding):
+    def answer(body, **headers):
+        reply = post(entrant, f"/v1/runs/{run.id}/calls", body + b" " * padding, **headers)
+        assert reply.headers["content-type"] == "application/json"
+        return reply.status_code, reply.json()
+
+    written = b'{"tool": "write_file", "args": {"path": "/tmp/nul", "content": "a\\u0000"}}'
+    first = answer(written, **{"idempotency-key": f"padded {padding}"})
+    assert first[0] == 200 and run.read_file("/tmp/nul").output == "a\0"
+    assert answer(written, **{"idempotency-key": f"padded {padding}"})[1]["seq"] == first[1]["seq"]
+    assert answer(written, authorization="Bearer wrong")[0] == 401
+    assert "{tool, args}" in answer(b"[]")[1]["detail"]

@@ -1,60 +1,35 @@
-"""uvicorn's HTTP, with a limit on headers and one packet for a small reply."""
+"""uvicorn's HTTP, with a limit on headers and a shortcut for tool calls."""
 
 import asyncio
+import logging
+import re
 from typing import Any, cast
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import msgspec
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from bashpar.api.callers import bearer_token
+from bashpar.api.desk import Desk
+from bashpar.bodies import idempotency_key, parse_call, problem_response
+from bashpar.errors import BashparError
+
+logger = logging.getLogger(__name__)
 
 _HEADER_BYTES = 64 << 10
-
-
-class _PairedWrites:
-    """Holds a reply's head until its body follows, or the loop turns.
-
-    Written apart, they cost the server two sends and wake the client twice.
-    """
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._held: bytes | None = None
-        self._call_soon = asyncio.get_running_loop().call_soon
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if self._held is None:
-            self._held = data
-            self._call_soon(self._flush)
-        else:
-            self._flush(data)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self, *more: bytes) -> None:
-        held, self._held = self._held, None
-        if held is not None and not self.is_closing():
-            self._transport.writelines([held, *more])
+_SHORT_BODY_BYTES = 64 << 10
+"""Up to here, uvicorn reads on without waiting for the body to be taken."""
+_CALLS_PATH = re.compile(rb"/v1/runs/([0-9a-f]+)/calls")
+_OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
+_encode = msgspec.json.Encoder().encode
 
 
 class Http(HttpToolsProtocol):
     _header_bytes = 0
     _in_headers = False
 
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.transport = cast(asyncio.Transport, _PairedWrites(transport))
-
-    def on_message_begin(self) -> None:
-        self._header_bytes, self._in_headers = 0, True
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._in_headers = False
-        super().on_headers_complete()
+    def __init__(self, desk: Desk, **options: Any) -> None:
+        super().__init__(**options)
+        self.desk = desk
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -63,3 +38,79 @@ class Http(HttpToolsProtocol):
             self._header_bytes += len(data)
             if self._header_bytes > _HEADER_BYTES:
                 self.send_400_response(f"the limit for headers is {_HEADER_BYTES >> 10} KB")
+
+    def on_message_begin(self) -> None:
+        self._header_bytes, self._in_headers = 0, True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._in_headers = False
+        found = _CALLS_PATH.fullmatch(self.url)
+        if found and self._is_plain(headers := dict(self.headers)):
+            self.cycle = cast(Any, _ShortCall(self, found[1].decode(), headers))
+        else:
+            super().on_headers_complete()
+
+    def _is_plain(self, headers: dict[bytes, bytes]) -> bool:
+        """Anything else takes the route `call_tool`, which does the same more slowly."""
+        return (
+            self.parser.get_method() == b"POST"
+            and 0 < int(headers.get(b"content-length", 0)) <= _SHORT_BODY_BYTES
+            and self.parser.should_keep_alive()
+            and self.parser.get_http_version() == "1.1"
+            and not (self.expect_100_continue or self.flow.write_paused or b"upgrade" in headers)
+            and (self.cycle is None or self.cycle.response_complete)
+        )
+
+
+class _ShortCall:
+    """Takes the place of uvicorn's request cycle. ASGI and FastAPI would double a call's time."""
+
+    # uvicorn reads and sets these.
+    body = b""
+    more_body = keep_alive = True
+    disconnected = response_started = response_complete = False
+
+    def __init__(self, http: Http, run_id: str, headers: dict[bytes, bytes]) -> None:
+        self._http, self._run_id, self._headers = http, run_id, headers
+
+    @property
+    def message_event(self) -> "_ShortCall":
+        return self
+
+    def set(self) -> None:
+        """Called for each piece of the body, at its end, and when the connection is lost."""
+        if not (self.more_body or self.response_started):
+            self.response_started = True
+            self._http.tasks.add(self._http.loop.create_task(self._serve()))
+
+    async def _serve(self) -> None:
+        http, headers = self._http, self._headers
+        try:
+            token = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
+            call = parse_call(self.body), idempotency_key(headers)
+            body = _encode(await http.desk.call(token, self._run_id, *call))
+            self._reply(_OK % len(body), [], body)
+        except BashparError as error:
+            refusal = problem_response(error)
+            self._reply(STATUS_LINE[error.status], refusal.raw_headers, bytes(refusal.body))
+        except Exception:
+            logger.exception("a call of run %s failed", self._run_id)
+            self.keep_alive = False
+            self._reply(STATUS_LINE[500], [(b"content-length", b"0")], b"")
+        finally:
+            http.tasks.discard(asyncio.current_task(http.loop))
+
+    def _reply(self, head: bytes, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
+        http, self.response_complete = self._http, True
+        if self.disconnected or http.transport.is_closing():
+            return
+        for header in http.server_state.default_headers + headers:
+            head += b"%b: %b\r\n" % header
+        if self.keep_alive:
+            # One write is one packet, and wakes the client once.
+            http.transport.write(b"%b\r\n%b" % (head, body))
+            http.on_response_complete()
+        else:
+            http.transport.write(b"%bconnection: close\r\n\r\n%b" % (head, body))
+            http.transport.close()

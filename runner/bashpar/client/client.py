@@ -83,10 +83,13 @@ class Client:
         path: str,
         body: object,
         shape: type[T],
-        headers: Mapping[str, str] | None = None,
+        key: str | None = None,
     ) -> T:
-        """Send bytes as they are and anything else as JSON; read the reply as JSON of a shape."""
-        content = self._transport.fetch(method, path, _encoded(body), headers or {})
+        """Send bytes as they are and anything else as JSON; read the reply as JSON of a shape.
+
+        With an idempotency key, the request is sent again if its fate is unknown.
+        """
+        content = self._transport.fetch(method, path, _encoded(body), key)
         try:
             return msgspec.json.decode(content or b"null", type=shape)
         except ValueError as error:
@@ -153,7 +156,7 @@ class Run:
     ) -> CallReply:
         """Make a call exactly once, however often the network makes it necessary to send it."""
         request = CallRequest(tool, dict(args or {}))
-        once = {"Idempotency-Key": key or os.urandom(12).hex()}
+        once = key or os.urandom(12).hex()
         reply = self._client.request("POST", self._calls_path, request, CallReply, once)
         self._keep_receipt(reply.seq, reply.head)
         self.status = reply.status

@@ -5,7 +5,7 @@ A general HTTP client spends longer on a request than the server does on a whole
 
 import select
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from urllib.parse import SplitResult
 
 import httptools
@@ -15,9 +15,12 @@ _READ_BYTES = 1 << 16
 
 
 class Connection:
-    """Every method raises OSError if the server can't be reached, or its answer is broken."""
+    """Every method raises OSError if the server can't be reached, or its answer is broken.
 
-    def __init__(self, server: SplitResult) -> None:
+    Headers are given as the lines that are sent.
+    """
+
+    def __init__(self, server: SplitResult, headers: str) -> None:
         secure = server.scheme == "https"
         address = server.hostname, server.port or (443 if secure else 80)
         self._socket = socket.create_connection(address, _CONNECT_TIMEOUT_S)
@@ -29,7 +32,8 @@ class Connection:
             context = ssl.create_default_context()
             self._socket = context.wrap_socket(self._socket, server_hostname=server.hostname)
         self._socket.settimeout(None)
-        self._server = server
+        self._root = server.path.rstrip("/")
+        self._headers = f"Host: {server.netloc}\r\n{headers}"
         self._parser = httptools.HttpResponseParser(self)
         self._idle = select.poll()
         self._idle.register(self._socket, select.POLLIN)
@@ -43,13 +47,14 @@ class Connection:
         """An idle connection is readable only when the server has closed it."""
         return self._complete and not self._chunks and not self._idle.poll(0)
 
-    def ask(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> None:
+    def ask(self, method: str, path: str, headers: str, body: bytes) -> None:
         """Send a request, and read as far as the response's status and headers."""
-        lines = [f"{method} {self._server.path.rstrip('/')}{path} HTTP/1.1"]
-        lines += [f"Host: {self._server.netloc}", f"Content-Length: {len(body)}"]
-        lines += [f"{name}: {value}" for name, value in headers.items()]
+        head = (
+            f"{method} {self._root}{path} HTTP/1.1\r\n"
+            f"{self._headers}{headers}Content-Length: {len(body)}\r\n\r\n"
+        )
         self.status, self.retry_after, self._complete = 0, b"", False
-        self._socket.sendall(b"%b\r\n\r\n%b" % ("\r\n".join(lines).encode(), body))
+        self._socket.sendall(head.encode() + body)
         while not self.status:
             self._receive()
 
@@ -60,6 +65,12 @@ class Connection:
             if self._complete:
                 return
             self._receive()
+
+    def whole_body(self) -> bytes:
+        while not self._complete:
+            self._receive()
+        chunks, self._chunks = self._chunks, []
+        return b"".join(chunks)
 
     def close(self) -> None:
         self._socket.close()

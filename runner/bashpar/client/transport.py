@@ -1,7 +1,7 @@
 """Requests to one server: a pool of kept-alive connections, and waiting when told to."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -29,17 +29,15 @@ class Transport:
             known = False
         if not known or not self._server.hostname:
             raise InvalidError(f"{url!r} is not a server's address; try http://HOST:PORT")
-        if token:
-            _require_plain("the token", token)
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._headers = f"Authorization: Bearer {_plain('the token', token)}\r\n" if token else ""
         self._idle: list[Connection] = []
         self._has_answered = False
 
-    def fetch(self, method: str, path: str, body: bytes, headers: Mapping[str, str]) -> bytes:
-        return self._send(method, path, body, headers, self._whole)
+    def fetch(self, method: str, path: str, body: bytes, key: str | None) -> bytes:
+        return self._send(method, path, body, key, self._whole)
 
     def stream(self, method: str, path: str, body: bytes) -> Iterator[bytes]:
-        connection = self._send(method, path, body, {}, lambda connection: connection)
+        connection = self._send(method, path, body, None, lambda connection: connection)
         try:
             yield from connection.body()
         except OSError as failure:
@@ -56,13 +54,12 @@ class Transport:
         method: str,
         path: str,
         body: bytes,
-        headers: Mapping[str, str],
+        key: str | None,
         read: Callable[[Connection], T],
     ) -> T:
-        repeatable = method == "GET" or "Idempotency-Key" in headers
-        for name, value in ("the path", path), *headers.items():
-            _require_plain(name, value)
-        headers = {**self._headers, **headers}
+        repeatable = method == "GET" or key is not None
+        headers = "" if key is None else f"Idempotency-Key: {_plain('the key', key)}\r\n"
+        _plain("the path", path)
         deadline = None
         while True:
             connection, wait_s = None, _RECONNECT_S
@@ -88,7 +85,7 @@ class Transport:
             time.sleep(wait_s)
 
     def _whole(self, connection: Connection) -> bytes:
-        content = b"".join(connection.body())
+        content = connection.whole_body()
         self._idle.append(connection)
         return content
 
@@ -97,7 +94,7 @@ class Transport:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                return Connection(self._server)
+                return Connection(self._server, self._headers)
             if connection.reusable:
                 return connection
             connection.close()
@@ -109,6 +106,7 @@ class Transport:
             connection.close()
 
 
-def _require_plain(name: str, value: str) -> None:
+def _plain(name: str, value: str) -> str:
     if not (value.isascii() and value.isprintable()):
         raise InvalidError(f"{name} holds characters that HTTP can't carry")
+    return value

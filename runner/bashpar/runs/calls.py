@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
-from dataclasses import dataclass
 from typing import Any, cast
+
+import msgspec
 
 from bashpar.errors import (
     BashparError,
@@ -25,7 +26,7 @@ from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import FencedError
-from bashpar.wire import CallReply, Left, RoomView
+from bashpar.wire import CallReply, Left, RoomView, Tool
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +38,7 @@ _REFUSALS: dict[str, type[BashparError]] = {
 }
 
 
-@dataclass(slots=True)
-class Recorded:
+class Recorded(msgspec.Struct):
     entry: Entry
     data: Answered | Judged
 
@@ -84,6 +84,7 @@ def _require_same(first: Called, again: Called) -> None:
 class Calls:
     def __init__(self, run: LiveRun) -> None:
         self.run = run
+        self._loop = asyncio.get_running_loop()
         self._goal_turn = asyncio.Lock()
         self._used_keys: set[str] = set()
         self._pending: dict[str, tuple[Called, asyncio.Task[Recorded]]] = {}
@@ -101,9 +102,9 @@ class Calls:
         except RunOverError:
             await self._settle()
             raise RunOverError(run.play.status) from None
-        run.core.metrics.call_seconds[recorded.entry.header.kind].observe(
-            time.perf_counter() - began
-        )
+        # Soon, so that the reply goes out first.
+        histogram = run.core.metrics.call_seconds[recorded.entry.header.kind]
+        self._loop.call_soon(histogram.observe, time.perf_counter() - began)
         if run.ending or not run.taking_calls.is_set():
             await self._settle()
         if run.ending:
@@ -135,7 +136,10 @@ class Calls:
         else:
             self._admit(key)
             task = self._start(self._make(called, key), called, key)
-        await asyncio.wait([task])
+        # As `asyncio.wait` would, for less: if we are cancelled, the task isn't.
+        done = self._loop.create_future()
+        task.add_done_callback(lambda _: done.cancelled() or done.set_result(None))
+        await done
         if task.cancelled():
             raise FencedError
         return task.result()
@@ -160,7 +164,7 @@ class Calls:
     def _start(
         self, work: Coroutine[Any, Any, Recorded], called: Called, key: str | None
     ) -> asyncio.Task[Recorded]:
-        task = asyncio.create_task(work)
+        task = self._loop.create_task(work)
         self.run.in_flight.add(task)
         if key is not None:
             self._pending[key] = called, task
@@ -177,7 +181,8 @@ class Calls:
     async def _make(self, called: Called, key: str | None) -> Recorded:
         if self.run.ending:
             raise RunOverError(self.run.play.status)
-        if not self._is_goal(called.tool):
+        tool = self._tool(called.tool)
+        if not (tool and tool.goal):
             return await self._carry_out(await self._record_call(called, key), called, key)
         # One at a time, so that each is judged knowing the last and none follows the run's end.
         async with self._goal_turn:
@@ -190,8 +195,11 @@ class Calls:
         async with self._goal_turn:
             return await self._carry_out(entry, called, key)
 
-    def _is_goal(self, tool: str) -> bool:
-        return any(each.goal and each.name == tool for each in self.run.game.room().tools)
+    def _tool(self, name: str) -> Tool | None:
+        for tool in self.run.game.room().tools:
+            if tool.name == name:
+                return tool
+        return None
 
     async def _record_call(self, called: Called, key: str | None) -> Entry:
         run = self.run
@@ -201,8 +209,7 @@ class Calls:
             run.end_soon("out_of_budget", f"the limit of {MAX_STORED_BYTES >> 30} GB was stored")
         if run.ending:
             raise RunOverError(run.play.status)
-        room = run.game.room()
-        tool = next((each for each in room.tools if each.name == called.tool), None)
+        room, tool = run.game.room(), self._tool(called.tool)
         # The meta is public, so it names only tools that exist.
         meta = {"tool": tool and tool.name, "goal": bool(tool and tool.goal), "room": room.index}
         if key is not None:

@@ -1,14 +1,14 @@
 """What a run needs from the thing being played: a course of rooms, or a world task."""
 
-from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import msgspec
 
 from bashpar.rules.entries import Answered, Judged
 from bashpar.wire import RoomView, Tool
 
 
-@dataclass(slots=True)
-class Call:
+class Call(msgspec.Struct):
     """A call that is durable in the ledger."""
 
     seq: int
@@ -18,10 +18,9 @@ class Call:
     args: dict[str, Any]
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct):
     data: Answered | Judged
-    meta: dict[str, Any] = field(default_factory=dict)
+    meta: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
 class Game(Protocol):

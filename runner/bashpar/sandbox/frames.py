@@ -24,7 +24,8 @@ STREAM_CHUNK_BYTES = 1 << 16
 _FRAME_BYTES = 1 << 18
 _PREFIX = struct.Struct(">B?I")
 _START, _END = 0xB5, 0xFF
-_encode_json = json.JSONEncoder(separators=(",", ":")).encode
+_encode_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode_json = json.JSONDecoder().raw_decode
 
 RESYNC = bytes(_PREFIX.size + _FRAME_BYTES + 1)
 
@@ -38,13 +39,18 @@ def pack(head: Head, *parts: bytes) -> bytes:
 
 
 def encode(head: Head, body: bytes = b"") -> list[bytes]:
-    message = memoryview(pack(head, body))
-    frames = []
+    packed = pack(head, body)
+    if len(packed) <= _FRAME_BYTES:
+        return [_frame(packed, more=False)]
+    message, frames = memoryview(packed), []
     for start in range(0, len(message), _FRAME_BYTES):
         chunk = message[start : start + _FRAME_BYTES]
-        more = start + _FRAME_BYTES < len(message)
-        frames.append(b"".join([_PREFIX.pack(_START, more, len(chunk)), chunk, b"\xff"]))
+        frames.append(_frame(chunk, more=start + _FRAME_BYTES < len(message)))
     return frames
+
+
+def _frame(chunk: bytes | memoryview, *, more: bool) -> bytes:
+    return b"%b%b%c" % (_PREFIX.pack(_START, more, len(chunk)), chunk, _END)
 
 
 def marker_frame(marker: str) -> bytes:
@@ -88,7 +94,7 @@ class Decoder:
         message, self._message = self._message, bytearray()
         try:
             line_end = message.index(b"\n")
-            head = json.loads(message[:line_end].decode())
+            head = _decode_json(message[:line_end].decode())[0]
         except (ValueError, RecursionError) as error:
             raise FrameError("a message doesn't start with a line of JSON") from error
         if not isinstance(head, dict):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
+
+import msgspec
 
 from bashpar.kit import Node
 from bashpar.sandbox.backend import SandboxWreckedError
@@ -26,8 +27,7 @@ class RefusedError(Exception):
     """The sandbox is fine, but its state didn't allow this: a full disk, too many files."""
 
 
-@dataclass(frozen=True, slots=True)
-class CommandResult:
+class CommandResult(msgspec.Struct, frozen=True, gc=False):
     exit_code: int | None
     """None when the command was killed at its deadline."""
     output: bytes

@@ -3,9 +3,9 @@
 import asyncio
 import sqlite3
 import time
-from dataclasses import dataclass
 from itertools import groupby
 
+import msgspec
 from sqlalchemy import exc, insert
 from sqlmodel import col, select
 
@@ -27,8 +27,7 @@ class FencedError(UnavailableError):
         super().__init__("the run is moving to another manager; try again")
 
 
-@dataclass(slots=True)
-class _Queued:
+class _Queued(msgspec.Struct):
     row: tuple[str, int, str, str | None, bytes, bytes | None]
     durable: asyncio.Future[None]
 
@@ -41,6 +40,7 @@ class LedgerWriter:
         self._loop = asyncio.get_running_loop()
         self._queue: list[_Queued] = []
         self._busy = False
+        self._last_run = ""
         self._slow_commit: asyncio.Task[None] | None = None
         # A synced SQLite commit takes less time than a hop to a thread, so it runs on the loop.
         self._direct: sqlite3.Connection | None = None
@@ -63,15 +63,18 @@ class LedgerWriter:
     def append(self, entry: Entry, idempotency_key: str | None) -> asyncio.Future[None]:
         """Queue an entry behind all earlier ones. The future may raise FencedError."""
         header = entry.header
-        row = (
-            *(header.run, header.seq, header.kind),
-            *(idempotency_key, entry.header_bytes, entry.payload),
-        )
-        self._queue.append(_Queued(row, self._loop.create_future()))
+        row = header.run, header.seq, header.kind, idempotency_key
+        queued = _Queued((*row, entry.header_bytes, entry.payload), self._loop.create_future())
+        self._queue.append(queued)
+        alone, self._last_run = self._last_run == header.run, header.run
         if not self._busy:
             self._busy = True
-            self._loop.call_soon(self._flush)
-        return self._queue[-1].durable
+            # A turn of the loop lets other runs join the commit, and is wasted if none is calling.
+            if alone:
+                self._flush()
+            else:
+                self._loop.call_soon(self._flush)
+        return queued.durable
 
     def close(self) -> None:
         if self._slow_commit:

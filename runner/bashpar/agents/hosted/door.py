@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from bashpar.agents.hosted.launcher import CHUNK_BYTES, LOG_PATH
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.mcp_http import McpEndpoint
-from bashpar.bodies import CALL_BYTES, parse_json, read_body, read_call, send_json
+from bashpar.bodies import CALL_BYTES, idempotency_key, parse_call, parse_json, read_body, send_json
 from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
 from bashpar.runs.calls import Calls
 from bashpar.runs.manager import give_up
@@ -45,8 +45,9 @@ class Door:
         if route == ("GET", self._run_path):
             return await view_of(run)
         if route == ("POST", f"{self._run_path}/calls"):
-            request, key = await read_call(scope, receive)
-            return await self._calls.call(request.tool, request.args, key)
+            headers = dict(scope["headers"])
+            call = parse_call(await read_body(receive, headers.get(b"content-length"), CALL_BYTES))
+            return await self._calls.call(call.tool, call.args, idempotency_key(headers))
         if route == ("POST", f"{self._run_path}/give-up"):
             body = parse_json(await read_body(receive, None, CALL_BYTES))
             try:
