@@ -47,9 +47,17 @@ class Race:
                 samples[name] += self._ask(name, workload, options)
         return samples
 
+    def short_turns(self, names, rounds, **options):
+        """Time calls in one sandbox each. The machine's speed drifts within seconds."""
+        for name in names:
+            self._ask(name, "calls", options)
+        samples = self.turns(names, "more", rounds)
+        for name in names:
+            self._ask(name, "stop", {})
+        return samples
+
     def medians(self, names, workload, rounds=ROUNDS, **options):
-        samples = self.turns(names, workload, rounds, **options)
-        return {name: median(each) for name, each in samples.items()}
+        return _medians(self.turns(names, workload, rounds, **options))
 
     def report(self, work, seconds, base, goal, ours="ours"):
         ratio = seconds[ours] / seconds[base]
@@ -79,19 +87,23 @@ class Race:
         return self._stack.enter_context(subprocess.Popen(command, text=True, **pipes))
 
 
+def _medians(samples):
+    return {name: median(each) for name, each in samples.items()}
+
+
 def calls(race):
-    slow = race.medians(SLOW_PEERS, "calls", 1, count=30, paced=False)
     for work, count, paced, goal in (
-        ("back to back", 400, False, 0.75),
-        ("with a pause", 60, True, 0.5),
+        ("back to back", 50, False, 0.75),
+        ("with a pause", 10, True, 0.5),
     ):
-        seconds = race.medians(("ours", "swe-rex"), "calls", count=count, paced=paced)
-        race.report(f"one call, {work}", seconds | slow, "swe-rex", goal)
+        samples = race.short_turns(("ours", "swe-rex"), 80, count=count, paced=paced)
+        samples |= race.short_turns(SLOW_PEERS, 6, count=5, paced=paced)
+        race.report(f"one call, {work}", _medians(samples), "swe-rex", goal)
 
 
 def loaded(race):
     with alone.other_runs(race.server.entrant()):
-        samples = race.turns(("ours", "swe-rex"), "calls", count=200, paced=True)
+        samples = race.short_turns(("ours", "swe-rex"), 200, count=10, paced=True)
     p99 = {name: quantiles(each, n=100)[-1] for name, each in samples.items()}
     race.report("one call, 99th percentile, under load", p99, "swe-rex", 1)
 

@@ -1,6 +1,7 @@
 """One contender in a process of its own: reads workloads from stdin and prints their samples."""
 
 import asyncio
+import inspect
 import json
 import sys
 import time
@@ -48,11 +49,22 @@ async def serve(name, *settings):
         open_box = partial(ours, Client(*settings))
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64))
     results, sys.stdout = sys.stdout, sys.stderr
+    ongoing = None
     for line in sys.stdin:
         workload, options = json.loads(line)
-        samples = await getattr(workloads, workload)(open_box, **options)
-        # A contender's clearing up is no part of the next one's time.
-        time.sleep(0.5)
+        if workload == "more":
+            samples = await anext(ongoing)
+        else:
+            work = (
+                ongoing.aclose()
+                if workload == "stop"
+                else getattr(workloads, workload)(open_box, **options)
+            )
+            if inspect.isasyncgen(work):
+                ongoing, work = work, anext(work)
+            samples = await work
+            # A contender's clearing up is no part of the next one's time.
+            time.sleep(0.5)
         print(json.dumps(samples), file=results, flush=True)
 
 

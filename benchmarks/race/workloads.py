@@ -60,11 +60,14 @@ async def first_result(open_box):
 
 
 async def calls(open_box, count, paced):
+    """Yield samples a few at a time from one sandbox, so that contenders can take short turns."""
     async with open_box() as box:
         await _echoes(box, 3, 0)
         # Whatever opening a sandbox set going is not this workload's to pay for.
         await asyncio.sleep(1)
-        return await _echoes(box, count, _PAUSE_S if paced else 0)
+        yield []
+        while True:
+            yield await _echoes(box, count, _PAUSE_S if paced else 0)
 
 
 async def throughput(open_box, boxes, seconds):

@@ -207,7 +207,8 @@ def test_short_and_long_calls_get_the_same_answers(entrant, run, padding):
 
     written = b'{"tool": "write_file", "args": {"path": "/tmp/nul", "content": "a\\u0000"}}'
     first = answer(written, **{"idempotency-key": f"padded {padding}"})
-    assert first[0] == 200 and run.read_file("/tmp/nul").output == "a\0"
+    assert first[0] == 200
+    assert run.read_file("/tmp/nul").output == "a\0"
     assert answer(written, **{"idempotency-key": f"padded {padding}"})[1]["seq"] == first[1]["seq"]
     assert answer(written, authorization="Bearer wrong")[0] == 401
     assert "{tool, args}" in answer(b"[]")[1]["detail"]
