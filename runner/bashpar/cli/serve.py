@@ -27,7 +27,7 @@ def serve(
     server = Server(settings, host, port, duties=True)
     # Both shorten the longest stalls of a call: a full collection, and a wait for another thread.
     gc.freeze()
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     ready: Future[Service] = Future()
     ready.add_done_callback(lambda _: logger.info("serving %s at %s", settings.home, server.url))
     uvloop.run(server.serve(ready))

@@ -3,6 +3,7 @@
 import os
 import secrets
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -16,6 +17,8 @@ from bashpar.store.tables.core import InstallationRow
 
 SQLITE_FILE = "bashpar.db"
 _WRITE_LOCK = 0xBA5B
+_BUSY_S = 30
+_TOO_BUSY = "the database is too busy; try again"
 
 
 class Database:
@@ -24,6 +27,8 @@ class Database:
     def __init__(self, home: Path, url: str | None = None, *, migrate: bool = True) -> None:
         self.engine = open_engine(home, url)
         self.is_sqlite = url is None
+        self.writing = threading.Lock()
+        """This process's writers queue here. SQLite would have them poll, with long sleeps."""
         if migrate:
             self._set_up()
         with self.read() as session:
@@ -38,7 +43,7 @@ class Database:
         except (exc.OperationalError, exc.InterfaceError) as error:
             raise UnavailableError(f"the database is unavailable: {error.orig}") from None
         except exc.TimeoutError:
-            raise UnavailableError("the database is too busy; try again") from None
+            raise UnavailableError(_TOO_BUSY) from None
 
     @contextmanager
     def write(self) -> Iterator[Session]:
@@ -46,10 +51,15 @@ class Database:
         lock = (
             "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
         )
-        with self.read() as session:
-            session.connection().execute(text(lock))
-            yield session
-            session.commit()
+        if not self.writing.acquire(timeout=_BUSY_S):
+            raise UnavailableError(_TOO_BUSY)
+        try:
+            with self.read() as session:
+                session.connection().execute(text(lock))
+                yield session
+                session.commit()
+        finally:
+            self.writing.release()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -77,7 +87,7 @@ def open_engine(home: Path, url: str | None) -> Engine:
     if not path.exists():
         os.close(os.open(path, os.O_CREAT, 0o600))
     address = URL.create("sqlite", database=str(path))
-    engine = create_engine(address, hide_parameters=True, connect_args={"timeout": 30})
+    engine = create_engine(address, hide_parameters=True, connect_args={"timeout": _BUSY_S})
     event.listen(engine, "connect", _configure_sqlite)
     return engine
 

@@ -18,6 +18,7 @@ from bashpar.store.tables.core import LedgerRow
 _COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload")
 _INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES "
 _ROW = "(?, ?, ?, ?, ?, ?)"
+_LONGEST_STALL_S = 0.025
 
 
 class FencedError(UnavailableError):
@@ -91,7 +92,8 @@ class LedgerWriter:
             self._slow_commit = self._loop.create_task(self._commit_in_thread(batch))
 
     def _commit_directly(self, batch: list[_Queued]) -> bool:
-        if self._direct is None:
+        # While the loop waits, the writer ahead of it has the interpreter to itself.
+        if self._direct is None or not self._database.writing.acquire(timeout=_LONGEST_STALL_S):
             return False
         try:
             # One statement is one transaction.
@@ -99,6 +101,8 @@ class LedgerWriter:
             self._direct.execute(_INSERT + ", ".join([_ROW] * len(batch)), values)
         except sqlite3.Error:
             return False
+        finally:
+            self._database.writing.release()
         return True
 
     async def _commit_in_thread(self, batch: list[_Queued]) -> None:
