@@ -138,7 +138,7 @@ class Calls:
             task = self._start(self._make(called, key), called, key)
         # As `asyncio.wait` would, for less: if we are cancelled, the task isn't.
         done = self._loop.create_future()
-        task.add_done_callback(lambda _: done.cancelled() or done.set_result(None))
+        task.add_done_callback(lambda _: None if done.cancelled() else done.set_result(None))
         await done
         if task.cancelled():
             raise FencedError

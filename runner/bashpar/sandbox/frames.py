@@ -50,7 +50,7 @@ def encode(head: Head, body: bytes = b"") -> list[bytes]:
 
 
 def _frame(chunk: bytes | memoryview, *, more: bool) -> bytes:
-    return b"%b%b%c" % (_PREFIX.pack(_START, more, len(chunk)), chunk, _END)
+    return b"".join([_PREFIX.pack(_START, more, len(chunk)), chunk, b"\xff"])
 
 
 def marker_frame(marker: str) -> bytes:

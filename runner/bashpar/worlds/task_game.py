@@ -4,8 +4,10 @@ import asyncio
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
+
+import msgspec
 
 from bashpar.rules.entries import Answered, End
 from bashpar.rules.samples import Sample
@@ -82,7 +84,8 @@ class TaskGame:
             return await self._venue.perform(call)
         if call.tool == "bash" and isinstance(command := call.args.get("command"), str):
             # The image's own folders are read-only. On the same line, so line numbers stay true.
-            call = replace(call, args=call.args | {"command": f"PATH={BIN}:$PATH; {command}"})
+            args = call.args | {"command": f"PATH={BIN}:$PATH; {command}"}
+            call = msgspec.structs.replace(call, args=args)
         return Answer(await perform_shell(self.sandbox, call))
 
     async def advance(self) -> None:
