@@ -7,6 +7,7 @@ import time
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import event
 from sqlmodel import SQLModel
 
 from bashpar.errors import InvalidError, UnavailableError
@@ -60,6 +61,19 @@ async def test_concurrent_runs_read_back_whole_and_in_order(writer, reader):
     for run, entries in chains.items():
         assert list(verify_chain(entry.line() for entry in reader.entries(run))) == entries
     assert [entry.header.seq for entry in reader.milestones("b", 1)] == [100, 200, 300, 400]
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_finding_the_milestones_passes_over_no_other_entry(database, writer, reader):
+    entries, steps = chain("a", 2000), []
+    await asyncio.gather(*(writer.append(entry, None) for entry in entries))
+
+    @event.listens_for(database.engine, "checkout")
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+
+    assert list(reader.milestones("a")) == entries[::100]
+    assert 0 < len(steps) < len(entries)
 
 
 async def test_a_second_writer_of_a_run_is_fenced_and_changes_nothing(writer, reader):

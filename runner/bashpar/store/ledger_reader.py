@@ -25,7 +25,14 @@ class LedgerReader:
 
     def milestones(self, run: str, start: int = 0, *, payloads: bool = True) -> Iterator[Entry]:
         """Yield only the open, room, verdict and end entries, without passing over the others."""
-        return self._where(run, start, payloads, text(MILESTONES))
+        # Asked for whole rows, newer versions of SQLite prefer the primary key to the small index.
+        seq = col(LedgerRow.seq)
+        query = select(seq).where(col(LedgerRow.run) == run, seq >= start, text(MILESTONES))
+        with self._database.read() as session:
+            positions = session.scalars(query.order_by(seq)).all()
+        for first in range(0, len(positions), _PAGE):
+            rows = _select(run, payloads).where(seq.in_(positions[first : first + _PAGE]))
+            yield from self._read_out(self._fetch(rows.order_by(seq)), payloads)
 
     def of_kind(self, run: str, kind: str) -> Iterator[Entry]:
         return self._where(run, 0, True, col(LedgerRow.kind) == kind)
@@ -77,15 +84,18 @@ class LedgerReader:
         query = _select(run, payloads).where(*conditions).order_by(col(LedgerRow.seq)).limit(_PAGE)
         while True:
             page = self._fetch(query.where(col(LedgerRow.seq) >= start))
-            for entry in page:
-                start = entry.header.seq + 1
-                if payloads and entry.payload is None:
-                    # A copy, so that the page doesn't keep every blob that it has passed.
-                    yield replace(entry, payload=self._blobs.get(entry.header.payload_sha256))
-                else:
-                    yield entry
+            yield from self._read_out(page, payloads)
             if len(page) < _PAGE:
                 return
+            start = page[-1].header.seq + 1
+
+    def _read_out(self, page: list[Entry], payloads: bool) -> Iterator[Entry]:
+        for entry in page:
+            if payloads and entry.payload is None:
+                # A copy, so that the page doesn't keep every blob that it has passed.
+                yield replace(entry, payload=self._blobs.get(entry.header.payload_sha256))
+            else:
+                yield entry
 
     def _fetch(self, query: Select[Any, Any]) -> list[Entry]:
         with self._database.read() as session:
