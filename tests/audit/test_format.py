@@ -60,8 +60,7 @@ def test_the_shipped_course_played_under_python_3_11_passes_under_3_13(quick_lea
 
     def under_3_13(*command):
         uv = shutil.which("uv") or max(ROOT.glob(".tools/uv-*/bin/uv"))
-        python = shutil.which("python3.13") or "3.13"
-        options = ["--quiet", "--frozen", "--no-dev", "--python", python]
+        options = ["--quiet", "--frozen", "--no-dev", "--python", "3.13"]
         environment = {
             "UV_PROJECT_ENVIRONMENT": str(tmp_path / "venv"),
             "BASHPAR_SANDBOX": QUICKEST,
