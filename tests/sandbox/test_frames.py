@@ -50,3 +50,10 @@ async def test_nonsense_from_a_wrapper_wrecks_its_own_run_only(junk):
     link = Link(backend=None, name="any")
     link.data_received(junk)
     assert isinstance(link.failure, SandboxWreckedError)
+
+
+def test_a_head_with_more_after_its_object_is_refused():
+    (frame,) = frames.encode({"id": "12"})
+    assert frames.Decoder().feed(frame) == [({"id": "12"}, b"")]
+    with pytest.raises(frames.FrameError, match="line of JSON"):
+        frames.Decoder().feed(frame.replace(b'"12"}', b'"1"}x'))

@@ -25,7 +25,6 @@ _FRAME_BYTES = 1 << 18
 _PREFIX = struct.Struct(">B?I")
 _START, _END = 0xB5, 0xFF
 _encode_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_decode_json = json.JSONDecoder().raw_decode
 
 RESYNC = bytes(_PREFIX.size + _FRAME_BYTES + 1)
 
@@ -94,7 +93,7 @@ class Decoder:
         message, self._message = self._message, bytearray()
         try:
             line_end = message.index(b"\n")
-            head = _decode_json(message[:line_end].decode())[0]
+            head = json.loads(message[:line_end].decode())
         except (ValueError, RecursionError) as error:
             raise FrameError("a message doesn't start with a line of JSON") from error
         if not isinstance(head, dict):
