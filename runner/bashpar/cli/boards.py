@@ -31,7 +31,7 @@ def board(
     with connect() as client:
         if as_csv or as_json:
             page = _fetch(client, name, season, course, offset, limit or _ALL_ROWS)
-            print_data(page, csv_table(page), as_json=as_json, as_csv=as_csv)
+            print_data(page, lambda: csv_table(page), as_json=as_json, as_csv=as_csv)
         else:
             print_board(client, name, season, course, offset, limit or _TERMINAL_ROWS)
 

@@ -88,7 +88,7 @@ def show(
     """Report every agent's result, tokens and cost."""
     with connect(admin=True) as client:
         view = client.get(api_path("schedules", schedule_id), ScheduleView)
-    if not print_data(view, entries_table(view), as_json=as_json, as_csv=as_csv):
+    if not print_data(view, lambda: entries_table(view), as_json=as_json, as_csv=as_csv):
         _print(view, as_json=False)
 
 

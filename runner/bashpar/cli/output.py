@@ -1,6 +1,7 @@
 """Printing: JSON for programs, and tables and text in which users' text stays text."""
 
 import sys
+from collections.abc import Callable
 
 import msgspec
 
@@ -31,14 +32,14 @@ def error_text(error: Exception) -> str:
     return printable("\n".join(lines), multiline=True)
 
 
-def print_data(value: object, sheet: Table, *, as_json: bool, as_csv: bool) -> bool:
+def print_data(value: object, sheet: Callable[[], Table], *, as_json: bool, as_csv: bool) -> bool:
     """Print the value as JSON or the sheet as CSV, and tell whether either was asked for."""
     if as_json and as_csv:
         raise InvalidError("choose one of --csv and --json")
     if as_json:
         print_json(value)
     elif as_csv:
-        sys.stdout.write(sheet.to_csv())
+        sys.stdout.write(sheet().to_csv())
     return as_json or as_csv
 
 

@@ -156,5 +156,5 @@ def _roster(found: list[Assignment]) -> Table:
 
 
 def _show(value: object, table: Table, as_json: bool, as_csv: bool = False) -> None:
-    if not print_data(value, table, as_json=as_json, as_csv=as_csv):
+    if not print_data(value, lambda: table, as_json=as_json, as_csv=as_csv):
         print_table(table)
