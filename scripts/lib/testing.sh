@@ -25,3 +25,12 @@ provide_images() {
     say "Building the images that the tests use"
     .venv/bin/python -m tests.support.images
 }
+
+# run_tests VENV PYTEST_ARGUMENT...
+run_tests() {
+    local venv=$1
+    shift
+    # One more than the cores, since a test spends much of its time waiting for a container.
+    "$venv/bin/pytest" --numprocesses $(($(getconf _NPROCESSORS_ONLN) + 1)) --maxprocesses 8 \
+        --dist loadfile "$@"
+}
