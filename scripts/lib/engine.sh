@@ -1,9 +1,11 @@
-# Provides a Docker engine and the Debian image that every other image is built on. Needs `.venv`.
+# Provides a Docker engine and the Debian image that every other image is built on.
+# The Python of an environment that holds bashpar.
+PROJECT_PYTHON=.venv/bin/python
 LOCAL_DEBIAN=bashpar-debian:bookworm
 HUB_DEBIAN=debian:bookworm-slim
 
 # with_client PYTHON: run a line with the client that the product itself would use.
-with_client() { .venv/bin/python -c "import docker; client = docker.from_env(); $1"; }
+with_client() { "$PROJECT_PYTHON" -c "import docker; client = docker.from_env(); $1"; }
 engine_answers() { with_client 'client.ping()' 2>/dev/null; }
 
 need_engine_packages() {
@@ -57,6 +59,8 @@ stop_engine() {
 
 # provide_engine: use the engine that answers, as it is; otherwise start a private one.
 provide_engine() {
+    # Without a working client, a healthy engine would look like one that doesn't answer.
+    "$PROJECT_PYTHON" -c 'import docker' || die "$PROJECT_PYTHON can't import Docker's client."
     if engine_answers; then return; fi
     [ "$(uname)" = Linux ] || die "no Docker engine answers. Start Docker and try again."
     # An engine told to have no bridge deletes docker0, even if that is another engine's.
