@@ -50,6 +50,13 @@ class BusyError(BashparError):
     retry_after_s = 2
 
 
+class InternalError(BashparError):
+    """A bug of ours stopped the request. It cost the entrant nothing."""
+
+    status = 500
+    code = "internal"
+
+
 class UnavailableError(BashparError):
     """Something of ours is broken or away. It is never the entrant's fault."""
 
@@ -68,6 +75,9 @@ def error_for(status: int, body: bytes) -> BashparError:
         code, detail = "not_bashpar", f"the server answered {status}: {body[:200]!r}"
         if status < 500:
             detail += f"; {CHECK_ADDRESS}"
-    error = kinds.get(status, UnavailableError if status >= 500 else BashparError)(detail)
+    kind = kinds.get(status, BashparError)
+    if status >= 500 and code != kind.code:
+        kind = UnavailableError
+    error = kind(detail)
     error.status, error.code = status, code
     return error

@@ -76,6 +76,22 @@ def test_a_stopped_server_leaves_its_runs_for_the_next(tmp_path):
     assert containers_of(stopped) == []
 
 
+def test_a_clean_restart_refunds_only_the_gap(tmp_path):
+    with ServerProcess(tmp_path / "home", spares=0) as server:
+        server.freeze()
+        run = server.entrant().open_run("one")
+        run.bash("true")
+        thinking_s = 1.5
+        time.sleep(thinking_s)
+        server.process.terminate()
+        server.process.wait()
+        server.start()
+        run.give_up("done")
+        headers = {entry.header.kind: entry.header for entry in verify_chain(run.ledger())}
+    assert headers["handover"].clock >= headers["result"].clock + thinking_s * 1000
+    assert headers["resume"].clock == headers["handover"].clock
+
+
 def test_another_manager_takes_the_calls_and_then_the_run(tmp_path, postgres_url):
     shared = {"database_url": postgres_url, "spares": 0}
     home = tmp_path / "home"

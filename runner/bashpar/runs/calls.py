@@ -12,6 +12,7 @@ from bashpar.errors import (
     BashparError,
     BusyError,
     ConflictError,
+    InternalError,
     InvalidError,
     TooLargeError,
     UnavailableError,
@@ -34,7 +35,7 @@ MAX_CALLS_IN_FLIGHT = 64
 MAX_KEY_CHARACTERS = 200
 MAX_STORED_BYTES = 2 << 30
 _REFUSALS: dict[str, type[BashparError]] = {
-    error.code: error for error in (InvalidError, TooLargeError)
+    error.code: error for error in (InvalidError, TooLargeError, InternalError)
 }
 
 
@@ -93,7 +94,7 @@ class Calls:
         """Make a call, once for each key. It runs to its end even if the caller goes away.
 
         Raises:
-            InvalidError, TooLargeError: The call was recorded and refused, at no cost.
+            InvalidError, TooLargeError, InternalError: It was recorded and refused, at no cost.
             RunOverError, BusyError, UnavailableError
         """
         run, called, began = self.run, Called(tool, args), time.perf_counter()
@@ -264,5 +265,6 @@ class Calls:
         except Exception:
             # Not void: an entrant who found such a fault could then retry any run for free.
             logger.exception("run %s: call %d failed", run.id, header.seq)
-            failure = Answered("the manager could not carry out this call, which cost nothing")
-            return Answer(failure, {"refused": InvalidError.code})
+            run.core.metrics.call_faults.inc()
+            failure = Answered("a bug in the server stopped this call, which cost nothing")
+            return Answer(failure, {"refused": InternalError.code})

@@ -31,6 +31,7 @@ from bashpar.wire import Left
 logger = logging.getLogger(__name__)
 
 _LAST_ANSWERS_S = 1.0
+_HAND_OVER_S = 5.0
 
 
 class LiveRun:
@@ -153,6 +154,10 @@ class LiveRun:
         """Leave the run, and its containers, for another manager to take up."""
         return self._wind_up(self._let_go)
 
+    def hand_over(self) -> asyncio.Task[None]:
+        """Let the run go with its clock on record, so that only the gap is refunded."""
+        return self._wind_up(self._hand_over)
+
     def _wind_up(self, how: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
         if self.ending is None:
             self.ending = asyncio.create_task(how())
@@ -195,6 +200,14 @@ class LiveRun:
         for sandbox in self.sandboxes.values():
             self.core.sandboxes.leave(sandbox)
         await self.closers.aclose()
+
+    async def _hand_over(self) -> None:
+        await self._let_go()
+        if self.journal.seq >= 0:
+            # A database that is away must not keep the manager from stopping.
+            with contextlib.suppress(TimeoutError, FencedError, RunOverError):
+                async with asyncio.timeout(_HAND_OVER_S):
+                    await self.record("handover", {}, Noted("the manager was stopped"))
 
     async def _stop_tasks(self) -> None:
         for task in self._tasks:

@@ -95,6 +95,8 @@ class RunManager:
             await check(season, application)
         if self._stopping or len(self.live) + len(self.opening) >= limit:
             raise BusyError(f"this server is at its limit of {limit} live runs; try again")
+        # Counted before anything else is awaited, so that opens which race can't pass the limit.
+        self.opening.add(application.run_id)
         return await asyncio.shield(self._open(season, application))
 
     async def adopt(self, row: RunRow) -> None:
@@ -165,7 +167,7 @@ class RunManager:
             await asyncio.sleep(0.01)
         runs = [calls.run for calls in self.live.values()]
         if runs and hand_over and self.core.sandboxes.backend.outlives_manager:
-            await asyncio.wait([run.let_go() for run in runs])
+            await asyncio.wait([run.hand_over() for run in runs])
         elif runs:
             await asyncio.wait([run.end_soon("void", "the manager was stopped") for run in runs])
 
@@ -175,7 +177,6 @@ class RunManager:
 
     async def _open(self, season: Season, application: Application) -> Calls:
         core, run_id = self.core, application.run_id
-        self.opening.add(run_id)
         try:
             limit = core.settings.max_runs_per_entrant
             row = await asyncio.to_thread(core.runbook.open, application, core.manager_id, limit)

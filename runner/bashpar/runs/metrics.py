@@ -19,6 +19,9 @@ class Metrics:
             registry=registry,
         )
         self.call_seconds = {kind: calls.labels(kind) for kind in ANSWERS}
+        self.call_faults = Counter(
+            "bashpar_call_faults", "Calls that a bug in the manager stopped.", registry=registry
+        )
         self.runs_ended = Counter(
             "bashpar_runs_ended", "Runs that ended here.", ["mode", "status"], registry=registry
         )
