@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from bashpar.courses.referees import RoomError
 from bashpar.errors import UnavailableError
+from bashpar.fair_share import on_behalf_of
 from bashpar.league.seasons import Season
 from bashpar.rules.entries import IDLE_REASON, End, Format, Noted, Opening
 from bashpar.rules.facts import Mode
@@ -84,7 +85,8 @@ class LiveRun:
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Run a task until the run is over. If it raises, the run ends as `blame` decides."""
-        task = asyncio.create_task(work)
+        with on_behalf_of(self.row.entrant):
+            task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
 
