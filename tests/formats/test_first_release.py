@@ -1,0 +1,137 @@
+"""What the first release stored opens whole, and its results never change.
+
+If one of these fails, mend the code: the files in `first/` stand for those that users hold.
+"""
+
+import asyncio
+import json
+import shutil
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from bashpar.audit.offline import own_referees
+from bashpar.backup import restore
+from bashpar.errors import ConflictError
+from bashpar.settings import Settings
+from tests.formats.results import export_of, findings
+from tests.support.backends import QUICKEST
+from tests.support.bundles import bundle_of, outcome_of, play_untidily
+from tests.support.league import League, solve_course
+
+FIRST = Path(__file__).with_name("first")
+EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
+KEY, RUNS = EXPECTED["key"], EXPECTED["runs"]
+
+
+def as_before(now, before):
+    """Leave out the keys that have been added since, which break no reader."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return {key: as_before(now[key], before[key]) for key in before if key in now}
+    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
+        return list(map(as_before, now, before))
+    return now
+
+
+def assert_published_as_before(league):
+    for path, before in EXPECTED["published"].items():
+        assert as_before(league.admin.get(path, dict), before) == before, path
+
+
+async def assert_audited_as_before(name, content, referees):
+    before = EXPECTED["audits"][name]
+    assert before["conclusion"] == "passed"
+    assert as_before(await findings(content, referees, KEY), before) == before
+
+
+@contextmanager
+def upgraded(home):
+    shutil.unpack_archive(FIRST / "home.zip", home)
+    with League.embedded(home, sandbox=QUICKEST, spares=0) as league:
+        yield league
+
+
+@pytest.fixture(scope="module")
+def untouched(tmp_path_factory):
+    with upgraded(tmp_path_factory.mktemp("untouched")) as league:
+        yield league
+
+
+@pytest.fixture(scope="module")
+def played_on(tmp_path_factory):
+    with upgraded(tmp_path_factory.mktemp("played-on")) as league:
+        yield league
+
+
+@pytest.fixture(scope="module")
+async def referees():
+    async with own_referees(Settings(sandbox=QUICKEST)) as referees:
+        yield referees()
+
+
+def test_the_data_folder_keeps_its_boards_scorecards_and_records(untouched):
+    assert_published_as_before(untouched)
+
+
+def test_the_data_folder_keeps_its_ledgers_byte_for_byte(untouched):
+    with zipfile.ZipFile(FIRST / "bundle.zip") as bundle:
+        ledger = b"".join(untouched.admin.run(RUNS["official"]).ledger())
+        assert ledger == bundle.read("ledger.jsonl")
+
+
+@pytest.mark.parametrize("name", ["bundle.zip", "export.zip"])
+async def test_a_file_from_then_is_judged_again_alike(name, referees):
+    await assert_audited_as_before(name, (FIRST / name).read_bytes(), referees)
+
+
+@pytest.mark.parametrize("name", ["practice", "closed"])
+async def test_a_new_bundle_of_an_old_run_is_judged_again_alike(name, untouched, referees):
+    bundle = bundle_of(untouched.admin, untouched.admin.run(RUNS[name]))
+    await assert_audited_as_before(name, bundle, referees)
+
+
+def test_the_backup_restores(tmp_path):
+    asyncio.run(restore(Settings(home=tmp_path), FIRST / "backup.zip", images=False))
+    with League.embedded(tmp_path, sandbox=QUICKEST, spares=0) as league:
+        assert_published_as_before(league)
+
+
+def test_an_old_season_is_played_on_with_its_pinned_kit(played_on):
+    entrant = played_on.entrant()
+    first = play_untidily(entrant.open_run("main", "ranked", season="old"))
+    repeat = solve_course(entrant.open_run(repeat_of=first.id))
+    assert [outcome_of(played_on, run)["publication"] for run in (first, repeat)] == [
+        "published"
+    ] * 2
+    rows = played_on.admin.get("/v1/seasons/old/boards/absolute", dict)["rows"]
+    row = next(row for row in rows if row["entrant"] == entrant.name)
+    then = EXPECTED["published"][f"/v1/runs/{RUNS['official']}"]["to_par"]
+    assert (row["mark"], row["value"]) == ("official", then)
+
+
+def test_an_old_world_task_is_played_on(played_on):
+    run = played_on.entrant().open_run("walk", "ranked", season="old")
+    run.call("travel", {"to": 2})
+    assert outcome_of(played_on, run)["publication"] == "published"
+    assert run.view().result["met"]
+
+
+def test_an_old_season_keeps_the_rules_that_it_was_frozen_with(played_on):
+    bo = played_on.client(EXPECTED["tokens"]["bo"])
+    with pytest.raises(ConflictError, match="limit of 3 ranked runs"):
+        bo.open_run("tool", "ranked", season="old")
+    run = bo.open_run("numbers", season="old")
+    for number in 100, 100.0:
+        run.submit(number=number)
+    assert run.give_up("that will do").card.rooms[0].classes == ["unique", "unique"]
+    assert outcome_of(played_on, run)["publication"] == "published"
+
+
+async def test_a_run_held_then_takes_a_ruling_and_the_whole_season_passes(played_on, referees):
+    ruling = {"decision": "cap", "reason": "the tool works only for a while"}
+    report = played_on.admin.post(f"/v1/runs/{RUNS['held']}/ruling", ruling, dict)
+    assert report["publication"] == "published"
+    found = await findings(export_of(played_on.admin, "old"), referees, KEY)
+    assert found["conclusion"] == "passed"
