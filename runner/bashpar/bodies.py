@@ -34,20 +34,31 @@ async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes:
     return b"".join(chunks)
 
 
-def parse_json(body: bytes, *, allow_nul: bool = False) -> Any:
+def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") -> Any:
     """Refuse what the ledger or a database couldn't hold: NaN, lone surrogates, deep nesting."""
+    containers = body.count(b"{") + body.count(b"[")
+    # Three bytes can decode to a hundred, so the values are counted before they are made.
+    if containers + body.count(b",") > MAX_VALUES and _least_values(body) > MAX_VALUES:
+        raise _too_many()
     try:
         value = msgspec.json.decode(body)
     except RecursionError:
         raise _too_deep() from None
     except ValueError as error:
-        raise InvalidError(f"the body isn't JSON in UTF-8: {error}") from None
+        raise InvalidError(f"{what} isn't JSON in UTF-8: {error}") from None
     # A usual call is too short, and has too few brackets, to pass a limit.
-    if not (
-        allow_nul and len(body) < MAX_VALUES and body.count(b"{") + body.count(b"[") <= MAX_DEPTH
-    ):
+    if not (allow_nul and len(body) < MAX_VALUES and containers <= MAX_DEPTH):
         check_json(value, allow_nul=allow_nul)
     return value
+
+
+def _least_values(body: bytes) -> int:
+    """Count without decoding: the result is never more than the true count, nor much less."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if (strings := unescaped.count(b'"') // 2) > MAX_VALUES:
+        return strings
+    bare = b"".join(unescaped.split(b'"')[::2])
+    return max(bare.count(b","), bare.count(b"{") + bare.count(b"[") - 1)
 
 
 def check_json(value: object, *, allow_nul: bool) -> None:
@@ -66,8 +77,12 @@ def check_json(value: object, *, allow_nul: bool) -> None:
             return
         level, count = inner, count + len(inner)
         if count > MAX_VALUES:
-            raise TooLargeError(f"the limit for one request is {MAX_VALUES} JSON values")
+            raise _too_many()
     raise _too_deep()
+
+
+def _too_many() -> TooLargeError:
+    return TooLargeError(f"the limit for one request is {MAX_VALUES} JSON values")
 
 
 def _too_deep() -> InvalidError:

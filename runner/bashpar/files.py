@@ -12,6 +12,19 @@ from bashpar.errors import InvalidError
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
+_KEY_PARTS = 16
+_WORD_CHARACTERS = 200
+_MISTAKES_SHOWN = 20
+# Each kind of string matches even without its end, so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}"
+    r'|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'[^'\n]*+'?"
+    r"|#[^\n]*+",
+    re.DOTALL,
+)
+
 
 class Strict(BaseModel):
     """A table in a hand-written file, where an unknown key is a mistake."""
@@ -45,6 +58,7 @@ def read_toml(path: Path, model: type[ModelT]) -> ModelT:
 
 
 def parse_toml(text: str, model: type[ModelT], *, origin: str) -> ModelT:
+    _require_modest(text, origin)
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -57,7 +71,10 @@ def validate(data: object, model: type[ModelT], *, origin: str) -> ModelT:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        lines = [f"{origin}: {_describe(dict(mistake), model)}" for mistake in error.errors()]
+        shown = error.errors()[:_MISTAKES_SHOWN]
+        lines = [f"{origin}: {_describe(dict(mistake), model)}" for mistake in shown]
+        if more := error.error_count() - len(shown):
+            lines.append(f"{origin}: and {more} more")
         raise InvalidError("\n".join(lines)) from None
 
 
@@ -68,6 +85,19 @@ def suggest(name: str, known: list[str]) -> str:
     return f"choose from {', '.join(known)}" if known else "remove it"
 
 
+def _require_modest(text: str, origin: str) -> None:
+    """tomllib's time and memory grow with the square of a key's parts, and of a number's digits."""
+    bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+    for number, line in enumerate(bare.split("\n"), start=1):
+        if any(piece.count(".") >= _KEY_PARTS for piece in re.split("[=,]", line)):
+            raise InvalidError(f"{origin}: line {number}: the limit is {_KEY_PARTS} parts in a key")
+        if any(len(word) > _WORD_CHARACTERS for word in re.findall(r"\w+", line)):
+            raise InvalidError(
+                f"{origin}: line {number}: the limit for a number or a key is "
+                f"{_WORD_CHARACTERS} characters"
+            )
+
+
 def _quote_line(text: str, error: Exception) -> str:
     """Spelled out in ASCII, a curly quote or a no-break space can be seen."""
     found = re.search(r"at line (\d+)", str(error))
@@ -76,7 +106,7 @@ def _quote_line(text: str, error: Exception) -> str:
 
 
 def _describe(mistake: dict[str, Any], model: type[BaseModel]) -> str:
-    key = ".".join(map(str, mistake["loc"])).removesuffix(".[key]")
+    key = ".".join(map(str, mistake["loc"])).removesuffix(".[key]")[:_WORD_CHARACTERS]
     if mistake["type"] == "extra_forbidden":
         schema = model.model_json_schema()
         tables = [schema, *schema.get("$defs", {}).values()]

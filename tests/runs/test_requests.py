@@ -53,7 +53,9 @@ def bash_with(value):
         pytest.param(b'{"tool": "bosh"}', 422, "did you mean 'bash'", id="unknown tool"),
         pytest.param(bash_with(b"NaN"), 422, "JSON", id="NaN"),
         pytest.param(bash_with(b"1e999"), 422, "JSON", id="infinity"),
-        pytest.param(bash_with(b"9" * 400), 422, "", id="a huge number"),
+        pytest.param(
+            bash_with(b"9" * 400), 422, "`str`, got `int` - at `$.command`", id="a huge number"
+        ),
         pytest.param(bash_with(b'"\\ud800"'), 422, "JSON", id="a lone surrogate"),
         pytest.param(bash_with(b'"\xff"'), 422, "UTF-8", id="not UTF-8"),
         pytest.param(bash_with(b'"a\\u0000"'), 422, "NUL", id="NUL in a command"),

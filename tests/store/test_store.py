@@ -2,7 +2,7 @@
 
 import asyncio
 import stat
-import time
+import threading
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -92,16 +92,24 @@ async def test_a_commit_whose_answer_was_lost_may_be_repeated(writer, reader):
     assert reader.keyed("a", "key") == [entry]
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 async def test_an_entry_waits_for_another_transaction(database, writer, reader):
+    held, let_go, entries = threading.Event(), threading.Event(), chain("a", 1)
+
     def hold_the_lock():
         with database.write():
-            time.sleep(0.2)
+            held.set()
+            let_go.wait()
 
     holding = asyncio.create_task(asyncio.to_thread(hold_the_lock))
-    await asyncio.sleep(0.05)
-    await writer.append(chain("a", 1)[0], None)
-    await holding
-    assert len(list(reader.entries("a"))) == 1
+    await asyncio.to_thread(held.wait)
+    appended = writer.append(entries[0], None)
+    _, waiting = await asyncio.wait([appended], timeout=0.1)
+    early = list(reader.entries("a"))
+    let_go.set()
+    await asyncio.gather(holding, appended)
+    assert (waiting, early) == ({appended}, [])
+    assert list(reader.entries("a")) == entries
 
 
 def test_an_installation_keeps_its_key_where_only_its_owner_reads(tmp_path):

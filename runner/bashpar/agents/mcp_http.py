@@ -1,16 +1,21 @@
 """MCP over streamable HTTP. It keeps no session, so any manager can answer any request."""
 
 import asyncio
+import logging
 from importlib import import_module
+from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bashpar.agents.mcp_tools import RunTools, Toolbox
 from bashpar.bodies import CALL_BYTES, parse_json, read_body
+from bashpar.errors import UnavailableError
 from bashpar.runs.calls import Calls
 from bashpar.runs.manager import give_up
 from bashpar.runs.views import view_of
 from bashpar.wire import CallReply, CallRequest, RunView, Tool
+
+logger = logging.getLogger(__name__)
 
 _TOOLBOX = "bashpar.toolbox"
 
@@ -23,9 +28,25 @@ class McpEndpoint:
         self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
 
     async def load(self) -> ASGIApp:
-        """Call it before starting a client that won't wait long for its tools."""
-        self._running = self._running or asyncio.create_task(self._run())
-        return await asyncio.shield(self._app)
+        """Call it before starting a client that won't wait long for its tools.
+
+        Raises:
+            UnavailableError: The SDK can't be loaded. The next call tries again.
+        """
+        if self._running is None or self._running.done():
+            self._app = asyncio.get_running_loop().create_future()
+            self._running = asyncio.create_task(self._run())
+        app, running = self._app, self._running
+        if not app.done():
+            either: list[asyncio.Future[Any]] = [app, running]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if app.done():
+            return app.result()
+        cause = "it was closed" if running.cancelled() else repr(running.exception())
+        logger.error("the MCP endpoint didn't load: %s", cause)
+        raise UnavailableError(
+            "this server's MCP endpoint didn't load, and its log says why; the HTTP API still works"
+        )
 
     async def serve(self, toolbox: Toolbox, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request, at any path and Host. The caller has checked who is asking.

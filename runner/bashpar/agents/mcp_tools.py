@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import msgspec
 
-from bashpar.bodies import check_json
+from bashpar.bodies import check_json, parse_json
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.runs.shell import SHELL_TOOLS, describe_tool
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView, Tool
@@ -56,7 +56,7 @@ class _Room(msgspec.Struct):
 
 
 class _Submit(msgspec.Struct, forbid_unknown_fields=True):
-    args: Annotated[dict[str, Any], msgspec.Meta(description="As the room's schema asks.")]
+    args: Annotated[dict[str, Any], msgspec.Meta(description="As the room's schema asks.")] = {}
     tool: Annotated[
         str, msgspec.Meta(description="Only for a room's tool other than its goal.")
     ] = ""
@@ -113,7 +113,7 @@ class RunTools:
         if name == GIVE_UP.name:
             return _of_view(await self._seat.give_up(_checked(name, args, _GiveUp).reason))
         if name == SUBMIT.name:
-            submit = _checked(name, args, _Submit)
+            submit = _checked(name, _with_args_read(args), _Submit)
             name, args = submit.tool or await self._goal(), submit.args
         reply = await self._seat.call(CallRequest(name, args), key)
         text = f"{reply.text}\n\n{_describe(reply.room)}" if reply.room else reply.text
@@ -156,6 +156,14 @@ def _checked(name: str, args: dict[str, Any], shape: type[T]) -> T:
         raise InvalidError(f"the arguments don't fit {name[:60]}: {str(error)[:300]}") from None
 
 
+def _with_args_read(submission: dict[str, Any]) -> dict[str, Any]:
+    """Models often send an object that has no schema as a string of JSON, or none as null."""
+    args = submission.get("args")
+    if isinstance(args, str):
+        args = parse_json(args.encode(), allow_nul=True, what="`args`") if args.strip() else None
+    return submission | {"args": {} if args is None else args}
+
+
 def _by_name(tools: Iterable[Tool]) -> list[Tool]:
     return list({tool.name: tool for tool in tools}.values())
 
@@ -163,7 +171,7 @@ def _by_name(tools: Iterable[Tool]) -> list[Tool]:
 def _with_run(tool: Tool) -> Tool:
     schema = tool.input_schema
     properties = {"run": msgspec.json.schema(RunId), **schema["properties"]}
-    required = ["run", *schema["required"]]
+    required = ["run", *schema.get("required", [])]
     return Tool(
         tool.name, tool.description, schema | {"properties": properties, "required": required}
     )

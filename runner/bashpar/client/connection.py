@@ -6,9 +6,13 @@ A general HTTP client spends longer on a request than the server does on a whole
 import select
 import socket
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
 
 import httptools
+
+if TYPE_CHECKING:
+    from bashpar.client.proxy import Proxy
 
 _CONNECT_TIMEOUT_S = 10
 _READ_BYTES = 1 << 16
@@ -20,10 +24,18 @@ class Connection:
     Headers are given as the lines that are sent.
     """
 
-    def __init__(self, server: SplitResult, headers: str) -> None:
+    def __init__(self, server: SplitResult, headers: str, proxy: "Proxy | None") -> None:
         secure = server.scheme == "https"
-        address = server.hostname, server.port or (443 if secure else 80)
-        self._socket = socket.create_connection(address, _CONNECT_TIMEOUT_S)
+        address = server.hostname or "", server.port or (443 if secure else 80)
+        self._root = server.path.rstrip("/")
+        if proxy is None:
+            self._socket = socket.create_connection(address, _CONNECT_TIMEOUT_S)
+        elif secure:
+            self._socket = proxy.tunnel(*address, _CONNECT_TIMEOUT_S)
+        else:
+            self._socket = socket.create_connection((proxy.host, proxy.port), _CONNECT_TIMEOUT_S)
+            self._root = f"http://{server.netloc}{self._root}"
+            headers += "".join(f"{name}: {value}\r\n" for name, value in proxy.headers.items())
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         if secure:
@@ -32,7 +44,6 @@ class Connection:
             context = ssl.create_default_context()
             self._socket = context.wrap_socket(self._socket, server_hostname=server.hostname)
         self._socket.settimeout(None)
-        self._root = server.path.rstrip("/")
         self._headers = f"Host: {server.netloc}\r\n{headers}"
         self._parser = httptools.HttpResponseParser(self)
         self._idle = select.poll()

@@ -1,5 +1,6 @@
 """Requests to one server: a pool of kept-alive connections, and waiting when told to."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -30,6 +31,13 @@ class Transport:
         if not known or not self._server.hostname:
             raise InvalidError(f"{url!r} is not a server's address; try http://HOST:PORT")
         self._headers = f"Authorization: Bearer {_plain('the token', token)}\r\n" if token else ""
+        self._proxy = None
+        if any(name.lower() == f"{self._server.scheme}_proxy" for name in os.environ):
+            from bashpar.client.proxy import proxy_for
+
+            self._proxy = proxy_for(self._server)
+        if self._proxy:
+            self._url += f" (through the proxy {self._proxy.host}:{self._proxy.port})"
         self._idle: list[Connection] = []
         self._has_answered = False
 
@@ -94,7 +102,7 @@ class Transport:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                return Connection(self._server, self._headers)
+                return Connection(self._server, self._headers, self._proxy)
             if connection.reusable:
                 return connection
             connection.close()
