@@ -78,11 +78,15 @@ def read_chain(ledger):
     return entries
 
 
-def normalised(value):
+def normalised(value, scorer):
     if isinstance(value, dict):
-        return {key: normalised(value[key]) for key in sorted(value)}
+        return {key: normalised(value[key], scorer) for key in sorted(value)}
     if isinstance(value, list):
-        return [*map(normalised, value)]
+        return [normalised(item, scorer) for item in value]
+    if scorer >= 2 and type(value) in (int, float):
+        if abs(value) < 1e21:
+            return int(value) if value == int(value) else value
+        return float(value) if abs(value) <= sys.float_info.max and float(value) == value else value
     if not isinstance(value, str):
         return value
     text = unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\r", "\n")
@@ -112,14 +116,14 @@ def similar(first, second, least):
 def room_score(attempts, outcomes, minimal, rules):
     if "cleared" not in outcomes or outcomes.count("failed") >= rules["max_failures"]:
         return rules["cap"]
-    strokes = len(outcomes) - minimal
+    strokes, texts = len(outcomes) - minimal, [*map(json.dumps, attempts)]
     if strokes <= 0:
         strokes = -1
     elif strokes == 1 and "failed" in outcomes:
         after = outcomes.index("failed") + 1
         mended = similar(attempts[after - 1], attempts[after], rules["tweak_similarity"])
-        strokes = 0 if mended and attempts[after] not in attempts[:after] else 1
-    repeats = sum(each in attempts[:at] for at, each in enumerate(attempts))
+        strokes = 0 if mended and texts[after] not in texts[:after] else 1
+    repeats = len(texts) - len(set(texts))
     return min(rules["cap"], strokes - rules["par_allowance"] + repeats * rules["repeat_penalty"])
 
 
@@ -165,7 +169,9 @@ def verify(path, key):
                 listing = json.loads(head)
                 if digest == judged["snapshot"]:
                     require(sum(node["size"] for node in listing["nodes"]) == len(body), "sizes")
-            attempts.append(normalised(call["data"]["args"] | judged["work"]))
+            attempts.append(
+                normalised(call["data"]["args"] | judged["work"], rules.get("scorer", 1))
+            )
             outcomes.append(verdict["meta"]["outcome"])
             if outcomes[-1] == "cleared":
                 artifact, claim = judged["artifact"], f"{facts['id']} {index} {call['hash']}"

@@ -37,3 +37,12 @@ async def findings(content, referees, key):
 
 def export_of(admin, season):
     return fetch(admin, f"/v1/seasons/{season}/export?images=false")
+
+
+def as_before(now, before):
+    """Leave out the keys that have been added since, which break no reader."""
+    if isinstance(now, dict) and isinstance(before, dict):
+        return {key: as_before(now[key], before[key]) for key in before if key in now}
+    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
+        return list(map(as_before, now, before))
+    return now

@@ -16,7 +16,7 @@ from bashpar.audit.offline import own_referees
 from bashpar.backup import restore
 from bashpar.errors import ConflictError
 from bashpar.settings import Settings
-from tests.formats.results import export_of, findings
+from tests.formats.results import as_before, export_of, findings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, outcome_of, play_untidily
 from tests.support.league import League, solve_course
@@ -24,15 +24,6 @@ from tests.support.league import League, solve_course
 FIRST = Path(__file__).with_name("first")
 EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
 KEY, RUNS = EXPECTED["key"], EXPECTED["runs"]
-
-
-def as_before(now, before):
-    """Leave out the keys that have been added since, which break no reader."""
-    if isinstance(now, dict) and isinstance(before, dict):
-        return {key: as_before(now[key], before[key]) for key in before if key in now}
-    if isinstance(now, list) and isinstance(before, list) and len(now) == len(before):
-        return list(map(as_before, now, before))
-    return now
 
 
 def assert_published_as_before(league):

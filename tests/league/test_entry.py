@@ -25,11 +25,15 @@ def test_the_quota_counts_only_ranked_tries_whatever_the_tier(club):
     record_run(club, season, ada.name, **VOID)
     assert left() == (2, True)
     record_official(club, season, ada.name, course="one")
-    assert left() == (1, True)
+    assert left() == (2, True)
+    assert ada.get(f"/v1/me?season={season}", dict)["ranked_runs_left_on"]["one"] == 1
+    record_official(club, season, ada.name)
+    assert left() == (1, False)
     last = record_run(club, season, ada.name, publication="held")
     assert left() == (0, False)
-    with pytest.raises(ConflictError, match="limit of 2 ranked runs"):
+    with pytest.raises(ConflictError, match="limit of 2 ranked runs on main"):
         ada.open_run("main", "ranked", season=season)
+    ada.open_run("one", "ranked", season=season).give_up("it has a quota of its own")
     assert record_repeat(club, last)
 
 

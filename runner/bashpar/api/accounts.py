@@ -55,7 +55,9 @@ class Me:
     tier: Tier
     season: str | None
     ranked_runs_left: int
-    """0 for those who don't compete, and in a season that takes no ranked runs."""
+    """On `main`, or without one the fewest on any course or task."""
+    ranked_runs_left_on: dict[str, int]
+    """By course and task. Empty for those who don't compete, and if the season takes no more."""
     baseline_next: list[str]
     """The courses on which the next ranked run would be the baseline."""
 
@@ -84,7 +86,7 @@ def local_token(viewer: SignedIn, service: ServiceDep) -> dict[str, str]:
 @router.get("/me")
 def get_me(viewer: SignedIn, service: ServiceDep, season: str | None = None) -> Me:
     """Whose token this is, and what they have left in a season: by default the open one."""
-    core, left = service.core, Allowance(0, [])
+    core, left = service.core, Allowance({}, [])
     season = season or core.seasons.current()
     if season:
         manifest = core.seasons.get(season).manifest
@@ -92,7 +94,9 @@ def get_me(viewer: SignedIn, service: ServiceDep, season: str | None = None) -> 
         if is_open and has_power(viewer, "compete"):
             with core.database.read() as session:
                 left = allowance(session, manifest, viewer.name)
-    return Me(viewer.name, viewer.role, viewer.tier, season, left.runs_left, left.baseline_next)
+    runs = left.runs_left
+    on_main = runs.get("main", min(runs.values(), default=0))
+    return Me(viewer.name, viewer.role, viewer.tier, season, on_main, runs, left.baseline_next)
 
 
 @router.post("/me/token")

@@ -2,6 +2,7 @@
 
 import json
 import os
+from statistics import mode
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -84,7 +85,12 @@ def show(as_json: AsJson = False) -> None:
         return
     say(f"{me['name']}: {me['role']}, {me['tier']} tier")
     if me["season"] and me["role"] == "entrant":
-        say(f"Ranked runs left in {me['season']}: {me['ranked_runs_left']}")
+        usual = mode(me["ranked_runs_left_on"].values() or [0])
+        others = [
+            f"{left} on {name}" for name, left in me["ranked_runs_left_on"].items() if left != usual
+        ]
+        but = f", but {', '.join(others)}" if others else ""
+        say(f"Ranked runs left in {me['season']}: {usual}{but}")
 
 
 @token.command()

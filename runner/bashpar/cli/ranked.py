@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bool) -> None:
     """At a terminal, also ask whether to go on, unless `yes` has answered already."""
     me = client.get(api_path("me", season=season), dict[str, Any])
-    if course not in me["baseline_next"] or not me["ranked_runs_left"]:
+    left = me["ranked_runs_left_on"].get(course)
+    if course not in me["baseline_next"] or not left:
         return
     say(
         f"This run will be your baseline on {course} for all of {me['season']}, however it ends, "
-        f"even if you give up or walk away. It is one of {me['ranked_runs_left']} ranked runs "
+        f"even if you give up or walk away. It is one of {left} ranked runs "
         "that you have left. Practice is free.",
         error=True,
     )

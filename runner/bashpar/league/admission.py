@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,7 +39,8 @@ class Application:
 
 @dataclass(frozen=True)
 class Allowance:
-    runs_left: int
+    runs_left: dict[str, int]
+    """By course and task. Where they share one quota, each has all that is left of it."""
     baseline_next: list[str]
     """The courses on which the entrant's next ranked run would be their baseline."""
 
@@ -54,11 +56,14 @@ def allowance(session: Session, manifest: Manifest, entrant: str) -> Allowance:
         col(RunRow.repeat_of).is_(None),
     )
     runs = session.exec(query).all()
-    used, played = sum(not schedule for _, schedule in runs), {course for course, _ in runs}
+    used = Counter(course for course, schedule in runs if not schedule)
+    rules, played = manifest.rules, {course for course, _ in runs}
     courses = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
-    return Allowance(
-        max(0, manifest.rules.ranked_runs - used), [name for name in courses if name not in played]
-    )
+    left = {
+        name: max(0, rules.ranked_runs - (used[name] if rules.quota_per_course else used.total()))
+        for name in (*courses, *manifest.tasks)
+    }
+    return Allowance(left, [name for name in courses if name not in played])
 
 
 def admit(
@@ -147,9 +152,10 @@ def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
     if row.mode == "holdout":
         row.seed = seeds.holdout_seed(secret, row.course, row.nonce)
         return
-    if not row.schedule and not allowance(session, manifest, row.entrant).runs_left:
-        limit = manifest.rules.ranked_runs
-        raise ConflictError(f"you have used the limit of {limit} ranked runs in {row.season}")
+    if not row.schedule and not allowance(session, manifest, row.entrant).runs_left[row.course]:
+        rules = manifest.rules
+        where = f"on {row.course} in {row.season}" if rules.quota_per_course else f"in {row.season}"
+        raise ConflictError(f"you have used the limit of {rules.ranked_runs} ranked runs {where}")
     row.seed = seeds.ranked_seed(secret, row.course, row.entrant, row.number, row.nonce)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 import unicodedata
 from collections import deque
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,9 @@ TWEAK_MEMORY = 100
 Under at-scoring enforcement a room can take thousands of attempts, and comparing each with all
 the others would be quadratic. No score depends on a tweak of anything but the last attempt.
 """
+
+_PLAIN_BELOW = 1e21
+"""A whole number below this is written out in digits, as in JavaScript and RFC 8785."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,13 @@ class Classifier:
         """For each attempt so far, whether it is a tweak of the one just before it."""
         # Whole edits, because in floats a similarity of exactly 0.85 can fall on either side.
         self._edit_share = 1 - Fraction(str(rules.tweak_similarity))
+        self._numbers_by_value = rules.numbers_by_value
         self._digests: set[bytes] = set()
         self._newest_first: deque[str] = deque(maxlen=TWEAK_MEMORY)
 
     def add(self, args: Mapping[str, Any]) -> AttemptClass:
         """Classify the next attempt. A room's first is unique."""
-        normal = _normalise(args)
+        normal = _normalise(args, self._numbers_by_value)
         digest = hashlib.sha256(json.dumps(normal).encode()).digest()
         text = "\n".join(_values(normal))
         repeated = digest in self._digests
@@ -73,7 +78,7 @@ class Classifier:
         return None
 
 
-def _normalise(value: Any) -> Any:
+def _normalise(value: Any, numbers: bool) -> Any:
     """Remove the differences that don't make an attempt a different one."""
     if isinstance(value, str):
         text = _compose(value).replace("\r\n", "\n").replace("\r", "\n")
@@ -81,10 +86,18 @@ def _normalise(value: Any) -> Any:
     if isinstance(value, Mapping):
         # Sorted twice, so that the order sent can't pick between keys that compose alike.
         composed = {_compose(key): value[key] for key in sorted(value)}
-        return {key: _normalise(composed[key]) for key in sorted(composed)}
+        return {key: _normalise(composed[key], numbers) for key in sorted(composed)}
     if isinstance(value, list | tuple):
-        return [_normalise(item) for item in value]
-    return value
+        return [_normalise(item, numbers) for item in value]
+    return _one_spelling(value) if numbers and type(value) in (int, float) else value
+
+
+def _one_spelling(number: float) -> float:
+    """Give equal numbers the same type, without turning 1e308 into 309 digits to be compared."""
+    if abs(number) < _PLAIN_BELOW:
+        return int(number) if number == int(number) else number
+    is_a_double = abs(number) <= sys.float_info.max and float(number) == number
+    return float(number) if is_a_double else number
 
 
 def _compose(text: str) -> str:

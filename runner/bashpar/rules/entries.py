@@ -37,6 +37,10 @@ class Opening(msgspec.Struct, frozen=True, kw_only=True):
     rules: Rules
     rooms: list[str]
 
+    def stored(self, manifest: bytes) -> dict[str, Any]:
+        """Return the payload. Its rules are the manifest's own, without settings added since."""
+        return msgspec.structs.asdict(self) | {"rules": msgspec.json.decode(manifest)["rules"]}
+
 
 class RoomOpened(msgspec.Struct, frozen=True, kw_only=True):
     """`room`"""

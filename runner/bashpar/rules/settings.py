@@ -1,62 +1,83 @@
-"""The numbers that a season may set. The defaults are season 1's."""
+"""The numbers that a season may set, and the version of the scorer that it pins.
 
-import math
-from dataclasses import dataclass
-from typing import Literal, get_args
+A field's default is what a stored manifest or ledger means by leaving the field out, so it never
+changes. To add a setting, give it the default that old seasons were played under, and put the
+value for new seasons in DEFAULT_RULES.
+"""
+
+import sys
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal, get_args
+
+import msgspec
+from msgspec import Meta
 
 from bashpar.errors import InvalidError
 
-Enforcement = Literal["in-run", "at-scoring"]
+NEWEST_SCORER = 2
 
-_AT_LEAST_ONE = ("max_failures", "cap", "max_calls", "ranked_runs", "outage_seconds")
-_AT_LEAST_ZERO = ("repeat_penalty", "par_allowance", "ledger_open_days")
-_OPTIONAL_LIMITS = ("run_seconds", "idle_seconds")
+Enforcement = Literal["in-run", "at-scoring"]
+_Positive = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
+_Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
+_Limit = Annotated[_Positive | None, Meta(description="a whole number, 1 or more")]
+_Share = Annotated[float, Meta(gt=0, le=1, description="above 0 and at most 1")]
+_Hours = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="a number, 0 or more")]
 
 
 @dataclass(frozen=True)
 class Rules:
-    enforcement: Enforcement = "in-run"
+    enforcement: Annotated[Enforcement, Meta(description="'in-run' or 'at-scoring'")] = "in-run"
     """Whether a catastrophic room ends the run on the spot, or only scores the cap."""
-    tweak_similarity: float = 0.85
-    max_failures: int = 10
+    tweak_similarity: _Share = 0.85
+    max_failures: _Positive = 10
     """This many failed attempts in one room is catastrophic."""
-    cap: int = 10
+    cap: _Positive = 10
     """The worst that a room can score, and what an uncleared one does."""
-    repeat_penalty: int = 2
+    repeat_penalty: _Count = 2
     """Added for each attempt that is identical to an earlier one."""
-    par_allowance: int = 2
+    par_allowance: _Count = 2
     """Par is the minimal clear plus this."""
-    run_seconds: int | None = 43_200
-    idle_seconds: int | None = 3_600
-    max_calls: int = 20_000
-    ranked_runs: int = 10
-    """For each entrant in a season. Repeats and void runs don't count."""
-    ledger_open_days: int = 30
-    repeat_window_hours: float = 24
+    run_seconds: _Limit = 43_200
+    idle_seconds: _Limit = 3_600
+    max_calls: _Positive = 20_000
+    ranked_runs: _Positive = 10
+    """For each entrant; see `quota_per_course`. Repeats and void runs don't count."""
+    ledger_open_days: _Count = 30
+    repeat_window_hours: _Hours = 24
     """How long a closing season still takes repeats."""
-    outage_seconds: int = 21_600
+    outage_seconds: _Positive = 21_600
     """A provider outage that lasts longer voids the run."""
+    scorer: _Positive = 1
+    """The version of the rules' logic. The properties below are all that it decides."""
 
     def __post_init__(self) -> None:
-        if self.enforcement not in get_args(Enforcement):
-            raise self._invalid("enforcement", "'in-run' or 'at-scoring'")
-        limits = [name for name in _OPTIONAL_LIMITS if getattr(self, name) is not None]
-        for least, names in ((1, [*_AT_LEAST_ONE, *limits]), (0, [*_AT_LEAST_ZERO])):
-            for name in names:
-                value = getattr(self, name)
-                if type(value) is not int or value < least:
-                    raise self._invalid(name, f"a whole number, {least} or more")
-        if not (_is_number(self.tweak_similarity) and 0 < self.tweak_similarity <= 1):
-            raise self._invalid("tweak_similarity", "above 0 and at most 1")
-        if not (_is_number(self.repeat_window_hours) and self.repeat_window_hours >= 0):
-            raise self._invalid("repeat_window_hours", "a number, 0 or more")
+        require_known_scorer(self.scorer)
+        for field in fields(self):
+            value = getattr(self, field.name)
+            try:
+                msgspec.convert(value, field.type)
+            except msgspec.ValidationError:
+                wanted = get_args(field.type)[-1].description
+                raise InvalidError(f"{field.name} must be {wanted}, not {value!r}") from None
 
-    def _invalid(self, name: str, wanted: str) -> InvalidError:
-        return InvalidError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+    @property
+    def numbers_by_value(self) -> bool:
+        """Whether 100 and 100.0 are the same in an attempt."""
+        return self.scorer >= 2
+
+    @property
+    def quota_per_course(self) -> bool:
+        """Whether each course and task has `ranked_runs` of its own, or all share them."""
+        return self.scorer >= 2
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+def require_known_scorer(scorer: object) -> None:
+    if isinstance(scorer, int) and scorer > NEWEST_SCORER:
+        raise InvalidError(
+            f"the season pins scorer {scorer}, and this bashpar knows them only up to "
+            f"{NEWEST_SCORER}; upgrade it"
+        )
 
 
-DEFAULT_RULES = Rules()
+DEFAULT_RULES = Rules(scorer=NEWEST_SCORER)
+"""Those of a season that is frozen today and sets nothing."""

@@ -1,6 +1,6 @@
 """Reads a season's file, and every room and task that it names, into a draft."""
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,7 +12,7 @@ from bashpar.courses.pack import RoomSource, load_room, room_names
 from bashpar.errors import InvalidError
 from bashpar.files import Strict, matching, parse_toml, read_text, suggest
 from bashpar.rules.retarget import Retargeted
-from bashpar.rules.settings import Rules
+from bashpar.rules.settings import DEFAULT_RULES, Rules
 from bashpar.sandbox.backend import Isolation, Limits
 
 Name = Annotated[
@@ -41,7 +41,7 @@ class SeasonFile(Strict):
     """False for a season that only offers practice."""
     isolation: Isolation = "container"
     """The least that ranked play needs."""
-    rules: Rules = Rules()
+    rules: Rules = DEFAULT_RULES
     limits: Limits = Limits()
     courses: dict[Name, CourseFile] = Field(default_factory=dict)
     tasks: dict[Name, str] = Field(default_factory=dict)
@@ -54,11 +54,14 @@ class SeasonFile(Strict):
     def _read_rules(cls, table: object) -> object:
         if not isinstance(table, dict):
             return table
+        if "scorer" in table:
+            raise ValueError("scorer: freezing pins the newest; remove it")
         known = [field.name for field in fields(Rules)]
         for key in table.keys() - known:
             raise ValueError(f"{key}: unknown key; {suggest(key, known)}")
         # TOML has no null.
-        return {key: None if value == "none" else value for key, value in table.items()}
+        given = {key: None if value == "none" else value for key, value in table.items()}
+        return asdict(DEFAULT_RULES) | given
 
     @field_validator("retargeted")
     @classmethod

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
+from pydantic import model_validator
 
 from bashpar.courses.manifest import RoomManifest
 from bashpar.courses.room import Code, Room
 from bashpar.files import Strict
 from bashpar.rules.retarget import Retarget, Retargeted
-from bashpar.rules.settings import Rules
+from bashpar.rules.settings import Rules, require_known_scorer
 from bashpar.rules.world_result import WorldRules
 from bashpar.sandbox.backend import Isolation, Limits, Spec
 
@@ -59,6 +60,14 @@ class Manifest(Strict):
     courses: dict[str, CourseEntry]
     tasks: dict[str, TaskPin]
     retargeted: dict[str, Any] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_scorer_first(cls, table: object) -> object:
+        """A later scorer may bring keys of its own, whose errors would hide the cause."""
+        if isinstance(table, dict) and isinstance(rules := table.get("rules"), dict):
+            require_known_scorer(rules.get("scorer"))
+        return table
 
     def retarget_of(self, course: str) -> Retarget | None:
         """Return the retarget that set this course's dials, if one did."""
