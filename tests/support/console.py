@@ -2,13 +2,20 @@
 
 import base64
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
+import pytest
+
+from bashpar.worlds import soap
+
 SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
 LOGINS = {"admin:pässword": 200, "player:pässword": 403}
+SECOND = 0.1
+"""The mock's clock runs ten times as fast, and so does the client's gap between bans."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -36,29 +43,50 @@ class MockConsole(HTTPServer):
         self.characters, self.online = set(characters), set(characters)
         self.bans, self.commands = {}, []
         self.canned = None
+        self.shutdowns = 0
+        """This many commands get the fault of a server that is shutting down."""
+        self._ban_keys = set()
 
     def answer(self, command):
         self.commands.append(command)
         status = 200
         body = "<ns1:executeCommandResponse><result>Done.</result></ns1:executeCommandResponse>"
         match command.split(" ", 4):
+            case _ if self.shutdowns:
+                self.shutdowns -= 1
+                status, body = 500, _fault("Server", "Server is shutting down")
             case ["ban", "character", name, duration, reason] if name in self.characters:
-                self.online.discard(name)
-                self.bans[name] = (duration, reason)
+                self._ban(name, duration, reason)
             case ["unban", "character", name] if name in self.characters:
                 self.bans.pop(name, None)
             case _:
-                fault = f"<faultstring>Not found: {escape(command)}&#xD;\n</faultstring>"
-                status, body = 500, f"<SOAP-ENV:Fault>{fault}</SOAP-ENV:Fault>"
+                status, body = 500, _fault("Client", f"Not found: {escape(command)}&#xD;\n")
         return status, (
             f'<SOAP-ENV:Envelope xmlns:SOAP-ENV="{SOAP}" xmlns:ns1="urn:AC">'
             f"<SOAP-ENV:Body>{body}</SOAP-ENV:Body></SOAP-ENV:Envelope>"
         )
 
+    def _ban(self, name, duration, reason):
+        """BanMgr::BanCharacter lifts the old ban, then inserts a row keyed by (guid, bandate).
+
+        Lifted rows stay, and it never learns that an insert failed.
+        """
+        self.online.discard(name)
+        self.bans.pop(name, None)
+        if (key := (name, time.monotonic() // SECOND)) not in self._ban_keys:
+            self._ban_keys.add(key)
+            self.bans[name] = (duration, reason)
+
+
+def _fault(side, text):
+    fault = f"<faultcode>SOAP-ENV:{side}</faultcode><faultstring>{text}</faultstring>"
+    return f"<SOAP-ENV:Fault>{fault}</SOAP-ENV:Fault>"
+
 
 @contextmanager
 def mock_console(*characters):
-    with MockConsole(characters) as server:
+    with MockConsole(characters) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(soap, "BAN_GAP_SECONDS", soap.BAN_GAP_SECONDS * SECOND)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -122,8 +122,22 @@ def test_the_save_made_by_the_log_out_at_the_limit_counts(stage, monkeypatch):
         return answer(command)
 
     monkeypatch.setattr(stage.console, "answer", save_on_ban)
-    view = ended(stage.start("sprint"))
+    run = stage.start("sprint")
+    view = ended(run)
     assert (view.status, view.result["met_seconds"]) == ("cleared", 1)
+    assert stage.console.bans[run.name][1] == "The run is over"
+    assert sum(f" {run.name} " in c and "is over" in c for c in stage.console.commands) == 1
+
+
+def test_a_console_that_is_shutting_down_is_asked_again(stage):
+    entrant, (name, _) = stage.league.entrant(), stage.character()
+    stage.assign("climb", name, entrant)
+    stage.console.shutdowns = 1
+    run = entrant.open_run("climb", "ranked", season=stage.season)
+    assert (run.view().status, name in stage.console.bans) == ("live", False)
+    stage.console.shutdowns = 1
+    assert run.give_up("done").status == "gave_up"
+    assert name in stage.console.bans
 
 
 def test_live_runs_share_a_read_and_outlast_an_absent_database(stage, monkeypatch):

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from bashpar.errors import InvalidError
@@ -21,6 +23,22 @@ async def test_a_character_is_kept_out_and_let_in_again(server, console):
     assert (server.online, server.bans) == ({"Brom"}, {"Åsa": ("315360000s", "provider outage")})
     await console.let_in("Åsa")
     assert server.bans == {}
+
+
+async def test_a_ban_holds_however_soon_it_follows_another(server, console):
+    await console.keep_out("Brom", "first")
+    await asyncio.gather(console.keep_out("Brom", "second"), console.keep_out("Brom", "third"))
+    assert server.bans["Brom"][1] == "third"
+    another_managers = Console(server.url, "admin", "pässword")
+    await another_managers.let_in("Brom")
+    await another_managers.keep_out("Brom", "fourth")
+    assert server.bans["Brom"][1] == "fourth"
+
+
+async def test_a_server_that_is_shutting_down_is_away(server, console):
+    server.shutdowns = 1
+    with pytest.raises(ConsoleAwayError, match="shutting down"):
+        await console.let_in("Åsa")
 
 
 @pytest.mark.parametrize("name", ["", "Åsa Brom", "Åsa\n", "12", "<a/>", "|Hplayer|h", "A" * 13])

@@ -49,6 +49,7 @@ class ServerVenue:
         self.tools: list[Tool] = []
         self._run, self._task, self._clock = run, task, clock
         self._servers, self._roster = servers, roster
+        self._locked_out = False
         # The character plays on while the ledger can't be written, so the clock must run on too.
         run.journal.clock.seconds = time.monotonic
 
@@ -109,14 +110,24 @@ class ServerVenue:
             )
 
     async def close(self) -> None:
-        if character := await patiently(self._roster.of_run, self._run.id):
-            await self._lock_out_for_good(character.name)
+        if self._locked_out or not (
+            character := await patiently(self._roster.of_run, self._run.id)
+        ):
+            return
+        try:
+            await retrying(
+                lambda: self._lock_out_for_good(character.name), CONSOLE_PATIENCE_SECONDS
+            )
+        except BashparError as error:
+            await self._run.tell_admin(f"{character.name} could not be logged out: {error}")
 
     async def _last_sample(self) -> Sample:
         # With its processes stopped, the agent can't play on even if the console is away.
         for sandbox in list(self._run.sandboxes.values()):
             await sandbox.freeze(True)
-        await self._lock_out_for_good(self._character.name)
+        # The last sample can't wait for a console that is away, so `close` does the retrying.
+        with contextlib.suppress(BashparError):
+            await self._lock_out_for_good(self._character.name)
         limit = self._task.time_limit_seconds
         # The save that a log-out makes is queued, and lands a moment later.
         for _ in range(_SAVE_POLLS):
@@ -127,11 +138,9 @@ class ServerVenue:
         return sample
 
     async def _lock_out_for_good(self, name: str) -> None:
-        try:
-            server = await self._servers.get(self._task.world.server)
-            await server.console.keep_out(name, "The run is over")
-        except BashparError as error:
-            await self._run.tell_admin(f"{name} could not be logged out: {error}")
+        server = await self._servers.get(self._task.world.server)
+        await server.console.keep_out(name, "The run is over")
+        self._locked_out = True
 
     async def _read(self, seconds: float) -> Sample:
         subject = Subject(seconds, self._task.rules.watch)

@@ -1,5 +1,8 @@
 """The SOAP console of an AzerothCore server, through which characters are logged out."""
 
+import asyncio
+import time
+from collections import defaultdict
 from http import HTTPStatus
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -8,6 +11,8 @@ import httpx2
 
 from bashpar.errors import InvalidError, UnavailableError
 
+BAN_GAP_SECONDS = 2.0
+"""A second, and as much again for the server's queue of database writes."""
 _TIMEOUT_SECONDS = 10
 _BAN_SECONDS = 10 * 365 * 24 * 3600
 _MAX_NAME_LETTERS = 12
@@ -41,13 +46,30 @@ class Console:
             raise InvalidError("the URL of the game's console must look like http://HOST:7878/")
         self._username, self._password = username, password
         self._name = f"the game's console at {self._url.netloc.decode()}"
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._next_ban_at: defaultdict[str, float] = defaultdict(float)
 
     async def keep_out(self, name: str, reason: str) -> None:
         """Save and disconnect the character, and refuse its logins until `let_in`."""
-        await self._execute(f"ban character {_checked(name)} {_BAN_SECONDS}s {_plain(reason)}")
+        command = f"ban character {_checked(name)} {_BAN_SECONDS}s {_plain(reason)}"
+        async with self._turns[name]:
+            # The server lifts the old ban, and then stores the new one under the current second.
+            # If that key is taken, it reports success and leaves the character unbanned.
+            await asyncio.sleep(self._next_ban_at[name] - time.monotonic())
+            await self._execute_on(name, command)
 
     async def let_in(self, name: str) -> None:
-        await self._execute(f"unban character {_checked(name)}")
+        command = f"unban character {_checked(name)}"
+        async with self._turns[name]:
+            await self._execute_on(name, command)
+
+    async def _execute_on(self, name: str, command: str) -> None:
+        try:
+            await self._execute(command)
+        finally:
+            # Also after an unban, which may lift a ban that another manager has only just made,
+            # and after a failure, since the command may have run all the same.
+            self._next_ban_at[name] = time.monotonic() + BAN_GAP_SECONDS
 
     async def _execute(self, command: str) -> None:
         # No proxy from the environment: the request carries an administrator's password.
@@ -78,6 +100,9 @@ class Console:
         except ElementTree.ParseError:
             reply = ElementTree.Element("unreadable")
         if (fault := reply.findtext(".//{*}faultstring")) is not None:
+            # SOAP blames a fault on the server or the client, and a shutdown is the server's.
+            if reply.findtext(".//{*}faultcode", "").strip().endswith("Server"):
+                raise ConsoleAwayError(f"{self._name} is away ({_plain(fault)})")
             raise InvalidError(f"{self._name} refused `{command}`: {_plain(fault)}")
         if response.is_server_error:
             raise ConsoleAwayError(f"{self._name} is away (HTTP {response.status_code})")
