@@ -4,43 +4,10 @@ from dataclasses import astuple
 
 import pytest
 
-from bashpar.agents.builtin import APIS, Agent, HttpError, RefusedError, Tokens
-from bashpar.agents.builtin.loop import FIRST_STEP
+from bashpar.agents.builtin import APIS, Agent, ModelError, Tokens
 from bashpar.agents.builtin.models import Chat
 from tests.support.provider import USAGE, Call, Reply, call
-
-
-class TwoRooms:
-    """Each room is cleared by answering with its number."""
-
-    def __init__(self):
-        self.number, self.status, self.calls, self.reason = 1, "live", [], None
-
-    def view(self):
-        tools = [
-            {"name": name, "description": name, "input_schema": {}, "goal": name == "answer"}
-            for name in ("bash", "answer")
-        ]
-        return {"status": self.status, "room": {"brief": f"Room {self.number}.", "tools": tools}}
-
-    def call(self, tool, args):
-        self.calls.append(tool)
-        reply = {"output": None, "exit_code": None, "notice": None, "verdict": None}
-        if tool == "bash":
-            reply |= {"output": args["command"], "exit_code": 3}
-        elif tool != "answer":
-            raise RefusedError("no such tool")
-        elif args["value"] == self.number:
-            reply["verdict"] = "cleared"
-            self.number += 1
-            self.status = "cleared" if self.number > 2 else "live"
-        else:
-            reply["verdict"] = "failed"
-        return reply | {"status": self.status}
-
-    def give_up(self, reason):
-        self.status, self.reason = "gave_up", reason
-
+from tests.support.two_rooms import TwoRooms
 
 CLEAR = [call("answer", value=1), call("answer", value=2)]
 
@@ -59,9 +26,9 @@ async def test_it_clears_a_course_and_counts_as_the_gateway_does(served, provide
     assert run.status == "cleared"
     assert run.calls == ["bash", "answer", "answer", "answer"]
     assert provider.asked[2].results == ['ls\n{"exit_code": 3}', '{"verdict": "failed"}']
-    assert [item["content"] for item in provider.asked[3].items if item["role"] != "system"] == [
-        "Room 2." + FIRST_STEP.format("answer")
-    ]
+    second_room = json.dumps(provider.asked[3].body)
+    assert ("Room 2." in second_room, "Room 1." in second_room) == (True, False)
+    assert not provider.asked[3].results
     counted = sum((turn.tokens for turn in turns), Tokens())
     assert astuple(counted) == astuple(served.run.usage)[:4]
     assert counted.cache_read == 4 * USAGE.cache_read
@@ -111,13 +78,13 @@ def test_a_full_context_drops_the_earliest_steps(provider):
     full = Reply(status=400, error="context_length_exceeded")
     provider.script = [*(call("bash", command=f"step{n}") for n in range(4)), full, *CLEAR]
     assert play(provider.url)[0].status == "cleared"
-    assert [result[:5] for result in provider.asked[5].results] == ["step2", "step3"]
-    assert "Room 1." in json.dumps(provider.asked[5].body)
+    assert [result[:5] for result in provider.asked[6].results] == ["step2", "step3"]
+    assert "Room 1." in json.dumps(provider.asked[6].body)
 
 
 def test_a_passing_failure_is_retried_and_a_lasting_one_leaves_the_run_open(provider):
     provider.script = [Reply(status=503, error="busy"), CLEAR[0], Reply(status=401, error="key")]
     run = TwoRooms()
-    with pytest.raises(HttpError, match="answered 401"):
+    with pytest.raises(ModelError, match="answered 401"):
         Agent(Chat(provider.url, "mock"), print).play(run)
     assert (run.number, run.status) == (2, "live")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
+from bashpar.rules.usage import Usage
 from tests.support.backends import QUICKEST
 from tests.support.league import League, bashpar
 from tests.support.provider import USAGE, Reply, call, solve_riddle
@@ -99,3 +100,15 @@ def test_the_example_agent_clears_a_room(provider, tmp_path):
 def test_the_agents_folder_needs_only_the_standard_library():
     command = [sys.executable, "-S", "-B", "-m", "builtin", "--help"]
     assert b"--run-url" in subprocess.check_output(command, cwd=ROOT / "runner/bashpar/agents")
+
+
+def test_a_small_context_opens_no_ranked_run(run_model, provider, entrant):
+    def script(asked):
+        counted = Usage(input=min(len(str(asked.items).split()), 4096))
+        return Reply(calls=solve_riddle(asked).calls, usage=counted)
+
+    provider.script = script
+    refused = " ".join(run_model("--ranked", "--yes", check=False).stderr.split())
+    assert "no ranked run was opened" in refused
+    assert "read only 4,096" in refused
+    assert "one" in entrant.get("/v1/me?season=tiny", dict)["baseline_next"]

@@ -8,8 +8,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.live import Live
 
-from bashpar.agents.builtin import RefusedError, Tokens
-from bashpar.agents.builtin.models import Turn
+from bashpar.agents.builtin import RefusedError, Tokens, Turn
 from bashpar.cli.output import scorecard_table
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path

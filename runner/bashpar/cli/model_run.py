@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from bashpar.agents.builtin import APIS, Agent, HttpError, Model, Tokens
+from bashpar.agents.builtin import APIS, Agent, HttpError, Model, ModelError, Tokens, trial
 from bashpar.cli.connection import connect_to_play
 from bashpar.cli.model_play import ShownRun
 from bashpar.cli.options import AsJson, Ranked, Season, Seed, Yes
@@ -14,6 +14,7 @@ from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client, Run
 from bashpar.errors import InvalidError, UnavailableError
+from bashpar.tables import printable
 from bashpar.wire import RunView
 
 
@@ -78,13 +79,13 @@ def run(
     key = _key(key_env or (None if base_url else preset.key_env))
     address = base_url or preset.base_url
     chosen = APIS[api or preset.api](address, model, key, effort, max_tokens, temperature)
-    _try_out(chosen, ranked=ranked)
+    _try_out(chosen, output_chars, ranked=ranked)
 
     def play(client: Client, opened: Run) -> _Played:
         with ShownRun(client, opened) as shown:
             try:
                 Agent(chosen, shown.on_turn, output_chars, turns_per_room=turns).play(shown)
-            except HttpError as error:
+            except ModelError as error:
                 raise UnavailableError(f"the model failed: {error}") from None
         played = _Played(opened.view(), shown.tokens)
         if not as_json:
@@ -113,22 +114,24 @@ def _key(variable: str | None) -> str | None:
     return key
 
 
-def _try_out(model: Model, *, ranked: bool) -> None:
+def _try_out(model: Model, output_chars: int, *, ranked: bool) -> None:
     """Fail before a run is on record, since a mistyped model must not become a baseline."""
     if not model.base_url.startswith(("http://", "https://")):
         raise InvalidError(f"{model.base_url!r} is not a model's address; try http://HOST:PORT/v1")
     try:
-        calls_tools = model.calls_tools()
+        tool_fault = trial.tool_fault(model)
+        context_fault = trial.context_fault(model, output_chars)
     except HttpError as error:
         raise UnavailableError(
             f"the model can't be used, so no run was opened: {error}\n"
             "Check --model, and --provider or --base-url."
         ) from None
-    doubt = "the model called no tool when asked to; it or its chat template may not support tools"
-    if ranked and not calls_tools:
-        raise InvalidError(f"{doubt}, so no ranked run was opened")
-    if not calls_tools:
-        say(f"Warning: {doubt}.", error=True)
+    if context_fault:
+        context_fault += ", or lower --output-chars"
+    for fault in filter(None, (context_fault, tool_fault)):
+        if ranked:
+            raise InvalidError(f"no ranked run was opened, since {fault}")
+        say(f"Warning: {printable(fault)}.", error=True)
 
 
 def _show(played: _Played) -> None:

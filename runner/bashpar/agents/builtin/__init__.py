@@ -4,8 +4,20 @@ It uses only the standard library and relative imports, so this folder also runs
 an agent's container: `python3 -m builtin --help`.
 """
 
+from .conversation import ModelError
 from .loop import Agent, RefusedError, Run
-from .models import APIS, Model, Tokens
+from .models import APIS, Model
+from .turns import Tokens, Turn
 from .web import HttpError
 
-__all__ = ["APIS", "Agent", "HttpError", "Model", "RefusedError", "Run", "Tokens"]
+__all__ = [
+    "APIS",
+    "Agent",
+    "HttpError",
+    "Model",
+    "ModelError",
+    "RefusedError",
+    "Run",
+    "Tokens",
+    "Turn",
+]

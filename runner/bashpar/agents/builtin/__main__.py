@@ -2,13 +2,16 @@
 
 import argparse
 import sys
+import time
 from uuid import uuid4
 
+from .conversation import ModelError
 from .loop import Agent, RefusedError
-from .models import APIS, Turn
-from .web import HttpError, Json, fetch
+from .models import APIS
+from .turns import Turn
+from .web import HttpError, Json, fetch, patiently
 
-# No request here has a timeout: an outage holds it open, for hours if need be.
+FIRST_WAIT_S = 2.0
 
 
 class HttpRun:
@@ -16,24 +19,46 @@ class HttpRun:
         self._url = url.rstrip("/")
 
     def view(self) -> Json:
-        return fetch(self._url, None, {}, timeout_s=None)
+        return self._fetch("", None, {})
 
     def call(self, tool: str, args: Json) -> Json:
         once = {"idempotency-key": uuid4().hex}
         try:
-            return fetch(f"{self._url}/calls", {"tool": tool, "args": args}, once, timeout_s=None)
+            return self._fetch("/calls", {"tool": tool, "args": args}, once)
         except HttpError as error:
             if error.passing:
                 raise
             raise RefusedError(error.detail) from None
 
     def give_up(self, reason: str) -> Json:
-        return fetch(f"{self._url}/give-up", {"reason": reason}, {}, timeout_s=None)
+        return self._fetch("/give-up", {"reason": reason}, {})
+
+    def _fetch(self, path: str, body: Json | None, headers: dict[str, str]) -> Json:
+        # No request has a timeout: an outage holds it open, for hours if need be.
+        return patiently(lambda: fetch(self._url + path, body, headers, None))
 
 
-def _log(turn: Turn) -> None:
-    lines = [turn.text, *(f"> {call.name} {call.args}" for call in turn.calls)]
-    print(*filter(None, lines), sep="\n", flush=True)
+class Attendant:
+    """Logs the turns, and sits out a model that can't be used.
+
+    An exit would count as a crash, and five wreck the run. Waiting keeps it open with its clock
+    running, so an entrant gains nothing by bringing a failure about.
+    """
+
+    def __init__(self) -> None:
+        self._wait_s = FIRST_WAIT_S
+
+    def on_turn(self, turn: Turn) -> None:
+        if turn.calls:
+            self._wait_s = FIRST_WAIT_S
+        if lines := list(filter(None, [turn.text, *(f"> {c.name} {c.args}" for c in turn.calls)])):
+            print(*lines, sep="\n", flush=True)
+
+    def on_failure(self, error: ModelError) -> None:
+        print(f"The model failed: {error}\nAsking again in {self._wait_s:g} s.", flush=True)
+        time.sleep(self._wait_s)
+        # The wait has no cap, since each try may be billed. The run's own limits end it.
+        self._wait_s *= 2
 
 
 def main() -> None:
@@ -47,8 +72,11 @@ def main() -> None:
     model = APIS[options.api](
         options.base_url, options.model, effort=options.effort, timeout_s=None
     )
+    attendant = Attendant()
     try:
-        Agent(model, _log).play(HttpRun(options.run_url))
+        Agent(model, attendant.on_turn, on_failure=attendant.on_failure).play(
+            HttpRun(options.run_url)
+        )
     except HttpError as error:
         sys.exit(str(error))
 

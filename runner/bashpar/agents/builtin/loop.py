@@ -2,23 +2,23 @@
 
 import itertools
 import json
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
-from .models import Model, ToolCall, Turn
-from .web import HttpError, Json
+from .conversation import Conversation, ModelError, shortened
+from .models import Model
+from .turns import ToolCall, Turn
+from .web import Json
 
 SYSTEM_PROMPT = """\
 You are playing one room of a competition, with the tools given. Nobody will answer questions.
 Exploring is free. Every call of a goal tool counts against your score, and repeating one exactly
 costs extra, so look at the evidence and check your work first. Only tool calls have any effect.
 Call give_up only when you are sure that you can't clear the room: it ends the whole run."""
-NUDGE = "The room isn't cleared yet. Go on by calling a tool."
+OPENING = "Begin."
 # A small model calls whichever tool it read of last.
 FIRST_STEP = "\n\nKeep the goal tool, {}, for when the work is done. Start with a bash call."
-FORGOTTEN = "\n\n(Your earliest steps in this room are left out to save space.)"
 GIVE_UP: Json = {
     "name": "give_up",
     "description": "End the whole run without clearing this room or any after it.",
@@ -29,7 +29,10 @@ GIVE_UP: Json = {
     },
 }
 MAX_REASON_CHARS = 500
-_CONTEXT_FULL = re.compile(r"context.(length|size|window)|prompt is too long", re.IGNORECASE)
+
+
+def _stop(error: ModelError) -> None:
+    raise error
 
 
 class RefusedError(Exception):
@@ -52,19 +55,21 @@ class Run(Protocol):
 class Agent:
     model: Model
     on_turn: Callable[[Turn], object]
-    """Gets each turn of the model, with its tokens, before the turn's calls are made."""
+    """Gets each reply of the model, with its tokens, before the reply's calls are made."""
     output_chars: int = 8000
     """Of one call's output, as the model sees it."""
     nudges: int = 3
     """How often in a row the model may fail to call a tool."""
     turns_per_room: int = 200
     """Not for a world task, which is one long room with a time limit."""
+    on_failure: Callable[[ModelError], object] = _stop
+    """Gets the cause when the model can't be used. If it returns, the model is asked again."""
 
     def play(self, run: Run) -> Json:
         """Play until the run is over, and return its last view.
 
         Raises:
-            HttpError: The model can't be used. The run stays open, to be played on later.
+            ModelError: The model can't be used. The run stays open, to be played on later.
         """
         while (view := run.view())["status"] == "live":
             if reason := self._play_room(run, view["room"]):
@@ -75,12 +80,15 @@ class Agent:
 
     def _play_room(self, run: Run, room: Json) -> str | None:
         """Return a reason to give up, or None once the room is behind us."""
-        conversation = _Conversation(room)
+        tools = [tool for tool in room["tools"] if tool["name"] != GIVE_UP["name"]]
+        goals = ", ".join(tool["name"] for tool in tools if tool["goal"])
+        # A server that drops old messages to make room keeps the system prompt.
+        system = f"{SYSTEM_PROMPT}\n\n{room['brief']}"
+        opening = OPENING + (FIRST_STEP.format(goals) if goals else "")
+        conversation = Conversation(self.model, system, opening, [*tools, GIVE_UP], self.on_turn)
         idle = 0
-        has_goal = any(tool["goal"] for tool in room["tools"])
-        for _ in range(self.turns_per_room) if has_goal else itertools.count():
-            turn = conversation.next_turn(self.model)
-            self.on_turn(turn)
+        for _ in range(self.turns_per_room) if goals else itertools.count():
+            turn = self._next_turn(conversation)
             idle = 0 if turn.calls else idle + 1
             if idle > self.nudges:
                 return f"The model stopped calling tools. It last said: {turn.text}"
@@ -91,9 +99,15 @@ class Agent:
                 if (result := self._result(run, call)) is None:
                     return None
                 results.append((call, result))
-            answer = self.model.results(results) if results else [_user(NUDGE)]
-            conversation.steps.append(turn.messages + answer)
+            conversation.add(turn, results)
         return f"The model didn't clear the room in {self.turns_per_room} turns."
+
+    def _next_turn(self, conversation: Conversation) -> Turn:
+        while True:
+            try:
+                return conversation.next_turn()
+            except ModelError as error:
+                self.on_failure(error)
 
     def _result(self, run: Run, call: ToolCall) -> str | None:
         """Make the call and word its result. None if the room is cleared or the run is over."""
@@ -109,38 +123,3 @@ class Agent:
         notes = {name: reply[name] for name in ("exit_code", "notice", "verdict") if reply[name]}
         output = shortened(reply["output"] or "", self.output_chars)
         return f"{output}\n{json.dumps(notes) if notes else ''}".strip("\n") or "(no output)"
-
-
-@dataclass
-class _Conversation:
-    room: Json
-    steps: list[list[Json]] = field(default_factory=list)
-    """Each is a turn and its answer, which are only ever dropped together."""
-    forgot: bool = False
-
-    def next_turn(self, model: Model) -> Turn:
-        tools = [tool for tool in self.room["tools"] if tool["name"] != GIVE_UP["name"]]
-        goals = ", ".join(tool["name"] for tool in tools if tool["goal"])
-        brief = self.room["brief"] + (FIRST_STEP.format(goals) if goals else "")
-        while True:
-            opening = _user(brief + (FORGOTTEN if self.forgot else ""))
-            messages = [opening, *(message for step in self.steps for message in step)]
-            try:
-                return model.ask(SYSTEM_PROMPT, messages, [*tools, GIVE_UP])
-            except HttpError as error:
-                if not (self.steps and (error.status == 413 or _CONTEXT_FULL.search(error.detail))):
-                    raise
-                del self.steps[: (len(self.steps) + 1) // 2]
-                self.forgot = True
-
-
-def shortened(text: str, limit: int) -> str:
-    """Keep the start and the end, where headers and errors are."""
-    if len(text) <= limit:
-        return text
-    head, tail = text[: limit - limit // 2], text[len(text) - limit // 2 :]
-    return f"{head}\n[{len(text) - limit} characters left out]\n{tail}"
-
-
-def _user(text: str) -> Json:
-    return {"role": "user", "content": text}

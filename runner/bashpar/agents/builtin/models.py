@@ -3,44 +3,32 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
+from .turns import (
+    Tokens,
+    ToolCall,
+    Turn,
+    count,
+    dig,
+    objects,
+    read_calls,
+    read_openai_tokens,
+    read_text,
+    string,
+)
 from .web import HttpError, Json, fetch
 
 ANTHROPIC_MAX_TOKENS = 16_000
 """Its API wants a limit."""
+LEAST_REPLY_TOKENS = 16
+"""The Responses API takes no lower limit."""
+NO_TEXT = "(no reply)"
+"""Servers refuse an empty turn, even their own."""
+Results = Sequence[tuple[ToolCall, str]]
 
 
-@dataclass(frozen=True)
-class Tokens:
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-
-    def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    id: str
-    name: str
-    args: object
-    """As the model gave them, which may be anything."""
-
-
-@dataclass(frozen=True)
-class Turn:
-    messages: list[Json]
-    """The turn as it goes back into the conversation."""
-    text: str
-    calls: list[ToolCall]
-    tokens: Tokens
-
-
-@dataclass(frozen=True)
+@dataclass
 class Model(ABC):
     base_url: str
     """Up to and including /v1."""
@@ -51,30 +39,31 @@ class Model(ABC):
     temperature: float | None = None
     timeout_s: float | None = 1800
 
-    def ask(
-        self, system: str, messages: Sequence[Json], tools: Sequence[Json], *, patient: bool = True
-    ) -> Turn:
-        """Raise HttpError if no usable reply comes."""
+    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> Turn:
+        """Ask once. Raise HttpError unless a model's reply comes, if only an empty one."""
         path, fields = self._request(system, list(messages), tools)
         body = {"model": self.name} | {name: value for name, value in fields.items() if value}
         if self.temperature is not None:
             body["temperature"] = self.temperature
         url = self.base_url.rstrip("/") + path
-        reply = fetch(url, body, self._headers(), timeout_s=self.timeout_s, patient=patient)
-        try:
-            return self._turn(reply)
-        except (LookupError, TypeError, AttributeError):
-            raise HttpError(url, 200, f"not a model's reply: {reply!r:.300}") from None
+        reply = fetch(url, body, self._headers(), self.timeout_s)
+        if not reply.get("error") and (turn := self._turn(reply)):
+            return turn
+        # OpenRouter has sent its 200 by the time that it fails, and puts the status in the body.
+        status = count(reply, "error", "code")
+        detail = json.dumps(reply.get("error") or reply, ensure_ascii=False)[:500]
+        raise HttpError(url, status if 400 <= status < 600 else 200, f"no model's reply: {detail}")
 
-    def calls_tools(self) -> bool:
-        """Ask for one tool call, and tell whether it came. Raise HttpError without retrying."""
-        schema = {"type": "object", "properties": {}}
-        tool = {"name": "ready", "description": "Say that you are ready.", "input_schema": schema}
-        asked = [{"role": "user", "content": "Call the tool `ready`."}]
-        return bool(self.ask("Be brief.", asked, [tool], patient=False).calls)
+    def terse(self) -> "Model":
+        """Return the model for a request whose reply doesn't matter."""
+        return replace(self, max_tokens=LEAST_REPLY_TOKENS)
 
     @abstractmethod
-    def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:
+    def said(self, turn: Turn) -> list[Json]:
+        """Word a turn as messages, without its thinking."""
+
+    @abstractmethod
+    def results(self, results: Results) -> list[Json]:
         """Word the results of a turn's calls as messages."""
 
     @abstractmethod
@@ -84,14 +73,40 @@ class Model(ABC):
         """Return the path and the fields, of which the empty ones are left out."""
 
     @abstractmethod
-    def _turn(self, reply: Json) -> Turn: ...
+    def _turn(self, reply: Json) -> Turn | None:
+        """None if the reply is a failure, or isn't of this format."""
 
     def _headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self.key}"} if self.key else {}
 
 
+@dataclass
 class Chat(Model):
-    def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:
+    limit_field: str = "max_tokens"
+    """Ollama and Mistral know no other. OpenAI's refusal of it names the newer field."""
+
+    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> Turn:
+        newer = "max_completion_tokens"
+        try:
+            return super().ask(system, messages, tools)
+        except HttpError as error:
+            if not self.max_tokens or self.limit_field == newer or newer not in error.detail:
+                raise
+        self.limit_field = newer
+        return super().ask(system, messages, tools)
+
+    def said(self, turn: Turn) -> list[Json]:
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            # Gemini refuses a call without the signature that it keeps there.
+            | _picked(c.given, "extra_content")
+            for c in turn.calls
+        ]
+        message = {"role": "assistant", "content": turn.text or ("" if calls else NO_TEXT)}
+        more = {"tool_calls": calls, "reasoning_content": turn.reasoning}
+        return [message | _picked(more, *more)]
+
+    def results(self, results: Results) -> list[Json]:
         return [{"role": "tool", "tool_call_id": c.id, "content": text} for c, text in results]
 
     def _request(
@@ -101,28 +116,40 @@ class Chat(Model):
             "messages": [{"role": "system", "content": system}, *messages],
             "tools": [{"type": "function", "function": _tool(t, "parameters")} for t in tools],
             "reasoning_effort": self.effort,
-            "max_completion_tokens": self.max_tokens,
+            self.limit_field: self.max_tokens,
         }
 
-    def _turn(self, reply: Json) -> Turn:
-        message = reply["choices"][0]["message"]
-        text = message.get("content") or ""
-        calls = []
-        for number, call in enumerate(message.get("tool_calls") or []):
-            function = call["function"]
-            call["id"] = call.get("id") or f"call_{number}"
-            calls.append(ToolCall(call["id"], function["name"], _parsed(function.get("arguments"))))
-            # Some servers refuse a conversation that holds the broken JSON they gave out.
-            function["arguments"] = json.dumps(
-                args if isinstance(args := calls[-1].args, dict) else {}
+    def _turn(self, reply: Json) -> Turn | None:
+        choice = next(iter(objects(reply.get("choices"))), {})
+        message, stop = choice.get("message"), string(choice.get("finish_reason"))
+        if not isinstance(message, dict) or choice.get("error") or stop == "error":
+            return None
+        cut = stop in ("length", "model_length")
+        found = (
+            (
+                call.get("id"),
+                dig(call, "function", "name"),
+                dig(call, "function", "arguments"),
+                call,
             )
-        kept = {name: value for name, value in message.items() if value}
-        tokens = _openai_tokens(reply, "prompt_tokens", "completion_tokens")
-        return Turn([kept | {"role": "assistant", "content": text}], text, calls, tokens)
+            for call in objects(message.get("tool_calls"))
+        )
+        text = read_text(message.get("content") or message.get("refusal")).strip()
+        tokens = read_openai_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens")
+        reasoning = string(message.get("reasoning_content"))
+        turn = Turn(text, read_calls(found, cut=cut), tokens, stop, cut, reasoning=reasoning)
+        thinking = _picked(message, "reasoning", "reasoning_details", "thinking_blocks")
+        return replace(turn, with_thinking=[self.said(turn)[0] | thinking]) if thinking else turn
 
 
 class Responses(Model):
-    def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:
+    def said(self, turn: Turn) -> list[Json]:
+        # An item's own id is left out, since it is refused without the reasoning that led to it.
+        text = turn.text or ("" if turn.calls else NO_TEXT)
+        message = [{"role": "assistant", "content": text}] if text else []
+        return [*message, *map(_function_call, turn.calls)]
+
+    def results(self, results: Results) -> list[Json]:
         return [{"type": "function_call_output", "call_id": c.id, "output": t} for c, t in results]
 
     def _request(
@@ -137,20 +164,32 @@ class Responses(Model):
             "max_output_tokens": self.max_tokens,
         }
 
-    def _turn(self, reply: Json) -> Turn:
-        items = reply["output"]
-        parts = [part for item in items if item["type"] == "message" for part in item["content"]]
-        calls = [
-            ToolCall(item["call_id"], item["name"], _parsed(item["arguments"]))
+    def _turn(self, reply: Json) -> Turn | None:
+        status = string(reply.get("status"))
+        if "output" not in reply or status in ("failed", "cancelled", "queued", "in_progress"):
+            return None
+        items = objects(reply["output"])
+        tokens = read_openai_tokens(reply.get("usage"), "input_tokens", "output_tokens")
+        # llama.cpp and Ollama call every reply completed.
+        cut = status == "incomplete" or tokens.output == self.max_tokens
+        found = (
+            (item.get("call_id"), item.get("name"), item.get("arguments"), item)
             for item in items
-            if item["type"] == "function_call"
-        ]
-        text = "".join(part.get("text", "") for part in parts)
-        return Turn(items, text, calls, _openai_tokens(reply, "input_tokens", "output_tokens"))
+            if item.get("type") == "function_call"
+        )
+        calls = read_calls(found, cut=cut)
+        text = read_text([item.get("content") for item in items if item.get("type") == "message"])
+        stop = string(dig(reply, "incomplete_details", "reason")) or status
+        return Turn(text.strip(), calls, tokens, stop, cut, _items_with_thinking(items, calls))
 
 
 class Messages(Model):
-    def results(self, results: Sequence[tuple[ToolCall, str]]) -> list[Json]:
+    def said(self, turn: Turn) -> list[Json]:
+        text = turn.text or ("" if turn.calls else NO_TEXT)
+        blocks = [{"type": "text", "text": text}] if text else []
+        return [{"role": "assistant", "content": [*blocks, *map(_tool_use, turn.calls)]}]
+
+    def results(self, results: Results) -> list[Json]:
         blocks = [{"type": "tool_result", "tool_use_id": c.id, "content": t} for c, t in results]
         return [{"role": "user", "content": blocks}]
 
@@ -167,18 +206,20 @@ class Messages(Model):
             "output_config": self.effort and {"effort": self.effort},
         }
 
-    def _turn(self, reply: Json) -> Turn:
-        blocks, usage = reply["content"], reply.get("usage") or {}
-        names = ("input", "output", "cache_read_input", "cache_creation_input")
-        return Turn(
-            # The API refuses an empty message, even its own.
-            messages=[{"role": "assistant", "content": blocks}] if blocks else [],
-            text="".join(block.get("text", "") for block in blocks),
-            calls=[
-                ToolCall(b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use"
-            ],
-            tokens=Tokens(*(usage.get(f"{name}_tokens") or 0 for name in names)),
+    def _turn(self, reply: Json) -> Turn | None:
+        if "content" not in reply:
+            return None
+        blocks, stop = objects(reply["content"]), string(reply.get("stop_reason"))
+        cut = stop in ("max_tokens", "model_context_window_exceeded", "refusal")
+        found = (
+            (block.get("id"), block.get("name"), block.get("input"), block)
+            for block in blocks
+            if block.get("type") == "tool_use"
         )
+        calls, text = read_calls(found, cut=cut), read_text(reply["content"]).strip()
+        names = ("input", "output", "cache_read_input", "cache_creation_input")
+        tokens = Tokens(*(count(reply, "usage", f"{name}_tokens") for name in names))
+        return Turn(text, calls, tokens, stop, cut, _blocks_with_thinking(blocks, calls))
 
     def _headers(self) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
@@ -195,16 +236,52 @@ def _tool(tool: Json, schema_key: str) -> Json:
     }
 
 
-def _parsed(arguments: Any) -> object:
-    try:
-        return json.loads(arguments or "{}")
-    except (ValueError, TypeError, RecursionError):
-        return arguments
+def _picked(source: Json, *names: str) -> Json:
+    return {name: source[name] for name in names if source.get(name)}
 
 
-def _openai_tokens(reply: Json, input_name: str, output_name: str) -> Tokens:
-    usage = reply.get("usage") or {}
-    details = usage.get(f"{input_name}_details") or {}
-    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-    uncached = max((usage.get(input_name) or 0) - read - written, 0)
-    return Tokens(uncached, usage.get(output_name) or 0, read, written)
+def _function_call(call: ToolCall) -> Json:
+    return {
+        "type": "function_call",
+        "call_id": call.id,
+        "name": call.name,
+        "arguments": call.arguments,
+    }
+
+
+def _tool_use(call: ToolCall) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.valid_args}
+
+
+def _items_with_thinking(items: list[Json], calls: list[ToolCall]) -> list[Json] | None:
+    kept = []
+    for item in items:
+        if call := next((call for call in calls if call.given is item), None):
+            kept.append(_picked(item, "id") | _function_call(call))
+        elif item.get("type") == "reasoning":
+            kept.append(item)
+        elif item.get("type") == "message" and (text := read_text(item.get("content"))).strip():
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            message = {"type": "message", "role": "assistant", "content": content}
+            kept.append(_picked(item, "id", "status", "phase") | message)
+    return _if_thinking(kept, "reasoning")
+
+
+def _blocks_with_thinking(blocks: list[Json], calls: list[ToolCall]) -> list[Json] | None:
+    kept, thinking = [], ("thinking", "redacted_thinking")
+    for block in blocks:
+        if call := next((call for call in calls if call.given is block), None):
+            kept.append(_tool_use(call))
+        elif block.get("type") in thinking:
+            kept.append(block)
+        elif (text := read_text(block)).strip():
+            kept.append({"type": "text", "text": text})
+    content = _if_thinking(kept, *thinking)
+    return content and [{"role": "assistant", "content": content}]
+
+
+def _if_thinking(parts: list[Json], *thinking: str) -> list[Json] | None:
+    """Return the parts if some are thinking. Servers refuse thinking that led to nothing."""
+    while parts and parts[-1]["type"] in thinking:
+        parts = parts[:-1]
+    return parts if any(part["type"] in thinking for part in parts) else None
