@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import shlex
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
@@ -57,8 +58,14 @@ class Supervisor:
         """Run the command, or take up the one that is running, until the run is over."""
         hosted, policy = self._hosted, self._policy
         self._excused = resumed
+        restarts: float = policy.restarts
+        longest_wait_s: float = _LONGEST_WAIT_S
+        if self._manifest.harness == "builtin":
+            # Its crash comes from our code or the provider, so it wrecks nothing. Nor does it void
+            # or pause anything, since a build can replace that code. The run's limits end it.
+            restarts = longest_wait_s = math.inf
         # The counts are stored, so a manager that takes over draws the same conclusion.
-        while hosted.stops <= policy.continues and hosted.crashes <= policy.restarts:
+        while hosted.stops <= policy.continues and hosted.crashes <= restarts:
             # Calls are held until the clock runs, so this gives the agent no head start.
             await self._run.taking_calls.wait()
             key = -1 - hosted.exits  # Ledger positions are the keys from 0 up.
@@ -67,9 +74,9 @@ class Supervisor:
             await patiently(self._save)
             sandbox.link.acknowledge(key)
             await sandbox.reset()
-            if crashed and hosted.crashes <= policy.restarts:
-                await asyncio.sleep(min(_FIRST_WAIT_S * 2 ** (hosted.crashes - 1), _LONGEST_WAIT_S))
-        if hosted.crashes > policy.restarts:
+            if crashed and hosted.crashes <= restarts:
+                await asyncio.sleep(min(_FIRST_WAIT_S * 2 ** (hosted.crashes - 1), longest_wait_s))
+        if hosted.crashes > restarts:
             self._run.end_soon("wrecked", f"the agent crashed {hosted.crashes} times")
         else:
             self._run.end_soon("gave_up", f"the agent stopped {hosted.stops} times before the end")
