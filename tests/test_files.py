@@ -1,9 +1,13 @@
+import tomllib
 from typing import Annotated
 
 import pytest
+import tomlkit
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, matching, read_toml
+from bashpar.files import Strict, matching, parse_toml, read_toml
 
 Word = Annotated[str, matching("[a-z]+", "lowercase letters")]
 
@@ -33,3 +37,15 @@ def test_a_mistake_is_told_in_words(tmp_path, text, mistake):
     with pytest.raises(InvalidError) as refused:
         read_toml(path, File)
     assert str(refused.value) == f"{path}: {mistake}"
+
+
+@given(st.text(".\"'\\#\n=a9", max_size=12), st.sampled_from([{}, {"multiline": True}]))
+def test_the_limits_on_keys_see_past_strings_and_comments(piece, style):
+    class Note(Strict):
+        text: str
+
+    text = f"{piece}{'a.' * 40}{'9' * 300}{piece}"
+    document = f"# it's {'.' * 40}\ntext = {tomlkit.string(text, **style).as_string()}\n"
+    assert parse_toml(document, Note, origin="f").text == tomllib.loads(document)["text"]
+    with pytest.raises(InvalidError, match="16 parts in a key"):
+        parse_toml(document + "'a' . " * 16 + "a = 1", Note, origin="f")

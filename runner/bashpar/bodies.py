@@ -1,44 +1,59 @@
 """Bodies over ASGI: bounded, strict reading of requests, and the shapes of replies."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import fields
 from typing import Any
 
 import msgspec
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Send
 
-from bashpar.errors import BashparError, InvalidError, TooLargeError, UnauthorizedError
+from bashpar.errors import BashparError, BusyError, InvalidError, TooLargeError, UnauthorizedError
+from bashpar.memory_shares import SMALL_BYTES, current_loans
 from bashpar.wire import CallRequest
 
 BODY_BYTES = 1 << 20
 CALL_BYTES = 16 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+_FEW_VALUES = 256
+_BYTES_A_VALUE = 100
+_CALL_FIELDS = {field.name for field in fields(CallRequest)}
 _encode = msgspec.json.Encoder().encode
 
 
 async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes: int) -> bytes:
-    """Refuse a body past the limit as soon as its header, or its size so far, shows it."""
+    """Refuse a body past the limit as soon as its header, or its size so far, shows it.
+
+    A large one waits, unread, until its sender's share of memory has room for it.
+    """
     chunks, size, more = [], 0, True
-    declared_size = int(declared or 0)
+    declared_size, loans, borrowed = int(declared or 0), current_loans(), False
     while more:
         if max(size, declared_size) > limit_bytes:
             break
+        if loans and not borrowed and max(size, declared_size) > SMALL_BYTES:
+            await loans.take(loans.share.bodies, declared_size or limit_bytes)
+            borrowed = True
         message = await receive()
         if message["type"] != "http.request":
             raise InvalidError("the request was cut off")
         chunks.append(message.get("body", b""))
         size, more = size + len(chunks[-1]), message.get("more_body", False)
     if max(size, declared_size) > limit_bytes:
-        raise TooLargeError(f"the limit for this request's body is {limit_bytes >> 20} MB")
+        limit = f"{limit_bytes >> 20} MB" if limit_bytes >> 20 else f"{limit_bytes >> 10} KB"
+        raise TooLargeError(f"the limit for this request's body is {limit}")
+    if loans and borrowed:
+        loans.resize(loans.share.bodies, size)
     return b"".join(chunks)
 
 
 def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") -> Any:
     """Refuse what the ledger or a database couldn't hold: NaN, lone surrogates, deep nesting."""
     containers = body.count(b"{") + body.count(b"[")
+    marks = containers + body.count(b",")
     # Three bytes can decode to a hundred, so the values are counted before they are made.
-    if containers + body.count(b",") > MAX_VALUES and _least_values(body) > MAX_VALUES:
+    if marks > MAX_VALUES and _least_values(body) > MAX_VALUES:
         raise _too_many()
     try:
         value = msgspec.json.decode(body)
@@ -47,9 +62,16 @@ def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") 
     except ValueError as error:
         raise InvalidError(f"{what} isn't JSON in UTF-8: {error}") from None
     # A usual call is too short, and has too few brackets, to pass a limit.
-    if not (allow_nul and len(body) < MAX_VALUES and containers <= MAX_DEPTH):
-        check_json(value, allow_nul=allow_nul)
+    if not (allow_nul and marks <= _FEW_VALUES and containers <= MAX_DEPTH):
+        _borrow_for(check_json(value, allow_nul=allow_nul))
     return value
+
+
+def _borrow_for(values: int) -> None:
+    """They exist already, so waiting would save nothing."""
+    loans = current_loans() if values > _FEW_VALUES else None
+    if loans and not loans.try_take(loans.share.values, values * _BYTES_A_VALUE):
+        raise BusyError("your requests in flight hold too many JSON values; try again")
 
 
 def _least_values(body: bytes) -> int:
@@ -61,7 +83,8 @@ def _least_values(body: bytes) -> int:
     return max(bare.count(b","), bare.count(b"{") + bare.count(b"[") - 1)
 
 
-def check_json(value: object, *, allow_nul: bool) -> None:
+def check_json(value: object, *, allow_nul: bool) -> int:
+    """Return how many values it holds."""
     level, count = [value], 0
     for _ in range(MAX_DEPTH + 1):
         inner: list[object] = []
@@ -74,7 +97,7 @@ def check_json(value: object, *, allow_nul: bool) -> None:
             elif not allow_nul and isinstance(each, str) and "\0" in each:
                 raise InvalidError("text can't hold a NUL character")
         if not inner:
-            return
+            return count
         level, count = inner, count + len(inner)
         if count > MAX_VALUES:
             raise _too_many()
@@ -89,9 +112,19 @@ def _too_deep() -> InvalidError:
     return InvalidError(f"the limit for nesting in JSON is {MAX_DEPTH} levels")
 
 
+def refuse_unknown_fields(value: object, known: Collection[str]) -> None:
+    """A misspelt field would otherwise be a default, such as practice in place of ranked play."""
+    for name in value if isinstance(value, dict) else ():
+        if name not in known:
+            fields = ", ".join(sorted(known))
+            raise InvalidError(f"the body has an unknown field {name[:60]!r}; it takes {fields}")
+
+
 def parse_call(body: bytes) -> CallRequest:
+    value = parse_json(body, allow_nul=True)
+    refuse_unknown_fields(value, _CALL_FIELDS)
     try:
-        return msgspec.convert(parse_json(body, allow_nul=True), CallRequest)
+        return msgspec.convert(value, CallRequest)
     except msgspec.ValidationError as error:
         raise InvalidError(f"a call is {{tool, args}}: {str(error)[:200]}") from None
 

@@ -12,7 +12,9 @@ from typing import Any, cast
 import uvicorn
 import uvloop
 
+from bashpar.api.admission import Admission
 from bashpar.api.app import create_app
+from bashpar.api.connections import Connections, raise_descriptor_limit
 from bashpar.api.http import Http
 from bashpar.errors import UnavailableError
 from bashpar.service import Service
@@ -34,10 +36,14 @@ class Server:
         self.url = f"http://{address}:{self._socket.getsockname()[1]}"
         self.app = create_app(settings, self.url, duties=duties)
         add_site(self.app)
+        self.connections = Connections(raise_descriptor_limit())
         config = uvicorn.Config(
-            self.app,
+            Admission(self.app),
+            interface="asgi3",
             proxy_headers=False,
-            http=cast(Any, lambda **options: Http(self.app.state.desk, **options)),
+            http=cast(
+                Any, lambda **options: Http(self.app.state.desk, self.connections, **options)
+            ),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -54,8 +60,14 @@ class Server:
         with self._socket, self._uvicorn.capture_signals():
             async with self.app.router.lifespan_context(self.app):
                 self.loop = asyncio.get_running_loop()
+                shares = self.app.state.service.core.shares
+                shares.most_requests = min(shares.most_requests, self.connections.limit // 2)
                 ready.set_result(self.app.state.service)
-                await self._uvicorn._serve([self._socket])
+                sweeping = asyncio.create_task(self.connections.drop_stalled())
+                try:
+                    await self._uvicorn._serve([self._socket])
+                finally:
+                    sweeping.cancel()
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True

@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from bashpar.agents.mcp_http import McpEndpoint
 from bashpar.agents.mcp_server import IDEMPOTENCY_KEY, RECEIPT
+from bashpar.errors import UnavailableError
 from tests.support.league import solve_room
 from tests.support.worlds import freeze_tasks
 
@@ -48,6 +49,29 @@ async def open_and_clear(client):
     assert "the run is over: cleared" in await text(client, "submit", run=run, args={"word": word})
     assert "cleared, -3 to par" in await text(client, "room", run=run)
     return run
+
+
+async def test_submit_takes_its_args_as_a_string_or_not_at_all(quick_league):
+    entrant = quick_league.entrant()
+    run = entrant.open_run("one", season="tiny")
+    word = run.bash("rev clue.txt").output.strip()
+    async with connected(entrant, f"/v1/runs/{run.id}/mcp") as client:
+        assert "`args` isn't JSON" in await text(client, "submit", args="{word")
+        for nothing in {}, {"args": None}, {"args": ""}:
+            await text(client, "submit", **nothing)
+        assert "cleared" in await text(client, "submit", args=json.dumps({"word": word}))
+    calls = [each.data(dict) for each in quick_league.ledger(run) if each.header.kind == "call"]
+    assert [call["args"] for call in calls[1:]] == [{}, {}, {}, {"word": word}]
+
+
+async def test_an_sdk_that_cannot_be_imported_is_reported_and_tried_again(monkeypatch, caplog):
+    async with aclosing(McpEndpoint()) as endpoint:
+        monkeypatch.setitem(sys.modules, "bashpar.agents.mcp_server", None)
+        with pytest.raises(UnavailableError, match="didn't load"):
+            await endpoint.load()
+        assert "ModuleNotFoundError" in caplog.text
+        monkeypatch.undo()
+        assert callable(await endpoint.load())
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import stat
 import threading
@@ -13,7 +14,14 @@ from bashpar.agents.hosted import harnesses
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.mirror import FIRST_PORT
 from bashpar.agents.hosted.upload import MAX_FILES, UPLOAD_BYTES, content_hash, pack, unpack
-from bashpar.errors import BashparError, ConflictError, InvalidError, NotFoundError, TooLargeError
+from bashpar.errors import (
+    BashparError,
+    BusyError,
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    TooLargeError,
+)
 from bashpar.files import read_toml
 from tests.support.hosted import log_of, play, set_policy, start, submit, zipped
 from tests.support.league import eventually
@@ -38,7 +46,7 @@ def with_files(files):
 
 BAD_UPLOADS = {
     "not a zip": lambda: b"hello",
-    "has no agent.toml": lambda: zipped({"bot/agent.toml": MANIFEST}),
+    "has no agent.toml": lambda: zipped({"bot/agent.toml": MANIFEST, "other/x": ""}),
     "'../x' must be plain and stay inside": with_files({"../x": ""}),
     "'/tmp/x' must be plain and stay inside": with_files({"/tmp/x": ""}),
     "links and devices": with_files({link("x"): "elsewhere"}),
@@ -46,6 +54,12 @@ BAD_UPLOADS = {
     "files is 32 MB": lambda: with_files({"zeros": bytes(UPLOAD_BYTES)})(),
     "is 5000 files": with_files({str(number): "" for number in range(MAX_FILES)}),
     "not valid TOML": with_manifest("name ="),
+    "line 1: the limit is 16 parts": with_manifest("a." * 16_000 + "a = 1"),
+    "line 3: the limit is 16 parts": with_manifest(MANIFEST + "[" + '"=" . ' * 9000 + "a]"),
+    "line 1: the limit for a number": with_manifest("name = " + "9" * 5000),
+    "and 4980 more": with_manifest(MANIFEST + "".join(f"k{n} = 1\n" for n in range(5000))),
+    "list of them 2 MB": with_files({f"{n}{'x' * 60_000}": "" for n in range(40)}),
+    "which isn't text": with_files({"a\nb": ""}),
     "not UTF-8": with_manifest(b"\xff\xfe"),
     "did you mean 'command'": with_manifest('name = "bot"\ncomand = "true"'),
     "name: .*up to 40 letters": with_manifest('name = "my bot"\ncommand = "true"'),
@@ -71,6 +85,35 @@ def test_a_bad_upload_is_explained_and_leaves_nothing(host, ada, message):
     assert ada.get("/v1/agents", list) == []
     assert set(host.home.glob("blobs/**/*")) == blobs
     eventually(lambda: sandboxes.in_use <= containers)
+
+
+def test_a_folder_from_a_mac_is_the_same_agent_however_it_is_zipped(tmp_path):
+    screenshot = "Screenshot 2026-01-02 at 9.41.00\u202fAM.png"
+    files = {"agent.toml": MANIFEST, screenshot: "png", "Icon\r": "", ".DS_Store": ""}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    expected = unpack(pack(tmp_path)[0])
+    assert set(expected) == {"agent.toml", screenshot}
+    # Finder's zip has the folder at its top, and names in UTF-8 that aren't flagged as such.
+    stand_in = screenshot.replace("\u202f", "???")
+    inside = {f"bot/{stand_in if name == screenshot else name}": files[name] for name in files}
+    archive = zipped({"bot/": "", **inside, "__MACOSX/bot/._agent.toml": ""})
+    (tmp_path / "bot.zip").write_bytes(archive.replace(stand_in.encode(), screenshot.encode()))
+    assert unpack(pack(tmp_path / "bot.zip")[0]) == expected
+
+
+def test_one_entrants_build_does_not_hold_up_anothers(host, ada):
+    intake = host.service.hosting.intake
+    set_policy(host, build_seconds=600)
+    archive = zipped({"agent.toml": f'{MANIFEST}build = "sleep 600"'})
+    building = asyncio.run_coroutine_threadsafe(intake.submit(ada.name, archive), host.server.loop)
+    try:
+        with pytest.raises(BusyError, match="still being built"):
+            host.wait_for(intake.submit(ada.name, archive))
+        assert submit(host.entrant(), "true", build="true").version == 1
+        assert not building.done()
+    finally:
+        building.cancel()
 
 
 def test_a_harness_needs_a_provider_that_speaks_its_format(host, ada, provider):

@@ -50,6 +50,7 @@ def bash_with(value):
         pytest.param(b"", 422, "JSON", id="empty"),
         pytest.param(b"[]", 422, "{tool, args}", id="not an object"),
         pytest.param(b'{"tool": 1}', 422, "tool", id="wrong type"),
+        pytest.param(b'{"tool": "bash", "arg": {}}', 422, "field 'arg'", id="unknown field"),
         pytest.param(b'{"tool": "bosh"}', 422, "did you mean 'bash'", id="unknown tool"),
         pytest.param(bash_with(b"NaN"), 422, "JSON", id="NaN"),
         pytest.param(bash_with(b"1e999"), 422, "JSON", id="infinity"),
@@ -70,6 +71,25 @@ def test_a_bad_call_is_refused_by_name(entrant, run, body, status, named):
     response = post(entrant, f"/v1/runs/{run.id}/calls", body)
     assert response.status_code == status
     assert named in response.json()["detail"]
+
+
+def test_every_route_refuses_an_unknown_field_by_name(quick_league, entrant):
+    routes = [
+        (method.upper(), re.sub(r"{\w+}", "0", path))
+        for path, methods in entrant.get("/openapi.json", dict)["paths"].items()
+        for method, route in methods.items()
+        if "application/json" in route.get("requestBody", {}).get("content", {})
+    ]
+    assert ("POST", "/v1/runs") in routes
+    for method, path in routes:
+        with pytest.raises(InvalidError, match="unknown field 'moed'"):
+            entrant.request(method, path, {"moed": "ranked"}, dict)
+
+
+def test_a_bug_in_a_route_is_answered_in_the_usual_shape(quick_league, entrant, monkeypatch):
+    monkeypatch.setattr(quick_league.service.runs, "open_for", None)
+    response = post(entrant, "/v1/runs", b"{}")
+    assert (response.status_code, response.json()["code"]) == (500, "internal")
 
 
 def test_a_plain_request_needs_no_content_type(entrant):

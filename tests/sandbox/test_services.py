@@ -28,20 +28,16 @@ print(hashlib.sha256(connection.makefile("rb").read()).hexdigest())'"""
     [(9000, "AF_INET", '("127.0.0.1", 9000)'), ("/tmp/tools", "AF_UNIX", '"/tmp/tools"')],
 )
 async def test_a_relayed_connection_carries_bytes_both_ways(sandbox, address, family, literal):
-    tasks = []
-
-    async def reverse(connection):
-        reader, writer = await asyncio.open_connection(sock=connection)
+    async def reverse(reader, writer):
         request = await reader.read()
         # A call from inside a call, as when a script uses one of the room's tools.
         await run(sandbox, "true")
         writer.write(request[::-1])
         writer.close()
 
-    async def accept(connection):
-        tasks.append(asyncio.create_task(reverse(connection)))
-
-    await sandbox.listen(address, accept)
+    await sandbox.listen(
+        address, lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(), reverse)
+    )
     digest = await run(sandbox, SEND_AND_HASH.format(family=family, address=literal))
     assert digest.strip() == hashlib.sha256(bytes(range(255, -1, -1)) * 4096).hexdigest()
 

@@ -35,7 +35,8 @@ def trajectory(entries: Iterable[Entry], reported: Json | None = None) -> Iterat
     yield _encode(head)[:-1] + b',"steps":['
     steps, count = _Steps(first, opening), 0
     for count, step in enumerate(steps.of(entries), start=1):
-        yield (b"," if count > 1 else b"") + _encode({"step_id": count} | step)
+        yield b"," if count > 1 else b""
+        yield _encode({"step_id": count} | step)
     usage, card = steps.play.usage, steps.play.card()
     totals = {f"total_{name}": n for name, n in _metrics(usage).items()} if usage.tokens else {}
     about = {name: getattr(opening, name) for name in ("season", "course", "mode", "entrant")}

@@ -118,8 +118,8 @@ class Hosting:
         resumed = ROLE in run.row.containers
         if resumed and gateway:
             await gateway.resume(await patiently(self._history, run.id))
-        sandbox = await run.reattach(ROLE) if resumed else await self._start(run, agent)
-        door = RelayedServer(Door(calls, self._mcp, gateway, log))
+        sandbox = await run.reattach(ROLE) if resumed else await self._start(calls, agent)
+        door = RelayedServer(Door(calls, self._mcp, gateway, log), calls.share)
         await sandbox.listen(harnesses.PORT, door.accept)
         if run.row.format == "task":
             await offer_standings(sandbox, calls)
@@ -157,14 +157,15 @@ class Hosting:
             lambda seq: ledgers.entry(run_id, seq).data(Json),
         )
 
-    async def _start(self, run: LiveRun, agent: AgentRow) -> Sandbox:
+    async def _start(self, calls: Calls, agent: AgentRow) -> Sandbox:
         """The run holds the container only once it is whole, so a takeover finds it so."""
-        archive = await asyncio.to_thread(self._core.blobs.get, agent.built_blob)
         sandbox = await self._core.sandboxes.take(Spec(agent.image, Limits(**agent.limits)))
         try:
-            await folder.restore(sandbox, archive)
+            async with calls.share.archives.borrowed(agent.stored_bytes):
+                read = asyncio.to_thread(self._core.blobs.get, agent.built_blob)
+                await folder.restore(sandbox, await read)
         except BaseException:
             sandbox.destroy()
             raise
-        await run.hold(ROLE, sandbox)
+        await calls.run.hold(ROLE, sandbox)
         return sandbox

@@ -60,7 +60,12 @@ class McpEndpoint:
         unread = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
+            if unread:
+                return unread.pop()
+            if scope["method"] == "POST":
+                # A call outlives a caller who hangs up, so its request must go on being counted.
+                await asyncio.Event().wait()
+            return await receive()
 
         app = await self.load()
         await app({**scope, _TOOLBOX: toolbox}, receive_again, send)

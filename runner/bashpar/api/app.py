@@ -23,6 +23,7 @@ from bashpar.api import (
 from bashpar.api.desk import Desk
 from bashpar.api.problems import Problem, report
 from bashpar.errors import BashparError
+from bashpar.fair_share import FairShare
 from bashpar.service import open_service
 from bashpar.settings import Settings
 
@@ -44,7 +45,9 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": Problem}, "503": {"model": Problem}},
     )
-    for kind in BashparError, RequestValidationError, HTTPException:
+    # Starlette runs the routes that block in 40 threads.
+    app.state.threads = FairShare(24, each=4)
+    for kind in BashparError, RequestValidationError, HTTPException, Exception:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
     for area in areas:

@@ -7,6 +7,7 @@ import httpx2
 import msgspec
 
 from bashpar.errors import UnavailableError, error_for
+from bashpar.memory_shares import SMALL_BYTES, Share, current_loans
 from bashpar.runs.manager import ElsewhereError
 from bashpar.service import Service
 from bashpar.store.tables.core import ManagerRow
@@ -14,11 +15,17 @@ from bashpar.wire import CallReply, CallRequest, RunView
 
 T = TypeVar("T")
 
+_COPIES = 3
+"""Of a forwarded reply: as it came, decoded, and as it goes out."""
+
 
 class Desk:
     def __init__(self, service: Service) -> None:
         self._core, self._runs = service.core, service.runs
         self._peers: httpx2.AsyncClient | None = None
+
+    async def share_of(self, token: str) -> Share:
+        return self._core.shares.of((await self._core.accounts.authenticate(token)).name)
 
     async def view(self, token: str, run_id: str) -> RunView:
         try:
@@ -66,12 +73,16 @@ class Desk:
         )
         headers = {"authorization": f"Bearer {token}"} | ({"idempotency-key": key} if key else {})
         try:
-            response = await self._peers.request(
+            async with self._peers.stream(
                 "GET" if body is None else "POST",
                 f"{url}/v1/runs/{path}",
                 content=None if body is None else msgspec.json.encode(body),
                 headers=httpx2.Headers(headers, encoding="latin-1"),
-            )
+            ) as response:
+                size = int(response.headers.get("content-length", 0))
+                if size > SMALL_BYTES and (loans := current_loans()):
+                    await loans.take(loans.share.replies, _COPIES * size)
+                await response.aread()
         except httpx2.TransportError:
             raise UnavailableError("the run's manager doesn't answer; try again") from None
         if response.is_error:

@@ -32,11 +32,24 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Join small pieces, since a response takes a hop between threads for each that it sends."""
     chunk = bytearray()
     for piece in pieces:
+        if len(piece) >= _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+            yield from _slices(piece)
+            # Or it would still be held while the next, perhaps as large, is made.
+            del piece
+            continue
         chunk += piece
         if len(chunk) >= _CHUNK_BYTES:
             yield bytes(chunk)
             chunk.clear()
     yield bytes(chunk)
+
+
+def _slices(piece: bytes) -> Iterator[bytes]:
+    """The server copies what it sends, and keeps the copy until it is read."""
+    for start in range(0, len(piece), 4 * _CHUNK_BYTES):
+        yield piece[start : start + 4 * _CHUNK_BYTES]
 
 
 def _save_as(name: str) -> dict[str, str]:

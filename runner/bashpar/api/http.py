@@ -1,4 +1,4 @@
-"""uvicorn's HTTP, with a limit on headers and a shortcut for tool calls."""
+"""The server's HTTP, with a shortcut for tool calls."""
 
 import asyncio
 import logging
@@ -6,16 +6,18 @@ import re
 from typing import Any, cast
 
 import msgspec
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from bashpar.api.callers import bearer_token
+from bashpar.api.connections import Connection, Connections
 from bashpar.api.desk import Desk
+from bashpar.api.problems import OUR_FAULT
 from bashpar.bodies import idempotency_key, parse_call, problem_response
-from bashpar.errors import BashparError
+from bashpar.errors import BashparError, InternalError
+from bashpar.memory_shares import CountedLoans
 
 logger = logging.getLogger(__name__)
 
-_HEADER_BYTES = 64 << 10
 _SHORT_BODY_BYTES = 64 << 10
 """Up to here, uvicorn reads on without waiting for the body to be taken."""
 _CALLS_PATH = re.compile(rb"/v1/runs/([0-9a-f]+)/calls")
@@ -23,33 +25,17 @@ _OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\
 _encode = msgspec.json.Encoder().encode
 
 
-class Http(HttpToolsProtocol):
-    _header_bytes = 0
-    _in_headers = False
-
-    def __init__(self, desk: Desk, **options: Any) -> None:
-        super().__init__(**options)
+class Http(Connection):
+    def __init__(self, desk: Desk, roster: Connections, **options: Any) -> None:
+        super().__init__(roster, **options)
         self.desk = desk
 
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        # The parser would buffer headers without limit.
-        if self._in_headers:
-            self._header_bytes += len(data)
-            if self._header_bytes > _HEADER_BYTES:
-                self.send_400_response(f"the limit for headers is {_HEADER_BYTES >> 10} KB")
-
-    def on_message_begin(self) -> None:
-        self._header_bytes, self._in_headers = 0, True
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._in_headers = False
+    def start_request(self) -> None:
         found = _CALLS_PATH.fullmatch(self.url)
         if found and self._is_plain(headers := dict(self.headers)):
             self.cycle = cast(Any, _ShortCall(self, found[1].decode(), headers))
         else:
-            super().on_headers_complete()
+            super().start_request()
 
     def _is_plain(self, headers: dict[bytes, bytes]) -> bool:
         """Anything else takes the route `call_tool`, which does the same more slowly."""
@@ -60,6 +46,7 @@ class Http(HttpToolsProtocol):
             and self.parser.get_http_version() == "1.1"
             and not (self.expect_100_continue or self.flow.write_paused or b"upgrade" in headers)
             and (self.cycle is None or self.cycle.response_complete)
+            and b"authorization" in headers
         )
 
 
@@ -69,7 +56,7 @@ class _ShortCall:
     # uvicorn reads and sets these.
     body = b""
     more_body = keep_alive = True
-    disconnected = response_started = response_complete = False
+    disconnected = response_started = response_complete = waiting_for_100_continue = False
 
     def __init__(self, http: Http, run_id: str, headers: dict[bytes, bytes]) -> None:
         self._http, self._run_id, self._headers = http, run_id, headers
@@ -88,18 +75,29 @@ class _ShortCall:
         http, headers = self._http, self._headers
         try:
             token = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
-            call = parse_call(self.body), idempotency_key(headers)
-            body = _encode(await http.desk.call(token, self._run_id, *call))
-            self._reply(_OK % len(body), [], body)
+            share = await http.desk.share_of(token)
+            http.owner = share.name
+            with CountedLoans(share):
+                await self._call(token)
+                if http.flow.write_paused:
+                    await http.drained()
         except BashparError as error:
-            refusal = problem_response(error)
-            self._reply(STATUS_LINE[error.status], refusal.raw_headers, bytes(refusal.body))
+            self._refuse(error)
         except Exception:
             logger.exception("a call of run %s failed", self._run_id)
-            self.keep_alive = False
-            self._reply(STATUS_LINE[500], [(b"content-length", b"0")], b"")
+            self._refuse(InternalError(OUR_FAULT))
         finally:
             http.tasks.discard(asyncio.current_task(http.loop))
+
+    async def _call(self, token: str) -> None:
+        """Apart, so that only the transport holds the reply while it waits to be read."""
+        call = parse_call(self.body), idempotency_key(self._headers)
+        body = _encode(await self._http.desk.call(token, self._run_id, *call))
+        self._reply(_OK % len(body), [], body)
+
+    def _refuse(self, error: BashparError) -> None:
+        refusal = problem_response(error)
+        self._reply(STATUS_LINE[error.status], refusal.raw_headers, bytes(refusal.body))
 
     def _reply(self, head: bytes, headers: list[tuple[bytes, bytes]], body: bytes) -> None:
         http, self.response_complete = self._http, True

@@ -8,7 +8,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from bashpar.bodies import problem_response
-from bashpar.errors import BashparError, InvalidError, NotFoundError
+from bashpar.errors import BashparError, InternalError, InvalidError, NotFoundError
+
+OUR_FAULT = "the server failed at this request, by a fault of its own; its log has the cause"
 
 
 @dataclass(frozen=True)
@@ -31,5 +33,6 @@ async def report(request: Request, error: Exception) -> JSONResponse:
         ]
         error = InvalidError("; ".join(mistakes))
     if not isinstance(error, BashparError):
-        raise error
+        # Starlette raises it again after this reply, and so it is logged.
+        error = InternalError(OUR_FAULT)
     return problem_response(error)

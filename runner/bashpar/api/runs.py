@@ -13,6 +13,7 @@ from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token
 from bashpar.api.desk import Desk
 from bashpar.api.downloads import in_chunks
 from bashpar.bodies import CALL_BYTES, parse_call
+from bashpar.rules.ledger import Entry
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
@@ -75,5 +76,5 @@ async def give_up(run_id: str, request: GiveUp, token: Token, desk: DeskDep) -> 
 def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingResponse:
     """The ledger so far, as JSON Lines."""
     service.core.runbook.visible(viewer, "ledger", run_id)
-    lines = (entry.line() for entry in service.core.ledgers.entries(run_id))
+    lines = map(Entry.line, service.core.ledgers.entries(run_id))
     return StreamingResponse(in_chunks(lines), media_type="application/jsonl")

@@ -4,6 +4,8 @@ import asyncio
 import logging
 import time
 from collections.abc import Coroutine
+from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import msgspec
@@ -18,8 +20,10 @@ from bashpar.errors import (
     UnavailableError,
 )
 from bashpar.files import suggest
+from bashpar.memory_shares import Loans
 from bashpar.rules.entries import Answered, Called, End, Judged
 from bashpar.rules.ledger import Entry
+from bashpar.runs.bulk import has_room_for_reply, perform_in_turn, read_reply_in_turn
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
@@ -65,16 +69,25 @@ class Recorded(msgspec.Struct):
         )
 
 
-def recall(ledgers: LedgerReader, run_id: str, key: str, called: Called) -> Recorded | None:
-    """Find the answer to a call that is being sent again. It blocks."""
+async def recall(ledgers: LedgerReader, run_id: str, key: str, called: Called) -> Recorded | None:
+    """Find the answer to a call that is being sent again."""
+    return await read_reply_in_turn(partial(_find_answer, ledgers, run_id, key, called), _output_of)
+
+
+def _find_answer(ledgers: LedgerReader, run_id: str, key: str, called: Called) -> Recorded | None:
     entries = ledgers.keyed(run_id, key)
     if entries:
         _require_same(entries[0].data(Called), called)
-    if len(entries) < 2:
-        return None
-    answer = entries[1]
-    is_verdict = answer.header.kind == "verdict"
-    return Recorded(answer, answer.data(Judged) if is_verdict else answer.data(Answered))
+    return _recorded(entries[1]) if len(entries) > 1 else None
+
+
+def _recorded(answer: Entry) -> Recorded:
+    data = answer.data(Judged) if answer.header.kind == "verdict" else answer.data(Answered)
+    return Recorded(replace(answer, payload=None), data)
+
+
+def _output_of(recorded: Recorded | None) -> str:
+    return recorded.data.output if recorded else ""
 
 
 def _require_same(first: Called, again: Called) -> None:
@@ -85,6 +98,7 @@ def _require_same(first: Called, again: Called) -> None:
 class Calls:
     def __init__(self, run: LiveRun) -> None:
         self.run = run
+        self.share = run.core.shares.of(run.row.entrant, holdout=run.row.mode == "holdout")
         self._loop = asyncio.get_running_loop()
         self._goal_turn = asyncio.Lock()
         self._used_keys: set[str] = set()
@@ -103,6 +117,12 @@ class Calls:
         except RunOverError:
             await self._settle()
             raise RunOverError(run.play.status) from None
+        if not has_room_for_reply(recorded.data.output):
+            seq = recorded.entry.header.seq
+            del recorded
+            recorded = await read_reply_in_turn(
+                lambda: _recorded(run.core.ledgers.entry(run.id, seq)), _output_of
+            )
         # Soon, so that the reply goes out first.
         histogram = run.core.metrics.call_seconds[recorded.entry.header.kind]
         self._loop.call_soon(histogram.observe, time.perf_counter() - began)
@@ -130,7 +150,7 @@ class Calls:
             first, task = self._pending[key]
             _require_same(first, called)
         elif key in self._used_keys:
-            recorded = await asyncio.to_thread(recall, run.core.ledgers, run.id, key, called)
+            recorded = await recall(run.core.ledgers, run.id, key, called)
             if recorded is None:
                 raise ConflictError("the call with this Idempotency-Key never got its result")
             return recorded
@@ -218,8 +238,14 @@ class Calls:
         return await run.journal.record("call", meta, called, key)
 
     async def _carry_out(self, entry: Entry, called: Called, key: str | None) -> Recorded:
+        with Loans(self.share) as loans:
+            answer = await perform_in_turn(
+                loans, called.tool, partial(self._perform, entry, called)
+            )
+            return await self._record_answer(entry, answer, key)
+
+    async def _record_answer(self, entry: Entry, answer: Answer, key: str | None) -> Recorded:
         run, header = self.run, entry.header
-        answer = await self._perform(entry, called)
         meta = {"call": header.seq, **answer.meta}
         if isinstance(answer.data, Judged):
             return await self._conclude_attempt(meta, answer.data, key)

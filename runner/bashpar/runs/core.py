@@ -9,6 +9,7 @@ from bashpar.courses.referees import Referees
 from bashpar.league.accounts import Accounts
 from bashpar.league.runbook import RunBook
 from bashpar.league.seasons import Season, Seasons
+from bashpar.memory_shares import Shares
 from bashpar.rules.signatures import Signer
 from bashpar.runs.metrics import Metrics
 from bashpar.sandbox.choose import choose_backend
@@ -20,6 +21,8 @@ from bashpar.store.blobs import open_blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
+
+_REQUESTS_A_RUN = 8
 
 
 class Core:
@@ -37,6 +40,7 @@ class Core:
         self.seasons = Seasons(self.database, self.blobs, self.signer)
         self.runbook = RunBook(self.database, self.seasons)
         self.metrics = Metrics()
+        self.shares = Shares(_REQUESTS_A_RUN * max(32, settings.max_runs_per_entrant))
         self._pin_task = pin_task
 
     @cached_property

@@ -132,9 +132,7 @@ class RunManager:
         if row.status == "live":
             raise ElsewhereError(row)
         called = Called(request.tool, request.args)
-        if key and (
-            last := await asyncio.to_thread(recall, self.core.ledgers, run_id, key, called)
-        ):
+        if key and (last := await recall(self.core.ledgers, run_id, key, called)):
             return last.reply(row.status, None, None)
         raise RunOverError(row.status)
 

@@ -13,13 +13,15 @@ from functools import cache
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from bashpar.errors import BusyError, UnavailableError
+from bashpar.api.admission import turn_at
+from bashpar.api.connections import PUBLIC
+from bashpar.errors import UnavailableError
+from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.runs.core import Core
 from bashpar.settings import Settings
 from bashpar.web.templating import Page, Visit, render
 from bashpar.worlds.pinning import pin_task
 
-MAX_WAITING = 200
 _NICENESS = 5
 
 Build = Callable[[Core, Visit], Page]
@@ -32,15 +34,18 @@ class Renderer:
     def __init__(self, settings: Settings) -> None:
         self._settings = pickle.dumps(settings)
         self._child: ProcessPoolExecutor | None = None
-        self._waiting = 0
+        # Few are handed to the child at once, since it takes them in their order.
+        self._turns = FairShare(4, each=2)
 
     async def html(self, build: Build, visit: Visit) -> bytes:
-        if self._waiting >= MAX_WAITING:
-            raise BusyError("too many pages are being asked for; try again in a moment")
+        with on_behalf_of(visit.viewer.name if visit.viewer else PUBLIC):
+            async with turn_at(self._turns, "pages"):
+                return await self._ask_child(build, visit)
+
+    async def _ask_child(self, build: Build, visit: Visit) -> bytes:
         child = self._child = self._child or ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), initializer=_settle_in
         )
-        self._waiting += 1
         try:
             work = child.submit(_make, self._settings, build, visit)
             return await asyncio.wrap_future(work)
@@ -48,8 +53,6 @@ class Renderer:
             if self._child is child:
                 self._child = None
             raise UnavailableError("the process that makes pages stopped; try again") from None
-        finally:
-            self._waiting -= 1
 
     async def aclose(self) -> None:
         if self._child:

@@ -10,11 +10,12 @@ import msgspec
 
 from bashpar.errors import BashparError, InvalidError, UnavailableError
 from bashpar.kit import Node
+from bashpar.memory_shares import CountedLoans
 from bashpar.runs.calls import Calls
 from bashpar.runs.manager import give_up
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.sandbox.streams import LINE_BYTES, accepting
 from bashpar.worlds import standings
-from bashpar.worlds.streams import LINE_BYTES, accepting
 
 BIN = "/tmp/.bin"
 """The folder that holds the command, for a shell's PATH."""
@@ -51,16 +52,19 @@ async def _serve(calls: Calls, reader: asyncio.StreamReader, writer: asyncio.Str
             writer.write(msgspec.json.encode({"error": f"send {shape}: {error}"}) + b"\n")
             return
         try:
-            answer = await _answer(calls, request)
+            with CountedLoans(calls.share):
+                await _write(writer, await _answer(calls, request))
         except UnavailableError:
             # The command asks again, with the same key, when its connection drops.
             return
         except BashparError as error:
-            answer = {"error": str(error)}
-        if writer.is_closing():
-            return
-        writer.write(msgspec.json.encode(answer) + b"\n")
-        await writer.drain()
+            await _write(writer, {"error": str(error)})
+
+
+async def _write(writer: asyncio.StreamWriter, answer: dict[str, Any]) -> None:
+    """Raise ConnectionError if the caller has gone."""
+    writer.write(msgspec.json.encode(answer) + b"\n")
+    await writer.drain()
 
 
 async def _answer(calls: Calls, request: _Request) -> dict[str, Any]:

@@ -1,39 +1,27 @@
-"""Serving the connections that code in a run's container makes."""
+"""Forwarding the connections that code in a run's container makes to a real game server."""
 
 import asyncio
 import contextlib
-import socket
-from collections.abc import Awaitable, Callable
 
 from bashpar.sandbox.relay import Accept
+from bashpar.sandbox.streams import LINE_BYTES, accepting
 
-Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-
-LINE_BYTES = 64 << 10
+MAX_FORWARDED = 16
+"""To one address from one container. Each costs the manager a descriptor."""
 _CONNECT_SECONDS = 10
-
-
-def accepting(serve: Serve) -> Accept:
-    """Serve each connection in a task of its own, which ends when the container's side does."""
-
-    async def serve_and_close(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with contextlib.closing(writer), contextlib.suppress(OSError):
-            await serve(reader, writer)
-
-    async def accept(connection: socket.socket) -> None:
-        protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader(LINE_BYTES), serve_and_close)
-        await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, connection)
-
-    return accept
 
 
 def forwarding(host: str, port: int) -> Accept:
     """Join each connection to this one address, until either side stops sending."""
+    places = asyncio.Semaphore(MAX_FORWARDED)
 
     async def forward(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            far_reader, far_writer = await asyncio.open_connection(host, port)
-        await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
+        if places.locked():
+            return
+        async with places:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                far_reader, far_writer = await asyncio.open_connection(host, port)
+            await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
 
     return accepting(forward)
 

@@ -6,14 +6,22 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from bashpar.agents.hosted.launcher import CHUNK_BYTES, LOG_PATH
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.mcp_http import McpEndpoint
-from bashpar.bodies import CALL_BYTES, idempotency_key, parse_call, parse_json, read_body, send_json
+from bashpar.bodies import (
+    BODY_BYTES,
+    CALL_BYTES,
+    idempotency_key,
+    parse_call,
+    parse_json,
+    read_body,
+    send_json,
+)
 from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
 from bashpar.runs.calls import Calls
 from bashpar.runs.manager import give_up
 from bashpar.runs.views import view_of
 
 
-class _GiveUp(msgspec.Struct):
+class _GiveUp(msgspec.Struct, forbid_unknown_fields=True):
     reason: str
 
 
@@ -29,7 +37,7 @@ class Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         method, path = scope["method"], scope["path"]
         if (method, path) == ("POST", LOG_PATH):
-            await self._log.add(await read_body(receive, None, CHUNK_BYTES))
+            await self._log.add(await _body(scope, receive, CHUNK_BYTES))
             await send_json(send, None)
         elif path == f"{self._run_path}/mcp":
             await self._mcp.serve_run(self._calls, scope, receive, send)
@@ -45,11 +53,11 @@ class Door:
         if route == ("GET", self._run_path):
             return await view_of(run)
         if route == ("POST", f"{self._run_path}/calls"):
-            headers = dict(scope["headers"])
-            call = parse_call(await read_body(receive, headers.get(b"content-length"), CALL_BYTES))
-            return await self._calls.call(call.tool, call.args, idempotency_key(headers))
+            call = parse_call(await _body(scope, receive, CALL_BYTES))
+            key = idempotency_key(dict(scope["headers"]))
+            return await self._calls.call(call.tool, call.args, key)
         if route == ("POST", f"{self._run_path}/give-up"):
-            body = parse_json(await read_body(receive, None, CALL_BYTES))
+            body = parse_json(await _body(scope, receive, BODY_BYTES))
             try:
                 return await give_up(run, msgspec.convert(body, _GiveUp).reason)
             except msgspec.ValidationError as error:
@@ -57,3 +65,7 @@ class Door:
         raise NotFoundError(
             f"a hosted agent has GET {self._run_path}, and POST to its /calls, /give-up and /mcp"
         )
+
+
+async def _body(scope: Scope, receive: Receive, limit_bytes: int) -> bytes:
+    return await read_body(receive, dict(scope["headers"]).get(b"content-length"), limit_bytes)

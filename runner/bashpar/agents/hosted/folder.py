@@ -1,5 +1,7 @@
 """The agent's folder in its container, and the archive that carries it from build to run."""
 
+import io
+
 from bashpar.errors import InvalidError, TooLargeError
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import FILE_BYTES, Sandbox
@@ -28,12 +30,14 @@ async def collect(sandbox: Sandbox) -> bytes:
     )
     if packed.exit_code != 0:
         raise InvalidError(f"the built agent could not be packed: {packed.text}")
-    pieces: list[bytes] = []
-    while (piece := await sandbox.read_file(f"{_PIECE}{len(pieces):04}")).exit_code == 0:
-        pieces.append(piece.output)
-        if len(pieces) * FILE_BYTES > BUILT_BYTES:
+    # Unlike a join of the pieces, this never holds the archive twice.
+    archive, count = io.BytesIO(), 0
+    while (piece := await sandbox.read_file(f"{_PIECE}{count:04}")).exit_code == 0:
+        archive.write(piece.output)
+        count += 1
+        if count * FILE_BYTES > BUILT_BYTES:
             raise TooLargeError(f"the limit for a built agent is {BUILT_BYTES >> 20} MB, packed")
-    return b"".join(pieces)
+    return archive.getvalue()
 
 
 async def restore(sandbox: Sandbox, archive: bytes) -> None:

@@ -7,19 +7,21 @@ from bashpar.agents.hosted import building, harnesses, upload, versions
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy, read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
+from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.files import parse_toml
+from bashpar.memory_shares import current_loans
 from bashpar.runs.core import Core
 from bashpar.sandbox.backend import Spec
 from bashpar.store.tables.agents import AgentRow
 
-_BUILDS_AT_ONCE = 2
+_BUILDS_AT_ONCE = 3
 _MANIFEST_BYTES = 64 << 10
 
 
 class Intake:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._turns = asyncio.Semaphore(_BUILDS_AT_ONCE)
+        self._turns = FairShare(_BUILDS_AT_ONCE, each=1)
         self._submitting: set[str] = set()
 
     async def submit(self, entrant: str, archive: bytes) -> AgentRow:
@@ -27,15 +29,19 @@ class Intake:
         if entrant in self._submitting:
             raise BusyError("your last agent is still being built; try again")
         self._submitting.add(entrant)
+        # An entrant has one upload at a time, and their play mustn't wait minutes for its bytes.
+        if loans := current_loans():
+            loans.resize(loans.share.bodies, 0)
         try:
-            return await self._submit(entrant, archive)
+            with on_behalf_of(entrant):
+                return await self._submit(entrant, archive)
         finally:
             self._submitting.remove(entrant)
 
     async def _submit(self, entrant: str, archive: bytes) -> AgentRow:
         core, home = self._core, self._core.settings.home
         files = await asyncio.to_thread(upload.unpack, archive)
-        manifest = _read_manifest(files[upload.MANIFEST_FILE].content)
+        manifest = await asyncio.to_thread(_read_manifest, files[upload.MANIFEST_FILE].content)
         await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=False)
         policy = await asyncio.to_thread(read_policy, home)
         digest = await asyncio.to_thread(upload.content_hash, files)
@@ -46,7 +52,7 @@ class Intake:
         )
         if last and (last.sha256, last.image, last.limits) == (digest, image, limits):
             return last
-        async with self._turns:
+        async with self._turns.turn():
             spec = Spec(image, policy.limits)
             built = await building.build(manifest, files, spec, policy, core.sandboxes)
         row = AgentRow(

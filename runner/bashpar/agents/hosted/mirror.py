@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from bashpar.agents.hosted.policy import Policy
 from bashpar.agents.hosted.serving import RelayedServer
 from bashpar.errors import ForbiddenError, TooLargeError, UnavailableError
+from bashpar.http_protocol import asks_for_a_proxy
 from bashpar.sandbox.sandbox import Sandbox
 
 FIRST_PORT = 7100
@@ -61,7 +62,7 @@ class Mirror:
         return text
 
     async def _serve(self, server: httpx2.URL, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] != "GET" or not scope["raw_path"].startswith(b"/"):
+        if scope["method"] != "GET" or asks_for_a_proxy(scope):
             raise ForbiddenError("a build may only download, from the registries that are allowed")
         self.check()
         accept = Request(scope).headers.get("accept", "*/*").encode("latin-1")

@@ -1,15 +1,16 @@
-"""Serves an ASGI app to the code in a sandbox, over the sockets that its wrapper relays."""
+"""Serves an ASGI app to the code in a sandbox, over the connections that its wrapper relays."""
 
 import asyncio
-import socket
+import contextlib
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
 from bashpar.bodies import problem_response
 from bashpar.errors import BashparError
+from bashpar.http_protocol import BoundedHttp, connection_of
+from bashpar.memory_shares import Loans, Share
 from bashpar.sandbox.frames import MAX_STREAMS
 
 _KEEP_ALIVE_S = 86_400
@@ -18,12 +19,16 @@ _KEEP_ALIVE_S = 86_400
 class RelayedServer:
     """Pass `accept` to `Sandbox.listen`. A BashparError that the app raises is its reply."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, share: Share | None = None) -> None:
+        """Bodies and replies are charged to the share. An app that has no large ones needs none."""
+
         async def reporting(scope: Scope, receive: Receive, send: Send) -> None:
-            try:
-                await app(scope, receive, send)
-            except BashparError as error:
-                await problem_response(error)(scope, receive, send)
+            with Loans(share) if share else contextlib.nullcontext():
+                try:
+                    await app(scope, receive, send)
+                except BashparError as error:
+                    await problem_response(error)(scope, receive, send)
+                await connection_of(scope).drained()
 
         self._state = ServerState()
         self._config = uvicorn.Config(
@@ -38,11 +43,7 @@ class RelayedServer:
             limit_concurrency=2 * MAX_STREAMS,
         )
 
-    async def accept(self, connection: socket.socket) -> None:
-        await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
-
-    def _protocol(self) -> H11Protocol:
-        # Unlike httptools, h11 bounds the size of a request's head.
-        protocol = H11Protocol(self._config, self._state, {})
+    def accept(self) -> asyncio.Protocol:
+        protocol = BoundedHttp(config=self._config, server_state=self._state)
         protocol.access_log = False
         return protocol
