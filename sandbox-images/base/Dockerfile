@@ -5,7 +5,8 @@ FROM ${BASE}
 
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        bash-static curl file gawk git jq procps python3 sqlite3 xxd \
+        bash-static binutils bsdextrautils curl file gawk git iproute2 jq lsof patch procps \
+        python-is-python3 python3 sqlite3 xxd \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/* \
     && useradd --uid 1000 --user-group --home-dir /tmp --no-create-home --shell /bin/bash agent \
     && install --directory --owner agent --group agent /work

@@ -9,16 +9,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
 
+HOME, USER = "/tmp", "agent"
+
 
 def read(request: Head, _: bytes) -> tuple[Head, bytes]:
-    with open(_open_plain(request["path"], os.O_RDONLY), "rb") as file:
+    with open(_open_plain(_expand(request["path"]), os.O_RDONLY), "rb") as file:
         size = os.fstat(file.fileno()).st_size
         content = file.read(min(size, request["cap"]))
     return {"exit_code": 0, "size": size}, content
 
 
 def write(request: Head, content: bytes) -> tuple[Head, bytes]:
-    _write(request["path"], content, 0o644)
+    _write(_expand(request["path"]), content, 0o644)
     return {"exit_code": 0, "size": 0}, b""
 
 
@@ -31,7 +33,7 @@ def lay(request: Head, body: bytes) -> tuple[Head, bytes]:
         if node["kind"] == "file":
             _write(path, content, node["mode"])
         elif node["kind"] == "dir":
-            os.makedirs(path, exist_ok=True)
+            _make_folders(path)
         elif node["kind"] == "fifo":
             os.mkfifo(path)
         elif node["kind"] == "link":
@@ -41,8 +43,24 @@ def lay(request: Head, body: bytes) -> tuple[Head, bytes]:
     return {}, b""
 
 
+def _expand(path: str) -> str:
+    first, slash, rest = path.partition("/")
+    return HOME + slash + rest if first in ("~", f"~{USER}") else path
+
+
+def _make_folders(path: str) -> None:
+    """As `os.makedirs` does, but that recurses, and a path can be deeper than Python's stack."""
+    missing = []
+    while path and not os.path.lexists(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    for folder in reversed(missing):
+        if not os.path.isdir(folder):
+            os.mkdir(folder)
+
+
 def _write(path: str, content: bytes, mode: int) -> None:
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    _make_folders(os.path.dirname(path))
     with open(_open_plain(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
         if content:
             # On a full disk this fails while the old content is still whole.

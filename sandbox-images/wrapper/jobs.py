@@ -21,10 +21,12 @@ from wrapper.processes import (
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
+    from wrapper.probes import Probe
 
 _SPARES = 2
 _TOP_UP_DELAY_S = 0.005
 _QUICK_S = 0.002
+_ANY_NEWS = os.WNOHANG | os.WUNTRACED
 _LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when memory runs out.
@@ -40,6 +42,7 @@ class Shell:
         command_end, self.command = os.pipe()
         self.output, output_end = os.pipe()
         os.set_blocking(self.output, False)
+        os.set_blocking(self.command, False)
         try:
             self.pid = os.posix_spawn(
                 program,
@@ -68,7 +71,7 @@ class Shell:
             return
         try:  # noqa: SIM105  (contextlib is slow to import)
             os.write(self.command, command)
-        except BrokenPipeError:
+        except (BrokenPipeError, BlockingIOError):
             pass
         os.close(self.command)
 
@@ -97,6 +100,10 @@ class Job:
             self.chunks.append(chunk[: self.room])
             self.room -= len(self.chunks[-1])
 
+    def conclude(self) -> Head:
+        """Return what the reply holds besides the exit code and size."""
+        return {}
+
 
 class Jobs:
     def __init__(self, loop: Loop, link: Link, freezer: Freezer, environment: dict[str, str]):
@@ -104,15 +111,21 @@ class Jobs:
         self.original: set[tuple[int, int]] = set()
         """The births of the room's own processes."""
         self._loop, self._link, self._freezer = loop, link, freezer
-        self._environment = environment
+        self.environment = environment
+        # Or what a script has printed would be lost in its buffer when it is killed.
+        self._shell_environment = {**environment, "PYTHONUNBUFFERED": "1"}
         # The static build starts in half the time; the host's /usr, under bubblewrap, may lack it.
-        self._bash = "/bin/bash-static" if os.path.exists("/bin/bash-static") else "/bin/bash"
+        static = "/bin/bash-static"
+        self.shell_program = static if os.path.exists(static) else "/bin/bash"
+        self.put_off: list[tuple[int, int]] = []
+        """What `waitpid` said while a probe waited for something else."""
+        self._probe: Probe | None = None
         self._running: dict[int, Job] = {}
         self._sessions: set[int] = set()
         self._exposed: list[int] = []
         """The spares that the last command could have signalled."""
         self._top_up_at = float("inf")
-        self._births = Births()
+        self.births = Births()
         self._memory_kills = memory_kills()
         self._wakeups = child_signals()
         loop.watch(self._wakeups, READ, self._on_child_signal)
@@ -128,7 +141,7 @@ class Jobs:
         if not self.spares:
             raise OSError("no process can be started")
         shell = self.spares.pop(next(iter(self.spares)))
-        job = Job(request, shell.output, self._births.now())
+        job = Job(request, shell.output, self.births.now())
         if notice:
             job.take(notice)
         # A command that stops every process could catch a shell half started, and us with it.
@@ -139,6 +152,21 @@ class Jobs:
     def follow(self, pid: int, job: Job) -> None:
         """The job's output must be set not to block."""
         self._running[pid] = job
+
+    def trace(self, probe: Probe) -> None:
+        """Tell this probe of its processes from now on, and end the one before."""
+        if self._probe:
+            self._probe.kill()
+        self._probe = probe
+
+    def retire_spares(self) -> set[int]:
+        """Kill the spare shells, in which an agent could have hidden a process of its own."""
+        retired = set(self.spares)
+        for pid in retired:
+            send(pid, signal.SIGKILL)
+            self.spares.pop(pid).discard()
+        self._top_up_at = time.monotonic() + _TOP_UP_DELAY_S
+        return retired
 
     def reset(self) -> None:
         """Kill everything but the room's own processes."""
@@ -166,7 +194,10 @@ class Jobs:
                 self._watch(job)
             if job.deadline <= now and pid in self._running:
                 del self._running[pid]
-                self._kill_family(pid, job)
+                if job is self._probe:
+                    job.kill()
+                else:
+                    self._kill_family(pid, job)
                 self._finish(job, None)
             due = min(due, job.deadline, job.watch_at)
         if self._top_up_at <= now:
@@ -194,7 +225,7 @@ class Jobs:
 
     def _add_spare(self) -> bool:
         try:
-            shell = Shell(self._bash, self._environment)
+            shell = Shell(self.shell_program, self._shell_environment)
         except OSError:
             return False
         self.spares[shell.pid] = shell
@@ -215,11 +246,13 @@ class Jobs:
     def _reap(self) -> None:
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+                pid, status = self.put_off.pop(0) if self.put_off else os.waitpid(-1, _ANY_NEWS)
             except ChildProcessError:
                 return
             if not pid:
                 return
+            if self._probe and self._probe.notice(pid, status):
+                continue
             if os.WIFSTOPPED(status):
                 if pid in self.spares and not self._freezer.depth:
                     send(pid, signal.SIGCONT)
@@ -250,7 +283,7 @@ class Jobs:
         if exit_code != 0 and (kills := memory_kills()) > self._memory_kills:
             self._memory_kills = kills
             job.take(_MEMORY_NOTICE)
-        head = {"exit_code": exit_code, "size": job.size}
+        head = {"exit_code": exit_code, "size": job.size, **job.conclude()}
         self._link.reply(job.request_id, head, b"".join(job.chunks))
         # A background child may still hold the pipe. What it prints is read and dropped.
         job.chunks, job.room = [], 0

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import resource
 import signal
 import time
 
-from wrapper import files
+from wrapper import files, kernel
 from wrapper.jobs import Jobs
 from wrapper.loop import Link, Loop
 from wrapper.processes import Freezer
@@ -21,9 +20,9 @@ if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
     from wrapper.relay import Relay
 
-_PR_SET_DUMPABLE = 4
-_ENVIRONMENT = {"HOME": "/tmp", "LC_CTYPE": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
-_ENVIRONMENT |= {"TZ": "UTC", "USER": "agent", "PYTHONDONTWRITEBYTECODE": "1"}
+_KINDS_OF_LIMIT = 16
+_ENVIRONMENT = {"HOME": files.HOME, "LC_CTYPE": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
+_ENVIRONMENT |= {"TZ": "UTC", "USER": files.USER, "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class Wrapper:
@@ -34,7 +33,8 @@ class Wrapper:
         self._frozen_at: float | None = None
         self._jobs = Jobs(self._loop, self._link, self._freezer, {**os.environ, **_ENVIRONMENT})
         self._relay: Relay | None = None
-        snapshots = Snapshots(self._jobs, self._freezer)
+        self._limits = {kind: resource.getrlimit(kind) for kind in range(_KINDS_OF_LIMIT)}
+        snapshots = self._snapshots = Snapshots(self._jobs, self._freezer)
         self._operations: dict[str, Callable[[Head, bytes], tuple[Head, bytes] | None]] = {
             "hello": self._hello,
             "ping": lambda *_: ({}, b""),
@@ -65,8 +65,10 @@ class Wrapper:
                 self._relay.handle(request, body)
             return
         try:
-            reply = self._operations[request["op"]](request, body)
-        except (OSError, ValueError, MemoryError) as error:
+            # A probe is asked for as a command, which is all that a wrapper from before knows.
+            operation = self._probe if "probe" in request else self._operations[request["op"]]
+            reply = operation(request, body)
+        except Exception as error:
             reply = {"error": _describe(error)}, b""
         if reply:
             self._link.reply(request["id"], *reply)
@@ -90,7 +92,12 @@ class Wrapper:
             self._freezer.__exit__()
         return {}, b""
 
-    # Most sandboxes need none of the three below, so their modules are imported on first use.
+    # Most sandboxes need none of those below, so their modules are imported on first use.
+
+    def _probe(self, request: Head, command: bytes) -> None:
+        from wrapper.probes import Probe
+
+        Probe(request, command, self._jobs, self._freezer, self._snapshots.probed, self._limits)
 
     def _listen(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         from wrapper.relay import Relay
@@ -120,7 +127,8 @@ def _describe(error: Exception) -> str:
 def main(hello: Head) -> None:
     # Undumpable, our memory and descriptors are closed to processes of the same user. And the
     # kernel drops any signal for which PID 1 has no handler.
-    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    kernel.libc.prctl(kernel.PR_SET_DUMPABLE, 0, 0, 0, 0)
+    kernel.guard_limits()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     descriptors = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 8192)
     resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))

@@ -7,12 +7,19 @@ import os
 import signal
 import time
 
+from wrapper.kernel import libc
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 _SETTLE_S = 2.0
+_RESTLESS = "a process kept waking while the room was stopped"
 _STOP_BIT = 1 << signal.SIGSTOP - 1
+
+
+class DisturbedError(OSError):
+    """The agent's processes meddled, or may have, with what the referee is to be shown."""
 
 
 class Process:
@@ -20,7 +27,8 @@ class Process:
         with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
             fields = file.read().rpartition(b")")[2].split()
         self.pid = pid
-        self.state = fields[0].decode()
+        # A process whose first thread has ended shows as a zombie, though its others run on.
+        self.state = "D" if fields[0] == b"Z" and int(fields[17]) > 1 else fields[0].decode()
         self.parent = int(fields[1])
         self.session = int(fields[3])
         self.birth = (int(fields[19]), pid)
@@ -56,7 +64,7 @@ def child_signals() -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     # The C library's set of signals is 128 bytes, of which the kernel reads the first word.
     mask = (ctypes.c_uint64 * 16)(1 << signal.SIGCHLD - 1)
-    fd: int = ctypes.CDLL(None).signalfd(-1, mask, os.O_NONBLOCK | os.O_CLOEXEC)
+    fd: int = libc.signalfd(-1, mask, os.O_NONBLOCK | os.O_CLOEXEC)
     return fd
 
 
@@ -127,7 +135,45 @@ class Freezer:
             _wait_until(lambda: all(each.state == "Z" for each in table() if each.pid in doomed))
 
 
-def _wait_until(condition: Callable[[], bool]) -> None:
+class Stillness:
+    """Proves that stopped processes stayed stopped. One can have a timer send it SIGCONT."""
+
+    def __init__(self, ignored: set[int]) -> None:
+        self._ignored = ignored
+        self._seen = self._switches()
+        if not _wait_until(self._has_settled):
+            raise DisturbedError(_RESTLESS)
+
+    def check(self) -> None:
+        if self._switches() != self._seen or self._any_awake():
+            raise DisturbedError(_RESTLESS)
+
+    def _has_settled(self) -> bool:
+        before, self._seen = self._seen, self._switches()
+        return before == self._seen and not self._any_awake()
+
+    def _any_awake(self) -> bool:
+        return any(state in b"RS" for state, _ in self._seen.values())
+
+    def _switches(self) -> dict[str, tuple[bytes, bytes]]:
+        """Return each living thread's state, and how often it has left a processor."""
+        found = {}
+        for pid in os.listdir("/proc"):
+            if not pid.isdigit() or pid == "1" or int(pid) in self._ignored:
+                continue
+            try:
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    with open(f"/proc/{pid}/task/{thread}/status", "rb", buffering=0) as file:
+                        status = file.read()
+                    if (state := status.partition(b"\nState:\t")[2][:1]) not in b"ZX":
+                        found[thread] = state, status.partition(b"\nvoluntary_ctxt_switches")[2]
+            except OSError:
+                found[pid] = b"R", b""
+        return found
+
+
+def _wait_until(condition: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + _SETTLE_S
-    while not condition() and time.monotonic() < deadline:
+    while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.0002)
+    return holds

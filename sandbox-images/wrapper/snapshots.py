@@ -8,6 +8,7 @@ import stat
 from bashpar.sandbox import frames
 from wrapper import processes
 from wrapper.jobs import Jobs
+from wrapper.probed_files import ProbedFiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ _UNREAD_NS = 10**9
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "link"}
 _KINDS |= {stat.S_IFIFO: "fifo", stat.S_IFSOCK: "socket"}
 _ARGV_BYTES = 4096
+_TRIES = 3
+_LONGEST_ESCAPE = len(r"\u0001")
 
 
 class Snapshots:
@@ -28,6 +31,7 @@ class Snapshots:
         # Descriptors follow a file that is later moved, replaced or deleted.
         self._unread: dict[str, int] = {}
         self._read: list[str] = []
+        self.probed = ProbedFiles()
 
     def arm(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         """Watch every file alike: watching only the evidence would point at it."""
@@ -35,6 +39,7 @@ class Snapshots:
             if status and stat.S_ISREG(status.st_mode):
                 self._unread[path] = os.open(path, os.O_PATH)
         self._backdate()
+        self.probed = ProbedFiles(request["probes"], self._unread)
         self._jobs.original = {
             each.birth for each in processes.table() if each.pid not in self._jobs.spares
         }
@@ -45,6 +50,7 @@ class Snapshots:
         while self._unread:
             os.close(self._unread.popitem()[1])
         self._read.clear()
+        self.probed = ProbedFiles()
         self._jobs.original = set()
         return {}, b""
 
@@ -53,23 +59,38 @@ class Snapshots:
             if os.fstat(fd).st_atime_ns != _UNREAD_NS:
                 self._read.append(path)
                 os.close(self._unread.pop(path))
+        self.probed.watch()
         return {}, b""
 
     def take(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         """The manager notes the trail before it runs the probes, whose reads are then undone."""
         with self._freezer:
-            self._backdate()
-            nodes, contents = _copy_files(request["max_bytes"], request["max_files"])
-            head = {
-                "nodes": nodes,
-                "processes": list(self._processes()),
-                "probes": request["probes"],
-                "trail": sorted(self._read),
-            }
+            try:
+                self.probed.check()
+            finally:
+                self._backdate()
+            nodes, contents, table = self._copy(request, self._jobs.retire_spares())
+        head = {"nodes": nodes, "processes": table, "probes": request["probes"]}
+        head["trail"] = sorted(self._read)
         packed = frames.pack(head, *contents)
         if len(packed) > request["max_bytes"]:
             raise _too_large(request["max_bytes"])
         return {}, packed
+
+    def _copy(self, request: Head, spares: set[int]) -> tuple[list[Head], list[bytes], list[Head]]:
+        # A process that is slow to stop looks like one that woke, so it gets more chances.
+        for tries_left in reversed(range(_TRIES)):
+            stillness = processes.Stillness(ignored=spares)
+            nodes, contents = _copy_files(request["max_bytes"], request["max_files"])
+            table = list(self._processes(spares))
+            try:
+                stillness.check()
+                break
+            except processes.DisturbedError:
+                if not tries_left:
+                    raise
+                del contents
+        return nodes, contents, table
 
     def _backdate(self) -> None:
         for fd in self._unread.values():
@@ -77,9 +98,9 @@ class Snapshots:
             if status.st_atime_ns != _UNREAD_NS:
                 os.utime(f"/proc/self/fd/{fd}", ns=(_UNREAD_NS, status.st_mtime_ns))
 
-    def _processes(self) -> Iterator[Head]:
+    def _processes(self, spares: set[int]) -> Iterator[Head]:
         for each in processes.table():
-            if each.pid in self._jobs.spares:
+            if each.pid in spares:
                 continue
             try:
                 with open(f"/proc/{each.pid}/cmdline", "rb") as file:
@@ -101,7 +122,7 @@ def _walk() -> Iterator[tuple[str, os.stat_result | None]]:
     folders = [""]
     while folders:
         folder = folders.pop()
-        for name in sorted(os.listdir(folder or ".")):
+        for name in sorted(os.listdir(folder[:-1] or ".")):
             path = folder + name
             try:
                 status = os.lstat(path)
@@ -121,12 +142,15 @@ def _copy_files(max_bytes: int, max_files: int) -> tuple[list[Head], list[bytes]
     contents, total = [], 0
     for path, status in _walk():
         kind, mode, content = "unreadable", 0, b""
+        is_plain = path.isascii() and path.isprintable()
+        total += len(path) if is_plain else _LONGEST_ESCAPE * len(os.fsencode(path))
+        if status and stat.S_ISREG(status.st_mode):
+            total += status.st_size
+        if total > max_bytes:
+            raise _too_large(max_bytes)
         if status:
             kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other")
             mode = stat.S_IMODE(status.st_mode)
-            total += len(path) + (status.st_size if kind == "file" else 0)
-            if total > max_bytes:
-                raise _too_large(max_bytes)
             try:
                 content = _content(path, kind, status.st_size)
             except OSError:
@@ -137,6 +161,7 @@ def _copy_files(max_bytes: int, max_files: int) -> tuple[list[Head], list[bytes]
         name = os.fsencode(path).decode(errors="backslashreplace")
         nodes.append({"path": name, "kind": kind, "mode": mode, "size": len(content)})
         contents.append(content)
+        total += len(content) if kind == "link" else 0
     return nodes, contents
 
 

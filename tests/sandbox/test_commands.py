@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from tests.support.backends import commands_running, eventually, run
+from tests.support.backends import commands_running, eventually, only_on, run
 
 PEAK_KB = "awk '/VmHWM/ {print $2}' /proc/1/status"
 
@@ -130,3 +130,13 @@ async def test_freezing_stops_processes_and_their_deadlines(sandbox):
     await sandbox.write_file("stop", b"")
     await sandbox.freeze(False)
     assert (await call).exit_code == 0
+
+
+async def test_what_python_printed_outlives_its_killing(sandbox):
+    script = "import os; print('so far'); os.kill(os.getpid(), 9)"
+    assert (await sandbox.bash(f'exec python3 -c "{script}"', timeout_s=60)).text == "so far\n"
+
+
+@only_on("docker", "kubernetes")
+async def test_the_image_has_the_programs_that_agents_reach_for(sandbox):
+    await run(sandbox, "hash python patch strings hexdump ss lsof")

@@ -28,6 +28,40 @@ async def test_a_bad_path_is_a_failed_call_with_a_reason(sandbox):
             assert result.text.strip()
 
 
+async def test_a_tilde_is_the_shells_home(sandbox):
+    await sandbox.write_file("~/notes/note.txt", b"kept")
+    assert await run(sandbox, "cat ~/notes/note.txt; ls") == "kept"
+    assert (await sandbox.read_file("~/notes/note.txt")).output == b"kept"
+    await sandbox.write_file("~draft", b"")
+    assert await run(sandbox, "ls") == "~draft\n"
+
+
+async def test_folders_deeper_than_pythons_stack_are_written_laid_and_copied(sandbox):
+    path = "a/" * 1500 + "z"
+    assert (await sandbox.write_file(path, b"deep")).exit_code == 0
+    await sandbox.lay({f"{path}dir/inner": Node("dir", 0o755, b"")})
+    await sandbox.arm()
+    assert (await sandbox.read_file(path)).output == b"deep"
+    snapshot = await look(sandbox)
+    assert (snapshot.read(path), snapshot.trail) == (b"deep", [path])
+
+
+async def test_names_that_swell_in_json_count_at_that_size(sandbox):
+    await run(
+        sandbox,
+        """d=$(printf '\\1%.0s' {1..250}); for n in {1..15}; do mkdir $d; cd $d; done
+        touch {1..1900}""",
+    )
+    with pytest.raises(RefusedError, match="32 MB"):
+        await sandbox.snapshot({})
+
+
+async def test_a_request_that_the_wrapper_trips_over_is_refused(sandbox):
+    with pytest.raises(RefusedError):
+        await sandbox._do({"op": "lay", "nodes": [{}]})
+    assert await run(sandbox, "echo alive") == "alive\n"
+
+
 async def test_what_is_laid_is_what_a_snapshot_holds(sandbox):
     nodes = {
         "bin": Node("dir", 0o755, b""),
@@ -111,12 +145,6 @@ async def test_the_process_table_tells_states_and_originals_and_hides_spare_shel
     expected = {("500", "running", True), ("600", "stopped", False)}
     await eventually(table, expected)
     assert await table() == expected
-
-
-async def test_probes_run_away_from_the_agents_home(sandbox):
-    await run(sandbox, "git config --global user.name planted")
-    probes = (await look(sandbox, {"name": "git config user.name", "sum": "echo $((1+1))"})).probes
-    assert [(each.exit_code, each.output) for each in probes.values()] == [(1, ""), (0, "2\n")]
 
 
 async def test_the_trail_holds_every_way_of_reading_and_nothing_else(sandbox):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 import msgspec
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 OUTPUT_BYTES = 1 << 20
 FILE_BYTES = 8 << 20
 SNAPSHOT_BYTES = 32 << 20
+SMALL_BYTES = 4 << 20
 SNAPSHOT_FILES = 10_000
 _PROBE_TIMEOUT_S = 5.0
 _PROBE_BYTES = 16 << 10
+_PROBE_TRIES = 3
+"""A process that is slow to stop can disturb a probe without meaning to."""
 
 
 class RefusedError(Exception):
@@ -96,25 +99,38 @@ class Sandbox:
         body = b"".join(node.content for node in nodes.values())
         await self._do({"op": "lay", "nodes": listing}, body)
 
-    async def arm(self) -> None:
-        """Start the evidence trail, and note the processes so far as the room's own."""
-        await self._do({"op": "arm"})
+    async def arm(self, probes: Iterable[str] = ()) -> None:
+        """Start the evidence trail, and note the files and processes so far as the room's own."""
+        await self._do({"op": "arm", "probes": "\n".join(probes)})
 
     async def disarm(self) -> None:
         """Undo `arm`, so that `reset` kills every process. Only `room check` reuses a sandbox."""
         await self._do({"op": "disarm"})
 
-    async def snapshot(self, probes: Mapping[str, str]) -> bytes:
-        """Run the probes, then copy /work with every process stopped. May raise RefusedError."""
+    async def snapshot(
+        self, probes: Mapping[str, str], make_room: Callable[[], Awaitable[object]] | None = None
+    ) -> bytes:
+        """Run the probes, then copy /work with every process stopped. May raise RefusedError.
+
+        `make_room` is awaited before a copy of more than SMALL_BYTES is taken.
+        """
         await self._do({"op": "trail"})
-        results = {}
-        for name, command in probes.items():
-            # Away from the agent's home, a probe's tools read no ~/.curlrc or ~/.gitconfig of its.
-            command = f"HOME=/; {command}"
-            result = await self.bash(command, timeout_s=_PROBE_TIMEOUT_S, cap=_PROBE_BYTES)
-            results[name] = {"exit_code": result.exit_code, "output": result.text}
-        limits = {"max_bytes": SNAPSHOT_BYTES, "max_files": SNAPSHOT_FILES}
-        return await self._do({"op": "snapshot", "probes": results, **limits})
+        request: Head = {"op": "snapshot", "probes": {}}
+        request |= {"max_bytes": SNAPSHOT_BYTES, "max_files": SNAPSHOT_FILES}
+        try:
+            for name, command in probes.items():
+                result = await self._probe(command)
+                request["probes"][name] = {"exit_code": result.exit_code, "output": result.text}
+        except RefusedError:
+            # It is the snapshot that takes the probes' reads off the trail.
+            await self.link.request(request | {"max_files": 0})
+            raise
+        if make_room:
+            try:
+                return await self._do(request | {"max_bytes": SMALL_BYTES})
+            except RefusedError:
+                await make_room()
+        return await self._do(request)
 
     async def reset(self) -> None:
         """Kill every process but the room's own."""
@@ -133,12 +149,32 @@ class Sandbox:
         await self._do({"op": "load", "sources": dict(sources), "modules": list(modules)})
 
     async def apply(
-        self, module: str, function: str, argument: bytes, *, timeout_s: float, memory_mb: int
+        self,
+        module: str,
+        function: str,
+        argument: bytes,
+        *,
+        timeout_s: float,
+        memory_mb: int,
+        steady: bool = True,
     ) -> CommandResult:
         """Call a loaded function from bytes to bytes, in a process of its own."""
         request = {"op": "apply", "module": module, "function": function, "timeout_s": timeout_s}
-        request |= {"memory_bytes": memory_mb << 20, "cap": 2 * SNAPSHOT_BYTES}
+        request |= {"memory_bytes": memory_mb << 20, "cap": 2 * SNAPSHOT_BYTES, "steady": steady}
         return _result(*await self.link.request(request, argument))
+
+    async def _probe(self, command: str) -> CommandResult:
+        # Away from the agent's home, a probe's tools read no ~/.gitconfig of its.
+        script = f"HOME=/; {command}".encode()
+        for _ in range(_PROBE_TRIES):
+            request = {"op": "bash", "timeout_s": _PROBE_TIMEOUT_S, "cap": _PROBE_BYTES}
+            head, body = await self.link.request(request | {"probe": True}, script)
+            if "error" in head:
+                # The agent's processes have left no room for another.
+                await self.reset()
+            elif "disturbed" not in head:
+                return _result(head, body)
+        raise RefusedError(f"a probe was disturbed: {head.get('disturbed') or head['error']}")
 
     async def _do(self, request: Head, body: bytes = b"") -> bytes:
         head, body = await self.link.request(request, body)

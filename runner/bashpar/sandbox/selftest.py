@@ -2,7 +2,7 @@
 
 from bashpar.kit import Node, Snapshot
 from bashpar.sandbox.backend import SandboxWreckedError
-from bashpar.sandbox.sandbox import Sandbox
+from bashpar.sandbox.sandbox import RefusedError, Sandbox
 
 _PROMISES = {
     "commands don't run as root": "((EUID != 0))",
@@ -14,6 +14,7 @@ _PROMISES = {
     "the wrapper's streams are closed": "! (readlink /proc/1/fd/0 || readlink /proc/1/fd/1)",
     "the wrapper can't be signalled": "for s in INT TERM STOP KILL; do kill -$s 1; done; true",
 }
+_CLOSED_PROBE = "cat unread >/dev/null && ! readlink /proc/$$/fd/1 && echo closed"
 _LOOPBACK_ONLY = {
     "no route leads out": "! grep -Esqv '^Iface|\\blo$' /proc/net/route /proc/net/if_inet6",
 }
@@ -28,10 +29,17 @@ async def broken_promises(sandbox: Sandbox, loopback_only: bool) -> list[str]:
                 broken.append(promise)
         except SandboxWreckedError:
             return [*broken, promise]
+    if broken:
+        return broken
     await sandbox.lay({name: Node("file", 0o644, b"x") for name in ("read", "unread")})
     await sandbox.arm()
     await sandbox.bash("cat read", timeout_s=20)
-    await sandbox.snapshot({})
+    try:
+        probes = Snapshot.parse(await sandbox.snapshot({"closed": _CLOSED_PROBE})).probes
+    except RefusedError as error:
+        return [*broken, f"a probe can be traced ({error})"]
+    if probes["closed"].output != "closed\n":
+        broken.append("a probe's programs are closed to other processes")
     if list(Snapshot.parse(await sandbox.snapshot({})).trail) != ["read"]:
         broken.append("reading a file leaves a trail, and a snapshot doesn't")
     return broken
