@@ -15,8 +15,31 @@ spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]
 ---
-# A pod that would pass the quota voids its run, so keep the quota above what the managers'
-# BASHPAR_MAX_LIVE_RUNS can ask for. docs/operations.md has the sum.
+# Rooms, hosted agents and builds. A pod that would pass a quota waits, and its run's clock stops.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: playing
+  namespace: bashpar-rooms
+spec:
+  scopes: [NotTerminating]
+  hard:
+    pods: "120"
+    limits.memory: 64Gi
+---
+# Referees, graders and canaries. With a quota of their own, the runs that fill the one above can
+# always finish.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: judging
+  namespace: bashpar-rooms
+spec:
+  scopes: [Terminating]
+  hard:
+    pods: "48"
+    limits.memory: 48Gi
+---
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -24,12 +47,9 @@ metadata:
   namespace: bashpar-rooms
 spec:
   hard:
-    pods: "120"
-    limits.memory: 64Gi
     persistentvolumeclaims: "0"
     services: "0"
 ---
-# No pods/log and no pods/exec: a pod's log holds all that its wrapper has said.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

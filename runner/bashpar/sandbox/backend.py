@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
@@ -21,10 +21,22 @@ BOOT_COMMAND = [
 
 Isolation = Literal["namespace", "container"]
 Fate = Literal["running", "exited", "gone"]
+"""A container has `exited` if anything inside it could have ended it. Otherwise it is `gone`."""
+EXITS_OF_OURS = (0, 255)
+"""A wrapper exits with 0 when its manager has left it. An engine reports 255 for a container that
+it lost track of, as after a reboot. Ruining a wrapper gives neither."""
 
 
 class SandboxUnavailableError(UnavailableError):
     """The engine, the image or the container is gone. It is our fault, so a run is void."""
+
+
+class NoRoomError(SandboxUnavailableError):
+    """The engine can't take another container just now. The pool waits until it can."""
+
+
+class FalseStartError(SandboxUnavailableError):
+    """The engine is there, but a container didn't come up: a bad image, or a crowded machine."""
 
 
 class SandboxWreckedError(Exception):
@@ -57,6 +69,8 @@ class Spec:
     image: str | None
     """What `Backend.build` returned."""
     limits: Limits
+    judging: bool = field(default=False, compare=False)
+    """A run that holds a room waits for it, so it may use what a cluster keeps in reserve."""
 
 
 class Receiver(Protocol):
@@ -77,7 +91,9 @@ class Backend(Protocol):
     isolation: Isolation
     outlives_manager: bool
     loopback_only: bool
-    """If not, containers have an address, and `ranked_refusal` proves that it leads nowhere."""
+    """If not, containers have an address, and `refusal` proves that it leads nowhere."""
+    logs_output: bool
+    """The engine keeps a log of a container's stdout that can't be turned off."""
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str | None:
         """Return the pin of the base image, or of the image that this context builds on it.
@@ -105,6 +121,9 @@ class Backend(Protocol):
 
     async def names(self) -> list[str]:
         """List the containers of this installation, and of no other."""
+
+    async def refusal(self) -> str | None:
+        """Say why no entrant's code may run here, if none may."""
 
     async def ranked_refusal(self) -> str | None:
         """Say why ranked play isn't safe here, if it isn't."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
     USER_ID,
+    FalseStartError,
     Fate,
     Isolation,
     Limits,
@@ -37,6 +38,7 @@ class BubblewrapBackend:
     isolation: Isolation = "namespace"
     outlives_manager = False
     loopback_only = True
+    logs_output = False
 
     def __init__(self) -> None:
         program = shutil.which("bwrap")
@@ -59,6 +61,12 @@ class BubblewrapBackend:
         raise SandboxUnavailableError("bubblewrap can't load an image; use Docker")
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
+        try:
+            return await self._start(name, spec, receiver)
+        except OSError as error:
+            raise FalseStartError(f"bubblewrap didn't start: {error}") from None
+
+    async def _start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         ours, theirs = socket.socketpair()
         # Not a pipe: uvloop closes a pipe's descriptor twice, and by the second time another
         # thread may have opened something else under that number.
@@ -94,6 +102,9 @@ class BubblewrapBackend:
 
     async def names(self) -> list[str]:
         return list(self._processes)
+
+    async def refusal(self) -> str | None:
+        return None
 
     async def ranked_refusal(self) -> str | None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from kubernetes_asyncio.client import V1NetworkPolicy
 
-from bashpar.sandbox.backend import Backend, Limits, SandboxUnavailableError, Spec
+from bashpar.sandbox.backend import Backend, FalseStartError, Limits, SandboxWreckedError, Spec
 from bashpar.sandbox.link import Link
 from bashpar.sandbox.sandbox import Sandbox
 
@@ -39,15 +39,21 @@ async def pods_can_connect(backend: Backend, address_of: Callable[[str], Awaitab
         for link in links:
             stack.push_async_callback(backend.destroy, link.name)
             stack.callback(link.close)
-        starts = (link.start(Spec(None, _LIMITS)) for link in links)
+        starts = (link.start(Spec(None, _LIMITS, judging=True)) for link in links)
         for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if outcome:
                 raise outcome
         target, caller = (Sandbox(link, lambda _: None) for link in links)
-        address = await address_of(target.name)
-        await target.bash(_LISTEN.format("6" if ":" in address else ""), timeout_s=20)
-        connect = f": </dev/tcp/{address}/{_PORT}"
-        # Without this control, a listener that never came up would pass for a policy at work.
-        if (await target.bash(connect, timeout_s=20)).exit_code != 0:
-            raise SandboxUnavailableError("the canary pod can't reach its own listener")
-        return (await caller.bash(connect, timeout_s=3)).exit_code == 0
+        try:
+            return await _connects(caller, target, await address_of(target.name))
+        except SandboxWreckedError as error:
+            raise FalseStartError(f"a canary pod broke: {error}") from None
+
+
+async def _connects(caller: Sandbox, target: Sandbox, address: str) -> bool:
+    await target.bash(_LISTEN.format("6" if ":" in address else ""), timeout_s=20)
+    connect = f": </dev/tcp/{address}/{_PORT}"
+    # Without this control, a listener that never came up would pass for a policy at work.
+    if (await target.bash(connect, timeout_s=20)).exit_code != 0:
+        raise FalseStartError("the canary pod can't reach its own listener")
+    return (await caller.bash(connect, timeout_s=3)).exit_code == 0

@@ -37,6 +37,7 @@ class DockerBackend:
     name = "docker"
     isolation: Isolation = "container"
     loopback_only = True
+    logs_output = False
 
     def __init__(self, installation: str, base_image: str | None = None) -> None:
         try:
@@ -88,6 +89,9 @@ class DockerBackend:
         label = {"label": f"{INSTALLATION_LABEL}={self._installation}"}
         found = await self._call(lambda: self.client.api.containers(all=True, filters=label))
         return [name.lstrip("/") for container in found for name in container["Names"]]
+
+    async def refusal(self) -> str | None:
+        return None
 
     async def ranked_refusal(self) -> str | None:
         """An engine that can't enforce a limit only warns, and starts the container without it."""

@@ -18,8 +18,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bashpar.sandbox import canary, pods
 from bashpar.sandbox.backend import (
     INSTALLATION_LABEL,
+    FalseStartError,
     Fate,
     Isolation,
+    NoRoomError,
     Receiver,
     SandboxUnavailableError,
     Spec,
@@ -29,6 +31,8 @@ from bashpar.sandbox.backend import (
 _REQUEST_S = 30
 _START_S = 300
 """Long enough for a new node to pull the image."""
+_SCHEDULE_S = 15
+"""Long enough for an autoscaler to see a pod that no node has room for."""
 _START_POLL_S = 0.2
 _PROOF_HOLDS_S, _REFUSAL_HOLDS_S = 600.0, 15.0
 _CANARY_LIFE = timedelta(minutes=10)
@@ -50,6 +54,7 @@ class KubernetesBackend:
     isolation: Isolation = "container"
     outlives_manager = True
     loopback_only = False
+    logs_output = True
 
     def __init__(self, installation: str, settings: KubernetesSettings) -> None:
         if not settings.image:
@@ -62,6 +67,7 @@ class KubernetesBackend:
         self._connecting, self._proving = asyncio.Lock(), asyncio.Lock()
         self._refusal: str | None = None
         self._proved_until = 0.0
+        self._renewal: asyncio.Task[None] | None = None
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         if context:
@@ -80,28 +86,27 @@ class KubernetesBackend:
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image, runtime_class = spec.image or self._image, self._settings.runtime_class
-        body: Any = pods.manifest(name, image, spec.limits, self._installation, runtime_class)
-        deadline = time.monotonic() + _START_S
-        with _our_fault():
+        body: Any = pods.manifest(name, image, spec, self._installation, runtime_class)
+        began = time.monotonic()
+        with _our_fault(passing=FalseStartError):
             core = await self._core()
             pod = await core.create_namespaced_pod(
                 self._namespace, body, _request_timeout=_REQUEST_S
             )
             while not pods.has_started(pod):
-                if time.monotonic() > deadline:
-                    causes = [each.message for each in pod.status.conditions or () if each.message]
-                    raise SandboxUnavailableError(" ".join(["the pod is stuck.", *causes]))
+                waited_s = time.monotonic() - began
+                causes = [each.message for each in pod.status.conditions or () if each.message]
+                if waited_s > _SCHEDULE_S and pods.is_unschedulable(pod):
+                    raise NoRoomError(" ".join(causes))
+                if waited_s > _START_S:
+                    raise FalseStartError(" ".join(["the pod is stuck.", *causes]))
                 await asyncio.sleep(_START_POLL_S)
                 pod = await self._read(name)
-        return await self.attach(name, receiver)
+            return await self._attach(name, receiver)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
         with _our_fault():
-            core = client.CoreV1Api((await self._connect())[1])
-            opening: Any = await core.connect_get_namespaced_pod_attach(
-                name, self._namespace, stdin=True, stdout=True, stderr=True, _preload_content=False
-            )
-            return _AttachStream(await asyncio.wait_for(opening, _REQUEST_S), receiver)
+            return await self._attach(name, receiver)
 
     async def fate(self, name: str) -> Fate:
         with _our_fault(), _may_be_gone():
@@ -128,22 +133,47 @@ class KubernetesBackend:
             if not each.name.startswith(canary.NAME_PREFIX) or each.creation_timestamp < stale
         ]
 
+    async def refusal(self) -> str | None:
+        left_s = self._proved_until - time.monotonic()
+        if left_s <= 0:
+            async with self._proving:
+                if time.monotonic() >= self._proved_until:
+                    await self._prove()
+        elif left_s < _PROOF_HOLDS_S / 2 and not self._refusal and not self._renewal:
+            # Renewed ahead of time, a proof holds up no run.
+            self._renewal = asyncio.create_task(self._renew())
+        return self._refusal
+
     async def ranked_refusal(self) -> str | None:
-        async with self._proving:
-            if time.monotonic() >= self._proved_until:
-                self._refusal = await self._find_refusal()
-                holds_s = _REFUSAL_HOLDS_S if self._refusal else _PROOF_HOLDS_S
-                self._proved_until = time.monotonic() + holds_s
-            return self._refusal
+        if "@sha256:" not in self._image:
+            return "a tag can move; give BASHPAR_KUBERNETES_IMAGE as NAME@sha256:DIGEST"
+        return None
 
     async def close(self) -> None:
+        if self._renewal:
+            await self._renewal
         for each in self._clients or ():
             await each.close()
 
+    async def _prove(self) -> None:
+        try:
+            self._refusal = await self._find_refusal()
+        except FalseStartError as error:
+            if self._proved_until and not self._refusal:
+                # The canary has passed here, so the cluster is crowded or its API is away.
+                raise NoRoomError(str(error)) from None
+            raise
+        holds_s = _REFUSAL_HOLDS_S if self._refusal else _PROOF_HOLDS_S
+        self._proved_until = time.monotonic() + holds_s
+
+    async def _renew(self) -> None:
+        async with self._proving:
+            with contextlib.suppress(SandboxUnavailableError):
+                await self._prove()
+        self._renewal = None
+
     async def _find_refusal(self) -> str | None:
-        if "@sha256:" not in self._image:
-            return "a tag can move; give BASHPAR_KUBERNETES_IMAGE as NAME@sha256:DIGEST"
-        with _our_fault():
+        with _our_fault(passing=FalseStartError):
             networking = client.NetworkingV1Api((await self._connect())[0])
             policies = await networking.list_namespaced_network_policy(
                 self._namespace, _request_timeout=_REQUEST_S
@@ -156,6 +186,13 @@ class KubernetesBackend:
                     "another. Install a network plugin that does, such as Calico or Cilium"
                 )
         return None
+
+    async def _attach(self, name: str, receiver: Receiver) -> Stream:
+        core = client.CoreV1Api((await self._connect())[1])
+        opening: Any = await core.connect_get_namespaced_pod_attach(
+            name, self._namespace, stdin=True, stdout=True, stderr=True, _preload_content=False
+        )
+        return _AttachStream(await asyncio.wait_for(opening, _REQUEST_S), receiver)
 
     async def _address_of(self, name: str) -> str:
         return str((await self._read(name)).status.pod_ip)
@@ -225,13 +262,24 @@ def _may_be_gone() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _our_fault() -> Iterator[None]:
+def _our_fault(passing: type[SandboxUnavailableError] = SandboxUnavailableError) -> Iterator[None]:
+    """Raise `passing` for a fault that may well be over by the next try."""
     try:
         yield
     except client.ApiException as error:
         cause = error.reason
         with contextlib.suppress(KeyError, TypeError, ValueError):
             cause = json.loads(error.body or "")["message"]
-        raise SandboxUnavailableError(f"Kubernetes: {cause}") from None
-    except (aiohttp.ClientError, config.ConfigException, OSError) as error:
-        raise SandboxUnavailableError(f"Kubernetes: {str(error) or 'no answer'}") from None
+        if error.status == 429 or (error.status in (403, 409) and _is_quota(str(cause))):
+            raise NoRoomError(f"Kubernetes: {cause}") from None
+        kind = passing if (error.status or 0) >= 500 else SandboxUnavailableError
+        raise kind(f"Kubernetes: {cause}") from None
+    except config.ConfigException as error:
+        raise SandboxUnavailableError(f"Kubernetes: {error}") from None
+    except (aiohttp.ClientError, OSError) as error:
+        raise passing(f"Kubernetes: {str(error) or 'no answer'}") from None
+
+
+def _is_quota(cause: str) -> bool:
+    """A full quota gives a 403, and pods that race for its last place may get a 409."""
+    return "exceeded quota" in cause or "resourcequotas" in cause

@@ -15,6 +15,7 @@ from bashpar.content import shipped
 from bashpar.sandbox import frames
 from bashpar.sandbox.backend import (
     Backend,
+    FalseStartError,
     SandboxUnavailableError,
     SandboxWreckedError,
     Spec,
@@ -164,7 +165,7 @@ class Link:
             await reply
         except SandboxWreckedError as error:
             cause = self._stderr.decode(errors="replace").strip() or error
-            raise SandboxUnavailableError(f"the sandbox didn't start: {cause}") from None
+            raise FalseStartError(f"the sandbox didn't start: {cause}") from None
 
     def _ping(self) -> None:
         self._silent_pings += 1

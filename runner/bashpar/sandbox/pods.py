@@ -6,15 +6,21 @@ from kubernetes_asyncio.client import V1Pod
 
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
+    EXITS_OF_OURS,
     INSTALLATION_LABEL,
     USER_ID,
+    FalseStartError,
     Fate,
-    Limits,
+    NoRoomError,
     SandboxUnavailableError,
+    Spec,
 )
 
 _HOPELESS = {"ErrImagePull", "ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName"}
-_HOPELESS |= {"CreateContainerConfigError", "CreateContainerError"}
+_HOPELESS |= {"CreateContainerConfigError"}
+_LOG_SPACE = "512Mi"
+"""The log is all that a pod writes to its node's disk. The kubelet trims it to about 50 MB."""
+_NO_DEADLINE_S = 2**31 - 1
 # The kubelet makes volumes as root, and git distrusts a repository that another user owns.
 _ENVIRONMENT = {
     "GIT_CONFIG_COUNT": "1",
@@ -24,11 +30,13 @@ _ENVIRONMENT = {
 
 
 def manifest(
-    name: str, image: str, limits: Limits, installation: str, runtime_class: str | None
+    name: str, image: str, spec: Spec, installation: str, runtime_class: str | None
 ) -> dict[str, Any]:
     """Describe a pod that the `restricted` security level admits."""
+    limits = spec.limits
     volumes = {path.rpartition("/")[2]: (path, size) for path, size in limits.mounts().items()}
-    memory = f"{limits.memory_mb}Mi"
+    # All of both is reserved, or one run's appetite could get another evicted.
+    reserved = {"memory": f"{limits.memory_mb}Mi", "ephemeral-storage": _LOG_SPACE}
     container = {
         "name": "room",
         "image": image,
@@ -40,9 +48,8 @@ def manifest(
         "terminationMessagePath": "/root/termination-log",
         "volumeMounts": [{"name": key, "mountPath": path} for key, (path, _) in volumes.items()],
         "resources": {
-            # All the memory is reserved, or one run's appetite could get another evicted.
-            "requests": {"memory": memory, "cpu": "10m"},
-            "limits": {"memory": memory, "cpu": f"{round(limits.cpus * 1000)}m"},
+            "requests": {**reserved, "cpu": "10m"},
+            "limits": {**reserved, "cpu": f"{round(limits.cpus * 1000)}m"},
         },
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -60,6 +67,8 @@ def manifest(
             ],
             "hostname": "room",
             "restartPolicy": "Never",
+            # A pod with any deadline counts against the quota whose scope is `Terminating`.
+            "activeDeadlineSeconds": _NO_DEADLINE_S if spec.judging else None,
             "terminationGracePeriodSeconds": 0,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
@@ -76,24 +85,37 @@ def manifest(
 
 def has_started(pod: V1Pod) -> bool:
     """Raise SandboxUnavailableError if it never will."""
+    if pod.status.phase == "Failed" and pod.status.reason:
+        # The node turned it away, as one does that is short of memory or disk.
+        raise NoRoomError(f"the pod didn't start: {pod.status.message}")
     for container in pod.status.container_statuses or ():
         waiting, ended = container.state.waiting, container.state.terminated
-        if cause := ended or (waiting and waiting.reason in _HOPELESS and waiting):
-            raise SandboxUnavailableError(f"the pod didn't start: {cause.reason}: {cause.message}")
-    if pod.status.phase == "Failed":
-        raise SandboxUnavailableError(f"the pod didn't start: {pod.status.message}")
+        if waiting and waiting.reason in _HOPELESS:
+            raise SandboxUnavailableError(
+                f"the pod didn't start: {waiting.reason}: {waiting.message}"
+            )
+        if cause := ended or (waiting and waiting.reason == "CreateContainerError" and waiting):
+            raise FalseStartError(f"the pod didn't start: {cause.reason}: {cause.message}")
     return bool(pod.status.phase == "Running")
 
 
+def is_unschedulable(pod: V1Pod) -> bool:
+    return any(each.reason == "Unschedulable" for each in pod.status.conditions or ())
+
+
 def fate(pod: V1Pod) -> Fate:
-    """A pod that the cluster evicted or deleted is gone: that isn't the entrant's doing."""
-    disrupted = any(each.type == "DisruptionTarget" for each in pod.status.conditions or ())
-    if disrupted or pod.status.reason or pod.metadata.deletion_timestamp:
+    """A pod that the cluster took away is gone, unless it was evicted for its own appetite."""
+    if any(each.type == "DisruptionTarget" for each in pod.status.conditions or ()):
+        return "gone"
+    # The kubelet speaks of a limit only when a pod or one of its volumes has passed its own.
+    if pod.status.reason == "Evicted" and "limit" in (pod.status.message or ""):
+        return "exited"
+    if pod.status.reason or pod.metadata.deletion_timestamp:
         return "gone"
     for container in pod.status.container_statuses or ():
         if container.state.running:
             return "running"
-        # With 255, the runtime says that it lost track of the container, as after a reboot.
-        if container.state.terminated and container.state.terminated.exit_code != 255:
-            return "exited"
+        ended = container.state.terminated
+        if ended and ended.reason != "ContainerStatusUnknown":
+            return "gone" if ended.exit_code in EXITS_OF_OURS else "exited"
     return "gone"

@@ -2,13 +2,25 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
+import os
 import secrets
 from collections import deque
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from bashpar.sandbox.backend import Backend, Limits, SandboxUnavailableError, Spec
+from bashpar.fair_share import NOBODY, FairShare, on_behalf_of
+from bashpar.sandbox.backend import (
+    Backend,
+    FalseStartError,
+    Limits,
+    NoRoomError,
+    SandboxUnavailableError,
+    SandboxWreckedError,
+    Spec,
+)
+from bashpar.sandbox.line import Line
 from bashpar.sandbox.link import Link
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.sandbox.selftest import broken_promises
@@ -16,7 +28,8 @@ from bashpar.sandbox.selftest import broken_promises
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
-_STARTS_AT_ONCE = 4
+_STARTS_AT_ONCE = min(max(os.cpu_count() or 1, 4), 8)
+_REMOVALS_AT_ONCE = 4
 _SPECS_WITH_SPARES = 3
 _SPARE_DELAY_S = 0.05
 
@@ -33,52 +46,62 @@ class Sandboxes:
         """The containers that this pool is starting, holds as spares or has handed out."""
         self._owner, self._spares_each = owner, spares
         self._spares: dict[Spec, deque[asyncio.Task[Sandbox]]] = {}
-        self._starting = asyncio.Semaphore(_STARTS_AT_ONCE)
+        # Both are bounded so that no flood of runs slows the engine until it seems to be lost.
+        self._starting = FairShare(_STARTS_AT_ONCE)
+        self._removing = asyncio.Semaphore(_REMOVALS_AT_ONCE)
+        self._line = Line(make_room=self._drop_spares)
+        self._sound_images: set[str | None] = set()
         self._background: set[asyncio.Task[Any]] = set()
         self._sandboxes: dict[str, Sandbox] = {}
         self._proof: asyncio.Task[None] | None = None
 
-    async def take(self, spec: Spec, *, spare: bool = True) -> Sandbox:
+    async def take(self, spec: Spec, *, spare: bool = True, judging: bool = False) -> Sandbox:
         """Return a sandbox that nothing has run in. Use it in `with`, or destroy it.
 
         Work that no player waits for passes `spare=False`, and leaves the spares to those who do.
+        Referees and graders pass `judging=True`. While the engine has no room, this waits as
+        `line.starting_for` says.
         """
-        await self.prove()
-        waiting = self._spares.get(spec) if spare else None
-        while waiting:
-            starting = waiting.popleft()
-            with contextlib.suppress(SandboxUnavailableError):
-                ready = await self._claim(starting)
-                if not ready.link.failure:
-                    return ready
-                ready.destroy()
-        return await self._claim(self._spawn(self._start(spec)))
+        spec = dataclasses.replace(spec, judging=judging)
+        taken: list[Sandbox] = []
+
+        async def attempt() -> None:
+            taken.append(await self._take(spec, spare))
+
+        try:
+            await self._line.through(attempt, judging=judging)
+        except BaseException:
+            # The caller may be cancelled while it is being told that the wait is over.
+            for sandbox in taken:
+                sandbox.destroy()
+            raise
+        return taken[0]
 
     def keep_spares(self, spec: Spec) -> None:
         """Start containers ahead for this spec, in place of those for the least recent one."""
+        if self._line:
+            return
         waiting = self._spares[spec] = self._spares.pop(spec, deque())
-        while len(waiting) < self._spares_each:
-            waiting.append(self._spawn(self._start_spare(spec)))
+        with on_behalf_of(NOBODY):
+            while len(waiting) < self._spares_each:
+                waiting.append(self._spawn(self._start_spare(spec)))
         if len(self._spares) > _SPECS_WITH_SPARES:
             for unwanted in self._spares.pop(next(iter(self._spares))):
-                unwanted.add_done_callback(_destroy_result)
+                _discard(unwanted)
 
     async def attach(self, name: str, epoch: int) -> Sandbox:
         """Take over a running container. Managers with a lower epoch are ignored from then on."""
         sandbox = self._sandbox(Link(self.backend, name, epoch))
         try:
             await sandbox.link.attach()
-        except SandboxUnavailableError:
+        except (SandboxUnavailableError, SandboxWreckedError):
             sandbox.destroy()
             raise
         return sandbox
 
     async def prove(self) -> None:
-        """Run the isolation self-test, once. Raise SandboxUnavailableError if it fails."""
-        if self._proof is None or (self._proof.done() and self._proof.exception()):
-            self._proof = self._spawn(self._self_test())
-        if not self._proof.done():
-            await asyncio.shield(self._proof)
+        """Raise SandboxUnavailableError unless the backend has shown that it isolates."""
+        await self._line.through(self._prove, judging=True)
 
     def leave(self, sandbox: Sandbox) -> None:
         """Keep a container running past `close`, for the next manager."""
@@ -87,7 +110,7 @@ class Sandboxes:
 
     async def close(self) -> None:
         self._spares_each = 0
-        self._spares.clear()
+        self._drop_spares()
         while self._background or self._sandboxes:
             for sandbox in list(self._sandboxes.values()):
                 sandbox.destroy()
@@ -95,21 +118,39 @@ class Sandboxes:
             await asyncio.sleep(0)
         await self.backend.close()
 
+    async def _take(self, spec: Spec, spare: bool) -> Sandbox:
+        await self._prove()
+        waiting = self._spares.get(spec) if spare else None
+        while waiting:
+            with contextlib.suppress(SandboxUnavailableError):
+                ready = await _claim(waiting.popleft())
+                if not ready.link.failure:
+                    return ready
+                ready.destroy()
+        return await _claim(self._spawn(self._start(spec)))
+
+    def _drop_spares(self) -> None:
+        while self._spares:
+            waiting = self._spares.popitem()[1]
+            while waiting:
+                _discard(waiting.pop())
+
+    async def _prove(self) -> None:
+        if refusal := await self.backend.refusal():
+            raise SandboxUnavailableError(refusal)
+        if self._proof is None or (self._proof.done() and self._proof.exception()):
+            self._proof = self._spawn(self._self_test())
+        if not self._proof.done():
+            await asyncio.shield(self._proof)
+
     async def _self_test(self) -> None:
-        with await self._start(Spec(await self.backend.build(), Limits())) as sandbox:
+        spec = Spec(await self.backend.build(), Limits(), judging=True)
+        with await self._start(spec) as sandbox:
             if broken := await broken_promises(sandbox, self.backend.loopback_only):
                 raise SandboxUnavailableError(
                     f"{self.backend.name} failed the isolation self-test; "
                     f"it is not true that {', or that '.join(broken)}"
                 )
-
-    async def _claim(self, starting: asyncio.Task[Sandbox]) -> Sandbox:
-        # An engine goes on creating a container when we stop waiting, so a start is never cut off.
-        try:
-            return await asyncio.shield(starting)
-        except asyncio.CancelledError:
-            starting.add_done_callback(_destroy_result)
-            raise
 
     async def _start_spare(self, spec: Spec) -> Sandbox:
         # The run that took the last spare is about to make its first calls, and those come first.
@@ -117,15 +158,30 @@ class Sandboxes:
         return await self._start(spec)
 
     async def _start(self, spec: Spec) -> Sandbox:
-        async with self._starting:
-            link = Link(self.backend, f"bashpar-{self._owner}-{secrets.token_hex(6)}")
-            self.in_use.add(link.name)
+        async with self._starting.turn():
+            # An engine goes on creating a container when we stop waiting, so a start is never cut
+            # off, and keeps its turn to the end.
+            booting = self._spawn(self._boot(spec))
             try:
-                await link.start(spec)
-            except BaseException:
-                link.close()
-                self._spawn(self._remove(link.name))
+                return await asyncio.shield(booting)
+            except asyncio.CancelledError:
+                booting.add_done_callback(_destroy_result)
+                await asyncio.wait([booting])
                 raise
+
+    async def _boot(self, spec: Spec) -> Sandbox:
+        link = Link(self.backend, f"bashpar-{self._owner}-{secrets.token_hex(6)}")
+        self.in_use.add(link.name)
+        try:
+            await link.start(spec)
+        except BaseException as error:
+            link.close()
+            self._spawn(self._remove(link.name))
+            if isinstance(error, FalseStartError) and spec.image in self._sound_images:
+                # Entrants can crowd a machine, so that must not void a run.
+                raise NoRoomError(str(error)) from None
+            raise
+        self._sound_images.add(spec.image)
         return self._sandbox(link)
 
     def _sandbox(self, link: Link) -> Sandbox:
@@ -142,7 +198,8 @@ class Sandboxes:
 
     async def _remove(self, name: str) -> None:
         try:
-            await self.backend.destroy(name)
+            async with self._removing:
+                await self.backend.destroy(name)
         except SandboxUnavailableError as error:
             logger.warning("%s is left for the reaper: %s", name, error)
         finally:
@@ -158,6 +215,19 @@ class Sandboxes:
         self._background.discard(task)
         if not task.cancelled() and task.exception():
             logger.debug("a sandbox didn't start: %s", task.exception())
+
+
+async def _claim(starting: asyncio.Task[Sandbox]) -> Sandbox:
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        _discard(starting)
+        raise
+
+
+def _discard(starting: asyncio.Task[Sandbox]) -> None:
+    starting.cancel()
+    starting.add_done_callback(_destroy_result)
 
 
 def _destroy_result(starting: asyncio.Task[Sandbox]) -> None:
