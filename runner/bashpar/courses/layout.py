@@ -71,7 +71,7 @@ async def lay_in(sandbox: Sandbox, layout: Layout) -> None:
             result = await sandbox.bash(layout.setup, timeout_s=_SETUP_TIMEOUT_S)
             if result.exit_code != 0:
                 raise RoomError(f"the room's setup failed: {result.text[-1000:]}")
-        await sandbox.arm()
+        await sandbox.arm(layout.probes.values())
     except (RefusedError, SandboxWreckedError) as error:
         raise RoomError(f"the room can't be laid in: {error}") from None
 
