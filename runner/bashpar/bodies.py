@@ -1,5 +1,6 @@
 """Bodies over ASGI: bounded, strict reading of requests, and the shapes of replies."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
@@ -16,6 +17,8 @@ BODY_BYTES = 1 << 20
 CALL_BYTES = 16 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+MAX_DIGITS = 500
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FEW_VALUES = 256
 _BYTES_A_VALUE = 100
 _CALL_FIELDS = {field.name for field in fields(CallRequest)}
@@ -52,9 +55,9 @@ def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") 
     """Refuse what the ledger or a database couldn't hold: NaN, lone surrogates, deep nesting."""
     containers = body.count(b"{") + body.count(b"[")
     marks = containers + body.count(b",")
-    # Three bytes can decode to a hundred, so the values are counted before they are made.
-    if marks > MAX_VALUES and _least_values(body) > MAX_VALUES:
-        raise _too_many()
+    # Three bytes can decode to a hundred, so values are checked before they are made.
+    if marks > MAX_VALUES or (len(body) > SMALL_BYTES and _has_long_number(body)):
+        _check_outside_strings(body)
     try:
         value = msgspec.json.decode(body)
     except RecursionError:
@@ -74,13 +77,21 @@ def _borrow_for(values: int) -> None:
         raise BusyError("your requests in flight hold too many JSON values; try again")
 
 
-def _least_values(body: bytes) -> int:
-    """Count without decoding: the result is never more than the true count, nor much less."""
+def _has_long_number(text: bytes) -> bool:
+    """The time to read or write one grows with the square of its digits."""
+    return b"0" * (MAX_DIGITS + 1) in text.translate(_DIGITS_AS_ZEROS)
+
+
+def _check_outside_strings(body: bytes) -> None:
+    """Each count is never more than the true number of values, nor much less."""
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if (strings := unescaped.count(b'"') // 2) > MAX_VALUES:
-        return strings
+    if unescaped.count(b'"') // 2 > MAX_VALUES:
+        raise _too_many()
     bare = b"".join(unescaped.split(b'"')[::2])
-    return max(bare.count(b","), bare.count(b"{") + bare.count(b"[") - 1)
+    if max(bare.count(b","), bare.count(b"{") + bare.count(b"[") - 1) > MAX_VALUES:
+        raise _too_many()
+    if _has_long_number(bare):
+        raise InvalidError(f"the limit for a number is {MAX_DIGITS} digits")
 
 
 def check_json(value: object, *, allow_nul: bool) -> int:
@@ -120,7 +131,22 @@ def refuse_unknown_fields(value: object, known: Collection[str]) -> None:
             raise InvalidError(f"the body has an unknown field {name[:60]!r}; it takes {fields}")
 
 
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    path: str
+    content: str
+
+
+class _FileCall(msgspec.Struct, forbid_unknown_fields=True):
+    tool: str
+    args: _File
+
+
 def parse_call(body: bytes) -> CallRequest:
+    if len(body) > SMALL_BYTES:
+        # The usual large call has a shape that can't pass a limit, which spares it the counting.
+        with contextlib.suppress(ValueError):
+            call = msgspec.json.decode(body, type=_FileCall)
+            return CallRequest(call.tool, msgspec.structs.asdict(call.args))
     value = parse_json(body, allow_nul=True)
     refuse_unknown_fields(value, _CALL_FIELDS)
     try:

@@ -20,7 +20,10 @@ class BoundedHttp(HttpToolsProtocol):
     refused = False
     quiet_s = 0
     """Whoever times the connection counts this up, and progress resets it."""
+    request_bytes = 0
+    """About how much of an unfinished request has come."""
     _bytes_since_progress = 0
+    _may_be_long = True
     _complaint: str | None = None
 
     def __init__(self, **options: Any) -> None:
@@ -35,10 +38,16 @@ class BoundedHttp(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self.refused:
             return
+        self._may_be_long = self.receiving or len(data) > HEADER_BYTES
         self._bytes_since_progress += len(data)
         super().data_received(data)
         # The parser would buffer headers, and a chunked body's trailers, without limit.
-        if self._bytes_since_progress > HEADER_BYTES and not self.refused:
+        if (self.receiving or self._bytes_since_progress) and not self.refused:
+            self.check_unfinished(len(data))
+
+    def check_unfinished(self, added_bytes: int) -> None:
+        self.request_bytes += added_bytes
+        if self._bytes_since_progress > HEADER_BYTES or len(self.headers or ()) > MAX_HEADERS:
             self.send_400_response(_TOO_LONG)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -51,16 +60,12 @@ class BoundedHttp(HttpToolsProtocol):
         self.receiving, self.quiet_s = True, 0
         super().on_message_begin()
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if len(self.headers) >= MAX_HEADERS:
-            self._stop_parsing(f"the limit is {MAX_HEADERS} headers")
-        super().on_header(name, value)
-
     def on_headers_complete(self) -> None:
-        size = len(self.url)
-        for name, value in self.headers:
-            size += len(name) + len(value)
-        if size > HEADER_BYTES:
+        if len(self.headers) > MAX_HEADERS or (
+            self._may_be_long
+            and len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
+            > HEADER_BYTES
+        ):
             self._stop_parsing(_TOO_LONG)
         if len(self.pipeline) >= MAX_PIPELINED:
             self._stop_parsing(f"the limit is {MAX_PIPELINED} pipelined requests")
@@ -76,7 +81,7 @@ class BoundedHttp(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._bytes_since_progress, self.receiving = 0, False
+        self._bytes_since_progress, self.request_bytes, self.receiving = 0, 0, False
         super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
@@ -85,6 +90,7 @@ class BoundedHttp(HttpToolsProtocol):
             # A refusal now would be taken for the answer to an earlier request.
             self.transport.abort()
             return
+        self.headers, self.scope = [], None  # type: ignore[assignment]
         refusal = problem_response(BashparError(self._complaint or msg))
         headers = [*refusal.raw_headers, (b"connection", b"close")]
         head = STATUS_LINE[400] + b"".join(b"%b: %b\r\n" % header for header in headers)
@@ -98,7 +104,7 @@ class BoundedHttp(HttpToolsProtocol):
         raise BashparError(complaint)
 
 
-_TOO_LONG = f"the limit for a request's address and headers is {HEADER_BYTES >> 10} KB"
+_TOO_LONG = f"the limit for a request's head is {HEADER_BYTES >> 10} KB, and {MAX_HEADERS} headers"
 
 
 def asks_for_a_proxy(scope: Scope) -> bool:

@@ -88,6 +88,16 @@ def test_half_open_and_idle_connections_make_way_for_those_who_play(cramped):
     run.give_up("done")
 
 
+def test_few_connections_may_each_hold_a_long_unfinished_head(cramped):
+    with contextlib.ExitStack() as stack:
+        sent = HEAD + b"a: " + b"x" * 60_000
+        flood = [stack.enter_context(send(cramped.url, sent)) for _ in range(200)]
+        flood[0].settimeout(connections.STALL_S / 2)
+        assert is_closed(flood[0])
+        flood[-1].sendall(b"\r\n\r\n")
+        assert answer(flood[-1])[0] == 200
+
+
 def test_a_stalled_request_or_reply_is_dropped_and_a_long_call_is_not(cramped, monkeypatch):
     ada = cramped.entrant()
     run = ada.open_run("one")

@@ -3,7 +3,10 @@
 import contextlib
 import json
 import re
+import resource
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -140,6 +143,17 @@ def half_open(league, eve, stack):
         stack.enter_context(send(league.url, request("GET", "/healthz", **padding)[:-2]))
 
 
+def all_together(league, eve, stack):
+    """Each leaves its share full while the next fills another."""
+    run = with_zeros(eve)
+    run.call(**READ)
+    leave_unread(league, stack, [call(eve, run, READ)] * 6)
+    leave_unread(league, stack, [request("GET", f"/v1/runs/{run.id}/ledger", eve.token)] * 6)
+    half_open(league, eve, stack)
+    write = {"tool": "write_file", "args": {"path": "/tmp/a", "content": "😀" + "x" * (15 << 20)}}
+    assert at_once(league, [over_mcp(eve, run, write)] * 4) == {200}
+
+
 ATTACKS = [
     one_key_unread,
     recalled_unread,
@@ -152,7 +166,30 @@ ATTACKS = [
     from_a_hosted_agent,
     large_agents,
     half_open,
+    all_together,
 ]
+
+
+@pytest.mark.slow
+def test_others_play_on_under_a_hard_limit_of_1024_descriptors(tmp_path, monkeypatch):
+    limited = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (1024, 1024))
+    monkeypatch.setattr(subprocess, "Popen", partial(subprocess.Popen, preexec_fn=limited))
+    with (
+        ServerProcess(tmp_path / "home", sandbox=QUICKEST) as league,
+        contextlib.ExitStack() as stack,
+    ):
+        league.freeze()
+        eve = league.entrant()
+        script = """
+            port=${BASHPAR_RUN_URL##*:}
+            for n in $(seq 63); do exec {fd}<>/dev/tcp/127.0.0.1/${port%%/*}; done
+            echo connected; sleep 600"""
+        hosted.submit(eve, script)
+        runs = [hosted.start(eve) for _ in range(8)]
+        eventually(lambda: all(hosted.log_of(eve, run) == "connected\n" for run in runs))
+        half_open(league, eve, stack)
+        assert solve_room(league.entrant().open_run("one")).verdict == "cleared"
+        assert "open files" not in league.log.read_text()
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bashpar import bodies
-from bashpar.errors import TooLargeError
+from bashpar.errors import InvalidError, TooLargeError
 from bashpar.memory_shares import Pool
 from tests.support.league import eventually, solve_room
 from tests.support.sockets import answer, request, send
@@ -124,6 +124,12 @@ def test_counting_before_decoding_refuses_only_what_has_too_many_values(value):
         patch.setattr(bodies, "MAX_VALUES", count - 1)
         with pytest.raises(TooLargeError):
             bodies.parse_json(body)
+
+
+def test_long_numbers_are_refused_and_long_digits_in_text_are_not():
+    with pytest.raises(InvalidError, match="500 digits"):
+        bodies.parse_json(b"[%b0]" % ((b"9" * 4000 + b",") * 100))
+    assert bodies.parse_json(b'["\\"%b"]' % (b"9" * 40_000)) == ['"' + "9" * 40_000]
 
 
 def test_too_many_values_are_refused_before_they_are_decoded():

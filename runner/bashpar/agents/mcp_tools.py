@@ -87,7 +87,8 @@ ROOM = describe_tool(
 SUBMIT = describe_tool(
     "submit",
     _Submit,
-    "Call the goal action of the room that you are in, which counts against your score.",
+    "Call the goal action of the room that you are in, which counts against your score; or, "
+    "with `tool`, one of its instruments, which does not.",
 )
 GIVE_UP = describe_tool("give_up", _GiveUp, "End the run for good. It is scored as it stands.")
 OPEN_RUN = describe_tool(

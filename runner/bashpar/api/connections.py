@@ -7,6 +7,7 @@ carried, or else to the public.
 import asyncio
 import resource
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from bashpar.http_protocol import BoundedHttp
@@ -16,6 +17,8 @@ PUBLIC = "(public)"
 STALL_S = 30
 MAX_CONNECTIONS = 1536
 _WANTED_DESCRIPTORS = 65_536
+_LIGHT_BYTES = 8 << 10
+_MAX_HEAVY = 128
 
 
 def raise_descriptor_limit() -> int:
@@ -51,6 +54,11 @@ class Connection(BoundedHttp):
         # A client that asked leave to send its body waits for us, until we answer.
         return not (self.cycle and self.cycle.waiting_for_100_continue)
 
+    def check_unfinished(self, added_bytes: int) -> None:
+        super().check_unfinished(added_bytes)
+        if self.request_bytes > _LIGHT_BYTES:
+            self._roster.note_heavy(self)
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._roster.add(self)
@@ -66,6 +74,8 @@ class Connections:
         self.limit = min(MAX_CONNECTIONS, descriptors // 2)
         self._open: dict[Connection, None] = {}
         """The oldest first."""
+        self._heavy: dict[Connection, None] = {}
+        """Those that have held much of an unfinished request, before anyone's share could."""
 
     def __len__(self) -> int:
         return len(self._open)
@@ -73,10 +83,20 @@ class Connections:
     def add(self, connection: Connection) -> None:
         self._open[connection] = None
         if len(self._open) > self.limit:
-            self._make_room()
+            self._make_room(self._open)
+
+    def note_heavy(self, connection: Connection) -> None:
+        self._heavy[connection] = None
+        if len(self._heavy) > _MAX_HEAVY:
+            self._heavy = {
+                each: None for each in self._heavy if each.awaited and each.request_bytes
+            }
+        if len(self._heavy) > _MAX_HEAVY:
+            self._make_room(self._heavy)
 
     def remove(self, connection: Connection) -> None:
         self._open.pop(connection, None)
+        self._heavy.pop(connection, None)
 
     async def drop_stalled(self) -> None:
         """One sweep for all costs a call nothing, as a timer for each request would."""
@@ -90,10 +110,10 @@ class Connections:
                 if connection.quiet_s > STALL_S:
                     self._drop(connection)
 
-    def _make_room(self) -> None:
+    def _make_room(self, among: Iterable[Connection]) -> None:
         """Drop the oldest that aren't working, of whoever has the most of those."""
         spare = defaultdict(list)
-        for connection in self._open:
+        for connection in among:
             if connection.owner == PUBLIC or not connection.working:
                 spare[connection.owner].append(connection)
         # Several at a time, so that a flood doesn't cost a pass over all for each newcomer.

@@ -14,7 +14,7 @@ from bashpar.api.desk import Desk
 from bashpar.api.problems import OUR_FAULT
 from bashpar.bodies import idempotency_key, parse_call, problem_response
 from bashpar.errors import BashparError, InternalError
-from bashpar.memory_shares import CountedLoans
+from bashpar.memory_shares import CountedLoans, Share
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,9 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Http(Connection):
+    known: tuple[str, Share] | None = None
+    """The last call's token, and whose share it uses. The desk still checks it for each call."""
+
     def __init__(self, desk: Desk, roster: Connections, **options: Any) -> None:
         super().__init__(roster, **options)
         self.desk = desk
@@ -75,7 +78,9 @@ class _ShortCall:
         http, headers = self._http, self._headers
         try:
             token = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
-            share = await http.desk.share_of(token)
+            if http.known is None or http.known[0] != token:
+                http.known = token, await http.desk.share_of(token)
+            share = http.known[1]
             http.owner = share.name
             with CountedLoans(share):
                 await self._call(token)
