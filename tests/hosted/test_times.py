@@ -55,6 +55,8 @@ def test_times_as_people_type_them(text, utc):
         ("2030-01-31 02:00 Europe/Berln", "did you mean 'Europe/Berlin'"),
         ("2030-01-31 02:00 +25:00", "no zone is"),
         ("03/04/2030 02:00 UTC", "write the year first"),
+        ("Feb 2030 02:00 UTC", "doesn't name one day"),
+        ("31 Jan 02:00 UTC", "doesn't name one day"),
         ("2030-02-30 02:00 UTC", "doesn't name one day"),
         ("Mon 2030-01-31 02:00 UTC", "is a Thursday"),
         ("2030-01-31 13pm UTC", "not a time of day"),

@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
+from dateutil import parser
+
 from bashpar.errors import InvalidError
 from bashpar.files import suggest
 
@@ -14,13 +16,14 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SPAN = (
     r"(\d{1,6}(?:\.\d{1,6})?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
 )
-_CLOCK = (
-    r"(?<![\d:+-])(?:(?P<word>noon)|(?P<hour>\d{1,2})(?=:\d\d| ?[ap]\.?m\b)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?)?(?: ?(?P<half>[ap])\.?m\b\.?)?)"
+_ABSOLUTE = (
+    r"(?P<day>.*?)(?: ?\bat |(?<=\d)t| |^)"
+    r"(?P<clock>\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]\.?m\b\.?)?| ?[ap]\.?m\b\.?))"
+    r"(?: (?P<near>today|tomorrow))?(?P<zone>.*?)(?: (?P<last>today|tomorrow))?"
 )
+"""It only cuts the text into its day, time and zone."""
 _OFFSET = r"(?:utc|gmt)? ?([+-])(\d{1,2})(?::?([0-5]\d))?"
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_DEFAULTS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC)
 _GRACE = timedelta(minutes=1)
 _FURTHEST = timedelta(days=366 * 10)
 
@@ -77,18 +80,14 @@ def _zones() -> dict[str, str]:
 
 
 def _absolute(words: str, now: datetime) -> datetime:
-    clock = re.search(_CLOCK, words)
-    if not clock:
+    found = re.fullmatch(_ABSOLUTE, words.replace("noon", "12pm"))
+    if not found:
         raise InvalidError(f"there is no time of day in {words!r}; {_FORMS}")
-    day_words = re.sub(r"(?<=\d)t$|\bat$", "", words[: clock.start()].strip()).strip()
-    rest = words[clock.end() :].strip()
-    if trailing := re.fullmatch(r"(.*?) ?\b(today|tomorrow)\b ?(.*)", rest):
-        day_words, rest = f"{day_words}{trailing[2]}", trailing[1] + trailing[3]
-    if not rest:
+    if not (zone_name := found["zone"].strip()):
         raise InvalidError("add the time's zone, such as UTC, Europe/Berlin or -05:00")
-    zone, time_of_day = zone_named(rest), _time_of_day(clock)
-    local_now = now.astimezone(zone)
-    moment = datetime.combine(_day(day_words, time_of_day, local_now), time_of_day, zone)
+    zone, time_of_day = zone_named(zone_name), _time_of_day(found["clock"])
+    day_words = found["day"] + (found["near"] or found["last"] or "")
+    moment = datetime.combine(_day(day_words, time_of_day, now.astimezone(zone)), time_of_day, zone)
     early, late = moment.utcoffset(), moment.replace(fold=1).utcoffset()
     if early is not None and late is not None and early != late:
         how = "comes twice" if early > late else "is skipped"
@@ -99,28 +98,25 @@ def _absolute(words: str, now: datetime) -> datetime:
     return moment
 
 
-def _time_of_day(clock: re.Match[str]) -> time:
-    if clock["word"]:
-        return time(12)
-    hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
-    if hour > 23 or max(minute, second) > 59 or (clock["half"] and not 1 <= hour <= 12):
-        raise InvalidError(f"{clock[0]!r} is not a time of day")
-    if clock["half"]:
-        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
-    return time(hour, minute, second)
+def _time_of_day(clock: str) -> time:
+    # dateutil would take 13pm and 0am, which are likelier slips than meant.
+    if not re.fullmatch(r"(0+|1[3-9]|2\d)(?!\d).*m\.?", clock):
+        with contextlib.suppress(ValueError):
+            return parser.parse(clock).time().replace(microsecond=0)
+    raise InvalidError(f"{clock!r} is not a time of day")
 
 
 def _day(words: str, time_of_day: time, now: datetime) -> date:
     """Without a date, or with only a weekday, it is the next time that this comes round."""
     if words in ("today", "tomorrow"):
         return now.date() + timedelta(days=words == "tomorrow")
-    soonest = now.date() + timedelta(days=time_of_day < now.time())
-    first, _, rest = words.partition(" ")
-    weekday = next((n for n, day in enumerate(_WEEKDAYS) if first in (day, day[:3])), None)
+    soonest = now + timedelta(days=time_of_day < now.time())
     if not words:
-        return soonest
+        return soonest.date()
+    first, _, rest = words.partition(" ")
+    weekday = parser.parserinfo().weekday(first)
     if weekday is not None and not rest:
-        return soonest + timedelta(days=(weekday - soonest.weekday()) % 7)
+        return parser.parse(first, default=soonest).date()
     day = _date(words if weekday is None else rest)
     if weekday not in (None, day.weekday()):
         raise InvalidError(f"{day} is a {day:%A}, not a {first.title()}")
@@ -128,10 +124,11 @@ def _day(words: str, time_of_day: time, now: datetime) -> date:
 
 
 def _date(words: str) -> date:
-    plain = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words)
-    for pattern in _DATE_FORMATS:
-        with contextlib.suppress(ValueError):
-            day = datetime.strptime(plain, pattern).replace(tzinfo=UTC).date()
+    # dateutil guesses the order of numbers that don't start with the year, and fills in what is
+    # missing from a default. A date that comes out the same under two defaults lacks nothing.
+    if re.fullmatch(r"\d{4}[-/]\d\d?[-/]\d\d?|[a-z\d ]*[a-z]{3}[a-z\d ]* \d{4}", words):
+        with contextlib.suppress(ValueError, OverflowError):
+            (day,) = {parser.parse(words, default=each, ignoretz=True) for each in _DEFAULTS}
             if 2000 <= day.year < 3000:
-                return day
+                return day.date()
     raise InvalidError(f"{words!r} doesn't name one day; write the year first, as in 2030-01-31")
