@@ -51,7 +51,7 @@ def test_a_second_verifier_agrees(bundle, played, signer, tmp_path):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_the_shipped_course_played_under_python_3_11_passes_under_3_13(quick_league, tmp_path):
-    names = room_names(ROOT)
+    names = [name for name in room_names(ROOT) if load_room(ROOT, name).has_solver]
     season = quick_league.freeze("every-room", courses={"main": {"rooms": names}})
     run = quick_league.entrant().open_run("main", "ranked", season=season)
     solve_course(run, [load_room(ROOT, name) for name in names])

@@ -1,3 +1,5 @@
+import tomllib
+
 import pytest
 
 from bashpar.cli.season import freeze_file
@@ -38,3 +40,17 @@ def test_the_next_season_freezes_with_its_inputs_and_new_dials_published(club, t
     assert (main["best_scores"], main["median"], main["step"]) == ([-6, -6, -5, 0, 20], -5, 0.25)
     turn = {"room": "riddle", "dial": "digits", "low": 16, "high": 40, "old": 20, "new": 25}
     assert main["turns"] == [turn | {"carried_in": 0, "carried_on": 0}]
+
+
+def test_each_appearance_of_a_room_is_turned_from_its_own_dials(club):
+    dials = {"riddle:long": {"digits": 28}}
+    course = tiny_course("riddle", "riddle:long", target_to_par=0, dials=dials)
+    season = new_season(club, courses={"main": course}, rules={"repeat_window_hours": 0})
+    for entrant in "abcde":
+        record_official(club, season, entrant, -6)
+    club.admin.post(f"/v1/seasons/{season}/close", None, dict)
+    file = tomllib.loads(club.admin.get(f"/v1/seasons/{season}/retarget", dict)["definition"])
+    assert file["courses"]["main"]["dials"] == {
+        "riddle": {"digits": 25},
+        "riddle:long": {"digits": 35},
+    }

@@ -5,7 +5,8 @@ from typing import Literal
 
 from bashpar.client import Run
 from bashpar.courses.pack import RoomSource
-from bashpar.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
+from bashpar.courses.solvers import SOLVER_TIMEOUT_S, baseline_command, solver_args, solver_command
+from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.wire import CallReply
 
 Blunder = Literal["guess", "near_miss"]
@@ -13,7 +14,12 @@ Blunder = Literal["guess", "near_miss"]
 
 
 def solve_room(run: Run, source: RoomSource) -> CallReply:
-    """Take the reference solver's steps in the room that the run is in."""
+    """Take the reference solver's steps in the room that the run is in.
+
+    In a room that has none, play its baseline until it clears or has failed ten times.
+    """
+    if not source.has_solver:
+        return _play_baseline(run, source)
     return [_take_step(run, source, step) for step in range(run.room.minimal or 1)][-1]
 
 
@@ -29,8 +35,20 @@ def solve_course(
                 run.submit(**source.manifest.goal.example)
             else:
                 _take_step(run, source, 0, blunder)
-        if run.live:
-            solve_room(run, source)
+        if run.live and solve_room(run, source).verdict == "failed" and run.live:
+            run.give_up("The room's own solver can't clear it.")
+
+
+def _play_baseline(run: Run, source: RoomSource) -> CallReply:
+    feedback: list[str] = []
+    failures = 0
+    while True:
+        worked = run.bash(baseline_command(source, run.room.brief, feedback), SOLVER_TIMEOUT_S)
+        reply = run.submit(**solver_args(worked.exit_code, worked.output))
+        feedback.append(reply.output)
+        failures += reply.verdict == "failed"
+        if reply.verdict == "cleared" or not run.live or failures == DEFAULT_RULES.max_failures:
+            return reply
 
 
 def _take_step(run: Run, source: RoomSource, step: int, wrong: str | None = None) -> CallReply:

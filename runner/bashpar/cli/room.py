@@ -18,8 +18,6 @@ from bashpar.errors import InvalidError
 from bashpar.tables import Table
 
 if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Callable
-
     from bashpar.courses.pack import RoomSource
 
 room = new_app("Write, list and prove rooms.")
@@ -87,12 +85,29 @@ def check(
     names: Annotated[list[str] | None, typer.Argument(help="Every room by default.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="At each of low, default and high dials.")] = 10,
     pack: Pack = None,
+    calibrate: Annotated[
+        bool, typer.Option("--calibrate", help="Instead, show how the room's baseline scores.")
+    ] = False,
+    dials: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=N,...", help="A setting to calibrate; give it once for each setting."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Prove rooms by playing them. Exits with 1 if any has a problem."""
     import uvloop
 
-    reports = uvloop.run(_check_with_progress(_load(pack, names or []), seeds, quiet=as_json))
+    sources = _load(pack, names or [])
+    if calibrate:
+        from bashpar.cli.calibrate import show_calibration
+
+        show_calibration(sources, dials or [], seeds, named=bool(names), as_json=as_json)
+        return
+    if dials:
+        raise typer.BadParameter("--dials goes with --calibrate")
+    reports = uvloop.run(_check_each(sources, seeds, quiet=as_json))
     if as_json:
         print_json(reports)
     if not all(report.passed for report in reports):
@@ -109,53 +124,21 @@ def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
     return [load_room(homes.get(name, packs[0]), name) for name in names or known]
 
 
-async def _check_with_progress(sources: list[RoomSource], seeds: int, quiet: bool) -> list[_Report]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+async def _check_each(sources: list[RoomSource], seeds: int, quiet: bool) -> list[_Report]:
+    from bashpar.cli.room_plays import local_referees, progress_bar
+    from bashpar.courses.check import check_room, draft_room, standard_levels
 
-    from bashpar.courses.check import standard_levels
-
-    console = Console(stderr=True)
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-        # Or a report that is piped to a file would go to the terminal instead.
-        redirect_stdout=Console().is_terminal,
-    )
+    reports = []
     plays = sum(seeds * len(standard_levels(source.manifest)) for source in sources)
-    task, reports = bar.add_task("checking", total=plays), []
-    with bar:
-        async for report in _check_each(sources, seeds, lambda: bar.advance(task)):
-            reports.append(report)
-            if not quiet:
-                outcome = (
-                    f"passed on {seeds} seed{'s' * (seeds > 1)}" if report.passed else "FAILED"
-                )
-                say("\n  ".join([f"{report.room}: {outcome}", *report.problems]))
+    async with local_referees() as referees:
+        with progress_bar("checking", plays) as advance:
+            for source in sources:
+                started = time.monotonic()
+                draft = await draft_room(referees.sandboxes.backend, source)
+                problems = await check_room(referees, source, draft, seeds=seeds, progress=advance)
+                seconds = round(time.monotonic() - started, 1)
+                reports.append(_Report(source.name, not problems, seeds, seconds, problems))
+                outcome = "FAILED" if problems else f"passed on {seeds} seed{'s' * (seeds > 1)}"
+                if not quiet:
+                    say("\n  ".join([f"{source.name}: {outcome}", *problems]))
     return reports
-
-
-async def _check_each(
-    sources: list[RoomSource], seeds: int, progress: Callable[[], None]
-) -> AsyncIterator[_Report]:
-    from bashpar.courses.check import check_room, draft_room
-    from bashpar.courses.referees import Referees
-    from bashpar.sandbox.choose import choose_backend
-    from bashpar.sandbox.pool import Sandboxes
-    from bashpar.settings import load_settings
-
-    # Not the data folder's own label, or a server that is running there would reap these.
-    sandboxes = Sandboxes(choose_backend(load_settings(), "room-check"))
-    referees = Referees(sandboxes)
-    try:
-        for source in sources:
-            started = time.monotonic()
-            playable = await draft_room(sandboxes.backend, source)
-            problems = await check_room(referees, source, playable, seeds=seeds, progress=progress)
-            seconds = round(time.monotonic() - started, 1)
-            yield _Report(source.name, not problems, seeds, seconds, problems)
-    finally:
-        await sandboxes.close()

@@ -8,8 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from bashpar.courses.grading import Grade, grade
-from bashpar.courses.layout import Layout, lay_in
+import msgspec
+
+from bashpar.courses.ask_server import install_ask
+from bashpar.courses.grading import Grade, grade, with_trail
+from bashpar.courses.layout import Layout, Listed, instance_request, lay_in, to_nodes
 from bashpar.courses.manifest import schema_mistake
 from bashpar.courses.pack import RoomSource
 from bashpar.courses.programs import Job, run_cases
@@ -17,6 +20,7 @@ from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Room
 from bashpar.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
 from bashpar.kit import Earlier
+from bashpar.kit.packing import split
 from bashpar.sandbox.sandbox import Sandbox
 
 _WIPE = "chmod -R u+rwx /work /tmp; find /work /tmp -mindepth 1 -delete"
@@ -46,8 +50,12 @@ class Bench:
         for sandbox in self._sandboxes.values():
             sandbox.destroy()
 
-    async def lay_in(self, layout: Layout) -> None:
-        await lay_in(await self._clean("room"), layout)
+    async def lay_in(self, layout: Layout) -> Sandbox:
+        sandbox = await self._clean("room")
+        await lay_in(sandbox, layout)
+        if layout.budgets:
+            await install_ask(sandbox)
+        return sandbox
 
     async def snapshot(self, layout: Layout) -> bytes:
         return await self._sandboxes["room"].snapshot(layout.probes)
@@ -57,11 +65,27 @@ class Bench:
     ) -> Move:
         """Let the reference solver, or a wrong one, take its next step in the room."""
         command = solver_command(self.source, layout.brief, len(earlier), wrong)
-        result = await self._sandboxes["room"].bash(command, timeout_s=SOLVER_TIMEOUT_S)
-        args = solver_args(result.exit_code, result.text)
-        if mistake := schema_mistake(self.source.manifest.goal.input_schema, args):
-            raise RoomError(f"what {wrong or 'solve'} returned doesn't fit the goal: {mistake}")
+        args = await self.run_solver(command, wrong or "solve")
         return Move(args, await self.snapshot(layout), tuple(earlier))
+
+    async def run_solver(self, command: str, function: str = "attempt") -> dict[str, Any]:
+        result = await self._sandboxes["room"].bash(command, timeout_s=SOLVER_TIMEOUT_S)
+        return self._fitting(solver_args(result.exit_code, result.text), function)
+
+    async def plant(self, room: Room, seed: str, layout: Layout, function: str) -> Move:
+        """Make the attempt that this function of the referee gives, with every file read."""
+        request = instance_request(room, seed) | {"function": function}
+        head, body = await self.referees.call(room.code, "plant", request)
+        listing = msgspec.convert(head["nodes"], list[Listed])
+        nodes = to_nodes(listing, iter(split(body, [each.size for each in listing])))
+        for path, node in nodes.items():
+            await self._sandboxes["room"].write_file(path, node.content)
+        return Move(self._fitting(head["args"], function), with_trail(await self.snapshot(layout)))
+
+    def _fitting(self, args: dict[str, Any], function: str) -> dict[str, Any]:
+        if mistake := schema_mistake(self.source.manifest.goal.input_schema, args):
+            raise RoomError(f"what {function} returned doesn't fit the goal: {mistake}")
+        return args
 
     async def grade(self, room: Room, seed: str, move: Move, outputs: bytes | None = None) -> Grade:
         attempt = (move.args, move.earlier, move.snapshot, outputs)

@@ -10,14 +10,13 @@ from bashpar.courses.pack import RoomSource, kit_sources
 from bashpar.courses.proof import Proof, Solution
 from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Code, Room
-from bashpar.courses.solvers import wrong_solvers
+from bashpar.courses.solvers import NEAR_MISS, wrong_solvers
 from bashpar.sandbox.backend import Backend, Limits, SandboxWreckedError, Spec
 from bashpar.sandbox.sandbox import RefusedError
 
 _LANES = 3
 # A lane starts containers of its own, which a few plays would not repay.
 _PLAYS_FOR_A_LANE = 4
-_NEAR_MISS = "near_miss"
 # Each costs a play of its own, and what one shows seldom depends on the seed.
 _SEEDS_BETWEEN_ALL_WRONG_SOLVERS = 10
 
@@ -58,11 +57,12 @@ async def check_room(
         SandboxUnavailableError
     """
     wrong = wrong_solvers(source)
-    if _NEAR_MISS not in wrong:
-        return [f"rooms/{room.name}/wrong.py: no function {_NEAR_MISS}(brief, step); add one"]
+    if NEAR_MISS not in wrong:
+        return [f"rooms/{room.name}/wrong.py: no function {NEAR_MISS}(brief, step); add one"]
     rooms = [replace(room, dials=dials) for dials in levels or standard_levels(source.manifest)]
     failures: dict[int, dict[int, list[str]]] = {level: {} for level in range(len(rooms))}
     others: dict[int, Solution] = {}
+    lowest = standard_levels(source.manifest)[0]
 
     async def lane(jobs: Iterator[tuple[int, int]]) -> None:
         with Bench(referees, source, room) as bench:
@@ -73,7 +73,9 @@ async def check_room(
                     try:
                         if level not in others:
                             others[level] = await Proof(bench, rooms[level], 0).solution()
-                        await proof.run(others[level], wrong if plays_all else [_NEAR_MISS])
+                        await proof.run(others[level], wrong if plays_all else [NEAR_MISS])
+                        if plays_all and source.has_baseline and rooms[level].dials == lowest:
+                            await proof.try_baseline()
                     except (RoomError, RefusedError, SandboxWreckedError) as error:
                         proof.problems.append(str(error))
                     if proof.problems:

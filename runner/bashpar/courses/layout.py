@@ -8,7 +8,7 @@ import msgspec
 
 from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Room
-from bashpar.kit import Node
+from bashpar.kit import Budget, Node
 from bashpar.kit.packing import split
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
@@ -31,13 +31,15 @@ class _Described(msgspec.Struct, frozen=True):
     setup: str
     probes: dict[str, str]
     runs_program: bool
+    budgets: dict[str, Budget] = {}
+    """A season's own kit may be older than instruments."""
 
 
-class _Generated(_Described, frozen=True):
+class _Generated(_Described, frozen=True, kw_only=True):
     nodes: list[Listed]
 
 
-class Layout(_Described, frozen=True):
+class Layout(_Described, frozen=True, kw_only=True):
     """The part of an instance that isn't secret."""
 
     nodes: dict[str, Node]

@@ -1,13 +1,15 @@
 """A room's `room.toml`."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Self
 
+import msgspec
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.exceptions import best_match
 from pydantic import Field, model_validator
 
-from bashpar.errors import InvalidError
+from bashpar.errors import InvalidError, TooLargeError
 from bashpar.files import Strict, matching, suggest
 
 Identifier = Annotated[
@@ -18,11 +20,22 @@ Identifier = Annotated[
     ),
 ]
 RESERVED_TOOLS = ("bash", "read_file", "write_file", "give_up", "room", "submit", "open_run")
+MAX_BATCH = 200
+INSTRUMENT_ARGUMENT_BYTES = 64 << 10
 
 
 def schema_mistake(schema: Mapping[str, Any], args: object) -> str | None:
     """Say how the arguments fail the schema, if they do."""
-    error = best_match(Draft202012Validator(schema).iter_errors(args))
+    return _mistake(Draft202012Validator(schema), args)
+
+
+def questions_in(args: Mapping[str, Any]) -> list[Any]:
+    """Return the questions in one call of an instrument."""
+    return list(args["batch"]) if "batch" in args else [args]
+
+
+def _mistake(validator: Draft202012Validator, args: object) -> str | None:
+    error = best_match(validator.iter_errors(args))
     if error is None:
         return None
     where = ".".join(map(str, error.absolute_path))
@@ -39,24 +52,76 @@ class Goal(Strict):
 
     @property
     def input_schema(self) -> dict[str, Any]:
-        return {
-            "type": "object",
-            "properties": self.args,
-            "required": list(self.args),
-            "additionalProperties": False,
-        }
+        return _object_schema(self.args, required=list(self.args))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.name in RESERVED_TOOLS:
             raise ValueError(f"the name {self.name!r} is taken by a built-in tool; pick another")
-        try:
-            Draft202012Validator.check_schema(self.input_schema)
-        except SchemaError as error:
-            raise ValueError(f"args is not JSON Schema: {error.message}") from None
-        if mistake := schema_mistake(self.input_schema, self.example):
-            raise ValueError(f"example must fit args: {mistake}")
+        _check_example(self.input_schema, self.example)
         return self
+
+
+class Instrument(Strict):
+    description: str
+    args: dict[Identifier, dict[str, Any]] = Field(default_factory=dict)
+    """The JSON Schema of each argument of one question. All are required."""
+    example: dict[str, Any] = Field(default_factory=dict)
+    """A question that every instance answers."""
+
+    @property
+    def question_schema(self) -> dict[str, Any]:
+        return _object_schema(self.args, required=list(self.args))
+
+    @property
+    def input_schema(self) -> dict[str, Any]:
+        """It is looser than `check`, because providers refuse a tool whose schema is a `oneOf`."""
+        batch = {
+            "type": "array",
+            "maxItems": MAX_BATCH,
+            "items": self.question_schema,
+            "description": "Several questions, in place of the other arguments.",
+        }
+        return _object_schema(self.args | {"batch": batch}, required=[])
+
+    def check(self, name: str, args: Mapping[str, Any]) -> None:
+        """Raise InvalidError or TooLargeError unless these are one question, or a batch alone."""
+        if len(msgspec.json.encode(args)) > INSTRUMENT_ARGUMENT_BYTES:
+            limit = INSTRUMENT_ARGUMENT_BYTES >> 10
+            raise TooLargeError(f"the limit for an instrument's arguments is {limit} KB")
+        single, batch = self._validators
+        if mistake := _mistake(batch if "batch" in args else single, args):
+            raise InvalidError(f"the arguments don't fit {name}, at no cost: {mistake}")
+
+    @cached_property
+    def _validators(self) -> tuple[Draft202012Validator, Draft202012Validator]:
+        batch = _object_schema({"batch": self.input_schema["properties"]["batch"]}, required=[])
+        return Draft202012Validator(self.question_schema), Draft202012Validator(batch)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if "batch" in self.args:
+            raise ValueError("the argument name 'batch' is taken by batches; pick another")
+        _check_example(self.question_schema, self.example)
+        return self
+
+
+def _object_schema(properties: Mapping[str, Any], required: list[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _check_example(schema: dict[str, Any], example: Mapping[str, Any]) -> None:
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"args is not JSON Schema: {error.message}") from None
+    if mistake := schema_mistake(schema, example):
+        raise ValueError(f"example must fit args: {mistake}")
 
 
 class Dial(Strict):
@@ -77,6 +142,13 @@ class RoomManifest(Strict):
     skill: str
     goal: Goal
     dials: dict[Identifier, Dial] = Field(default_factory=dict)
+    instruments: dict[Identifier, Instrument] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in self.instruments.keys() & {self.goal.name, *RESERVED_TOOLS}:
+            raise ValueError(f"instruments.{name}: another tool has this name; pick another")
+        return self
 
     def settle(self, chosen: Mapping[str, int], *, origin: str) -> dict[str, int]:
         """Return a value for every dial: the chosen one, or its default."""

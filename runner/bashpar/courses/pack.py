@@ -28,6 +28,15 @@ class RoomSource(Strict):
     image: dict[str, bytes] = Field(default_factory=dict)
     """The build context of its own image, if it has one."""
 
+    @property
+    def has_solver(self) -> bool:
+        """Without one, the room is proved with its planted answer, and has a baseline."""
+        return f"rooms/{self.name}/solver.py" in self.solvers
+
+    @property
+    def has_baseline(self) -> bool:
+        return f"rooms/{self.name}/baseline.py" in self.solvers
+
 
 def room_names(pack: Path) -> list[str]:
     return sorted(path.parent.name for path in pack.glob("rooms/*/room.toml"))
@@ -41,8 +50,9 @@ def load_room(pack: Path, name: str) -> RoomSource:
     needed = {
         f"rooms/{name}/generator.py": "generate(dice, dials)",
         f"referees/{name}.py": "judge(instance, submission)",
-        f"rooms/{name}/solver.py": "solve(brief, step)",
     }
+    if not (folder / "baseline.py").is_file():
+        needed[f"rooms/{name}/solver.py"] = "solve(brief, step)"
     for path, function in needed.items():
         if not (pack / path).is_file():
             raise InvalidError(f"{pack / path}: missing; add it, with a function {function}")
@@ -75,7 +85,7 @@ def parse_python(source: str, *, origin: str) -> ast.Module:
 
 
 def _is_solver(path: Path) -> bool:
-    return path.stem in ("solver", "wrong") or path.stem.startswith("solver_")
+    return path.stem in ("solver", "wrong", "baseline") or path.stem.startswith("solver_")
 
 
 def _image_context(folder: Path) -> dict[str, bytes]:

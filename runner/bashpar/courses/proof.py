@@ -1,18 +1,24 @@
 """Proves one room on one seed, at one setting of its dials."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from bashpar.courses import forgeries
+from bashpar.courses.baselines import play_baseline
 from bashpar.courses.bench import Bench, Move
 from bashpar.courses.grading import Grade, with_trail
+from bashpar.courses.instruments import Instruments
 from bashpar.courses.layout import Layout, generate, instance_request
 from bashpar.courses.referees import RoomError
 from bashpar.courses.room import Room
-from bashpar.kit import Earlier, Node, Snapshot
+from bashpar.courses.solvers import NEAR_MISS
+from bashpar.errors import InvalidError
+from bashpar.kit import Budget, Earlier, Node, Snapshot
 
+_EXAMPLES = 2
 _ONLY_DICE = "use only the dice, and no random, hash(), set order or clock"
 
 
@@ -38,7 +44,7 @@ class Proof:
 
     async def solution(self) -> Solution:
         layout, untouched, answer_hash = await self._enter()
-        move = await self._bench.move(layout, ())
+        move = await self._move(layout, ())
         return Solution(answer_hash, move.args, forgeries.changed_files(untouched, move.snapshot))
 
     async def run(self, other: Solution, wrong_solvers: list[str]) -> None:
@@ -47,6 +53,7 @@ class Proof:
             return
         if answer_hash == other.answer_hash:
             self.problems.append("the answer doesn't vary: another seed has the same one")
+        await self._try_instruments(layout)
         moves, work = await self._solve(layout)
 
         # With every file on the trail, these fail on their merits and not at the gate.
@@ -75,6 +82,36 @@ class Proof:
         for name in wrong_solvers:
             await self._try_wrong_solver(layout, name)
 
+    async def try_baseline(self) -> None:
+        if not (await play_baseline(self._bench, self._room, self._seed)).cleared:
+            self.problems.append("the baseline must clear the lowest dials, but didn't")
+
+    async def _move(
+        self, layout: Layout, earlier: Sequence[Earlier], wrong: str | None = None
+    ) -> Move:
+        if self._bench.source.has_solver or wrong not in (None, NEAR_MISS):
+            return await self._bench.move(layout, earlier, wrong)
+        if layout.minimal != 1:
+            raise RoomError("a planted answer is one goal action; set minimal to 1 or add a solver")
+        return await self._bench.plant(self._room, self._seed, layout, wrong or "planted")
+
+    async def _try_instruments(self, layout: Layout) -> None:
+        """Each must answer its example alike in a batch and, in another process, one by one."""
+        budgets = dict.fromkeys(layout.budgets, Budget(_EXAMPLES))
+        own, twin = (
+            Instruments(self._bench.referees, room, self._seed, budgets)
+            for room in (self._room, self._twin)
+        )
+        for name, instrument in self._room.manifest.instruments.items():
+            examples = [instrument.example] * _EXAMPLES
+            try:
+                batch = json.loads(await own.ask(name, {"batch": examples}, 0))["answers"]
+                singly = [json.loads(await twin.ask(name, each, 0))["answer"] for each in examples]
+            except InvalidError as error:
+                raise RoomError(f"an instrument must answer its example: {error}") from None
+            if batch != singly:
+                raise RoomError(f"{name} gave one question two different answers; {_ONLY_DICE}")
+
     async def _enter(self) -> tuple[Layout, bytes, str]:
         """Lay the room in. Returns its layout, its untouched snapshot and its answer's hash."""
         referees = self._bench.referees
@@ -83,6 +120,10 @@ class Proof:
         untouched = await self._bench.snapshot(layout)
         request = instance_request(self._room, self._seed)
         found, _ = await referees.call(self._twin.code, "inspect", request, [untouched])
+        if layout.budgets.keys() != self._room.manifest.instruments.keys():
+            raise RoomError("the instance must have one budget for each instrument, and no others")
+        if any(min(each.first, each.refill) < 0 for each in layout.budgets.values()):
+            raise RoomError("a budget can't be negative")
         if found["instance"] != layout.digest:
             raise RoomError(f"the same seed gave two different instances; {_ONLY_DICE}")
         if layout.runs_program:
@@ -99,13 +140,14 @@ class Proof:
         moves: list[Move] = []
         earlier: list[Earlier] = []
         for step in range(1, layout.minimal + 1):
-            moves.append(await self._bench.move(layout, earlier))
+            moves.append(await self._move(layout, earlier))
             verdict = await self._bench.grade(self._room, self._seed, moves[-1])
             expected = "cleared" if step == layout.minimal else "accepted"
             if verdict.outcome != expected:
+                what = f"the reference solver's step {step} of {layout.minimal}"
                 raise RoomError(
-                    f"the reference solver's step {step} of {layout.minimal} must be {expected}, "
-                    f"but was {verdict.outcome}: {verdict.crash or verdict.feedback}"
+                    f"{what if self._bench.source.has_solver else 'the planted answer'} must be "
+                    f"{expected}, but was {verdict.outcome}: {verdict.crash or verdict.feedback}"
                 )
             earlier.append(Earlier(moves[-1].args, verdict.outcome))
         return moves, verdict.work
@@ -114,7 +156,7 @@ class Proof:
         await self._bench.lay_in(layout)
         earlier: list[Earlier] = []
         while len(earlier) < layout.minimal:
-            move = await self._bench.move(layout, earlier, name)
+            move = await self._move(layout, earlier, name)
             move = move.but(snapshot=with_trail(move.snapshot))
             verdict = await self._judge(f"the wrong solver {name}", move)
             if verdict.outcome != "accepted":

@@ -6,6 +6,7 @@ library and imports nothing else from `bashpar`.
 
 from bashpar.kit.dice import Dice
 from bashpar.kit.instance import Database, Executable, File, Gzipped, Instance, Program, Rows
+from bashpar.kit.instruments import Budget, InvalidQuestionError, Question
 from bashpar.kit.judging import (
     Case,
     Earlier,
@@ -17,12 +18,14 @@ from bashpar.kit.judging import (
     cleared,
     failed,
 )
+from bashpar.kit.planted import Planted
 from bashpar.kit.snapshot import Node, Probe, Process, Snapshot, UnreadableError
 
 VERSION = 1
 
 __all__ = [
     "VERSION",
+    "Budget",
     "Case",
     "Database",
     "Dice",
@@ -31,11 +34,14 @@ __all__ = [
     "File",
     "Gzipped",
     "Instance",
+    "InvalidQuestionError",
     "Node",
     "Outcome",
+    "Planted",
     "Probe",
     "Process",
     "Program",
+    "Question",
     "Result",
     "Rows",
     "Snapshot",

@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+from bashpar.kit.instruments import Budget
+
 
 @dataclass(frozen=True)
 class Executable:
@@ -80,6 +82,8 @@ class Instance:
     work: Sequence[str | Rows] = ()
     """The files (patterns) and rows that, with the probes and the program, tell attempts apart."""
     program: Program | None = None
+    budgets: Mapping[str, Budget] = field(default_factory=dict)
+    """One for each instrument that the room declares."""
 
     def digest(self) -> str:
         """Hash the logical content: the same on any machine for the same seed and dials."""
@@ -107,6 +111,9 @@ def file_bytes(file: File) -> bytes:
 def _logical(value: object) -> object:
     if isinstance(value, bytes):
         return {"sha256": hashlib.sha256(value).hexdigest()}
-    if isinstance(value, Instance | Executable | Gzipped | Database | Rows | Program):
+    if isinstance(value, Instance) and not value.budgets:
+        # A room without instruments has the digest that it has under a kit without them.
+        return {"Instance": {name: each for name, each in vars(value).items() if name != "budgets"}}
+    if isinstance(value, Instance | Budget | Executable | Gzipped | Database | Rows | Program):
         return {type(value).__name__: vars(value)}
     raise TypeError(f"an instance holds only JSON values and kit types, not {type(value).__name__}")

@@ -1,6 +1,7 @@
 """What the manager calls in a referee's sandbox. Each function takes and returns packed bytes."""
 
 import hashlib
+import json
 import traceback
 from collections.abc import Mapping
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 from bashpar.kit.dice import Dice
 from bashpar.kit.inspection import findings
 from bashpar.kit.instance import Executable, File, Instance, Program, Rows, file_bytes
+from bashpar.kit.instruments import InvalidQuestionError, Question
 from bashpar.kit.judging import Case, Earlier, Result, Submission, Verdict, failed
 from bashpar.kit.packing import pack, split, unpack
 from bashpar.kit.snapshot import Snapshot, UnreadableError, matching
@@ -31,6 +33,7 @@ def generate(packed: bytes) -> bytes:
         "setup": instance.setup,
         "probes": dict(instance.probes),
         "runs_program": instance.program is not None,
+        "budgets": {name: vars(budget) for name, budget in instance.budgets.items()},
         "nodes": nodes,
     }
     return pack(head, contents)
@@ -56,6 +59,35 @@ def judge(packed: bytes) -> bytes:
     except Exception:
         return pack({"crash": traceback.format_exc(limit=-3), "work": work})
     return pack({"outcome": verdict.outcome, "feedback": verdict.feedback, "work": work})
+
+
+def hidden_answer(packed: bytes) -> bytes:
+    """Return what `measure` needs, so that no question waits for the generator."""
+    return pack({}, [json.dumps(_instance(unpack(packed)[0]).answer).encode()])
+
+
+def measure(packed: bytes) -> bytes:
+    """Answer every question of one call of an instrument, or refuse them all."""
+    request, hidden = unpack(packed)
+    referee, name = import_module(f"referees.{request['room']}"), request["instrument"]
+    answers = []
+    for number, args in enumerate(request["questions"], start=request["used"]):
+        question = Question(name, args, Dice(request["seed"], "instrument", name, number))
+        try:
+            # Parsed afresh, so that no question's answer depends on the others in its batch.
+            answers.append(referee.measure(json.loads(hidden), question))
+        except InvalidQuestionError as error:
+            return pack({"invalid": str(error), "position": len(answers)})
+    return pack({"answers": [json.dumps(each, allow_nan=False) for each in answers]})
+
+
+def plant(packed: bytes) -> bytes:
+    """For `room check`: return the attempt that the referee's `planted` or `near_miss` makes."""
+    request = unpack(packed)[0]
+    make = getattr(import_module(f"referees.{request['room']}"), request["function"])
+    attempt = make(_instance(request))
+    nodes, contents = _listing(attempt.files)
+    return pack({"args": dict(attempt.args), "nodes": nodes}, contents)
 
 
 def inspect(packed: bytes) -> bytes:

@@ -31,13 +31,15 @@ def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | Non
         raise ConflictError(f"only a closed season is retargeted; {fix}")
     new_name = new_name or _successor(name)
     seasons.require_new(new_name)
+    # Plain values, since the old file's comments may quote the old dials.
+    file: dict[str, Any] = tomlkit.parse(row.definition).unwrap()
     courses = {
-        course: _retarget_course(season, boards, course, entry.target_to_par)
+        course: _retarget_course(
+            season, boards, course, entry.target_to_par, file["courses"][course]["rooms"]
+        )
         for course, entry in season.manifest.courses.items()
         if entry.target_to_par is not None and not entry.holdout_commitment
     }
-    # Plain values, since the old file's comments may quote the old dials.
-    file: dict[str, Any] = tomlkit.parse(row.definition).unwrap()
     file["name"] = new_name
     if title := file.get("title"):
         file["title"] = _successor(title)
@@ -52,12 +54,15 @@ def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | Non
     return NextSeason(new_name, definition, courses)
 
 
-def _retarget_course(season: Season, boards: Boards, course: str, target: int) -> Retarget:
+def _retarget_course(
+    season: Season, boards: Boards, course: str, target: int, entries: list[str]
+) -> Retarget:
+    """`entries` are the rooms as the file names them, each with its label."""
     manifest, rooms = season.manifest, season.pins[course].rooms
     rows = boards.rows(manifest.name, course, "absolute")
     dials = [
-        Dial(room.name, name, room.dials[name], dial.low, dial.high)
-        for room in {room.name: room for room in rooms}.values()
+        Dial(entry, name, room.dials[name], dial.low, dial.high)
+        for entry, room in dict(zip(entries, rooms, strict=True)).items()
         for name, dial in room.manifest.dials.items()
     ]
     return retarget(

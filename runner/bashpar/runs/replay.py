@@ -1,15 +1,20 @@
 """Plays a ledger's calls again, in rooms made from its seed."""
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import Any
 
 from bashpar.audit.papers import Papers
 from bashpar.audit.regrade import fit
+from bashpar.courses.ask_server import install_ask, serve_ask
 from bashpar.courses.grading import grade
+from bashpar.courses.instruments import Instruments
 from bashpar.courses.layout import Layout, enter
-from bashpar.courses.referees import Referees
+from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Room
+from bashpar.errors import InvalidError, TooLargeError
 from bashpar.kit import Earlier, Outcome
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry, verify_chain
@@ -35,6 +40,7 @@ async def replay_calls(papers: Papers, seed: str, referees: Referees) -> AsyncIt
     """Make each call that was carried out, one at a time, in the order that they finished."""
     calls: dict[int, Entry] = {}
     rooms = enumerate(papers.rooms)
+    stages: list[_Stage] = []
     with ExitStack() as held:
         for entry in verify_chain(papers.evidence.lines()):
             header = entry.header
@@ -47,13 +53,19 @@ async def replay_calls(papers: Papers, seed: str, referees: Referees) -> AsyncIt
                 )
                 sandbox, layout = await enter(referees, room, own_seed)
                 stage = _Stage(referees, room, own_seed, held.enter_context(sandbox), layout)
+                await stage.offer_instruments()
+                stages.append(stage)
             elif header.kind == "call":
                 calls[header.seq] = entry
             elif header.kind in ANSWERS:
                 call = calls.pop(header.meta["call"])
                 # A call that its room's end cut off has no size, and nothing to compare.
                 cut_off = header.kind == "result" and entry.data(Answered).size is None
-                if header.kind != "refusal" and not cut_off:
+                if header.kind == "refusal":
+                    stage.note_refusal(call, entry)
+                elif "instrument" in header.meta:
+                    yield await stages[call.header.meta["room"]].ask(call, entry)
+                elif not cut_off:
                     yield await stage.play(call, entry)
 
 
@@ -64,9 +76,42 @@ class _Stage:
         self._referees, self._room, self._seed = referees, room, seed
         self._sandbox, self._layout = sandbox, layout
         self._earlier: list[Earlier] = []
+        self._instruments = Instruments(referees, room, seed, layout.budgets)
+        self._replies: list[tuple[int, Called, str]] = []
+        """A script's calls finish before its own, so they are made first and their replies kept."""
+        self._playing = 0
+
+    async def offer_instruments(self) -> None:
+        if self._layout.budgets:
+            await install_ask(self._sandbox)
+            await serve_ask(self._sandbox, self._layout.budgets, self._answer_script)
+
+    async def ask(self, call: Entry, answer: Entry) -> Replayed:
+        called, seq = call.data(Called), call.header.seq
+        failures = sum(each.outcome == "failed" for each in self._earlier)
+        try:
+            if called.tool not in self._layout.budgets:
+                raise InvalidError("the room has no such instrument")
+            output = await self._instruments.ask(called.tool, called.args, failures)
+            self._replies.append((seq, called, output))
+        except (InvalidError, TooLargeError, RoomError) as error:
+            output = f"[refused: {error}]"
+        return Replayed(seq, called.tool, called.args, answer.data(Answered).output, output)
+
+    def note_refusal(self, call: Entry, refusal: Entry) -> None:
+        if call.header.meta["tool"] in self._layout.budgets:
+            reply = json.dumps({"error": refusal.data(Answered).output})
+            self._replies.append((call.header.seq, call.data(Called), reply))
+
+    async def _answer_script(self, name: str, args: dict[str, Any], _: str | None) -> str:
+        for place, (seq, called, _reply) in enumerate(self._replies):
+            if seq > self._playing and called == Called(name, args):
+                return self._replies.pop(place)[2]
+        raise InvalidError("the run didn't ask this question while this command ran")
 
     async def play(self, call: Entry, answer: Entry) -> Replayed:
         called, header = call.data(Called), call.header
+        self._playing = header.seq
         is_goal = answer.header.kind == "verdict"
         recorded = answer.header.meta["outcome"] if is_goal else _text(answer.data(Answered))
         try:

@@ -1,5 +1,6 @@
 """Reads a season's file, and every room and task that it names, into a draft."""
 
+import re
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -26,12 +27,27 @@ Name = Annotated[
 
 class CourseFile(Strict):
     rooms: list[str] = Field(min_length=1, max_length=50)
+    """Each is a room's name, or NAME:LABEL to give one of its appearances dials of its own."""
     packs: list[str] = Field(default_factory=list)
     """Folders, relative to the season's file, that are searched before the shipped pack."""
     holdout: bool = False
     target_to_par: int | None = None
     """The median best score that retargeting aims for."""
     dials: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """By entry of `rooms`."""
+
+    @property
+    def room_names(self) -> list[str]:
+        return [entry.partition(":")[0] for entry in self.rooms]
+
+    @field_validator("rooms")
+    @classmethod
+    def _check_labels(cls, entries: list[str]) -> list[str]:
+        for entry in entries:
+            if not re.fullmatch(r"[^:]*(:[a-z0-9_-]{1,24})?", entry):
+                fix = "use up to 24 lowercase letters, digits, dashes and underscores"
+                raise ValueError(f"the label of {entry[:80]!r} is not allowed; {fix}")
+        return entries
 
 
 class SeasonFile(Strict):
@@ -119,12 +135,13 @@ def _read_course(path: Path, name: str, course: CourseFile) -> list[RoomSource]:
             fix = "name a folder that holds rooms/NAME/room.toml"
             raise InvalidError(f"{path}: courses.{name}.packs: {pack} has no rooms; {fix}")
     homes = {room: pack for pack in reversed([*packs, shipped()]) for room in room_names(pack)}
-    for key, named, known in ("rooms", course.rooms, homes), ("dials", course.dials, course.rooms):
+    uses = ("rooms", course.room_names, homes), ("dials", course.dials, course.rooms)
+    for key, named, known in uses:
         for room in named:
             if room not in known:
                 fix = suggest(room, sorted(known))
                 raise InvalidError(f"{path}: courses.{name}.{key}: no room named {room!r}; {fix}")
-    return [load_room(homes[room], room) for room in course.rooms]
+    return [load_room(homes[room], room) for room in course.room_names]
 
 
 def _find_task(season: Path, name: str, task: str) -> Path:

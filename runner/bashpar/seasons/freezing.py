@@ -83,9 +83,9 @@ async def prove(
             for source, room in zip(draft.rooms[name], rooms, strict=True)
         ]
         try:
-            for room, check in zip(rooms, checks, strict=True):
-                report(f"checking {name}/{room.name}")
-                problems += [f"{name}/{room.name}: {problem}" for problem in await check]
+            for entry, check in zip(draft.file().courses[name].rooms, checks, strict=True):
+                report(f"checking {name}/{entry}")
+                problems += [f"{name}/{entry}: {problem}" for problem in await check]
         finally:
             for check in checks:
                 check.cancel()
@@ -98,18 +98,18 @@ async def _pin_course(
 ) -> CoursePins:
     course, rooms = file.courses[name], draft.rooms.get(name, [])
     origin = f"{draft.origin}: courses.{name}"
-    if [room.name for room in rooms] != course.rooms:
+    if [room.name for room in rooms] != course.room_names:
         raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
     pins = [
         RoomPin(
             name=room.name,
             manifest=room.manifest,
             dials=room.manifest.settle(
-                course.dials.get(room.name, {}), origin=f"{origin}.dials.{room.name}"
+                course.dials.get(entry, {}), origin=f"{origin}.dials.{entry}"
             ),
             image=await referees.sandboxes.backend.build(room.image),
         )
-        for room in rooms
+        for entry, room in zip(course.rooms, rooms, strict=True)
     ]
     sources = _merge_sources(rooms, origin)
     return CoursePins(rooms=pins, sources={path: keep(sources[path].encode()) for path in sources})
