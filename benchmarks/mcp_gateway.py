@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from mcp.server import MCPServer
 
-from bashpar.agents.gateway import Budget, open_gateway, provider_client
+from bashpar.agents.gateway import Budget, Commons, open_gateway, provider_client
 from tests.support.gateway import request
 from tests.support.league import League
 from tests.support.provider import MockProvider, asgi_server, loopback
@@ -79,6 +79,7 @@ async def serve_beside(run, home, empty_socket, gateway_socket, stop):
     sdk.add_tool(nothing)
     empty = sdk.streamable_http_app(stateless_http=True, json_response=True)
     settings = {"models": ["mock"], "holdout": False, "outage_limit_s": 60}
+    settings |= {"commons": Commons(), "sharer": "entrant"}
     async with provider_client() as client, sdk.session_manager.run():
         entrant = Budget("the entrant's budget", 1000)
         gateway = await open_gateway(run, home=home, client=client, entrant=entrant, **settings)

@@ -7,7 +7,7 @@ import sys
 import httpx2
 import pytest
 
-from bashpar.agents.gateway import Budget, open_gateway, provider_client
+from bashpar.agents.gateway import Budget, Commons, open_gateway, provider_client
 from bashpar.errors import ForbiddenError, InvalidError
 from tests.support.gateway import request
 from tests.support.league import bashpar, solve_course
@@ -24,6 +24,7 @@ def exports(quick_league, provider, tmp_path):
     async def ask_twice():
         run = quick_league.service.runs.live[cleared.id].run
         settings = {"models": ["mock"], "holdout": False, "outage_limit_s": 60}
+        settings |= {"commons": Commons(), "sharer": "ada"}
         async with provider_client() as client:
             gateway = await open_gateway(
                 run, home=tmp_path, client=client, entrant=Budget("budget", 9), **settings

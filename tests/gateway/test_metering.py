@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.agents.gateway.meter import EventSplitter, Meter
+from bashpar.agents.gateway.meter import Estimate, EventSplitter, Meter
 from bashpar.agents.gateway.transcript import PART_BYTES, read_exchanges
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.rules.usage import Usage
-from tests.support.gateway import APIS, until
+from tests.support.gateway import APIS, Caller, settle, until
 from tests.support.provider import COST_USD, USAGE, Call, Reply
 
 every_api = pytest.mark.parametrize("api", APIS)
@@ -43,63 +43,84 @@ async def test_chat_usage_reaches_only_an_agent_that_asked_for_it(served):
 @every_api
 async def test_the_ledger_comes_first(served, provider, hold, api):
     provider.script = [Reply("Hello.", hold=hold, hold_after=1)]
-    run, seen = served.run, []
+    run, posted = served.run, []
 
-    async def read():
-        async with served.stream(api) as reply:
-            async for text in reply.aiter_text():
-                seen.append(text)
+    async def post(request):
+        posted.append(request)
 
     run.durable.clear()
-    reading = asyncio.create_task(read())
-    await until(lambda: run.entries)
-    await asyncio.sleep(0.05)
-    assert not provider.asked
-    run.durable.set()
-    await until(lambda: seen)
+    served.http.event_hooks["request"].append(post)
+    try:
+        caller = Caller(served.gateway, api, stream=True)
+        await until(lambda: run.entries)
+        await settle()
+        assert not posted
+        run.durable.set()
+        await until(lambda: caller.body)
+        assert posted
+    finally:
+        served.http.event_hooks["request"].remove(post)
     run.durable.clear()
     hold.set()
     await until(lambda: run.closings)
-    await asyncio.sleep(0.05)
-    assert LAST_EVENT[api] not in "".join(seen)
+    await settle()
+    assert LAST_EVENT[api].encode() not in caller.body
     run.durable.set()
-    await reading
-    assert LAST_EVENT[api] in "".join(seen)
+    await caller.done
+    assert LAST_EVENT[api].encode() in caller.body
 
 
 @every_api
-async def test_a_stream_cut_by_the_provider_is_estimated(served, provider, api):
+async def test_a_cut_that_the_agent_may_have_caused_costs_all_that_it_could(served, provider, api):
     provider.script = [Reply("word " * 100, stop_after=20)]
-    reply = await served.ask(api, stream=True)
+    limit = {"max_output_tokens" if api == "responses" else "max_tokens": 2000}
+    reply = await served.ask(api, stream=True, **limit)
     assert "cut short" in reply.text
     usage = served.run.usage
-    assert usage.estimated
-    assert 60 < usage.output < 80
-    assert usage.input > 0
-    assert usage.cost_usd > 0
-    assert usage.cache_read == (USAGE.cache_read if api == "messages" else 0)
+    assert (usage.estimated, usage.output) == (True, 2000)
+    assert usage.tokens - usage.output >= USAGE.tokens - USAGE.output
+    assert usage.cost_usd > COST_USD
     assert not served.run.events
 
 
 @every_api
-async def test_hanging_up_hides_no_usage(served, provider, hold, api):
+async def test_a_cut_for_the_providers_own_load_gets_the_likely_counts(served, provider, api):
+    provider.script = [Reply("word " * 100, stop_after=20, error="overloaded_error")]
+    await served.ask(api, stream=True)
+    usage = served.run.usage
+    assert usage.estimated
+    assert 60 < usage.output < 80
+    assert usage.cache_read == (USAGE.cache_read if api == "messages" else 0)
+
+
+@every_api
+@pytest.mark.parametrize("conduct", ["hangs up", "stops reading"])
+@pytest.mark.parametrize("ends_the_run", [False, True])
+async def test_nothing_that_the_agent_does_hides_usage(
+    served, provider, hold, api, conduct, ends_the_run
+):
     provider.script = [Reply("word " * 100, hold=hold, hold_after=5)]
-    async with served.stream(api) as reply:
-        await anext(reply.aiter_bytes())
-    await asyncio.sleep(0.05)
+    caller = Caller(served.gateway, api, stream=True)
+    await until(lambda: caller.body)
+    caller.hung_up.set() if conduct == "hangs up" else caller.reading.clear()
+    closing = asyncio.create_task(served.gateway.aclose() if ends_the_run else settle())
+    await settle()
     hold.set()
+    await closing
     await until(lambda: served.run.closings)
     assert served.run.usage == replace(USAGE, cost_usd=COST_USD)
+    caller.reading.set()
+    await caller.done
 
 
-async def test_closing_records_the_open_exchanges(served, provider, hold):
+@pytest.mark.parametrize(("grace_s", "least", "most"), [(0.01, 2000, 2000), (0, 1, 20)])
+async def test_a_reply_that_outlasts_the_run(served, provider, hold, grace_s, least, most):
     provider.script = [Reply("word " * 100, hold=hold, hold_after=5)]
-    async with served.stream("messages") as reply:
-        chunks = reply.aiter_bytes()
-        await anext(chunks)
-        await served.gateway.aclose()
-        assert served.run.usage.estimated
-        assert served.run.usage.input == USAGE.input
+    caller = Caller(served.gateway, "messages", stream=True)
+    await until(lambda: caller.body)
+    await served.gateway.aclose(grace_s)
+    assert (served.run.usage.estimated, served.run.usage.input) == (True, USAGE.input)
+    assert least <= served.run.usage.output <= most
     assert (await served.ask("messages")).status_code == 409
 
 
@@ -142,14 +163,14 @@ def test_compactions_and_hour_long_writes_are_counted():
     usage = {"input_tokens": 10, "output_tokens": 5, "iterations": iterations} | written
     meter = Meter(WIRES["messages"])
     meter.reply(json.dumps({"usage": usage}).encode())
-    assert meter.usage(0) == Usage(input=1010, output=55, cache_write=9)
-    assert meter.hour_writes == 4
+    assert meter.usage(Estimate.likely(0)) == Usage(input=1010, output=55, cache_write=9)
+    assert WIRES["messages"].long_writes(usage) == 4
 
 
 def test_a_reply_without_counts_is_estimated():
     meter = Meter(WIRES["chat"])
     meter.reply(json.dumps({"choices": [{"message": {"content": "x" * 40}}]}).encode())
-    assert meter.usage(400) == Usage(input=100, output=10, estimated=True)
+    assert meter.usage(Estimate.likely(400)) == Usage(input=100, output=10, estimated=True)
 
 
 def test_totals():
@@ -182,4 +203,4 @@ def test_a_reply_of_any_shape_can_be_metered(shape, api):
     meter = Meter(WIRES[api])
     meter.event(f"data: {json.dumps(shape)}\n\n".encode())
     meter.reply(json.dumps(shape).encode())
-    assert meter.usage(100).tokens >= 0
+    assert meter.usage(Estimate.likely(100)).tokens >= 0

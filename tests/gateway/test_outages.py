@@ -1,10 +1,13 @@
 import asyncio
+import errno
 import socket
 
+import httpx2
 import pytest
 
-from bashpar.agents.gateway import Budget
-from tests.support.gateway import APIS, until
+from bashpar.agents.gateway import Budget, Commons
+from bashpar.agents.gateway.app import MAX_SENDS
+from tests.support.gateway import APIS, Caller, settle, until
 from tests.support.provider import Reply
 
 
@@ -26,21 +29,23 @@ async def test_no_model_works_for_the_agent_while_the_clock_is_stopped(serve, pr
     await until(lambda: provider.asked)
     provider.down = 503
     failing = asyncio.create_task(served.ask("messages"))
-    await until(lambda: served.run.events)
-    assert any(closing["estimated"] for closing in served.run.closings)
+    await until(lambda: len(provider.asked) > 4)
+    assert not served.run.events
     hold.set()
+    assert "message_stop" in (await streaming).text
+    await until(lambda: served.run.events)
+    assert not served.run.usage.estimated
 
     recorded = len(served.run.entries)
-    late = asyncio.create_task(served.ask("messages"))
-    await asyncio.sleep(0.1)
+    late = Caller(served.gateway, "messages")
+    await settle()
     assert len(served.run.entries) == recorded
-    assert not any(task.done() for task in (streaming, failing, late))
     entrant.settle(await asyncio.wait_for(entrant.reserve(99, 100), 5), 0)
 
     provider.down = None
-    assert "message_stop" not in (await streaming).text
     assert (await failing).is_success
-    assert (await late).is_success
+    await late.done
+    assert late.status == 200
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -75,19 +80,87 @@ async def test_throttling_and_an_empty_account_are_no_outage(served, provider, s
     assert not served.run.events
 
 
-async def test_a_server_that_the_agent_overloads_is_no_outage(served, provider, hold):
+@pytest.mark.parametrize("whose", ["the same run", "another run", "another model"])
+async def test_a_server_that_an_agent_overloads_is_no_outage(
+    serve, provider, tmp_path, hold, whose
+):
     def one_at_a_time(asked):
         if asked is provider.asked[0]:
             return Reply("Hello.", hold=hold)
-        busy = not any(closing["estimated"] for closing in served.run.closings)
-        return Reply(status=503, error="busy") if busy else Reply("OK.")
+        return Reply("OK.") if hold.is_set() else Reply(status=503, error="busy")
 
-    provider.script = one_at_a_time
-    hogging = asyncio.create_task(served.ask("chat"))
+    provider.configure(tmp_path, models=["mock", "large"])
+    provider.script, commons = one_at_a_time, Commons()
+    model = "large" if whose == "another model" else "mock"
+    hog = await serve(commons=commons, sharer="eve", models=[model], outage_limit_s=0.01)
+    victim = hog if whose == "the same run" else await serve(commons=commons, outage_limit_s=0.01)
+    hogging = asyncio.create_task(hog.ask("chat", model=model))
     await until(lambda: provider.asked)
-    assert (await served.ask("chat")).status_code == 503
-    assert (await hogging).status_code == 502
-    assert not served.run.events
+    asking = asyncio.create_task(victim.ask("chat"))
+    await until(lambda: len(provider.asked) > 4)
+    more = Caller(hog.gateway, "chat", model=model)
+    await settle()
+    sent = [kind for kind, *_ in hog.run.entries].count("model_request")
+    assert sent == 1 + (hog is victim), "the load must not go on"
+    hold.set()
+    assert (await asking).is_success
+    assert (await hogging).is_success
+    await more.done
+    assert hog.run.events == victim.run.events == []
+    assert not victim.run.usage.estimated
+
+
+async def test_a_model_that_never_worked_is_no_way_out_of_a_bad_run(serve, provider):
+    served = await serve(outage_limit_s=0.01)
+    provider.down = 400
+    await served.ask("chat")
+    served.run.under_way, provider.down = True, 500
+    assert (await served.ask("chat")).status_code == 500
+    assert (served.run.events, served.run.ended) == ([], None)
+
+
+async def test_a_request_that_brings_the_provider_down_is_not_sent_for_ever(served, provider):
+    def fragile(asked):
+        # It fails the request and both probes, and is back by the next.
+        recent = provider.asked[-3:]
+        return Reply(status=500, error="crash") if any(a.tools for a in recent) else Reply("OK.")
+
+    provider.script = fragile
+    assert (await served.ask("chat")).status_code == 500
+    assert sum(bool(asked.tools) for asked in provider.asked) == MAX_SENDS
+
+
+async def test_a_manager_out_of_descriptors_sees_no_outage(served, monkeypatch):
+    async def connect(*_, **__):
+        raise httpx2.ConnectError("failed") from OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(served.http, "send", connect)
+    caller = Caller(served.gateway, "chat")
+    await caller.done
+    assert (caller.status, served.run.events) == (502, [])
+
+
+def pause(from_h, to_h, ended_by):
+    reason = "the provider mock is down"
+    return [
+        ["pause", {"at": from_h * 3_600_000}, {"reason": reason}],
+        ["resume", {"at": to_h * 3_600_000}, {"reason": ended_by or reason}],
+    ]
+
+
+@pytest.mark.parametrize("second_ended_by", ["another manager took over", None])
+async def test_an_outage_goes_on_through_takeovers(serve, provider, second_ended_by):
+    first = await serve()
+    await first.ask("chat")
+    pauses = pause(0, 3, "another manager took over") + pause(3, 6, second_ended_by)
+    served = await serve(earlier=first.run.entries + pauses, outage_limit_s=6 * 3600)
+    served.run.under_way, provider.down = True, 503
+    asking = asyncio.create_task(served.ask("chat"))
+    if second_ended_by is None:
+        await until(lambda: len(provider.asked) > 6)
+        provider.down = None
+    assert (await asking).status_code == (409 if second_ended_by else 200)
+    assert bool(served.run.ended) == bool(second_ended_by)
 
 
 async def test_a_long_outage_voids_the_run(serve, provider, tmp_path):

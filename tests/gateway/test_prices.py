@@ -59,7 +59,7 @@ def test_the_fallback_agrees_with_its_library(tmp_path, provider, model, tier, c
 
 def test_hour_long_writes_cost_more(tmp_path):
     rates = Tariff(tmp_path, "anthropic", "claude-opus-4-8").rates(0)
-    assert rates.cost_usd(Usage(cache_write=2_000_000), hour_writes=1_000_000) == 6.25 + 10
+    assert rates.cost_usd(Usage(cache_write=2_000_000), long_writes=1_000_000) == 6.25 + 10
 
 
 def test_unknown_models_have_no_price(tmp_path):

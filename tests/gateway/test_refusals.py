@@ -2,11 +2,12 @@ import json
 
 import pytest
 
-from bashpar.agents.gateway.app import MAX_REQUEST_BYTES
+from bashpar.agents.gateway.share import MAX_REQUEST_BYTES
 from bashpar.errors import BashparError
 from tests.support.provider import KEY, Reply
 
 URL = "https://example.com/a"
+INLINE = "data:image/png;base64,AA=="
 BY_URL = {"type": "image", "source": {"type": "url", "url": URL}}
 SEARCH = {"type": "web_search"}
 
@@ -35,6 +36,19 @@ REACHING_OUT = [
     ("chat", {"web_search_options": {}}),
     ("chat", {"n": 50}),
     ("chat", {"messages": saying({"type": "image_url", "image_url": {"url": URL}})}),
+    ("chat", {"messages": saying({"type": "text", "text": "x", "uuid": "1", "image_url": URL})}),
+    ("chat", {"messages": saying({"type": "image_url", "image_url": {"url": INLINE, "URL": URL}})}),
+    ("chat", {"messages": saying({"type": "file", "file": {"file_data": INLINE, "file_id": "f"}})}),
+    ("chat", {"messages": [{"role": "assistant", "audio": {"id": "stored"}}]}),
+    ("messages", {"messages": saying({"type": "text", "text": "x", "source": BY_URL["source"]})}),
+    ("messages", {"messages": saying({"type": "image", "source": {"type": "base64", "url": URL}})}),
+    ("responses", {"input": saying({"type": "input_text", "uuid": "1", "image_url": URL})}),
+    ("responses", {"input": saying({"type": "input_file", "file_url": INLINE, "file_id": "f"})}),
+    (
+        "responses",
+        {"input": [saying({"type": "input_image", "image_url": URL})[0] | {"type": "shell_call"}]},
+    ),
+    ("responses", {"instructions": saying({"type": "input_image", "image_url": URL})}),
     ("responses", {"background": True}),
     ("responses", {"previous_response_id": "resp_1"}),
     ("responses", {"prompt": {"id": "p"}}),
@@ -68,7 +82,7 @@ async def test_whatever_reaches_outward_is_refused(served, provider):
 
 
 async def test_what_only_looks_like_it_passes(served):
-    inline = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
+    inline = {"type": "image_url", "image_url": {"url": INLINE}}
     argument = {"type": "tool_use", "id": "1", "name": "bash", "input": BY_URL}
     assert (await served.ask("chat", messages=saying(inline))).is_success
     assert (await served.ask("messages", messages=saying(argument))).is_success

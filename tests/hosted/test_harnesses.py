@@ -1,17 +1,19 @@
 """The real CLIs and package managers, in the full image. Building it needs the npm registry."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from bashpar.agents.hosted.upload import pack
+from bashpar.rules.usage import Usage
 from tests.support.hosted import ended, log_of, riddle_solver, set_policy, start, submit
 from tests.support.league import League
 from tests.support.provider import USAGE, Reply, call
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-MODELS = ["claude-opus-4-8", "gpt-5.5", "mock"]
+MODELS = ["claude-opus-4-8", "gpt-5.5", "mock", "qwen3"]
 EFFORT_FIELDS = ["output_config", "reasoning", "reasoning_effort"]
 
 
@@ -41,6 +43,9 @@ def stops_once_then_solves(asked):
         ("claude-code", "claude-opus-4-8", "messages"),
         ("codex", "gpt-5.5", "responses"),
         ("opencode", "mock", "chat"),
+        ("opencode", "mock", "responses"),
+        ("opencode", "mock", "messages"),
+        ("opencode", "qwen3", "chat"),
         ("opencode", "gpt-5.5", "responses"),
         ("opencode", "claude-opus-4-8", "messages"),
     ],
@@ -60,6 +65,16 @@ def test_a_real_cli_is_told_to_continue_and_clears_a_room(
     assert "Mind the gap." in str(last.items)
     assert "I am done here." in str(last.items), "the conversation wasn't continued"
     assert "low" in str([last.body.get(key) for key in EFFORT_FIELDS]), last.body.keys()
+
+
+def test_opencode_compacts_before_the_context_is_full(docker_host, provider):
+    provider.configure(docker_host.home, apis=["chat"], context_tokens=20_000)
+    provider.script = [replace(call("room"), usage=Usage(input=19_000, output=10))]
+    ada = docker_host.entrant()
+    submit(ada, harness="opencode", model="mock")
+    ended(ada, start(ada), timeout_s=600)
+    assert not provider.asked[1].tools
+    assert "summar" in str(provider.asked[1].items).lower()
 
 
 def test_the_python_example_is_built_with_pip_and_clears_a_room(docker_host, provider):

@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import httpx2
+import msgspec
 
-from bashpar.agents.gateway import Budget, Gateway, open_gateway, read_history
+from bashpar.agents.gateway import Budget, Commons, Gateway, open_gateway, read_history
 from bashpar.rules.usage import Usage
 from tests.support.provider import PATHS, asgi_server, loopback
 
@@ -20,12 +21,13 @@ class NotingRun:
         self.events = []
         self.ended = None
         self.gateway = None
+        self.under_way = False
         self.durable = asyncio.Event()
         """While this is clear, writes don't return."""
         self.durable.set()
 
     async def record(self, kind, meta, payload):
-        self.entries.append(json.loads(json.dumps([kind, meta, payload])))
+        self.entries.append(json.loads(msgspec.json.encode([kind, meta, payload])))
         await self.durable.wait()
 
     @asynccontextmanager
@@ -80,13 +82,14 @@ class Served:
 
 @asynccontextmanager
 async def served_gateway(home, client, earlier=(), **options):
-    """`earlier` is the ledger of a run to take over."""
+    """`earlier` is the ledger of a run to take over. An entry's time is its meta's "at"."""
     run = NotingRun()
     run.entries += earlier
     entrant = Budget("the entrant's budget in dollars", 1000)
     defaults = {"models": ["mock"], "holdout": False, "entrant": entrant, "outage_limit_s": 60}
+    defaults |= {"commons": Commons(), "sharer": "ada"}
     run.gateway = await open_gateway(run, home=home, client=client, **defaults | options)
-    headers = [(kind, meta) for kind, meta, _ in earlier]
+    headers = [(kind, meta, meta.get("at", 0)) for kind, meta, _ in earlier]
     await run.gateway.resume(read_history(headers, lambda position: earlier[position][2]))
     server = asgi_server(run.gateway)
     with loopback() as (listener, url):
@@ -94,9 +97,42 @@ async def served_gateway(home, client, earlier=(), **options):
         try:
             yield Served(run, run.gateway, url, client)
         finally:
-            await run.gateway.aclose()
+            await run.gateway.aclose(0)
             server.should_exit = True
             await serving
+
+
+class Caller:
+    """One request, made in process, so that the test decides when the agent reads."""
+
+    def __init__(self, gateway, api, **fields):
+        path, body = request(api, **fields)
+        self.status, self.body = None, b""
+        self.reading, self.hung_up = asyncio.Event(), asyncio.Event()
+        self.reading.set()
+        self.was_read = False
+        self._request = json.dumps(body).encode()
+        headers = [(b"content-length", b"%d" % len(self._request))]
+        scope = {"type": "http", "method": "POST", "path": path, "headers": headers}
+        self.done = asyncio.create_task(gateway(scope, self._receive, self._send))
+
+    async def _receive(self):
+        if not self.was_read:
+            self.was_read = True
+            return {"type": "http.request", "body": self._request}
+        await self.hung_up.wait()
+        return {"type": "http.disconnect"}
+
+    async def _send(self, message):
+        await self.reading.wait()
+        self.status = message.get("status", self.status)
+        self.body += message.get("body", b"")
+
+
+async def settle():
+    """Let every task that waits for no socket or timer run as far as it can."""
+    for _ in range(50):
+        await asyncio.sleep(0)
 
 
 async def until(condition):

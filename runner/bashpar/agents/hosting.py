@@ -10,12 +10,15 @@ from sqlmodel import col, select
 
 from bashpar.agents.gateway import (
     Budget,
+    Commons,
     Gateway,
     History,
     open_gateway,
     provider_client,
     read_history,
+    read_providers,
 )
+from bashpar.agents.gateway.app import GRACE_S
 from bashpar.agents.gateway.wires.base import Json
 from bashpar.agents.hosted import allowance, folder, harnesses, versions
 from bashpar.agents.hosted.door import Door
@@ -48,6 +51,7 @@ class Hosting:
         self._home = runs.core.settings.home
         self.intake = Intake(runs.core)
         self._closers = AsyncExitStack()
+        self._commons = Commons()
 
     async def __aenter__(self) -> None:
         self._mcp = McpEndpoint()
@@ -83,7 +87,10 @@ class Hosting:
             return None
         agent = versions.pinned_agent(core.database, entrant, pin)
         manifest = AgentManifest.model_validate(agent.manifest)
-        harnesses.api_for(manifest, self._home, holdout=application.mode == "holdout")
+        holdout = application.mode == "holdout"
+        harnesses.api_for(manifest, self._home, holdout=holdout)
+        if manifest.model and not application.schedule:
+            read_providers(self._home).require_keys(manifest.model, self._home, holdout=holdout)
         limit = read_policy(self._home).max_live_runs
         if not application.schedule and self._live_runs(entrant) >= limit:
             raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
@@ -131,9 +138,9 @@ class Hosting:
         home, holdout = self._home, run.row.mode == "holdout"
         manifest = AgentManifest.model_validate(agent.manifest)
         policy = await asyncio.to_thread(read_policy, home)
-        api = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
+        route = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
         hosted = await patiently(allowance.enrol, self._core, run.row)
-        supervisor = Supervisor(run, manifest, api, policy, hosted, log)
+        supervisor = Supervisor(run, manifest, route, policy, hosted, log)
         if manifest.model is None:
             return supervisor, None
         limit = math.inf if run.row.schedule else hosted.allowance_usd
@@ -141,19 +148,24 @@ class Hosting:
             supervisor,
             home=home,
             client=self._providers,
+            commons=self._commons,
+            # A holdout's agent could signal to its owner's other runs by filling a common share.
+            sharer=(run.row.entrant, run.id if run.row.schedule else None),
             models=[manifest.model],
             holdout=holdout,
             entrant=Budget("the entrant's budget in dollars", limit),
             outage_limit_s=run.rules.outage_seconds,
         )
-        run.closers.push_async_callback(gateway.aclose)
+        run.closers.push_async_callback(
+            lambda: gateway.aclose(0 if run.ending_as in (None, "void") else GRACE_S)
+        )
         return supervisor, gateway
 
     def _history(self, run_id: str) -> History:
         ledgers = self._core.ledgers
         headers = (entry.header for entry in ledgers.entries(run_id, payloads=False))
         return read_history(
-            ((header.kind, header.meta) for header in headers),
+            ((header.kind, header.meta, header.at) for header in headers),
             lambda seq: ledgers.entry(run_id, seq).data(Json),
         )
 

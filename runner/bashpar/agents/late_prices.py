@@ -55,10 +55,11 @@ def _cost(exchanges: Iterable[Entry], tariff: Callable[[str, str], Tariff]) -> f
     for exchange in exchanges:
         meta = exchange.header.meta
         usage = Usage.from_meta(meta)
+        details = {name: meta.get(name, 0) for name in ("long_writes", "reasoning")}
         if usage.cost_usd is not None:
             costs.append(usage.cost_usd)
         elif rates := tariff(meta["provider"], meta["model"]).rates(usage.tokens - usage.output):
-            costs.append(rates.cost_usd(usage))
+            costs.append(rates.cost_usd(usage, **details))
         else:
             return None
     return math.fsum(costs)

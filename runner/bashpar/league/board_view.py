@@ -1,6 +1,6 @@
 """A page of a board, and its tables. Clients import this too, so it stays light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bashpar.rules.boards import BoardName, Row
 from bashpar.rules.standings import Result
@@ -30,11 +30,18 @@ class Board:
     """Rows on the whole board."""
     offset: int
     rows: list[Row]
+    estimated: list[str] = field(default_factory=list)
+    """The runs on this page whose tokens and cost are partly the gateway's estimate."""
+
+    def is_estimated(self, result: Result | None) -> bool:
+        return result is not None and result.run in self.estimated
 
 
 def terminal_table(board: Board) -> Table:
     """Columns that no row has anything for are left out."""
-    cells = [_terminal_cells(board.board, row) for row in board.rows]
+    cells = [
+        _terminal_cells(board.board, row, board.is_estimated(row.result)) for row in board.rows
+    ]
     columns = [
         name for name in next(iter(cells), {}) if any(row[name] is not None for row in cells)
     ]
@@ -55,10 +62,13 @@ def csv_table(board: Board) -> Table:
             *(getattr(row, name) for name in columns),
             *_fields(row.baseline, "to_par", "abandoned"),
             *_fields(row.result, *_CSV_RESULT_FIELDS),
+            board.is_estimated(row.result),
         ]
         for row in board.rows
     ]
-    return Table([*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS], rows)
+    return Table(
+        [*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated"], rows
+    )
 
 
 def dollars(cost_usd: float | None) -> str | None:
@@ -72,7 +82,7 @@ def _fields(result: Result | None, *names: str) -> list[Cell]:
     return [getattr(result, name) if result else None for name in names]
 
 
-def _terminal_cells(board: BoardName, row: Row) -> dict[str, Cell]:
+def _terminal_cells(board: BoardName, row: Row, estimated: bool) -> dict[str, Cell]:
     def number(value: int | None) -> Cell:
         return ToPar(value) if value is not None and _VALUE_NAMES[board] == "to par" else value
 
@@ -85,11 +95,11 @@ def _terminal_cells(board: BoardName, row: Row) -> dict[str, Cell]:
         "runs": row.runs,
         "seconds": round(result.seconds) if result else None,
         "cost": dollars(result.cost_usd) if result else None,
-        "notes": ", ".join(_notes(row, number(row.provisional_value))) or None,
+        "notes": ", ".join(_notes(row, number(row.provisional_value), estimated)) or None,
     }
 
 
-def _notes(row: Row, better: Cell) -> list[str]:
+def _notes(row: Row, better: Cell, estimated: bool) -> list[str]:
     result = row.result
     claimed = f"{result.reported_tokens} " if result and row.mark == "self-reported" else ""
     notes = {
@@ -98,5 +108,6 @@ def _notes(row: Row, better: Cell) -> list[str]:
         "DNF": result and not result.finished,
         "baseline abandoned": row.baseline and row.baseline.abandoned,
         "⚠ outage": result and result.outage,
+        "estimated": estimated,
     }
     return [note for note, applies in notes.items() if applies]

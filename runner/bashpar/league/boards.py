@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import msgspec
-from sqlmodel import Session, func, select
+from sqlmodel import Session, col, func, select
 
 from bashpar.errors import NotFoundError
 from bashpar.files import suggest
@@ -69,7 +69,17 @@ class Boards:
         sealed = course in self._seasons.sealed_from(viewer, season)
         if sealed:
             shown = [replace(row, result=None, provisional=None, baseline=None) for row in shown]
-        return Board(season, course, board, sealed, len(rows), offset, shown)
+        return Board(
+            season, course, board, sealed, len(rows), offset, shown, self._estimated(shown)
+        )
+
+    def _estimated(self, rows: list[Row]) -> list[str]:
+        shown = [row.result.run for row in rows if row.result and row.result.tokens]
+        if not shown:
+            return []
+        query = select(RunRow.id, RunRow.usage).where(col(RunRow.id).in_(shown))
+        with self._database.read() as session:
+            return [run for run, usage in session.exec(query) if usage and usage.get("estimated")]
 
     def courses(self, season: str, board: BoardName) -> list[str]:
         """Name the courses that have this board, `main` first."""

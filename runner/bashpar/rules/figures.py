@@ -41,6 +41,7 @@ class Trial:
     result: WorldResult
     cost_usd: float | None = None
     outage: bool = False
+    estimated: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class TaskRow:
     on_frontier: bool | None
     outages: int
     """How many attempts were paused by a provider's outage."""
+    estimated: bool = False
+    """Some attempt's cost is partly the gateway's estimate."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,7 @@ class _Cell:
             cost_per_success=math.fsum(self.costs) / len(self.times) if success_is_priced else None,
             on_frontier=on_frontier,
             outages=sum(trial.outage for trial in self.trials),
+            estimated=any(trial.estimated for trial in self.trials),
         )
 
 

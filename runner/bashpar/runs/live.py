@@ -54,6 +54,8 @@ class LiveRun:
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.taking_calls = asyncio.Event()
         self.ending: asyncio.Task[None] | None = None
+        self.ending_as: End | None = None
+        """It stays None for a run that this manager only lets go."""
         self.paused = Pauses(self).paused
         """For an outage of the agent's provider."""
         self._on_gone = on_gone
@@ -168,6 +170,7 @@ class LiveRun:
         return self.ending
 
     async def _end(self, status: End, reason: str, notice: str | None) -> None:
+        self.ending_as = status
         self.journal.clock.stop()
         await self._stop_tasks()
         for role in list(self.sandboxes):

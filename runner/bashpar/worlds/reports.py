@@ -108,4 +108,5 @@ def _trial(row: RunRow, late: LateCostRow | None) -> Trial:
     if harness == "custom":
         harness = f"{row.entrant}/{agent['name']}"
     entry = Entry(agent["model"] or "no model", agent["effort"], harness)
-    return Trial(entry, result, late.cost_usd if late else cost, row.outage)
+    estimated = bool(row.usage and row.usage.get("estimated"))
+    return Trial(entry, result, late.cost_usd if late else cost, row.outage, estimated)

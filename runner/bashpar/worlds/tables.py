@@ -100,7 +100,8 @@ def _cost(row: TaskRow) -> str | None:
     if row.cost_per_attempt is None:
         return None
     count = f" ({row.priced} priced)" if row.priced < row.attempts else ""
-    return f"{_dollars(row.cost_per_attempt)}{'*' if row.on_frontier else ''}{count}"
+    note = ", estimated" if row.estimated else ""
+    return f"{_dollars(row.cost_per_attempt)}{'*' if row.on_frontier else ''}{count}{note}"
 
 
 def _dollars(amount: float | None) -> str | None:

@@ -3,27 +3,32 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from bashpar.agents.gateway.budget import Budget, Hold, OutOfBudgetError, reserved
+from bashpar.agents.gateway.health import Health
 from bashpar.agents.gateway.history import History, Unfinished
+from bashpar.agents.gateway.meter import Estimate
 from bashpar.agents.gateway.outage import Traffic
+from bashpar.agents.gateway.outbox import Outbox
 from bashpar.agents.gateway.providers import Budgets
-from bashpar.agents.gateway.relay import Relay, error_body, send_head
+from bashpar.agents.gateway.relay import JSON_HEAD, Relay, error_body
 from bashpar.agents.gateway.request import ModelRequest, vet_request
 from bashpar.agents.gateway.run import MeteredRun
+from bashpar.agents.gateway.share import Share
 from bashpar.agents.gateway.transcript import ReplyWriter, Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.bodies import read_body
 from bashpar.errors import BashparError, NotFoundError
 
-MAX_REQUEST_BYTES = 32 * 1024 * 1024
 MAX_PARALLEL = 16
 """Further requests wait their turn, unread."""
+MAX_SENDS = 3
+"""Of one request, which may itself be what brings the provider down."""
+GRACE_S = 120
+"""How long replies are still read after the run's end, for the counts that only their end has."""
 _ROUTES = {f"/v1{wire.path}": wire for wire in WIRES.values()}
 
 
@@ -36,55 +41,60 @@ class Gateway:
         upstreams: Sequence[Upstream],
         budgets: Budgets,
         entrant: Budget,
+        share: Share,
         outage_limit_s: float,
     ) -> None:
         self._run = run
         self._upstreams = upstreams
+        self._share = share
         self._tokens = Budget("the run's budget in tokens", budgets.run_tokens)
         self._dollars = [Budget("the run's budget in dollars", budgets.run_usd), entrant]
         self._transcript = Transcript(run, budgets)
         self._traffic = Traffic(run, outage_limit_s)
         self._turns = asyncio.Semaphore(MAX_PARALLEL)
+        self._relied_on: set[tuple[str, str, str]] = set()
 
     async def resume(self, history: History) -> None:
         """Count what earlier managers carried, and close what they left open. Call it first."""
         self._transcript.exchanges = history.exchanges
         self._transcript.stored_bytes = history.stored_bytes
+        self._traffic.down_for_s = history.down_for_s
+        self._relied_on |= history.relied_on
         self._charge(history.tokens, history.priced_usd)
         for exchange in history.unfinished:
             await self._close_unfinished(exchange)
 
-    async def aclose(self) -> None:
-        """Cut the open exchanges, and return once their usage is recorded.
+    async def aclose(self, grace_s: float = GRACE_S) -> None:
+        """Take no more requests, and return once the open ones' usage is recorded.
 
-        Call it before the run's last ledger entry.
+        Call it before the run's last ledger entry. Give no grace only when the agent can have had
+        no hand in the moment: its open exchanges then get the mild estimate.
         """
-        await self._traffic.close()
+        await self._traffic.close(grace_s)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return
-        started = False
-
-        async def send_noting_start(message: Message) -> None:
-            nonlocal started
-            started = True
-            await send(message)
-
+        outbox = Outbox(send, self._share)
         try:
             async with self._turns:
-                await self._serve(Request(scope, receive), send_noting_start)
+                await self._serve(Request(scope, receive), outbox)
         except ClientDisconnect:
             return
         except BashparError as error:
             if isinstance(error, OutOfBudgetError):
                 self._run.end_soon("out_of_budget", str(error))
             body = b""
-            if not started:
-                headers = {"content-type": "application/json", "x-should-retry": "false"}
-                await send_head(send, error.status, headers)
+            if not outbox.started:
+                outbox.start(error.status, JSON_HEAD | {"x-should-retry": "false"})
                 body = error_body(error.code, str(error))
-            await send({"type": "http.response.body", "body": body})
+            await outbox.end(body)
+        finally:
+            outbox.discard()
+
+    def _may_be_out(self, upstream: Upstream) -> bool:
+        """Otherwise an agent could name a model that never works, and call it to void a bad run."""
+        return upstream.key_of_model in self._relied_on or not self._run.under_way
 
     def _charge(self, tokens: int, cost_usd: float) -> None:
         self._tokens.spent += tokens
@@ -93,58 +103,77 @@ class Gateway:
 
     async def _close_unfinished(self, exchange: Unfinished) -> None:
         meta, meter = exchange.reply.meta, exchange.reply.metered()
-        usage, rates = replace(meter.usage(exchange.request_bytes), cost_usd=None), None
-        for upstream in self._upstreams:
-            if (upstream.name, upstream.model) == (meta["provider"], meta["model"]):
-                usage, rates = meter.bill(exchange.request_bytes, upstream.tariff, exchange.tier)
-                break
-        self._charge(usage.tokens, usage.cost_usd or 0)
-        await ReplyWriter(self._transcript, meta).close(
-            {"status": None, "failed": True}, usage, rates
-        )
+        named = meta["provider"], meta["model"]
+        tariffs = (each.tariff for each in self._upstreams if (each.name, each.model) == named)
+        estimate = Estimate.likely(exchange.request_bytes)
+        bill = meter.bill(estimate, next(tariffs, None), exchange.tier)
+        self._charge(bill.usage.tokens, bill.usage.cost_usd or 0)
+        await ReplyWriter(self._transcript, meta).close({"status": None, "failed": True}, bill)
 
-    async def _serve(self, http: Request, send: Send) -> None:
+    async def _serve(self, http: Request, outbox: Outbox) -> None:
         wire = _ROUTES.get(http.scope["path"]) if http.method == "POST" else None
         if wire is None:
             raise NotFoundError(f"no such route; POST to {', '.join(_ROUTES)}")
-        raw = await read_body(http.receive, http.headers.get("content-length"), MAX_REQUEST_BYTES)
-        request = vet_request(raw, http.headers, wire, self._upstreams)
-        hung_up = asyncio.ensure_future(http.receive())
+        raw = await self._share.read(http)
+        size, hung_up = len(raw), asyncio.ensure_future(http.receive())
         try:
-            while True:
-                relay, began_at = await self._exchange(request, send, hung_up)
-                suspect = None if relay.cut else request.upstream
-                outage = relay.failed and await self._traffic.outage_since(began_at, suspect)
-                if relay.streamed or not outage:
-                    return await relay.finish()
+            async with self._share.parsing():
+                request = vet_request(raw, http.headers, wire, self._upstreams)
+            del raw
+            for _ in range(MAX_SENDS):
+                relay, began_at, health = await self._exchange(request, outbox, hung_up)
+                if health == "down" and self._may_be_out(request.upstream):
+                    self._relied_on.add(request.upstream.key_of_model)
+                    await self._traffic.sit_out(request.upstream, began_at)
+                if relay.streamed or health == "up":
+                    break
+            await relay.finish()
         finally:
             hung_up.cancel()
+            self._share.drop_request(size)
 
     async def _exchange(
-        self, request: ModelRequest, send: Send, hung_up: asyncio.Future[Message]
-    ) -> tuple[Relay, float]:
+        self, request: ModelRequest, outbox: Outbox, hung_up: asyncio.Future[Message]
+    ) -> tuple[Relay, float, Health]:
         """Make one attempt. It is paid for and on record when this returns."""
         charges = request.charges(self._tokens, self._dollars)
+        least, most = request.least_output, request.output_limit
+        admitting = request.upstream.server.admitting
         while True:
+            await admitting.wait()
             await self._traffic.flowing()
-            least, most = request.least_output, request.output_limit
-            async with reserved(charges, least=least, most=most) as hold:
+            async with reserved(charges, least=least, most=most) as hold, self._share.connections:
                 if hung_up.done():
                     raise ClientDisconnect
                 # Money held through an outage would stall the entrant's other runs.
-                if self._traffic.stopped:
+                if self._traffic.stopped or not admitting.is_set():
+                    await asyncio.sleep(0)
                     continue
                 with self._traffic.exchange():
-                    began_at = time.monotonic()
-                    return await self._relay(request, send, hold), began_at
+                    relay, began_at = Relay(request, outbox, self._share), time.monotonic()
+                    return relay, began_at, await self._relay(relay, request, hold)
 
-    async def _relay(self, request: ModelRequest, send: Send, hold: Hold) -> Relay:
+    async def _relay(self, relay: Relay, request: ModelRequest, hold: Hold) -> Health:
+        upstream, traffic = request.upstream, self._traffic
         body = request.outgoing(hold.output_tokens)
-        relay = Relay(request, send, await self._transcript.open(request, body))
+        health: Health = "up"
+        writer: ReplyWriter | None = None
         try:
-            async with self._traffic.cuttable():
-                await relay.pump(body)
+            with upstream.server.request():
+                writer = await self._transcript.open(request, body)
+                async with traffic.cuttable(with_grace=True):
+                    await relay.pump(body, writer)
+            if relay.answered:
+                self._relied_on.add(upstream.key_of_model)
+                upstream.server.forget_outage(upstream.key_of_model)
+                traffic.down_for_s = 0
+            elif relay.failed and self._may_be_out(upstream):
+                async with traffic.cuttable():
+                    health = await upstream.health()
         finally:
-            hold.usage, rates = relay.bill()
-            await relay.record(hold.usage, rates)
-        return relay
+            if writer:
+                outage = health == "down" and self._may_be_out(upstream)
+                bill = relay.bill(hold.output_tokens, health, traffic.interrupted)
+                hold.usage = bill.usage
+                await writer.close(relay.outcome | {"outage": outage}, bill)
+        return health

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from bashpar.agents.gateway.outage import OUTAGE_PREFIX
 from bashpar.agents.gateway.transcript import REQUEST_KIND, RESPONSE_KIND, STORED, Reply
 from bashpar.agents.gateway.wires.base import Json
 from bashpar.rules.usage import USAGE_KIND, Usage
@@ -27,15 +28,20 @@ class History:
     priced_usd: float = 0
     """Unlike the run's cost, an exchange without a price doesn't blank it."""
     unfinished: list[Unfinished] = field(default_factory=list)
+    relied_on: set[tuple[str, str, str]] = field(default_factory=set)
+    """The models that have answered, or for which the run has sat out an outage."""
+    down_for_s: float = 0
+    """The pauses for an outage whose end no manager has seen."""
 
 
 def read_history(
-    headers: Iterable[tuple[str, Mapping[str, Any]]], payload_at: Callable[[int], Json]
+    headers: Iterable[tuple[str, Mapping[str, Any], int]], payload_at: Callable[[int], Json]
 ) -> History:
-    """Give a whole ledger as (kind, meta). Only unfinished exchanges' payloads are read."""
+    """Give a whole ledger as (kind, meta, milliseconds since the epoch). Few payloads are read."""
     history = History()
     opened: dict[int, tuple[Mapping[str, Any], list[int]]] = {}
-    for position, (kind, meta) in enumerate(headers):
+    pause: tuple[str, int] | None = None
+    for position, (kind, meta, at_ms) in enumerate(headers):
         history.stored_bytes += meta.get(STORED, 0)
         if kind == REQUEST_KIND:
             history.exchanges += 1
@@ -47,6 +53,19 @@ def read_history(
             usage = Usage.from_meta(meta)
             history.tokens += usage.tokens
             history.priced_usd += usage.cost_usd or 0
+            answered = meta["status"] == 200 and not meta["failed"]
+            if answered or meta.get("outage"):
+                history.relied_on.add((meta["provider"], meta["model"], meta["api"]))
+            if answered:
+                history.down_for_s = 0
+        elif kind == "pause":
+            reason = payload_at(position)["reason"]
+            pause = (reason, at_ms) if reason.startswith(OUTAGE_PREFIX) else None
+        elif kind == "resume" and pause:
+            (reason, since_ms), pause = pause, None
+            # A takeover ends a pause with a reason of its own, whatever the provider is doing.
+            over = payload_at(position)["reason"] == reason
+            history.down_for_s = 0 if over else history.down_for_s + (at_ms - since_ms) / 1000
     for meta, positions in opened.values():
         request, *parts = map(payload_at, positions)
         text = "".join(part["text"] for part in parts)

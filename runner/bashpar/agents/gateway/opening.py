@@ -4,22 +4,35 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import httpx2
 
 from bashpar.agents.gateway.app import Gateway
 from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.health import Server
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.run import MeteredRun
+from bashpar.agents.gateway.share import Share
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
+
+
+class Commons:
+    """What all of a manager's gateways know together."""
+
+    def __init__(self) -> None:
+        self.servers: dict[object, Server] = {}
+        """By host and port."""
+        self.shares: WeakValueDictionary[object, Share] = WeakValueDictionary()
+        """By entrant, while they have a gateway."""
 
 
 def provider_client() -> httpx2.AsyncClient:
     """Return the client that all gateways share."""
     return httpx2.AsyncClient(
-        # A full pool would look like an outage.
+        # A full pool would look like an outage. Each entrant has a limit in their Share.
         limits=httpx2.Limits(max_connections=None),
         # Nothing may carry over from one run's exchange to another's.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
@@ -31,12 +44,16 @@ async def open_gateway(
     *,
     home: Path,
     client: httpx2.AsyncClient,
+    commons: Commons,
+    sharer: object,
     models: Sequence[str],
     holdout: bool,
     entrant: Budget,
     outage_limit_s: float,
 ) -> Gateway:
     """Read providers, keys and prices as they are now; they then hold for the whole run.
+
+    Runs with the same `sharer` have one share of the manager between them.
 
     Raises:
         BashparError: A model isn't on offer for this kind of run, or a file or key is unusable.
@@ -47,8 +64,12 @@ async def open_gateway(
         for model in models:
             for name, provider in config.offering(model, holdout=holdout).items():
                 tariff, key = Tariff(home, provider.prices_as or name, model), provider.key(home)
+                server = commons.servers.setdefault(
+                    (provider.base_url.host, provider.base_url.port), Server()
+                )
                 for api in provider.apis:
-                    yield Upstream(name, provider, model, WIRES[api], tariff, client, key)
+                    yield Upstream(name, provider, model, WIRES[api], tariff, client, server, key)
 
     found = await asyncio.to_thread(lambda: list(upstreams()))
-    return Gateway(run, found, config.budgets, entrant, outage_limit_s)
+    share = commons.shares.setdefault(sharer, Share())
+    return Gateway(run, found, config.budgets, entrant, share, outage_limit_s)

@@ -1,4 +1,4 @@
-"""Telling a provider's outage from a failure that the agent brought about, and sitting it out."""
+"""One run's open exchanges: sitting out an outage, and winding them up at the end."""
 
 import asyncio
 import time
@@ -7,41 +7,42 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
+from bashpar.agents.gateway.health import FIRST_WAIT_S, LONGEST_WAIT_S
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.errors import ConflictError
 
-FIRST_WAIT_S = 0.25
-LONGEST_WAIT_S = 30
+OUTAGE_PREFIX = "the provider "
+"""Of the reason for a pause that is an outage."""
 
 
 class Traffic:
-    """A run's requests to its providers, which an outage or the run's end cuts all at once."""
-
     def __init__(self, run: MeteredRun, outage_limit_s: float) -> None:
+        self.down_for_s = 0.0
+        """How long an outage that is still going on lasted under earlier managers."""
+        self.interrupted = False
+        """The manager broke the traffic off for a reason of its own, which no agent can cause."""
         self._run = run
         self._outage_limit_s = outage_limit_s
         self._closed = False
-        self._cuttable: set[asyncio.Timeout] = set()
+        self._cut_at: float | None = None
+        self._cuttable: dict[asyncio.Timeout, bool] = {}
         self._exchanges: set[asyncio.Event] = set()
-        self._checking = asyncio.Lock()
-        self._held = False
-        self._resumed_at = self._answered_at = float("-inf")
+        self._sitting_out = asyncio.Lock()
+        self._resumed_at = float("-inf")
 
     @property
     def stopped(self) -> bool:
-        return self._closed or self._held
+        return self._closed or self._sitting_out.locked()
 
     async def flowing(self) -> None:
         """Wait out any outage. Raise ConflictError if the run is over."""
-        if self._held:
-            async with self._checking:
-                pass
-        self._require_open()
+        async with self._sitting_out:
+            self._require_open()
 
     @contextmanager
     def exchange(self) -> Iterator[None]:
-        """Make a cut wait for the block to finish."""
+        """Make a pause, and the run's end, wait for the block to finish."""
         finished = asyncio.Event()
         self._exchanges.add(finished)
         try:
@@ -51,76 +52,62 @@ class Traffic:
             finished.set()
 
     @asynccontextmanager
-    async def cuttable(self, *, through_outage: bool = False) -> AsyncIterator[None]:
-        """Leave the block early, with no error, when the traffic is cut."""
-        cut_already = self._closed or (self._held and not through_outage)
+    async def cuttable(self, *, with_grace: bool = False) -> AsyncIterator[None]:
+        """Leave the block early, with no error, when the traffic is closed."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(0 if cut_already else None) as scope:
-                self._cuttable.add(scope)
+            async with asyncio.timeout_at(self._deadline(with_grace)) as scope:
+                self._cuttable[scope] = with_grace
                 try:
                     yield
                 finally:
-                    self._cuttable.remove(scope)
+                    del self._cuttable[scope]
 
-    async def close(self) -> None:
-        self._closed = True
-        await self._cut()
+    async def close(self, grace_s: float) -> None:
+        self._closed, self.interrupted = True, not grace_s
+        self._cut_at = asyncio.get_running_loop().time() + grace_s
+        for scope, with_grace in self._cuttable.items():
+            if not scope.expired():
+                scope.reschedule(self._deadline(with_grace))
+        await self._settled()
 
-    async def outage_since(self, began_at: float, upstream: Upstream | None) -> bool:
-        """Tell whether an outage explains a request's failure, and return only when it is over.
-
-        `upstream` is the provider that failed, or None for a request that the gateway cut.
-        """
-        failed_at = time.monotonic()
-        async with self._checking:
+    async def sit_out(self, upstream: Upstream, began_at: float) -> None:
+        """Pause the run until the provider is back. Requests that failed together share a pause."""
+        async with self._sitting_out:
             self._require_open()
-            # Requests that failed together share one check.
-            if upstream and began_at > self._resumed_at and failed_at > self._answered_at:
-                await self._check(upstream)
+            if began_at > self._resumed_at:
+                # No model may go on working for the agent while the clock stands still.
+                await self._settled()
+                self._require_open()
+                await self._pause(upstream)
+                self._resumed_at, self.down_for_s = time.monotonic(), 0
             self._require_open()
-            return began_at < self._resumed_at
+
+    async def _pause(self, upstream: Upstream) -> None:
+        async def still_down() -> bool:
+            return await upstream.health() == "down"
+
+        retrying = AsyncRetrying(
+            retry=retry_if_result(bool), wait=wait_exponential(FIRST_WAIT_S, LONGEST_WAIT_S)
+        )
+        async with self._run.paused(f"{OUTAGE_PREFIX}{upstream.name} is down"), self.cuttable():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._outage_limit_s - self.down_for_s):
+                    await retrying(still_down)
+                    return
+            # Since the outage began, another run's load may be all that has kept it going.
+            upstream.server.forget_outage(upstream.key_of_model)
+            if await still_down():
+                self._closed = True
+                lasted = f"was down for over {self._outage_limit_s:g} s"
+                self._run.end_soon("void", f"{OUTAGE_PREFIX}{upstream.name} {lasted}")
+
+    def _deadline(self, with_grace: bool) -> float | None:
+        return self._cut_at if with_grace or self._cut_at is None else 0
 
     def _require_open(self) -> None:
         if self._closed:
             raise ConflictError("the run is over")
 
-    async def _check(self, upstream: Upstream) -> None:
-        if await self._is_down(upstream):
-            self._held = True
-            try:
-                # The agent's own load must not be what fails the probe, and no model may go on
-                # working for it while the clock stands still.
-                await self._cut()
-                if await self._is_down(upstream):
-                    await self._sit_out(upstream)
-                    self._resumed_at = time.monotonic()
-            finally:
-                self._held = False
-        self._answered_at = time.monotonic()
-
-    async def _sit_out(self, upstream: Upstream) -> None:
-        retrying = AsyncRetrying(
-            retry=retry_if_result(bool), wait=wait_exponential(FIRST_WAIT_S, LONGEST_WAIT_S)
-        )
-        async with self._run.paused(f"the provider {upstream.name} is down"):
-            async with self.cuttable(through_outage=True), asyncio.timeout(self._outage_limit_s):
-                await retrying(upstream.is_down)
-                return
-            if not self._closed:
-                self._closed = True
-                reason = (
-                    f"the provider {upstream.name} was down for over {self._outage_limit_s:g} s"
-                )
-                self._run.end_soon("void", reason)
-
-    async def _is_down(self, upstream: Upstream) -> bool:
-        async with self.cuttable(through_outage=True):
-            return await upstream.is_down()
-        return False
-
-    async def _cut(self) -> None:
-        for scope in self._cuttable:
-            if not scope.expired():
-                scope.reschedule(0)
+    async def _settled(self) -> None:
         for finished in list(self._exchanges):
             await finished.wait()

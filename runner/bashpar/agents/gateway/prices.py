@@ -22,6 +22,14 @@ from bashpar.rules.usage import Usage
 
 PRICES_FILE = "api.json"
 STANDARD_TIERS = (None, "auto", "default", "standard", "standard_only")
+_BUNDLED_RATES = (
+    "input",
+    "output",
+    "cache_read",
+    "cache_write",
+    "cache_write_1h",
+    "output_reasoning",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,8 @@ class Rates:
     cache_read: float
     cache_write: float
     cache_write_1h: float
+    """Also for OpenAI's writes that last 12 hours."""
+    reasoning: float
 
     @classmethod
     def of(
@@ -44,22 +54,24 @@ class Rates:
         cache_read: float | None = None,
         cache_write: float | None = None,
         cache_write_1h: float | None = None,
+        reasoning: float | None = None,
     ) -> Self:
         """Fill the gaps: with no cache price, cached tokens are plain input."""
         if cache_write_1h is None:
-            # Anthropic's rule. models.dev has no column for it.
+            # Anthropic's rule, and OpenAI's. models.dev has no column for it.
             cache_write_1h = input if cache_write is None else 2 * input
         read, write = (input if rate is None else rate for rate in (cache_read, cache_write))
-        return cls(source, input, output, read, write, cache_write_1h)
+        return cls(source, input, output, read, write, cache_write_1h, reasoning or output)
 
-    def cost_usd(self, usage: Usage, *, hour_writes: int = 0) -> float:
-        hour_writes = min(hour_writes, usage.cache_write)
+    def cost_usd(self, usage: Usage, *, long_writes: int = 0, reasoning: int = 0) -> float:
+        long_writes, reasoning = min(long_writes, usage.cache_write), min(reasoning, usage.output)
         millionths = (
             usage.input * self.input
-            + usage.output * self.output
+            + (usage.output - reasoning) * self.output
+            + reasoning * self.reasoning
             + usage.cache_read * self.cache_read
-            + (usage.cache_write - hour_writes) * self.cache_write
-            + hour_writes * self.cache_write_1h
+            + (usage.cache_write - long_writes) * self.cache_write
+            + long_writes * self.cache_write_1h
         )
         return round(millionths / 1e6, 12)
 
@@ -72,6 +84,7 @@ class _Prices(BaseModel):
     output: NonNegativeFloat
     cache_read: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+    reasoning: NonNegativeFloat | None = None
 
 
 class _Threshold(BaseModel):
@@ -102,7 +115,13 @@ class _Experimental(BaseModel):
     modes: dict[str, _Mode] = {}
 
 
+class _Limit(BaseModel):
+    context: int = 0
+    output: int = 0
+
+
 class _Model(_Mode):
+    limit: _Limit = _Limit()
     experimental: _Experimental | bool = False
 
 
@@ -119,6 +138,8 @@ class Tariff:
 
     def __init__(self, home: Path, provider_id: str, model: str) -> None:
         self._listed: dict[str | None, _Cost | None] = {}
+        self.context_tokens = self.output_tokens = 0
+        """The model's limits, or 0 where no list has them."""
         path = home / PRICES_FILE
         if path.exists():
             text = read_text(path)
@@ -126,20 +147,26 @@ class Tariff:
             entry = dig(_parse(text, str(path)), provider_id, "models", model) or {}
             listed = validate(entry, _Model, origin=f"{path}: {provider_id}/{model}")
             self._listed[None] = listed.cost
+            self.context_tokens, self.output_tokens = listed.limit.context, listed.limit.output
             if isinstance(listed.experimental, _Experimental):
                 self._listed |= {name: m.cost for name, m in listed.experimental.modes.items()}
         self._bundled: ModelInfo | None = None
         with suppress(LookupError):
             self._bundled = get_snapshot().find_provider_model(model, None, provider_id, None)[1]
+            self.context_tokens = self.context_tokens or self._bundled.context_window or 0
 
     def rates(self, input_tokens: int, tier: str | None = None) -> Rates | None:
         """Return the rates for a request of that size, at that speed or service tier, if known."""
         if cost := self._listed.get(tier) or self._listed.get("fast" if tier == "priority" else ""):
             prices = cost.at(input_tokens)
-            return Rates.of(
-                self._source, prices.input, prices.output, prices.cache_read, prices.cache_write
-            )
+            cache = prices.cache_read, prices.cache_write, None
+            return Rates.of(self._source, prices.input, prices.output, *cache, prices.reasoning)
         return self._bundled_rates(input_tokens, tier)
+
+    def dearest_rates(self, input_tokens: int, asked_tier: str | None) -> Rates | None:
+        """A provider may ignore the tier that was asked for, so asking alone earns no discount."""
+        known = filter(None, (self.rates(input_tokens, tier) for tier in {None, asked_tier}))
+        return max(known, key=lambda rates: rates.output, default=None)
 
     def _bundled_rates(self, input_tokens: int, tier: str | None) -> Rates | None:
         if self._bundled is None:
@@ -151,13 +178,12 @@ class Tariff:
             prices = self._bundled.get_prices(now, {"speed": tier, "service_tier": tier})
             if prices == standard:
                 return None
-        input, output, *cache = (
-            _rate_at(getattr(prices, f"{name}_mtok"), input_tokens)
-            for name in ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+        input, output, *others = (
+            _rate_at(getattr(prices, f"{name}_mtok"), input_tokens) for name in _BUNDLED_RATES
         )
         if input is None or output is None:
             return None
-        return Rates.of(f"genai-prices {genai_prices.__version__}", input, output, *cache)
+        return Rates.of(f"genai-prices {genai_prices.__version__}", input, output, *others)
 
 
 def install_prices(home: Path, text: str, *, origin: str) -> int:

@@ -1,16 +1,25 @@
 """providers.toml: the only places that the gateway will call, and what a run may spend there."""
 
 import os
+import re
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, HttpUrl, model_validator
 
 from bashpar.agents.gateway.wires.base import Api
-from bashpar.errors import ForbiddenError, InvalidError, UnavailableError
+from bashpar.errors import (
+    BashparError,
+    ConflictError,
+    ForbiddenError,
+    InvalidError,
+    UnavailableError,
+)
 from bashpar.files import Strict, read_text, read_toml, suggest
 
 PROVIDERS_FILE = "providers.toml"
+_OPENAI_HOSTS = (".openai.com", ".azure.com")
+_OPENAI_MODEL = re.compile(r"gpt-\d|o\d")
 
 
 class Provider(Strict):
@@ -27,6 +36,10 @@ class Provider(Strict):
     """This provider's id in the price lists, where that differs from its name here."""
     max_output_tokens: int = Field(default=128_000, ge=1)
     """The longest reply that any of its models can give."""
+    context_tokens: int | None = Field(default=None, ge=1)
+    """Its models' context, where the price lists don't know it or it is served smaller."""
+    limit_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """How it takes a reply's limit in the chat format."""
     extra_fields: tuple[str, ...] = ()
     """Request fields to allow beyond the gateway's own list."""
     timeout_s: float = Field(default=600, gt=0)
@@ -37,6 +50,11 @@ class Provider(Strict):
         if self.key_env and self.key_file:
             raise ValueError("give key_env or key_file, not both")
         return self
+
+    def chat_limit_field(self, model: str) -> str:
+        """OpenAI's newer models refuse `max_tokens`, and Ollama silently ignores the other."""
+        openai = str(self.base_url.host).endswith(_OPENAI_HOSTS) or _OPENAI_MODEL.match(model)
+        return self.limit_field or ("max_completion_tokens" if openai else "max_tokens")
 
     def key(self, home: Path) -> str | None:
         """Return the key, or None for a provider that needs none."""
@@ -78,6 +96,16 @@ class Providers(Strict):
                 f"an admin can set holdouts = true in {PROVIDERS_FILE}"
             )
         return approved
+
+    def require_keys(self, model: str, home: Path, *, holdout: bool) -> None:
+        """For entrants' eyes: it names none of the server's files."""
+        for name, provider in self.offering(model, holdout=holdout).items():
+            try:
+                provider.key(home)
+            except BashparError:
+                raise ConflictError(
+                    f"the provider {name} has no usable key; tell an admin"
+                ) from None
 
 
 def read_providers(home: Path) -> Providers:

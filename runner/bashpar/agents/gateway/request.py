@@ -1,5 +1,7 @@
 """An agent's request: what is allowed, and the most that it can cost."""
 
+import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -8,50 +10,82 @@ import msgspec
 from bashpar.agents.gateway.budget import Budget, Charge
 from bashpar.agents.gateway.prices import STANDARD_TIERS
 from bashpar.agents.gateway.upstream import Upstream
-from bashpar.agents.gateway.wires.base import Json, Wire
+from bashpar.agents.gateway.wires.base import Json, Wire, dig
 from bashpar.bodies import parse_json
 from bashpar.errors import ForbiddenError, InvalidError
 
 HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""
+_LONG_CACHE = re.compile(rb'"ttl":"\d+h"')
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A field of a request, or an item of a list, encoded once for the ledger and the provider."""
+
+    encoded: msgspec.Raw
+    digest: bytes
+
+    @classmethod
+    def of(cls, value: object) -> "Piece":
+        encoded = msgspec.json.encode(value)
+        return cls(msgspec.Raw(encoded), hashlib.sha256(encoded).digest())
+
+
+Pieces = dict[str, Piece | list[Piece]]
+
+
+def joined(pieces: Pieces) -> Json:
+    return {
+        name: [each.encoded for each in value] if isinstance(value, list) else value.encoded
+        for name, value in pieces.items()
+    }
 
 
 @dataclass(frozen=True)
 class ModelRequest:
     upstream: Upstream
-    body: Json
+    pieces: Pieces
+    """All but the limit on the reply."""
     headers: dict[str, str]
     size: int
     tier: str | None
     """The speed or service tier asked for, unless it is the standard one."""
-    output_limit: int
-    caches_for_an_hour: bool
+    named_limit: int | None
+    thinking_floor: int
+    caches_for_long: bool
+    wants_usage: bool
+
+    @property
+    def output_limit(self) -> int:
+        return self.named_limit or self.upstream.provider.max_output_tokens
 
     @property
     def least_output(self) -> int:
-        return min(self.upstream.wire.least_output(self.body), self.output_limit)
+        return min(self.thinking_floor, self.output_limit)
+
+    @property
+    def most_input(self) -> int:
+        # No token of text is shorter than a byte.
+        return self.size + HIDDEN_INPUT_TOKENS
 
     def charges(self, tokens: Budget, dollars: Iterable[Budget]) -> list[Charge]:
-        # No token of text is shorter than a byte.
-        most_input = self.size + HIDDEN_INPUT_TOKENS
-        charges = [Charge(tokens, most_input, 1, lambda usage: usage.tokens)]
-        if rates := self.upstream.tariff.rates(most_input, self.tier):
-            write = rates.cache_write_1h if self.caches_for_an_hour else rates.cache_write
-            for_input = most_input * max(rates.input, write) / 1e6
+        charges = [Charge(tokens, self.most_input, 1, lambda usage: usage.tokens)]
+        if rates := self.upstream.tariff.dearest_rates(self.most_input, self.tier):
+            write = rates.cache_write_1h if self.caches_for_long else rates.cache_write
+            for_input = self.most_input * max(rates.input, write) / 1e6
+            per_output = max(rates.output, rates.reasoning) / 1e6
             charges += [
-                Charge(budget, for_input, rates.output / 1e6, lambda usage: usage.cost_usd or 0)
+                Charge(budget, for_input, per_output, lambda usage: usage.cost_usd or 0)
                 for budget in dollars
             ]
         return charges
 
-    def outgoing(self, output_tokens: int) -> Json:
+    def outgoing(self, output_tokens: int) -> Pieces:
         """Return the body to send, with the reply capped at what was reserved for it."""
-        wire = self.upstream.wire
-        body = wire.metered(self.body)
-        if output_tokens == self.output_limit:
-            return body
-        named = [name for name in wire.limit_fields if body.get(name)] or wire.limit_fields[:1]
-        return body | dict.fromkeys(named, output_tokens)
+        if self.named_limit is None and output_tokens == self.output_limit:
+            return self.pieces
+        return self.pieces | {self.upstream.limit_field: Piece.of(output_tokens)}
 
 
 def vet_request(
@@ -63,20 +97,28 @@ def vet_request(
         raise InvalidError("the request must be a JSON object")
     upstream = _route(body.get("model"), wire, list(upstreams))
     for name in body.keys() - wire.fields - set(upstream.provider.extra_fields):
-        if body[name] is not None and body[name] is not False:
+        # Even a null isn't passed on: servers written in Go read "MAX_TOKENS" as "max_tokens".
+        if (value := body.pop(name)) is not None and value is not False:
             raise ForbiddenError(f"the gateway doesn't allow the field {name!r:.80}; leave it out")
     wire.vet(body)
     passed_on = {name: value for name, value in headers.items() if name in wire.headers}
     if not all(value.isascii() and value.isprintable() for value in passed_on.values()):
         raise InvalidError(f"only printable ASCII may stand in {', '.join(passed_on)}")
+    pieces: Pieces = {
+        name: [Piece.of(item) for item in value] if isinstance(value, list) else Piece.of(value)
+        for name, value in wire.metered(body).items()
+        if name not in wire.limit_fields
+    }
     return ModelRequest(
         upstream=upstream,
-        body=body,
+        pieces=pieces,
         headers=passed_on,
         size=len(raw),
         tier=_tier(body, upstream),
-        output_limit=_output_limit(body, upstream),
-        caches_for_an_hour=b'"ttl":"1h"' in msgspec.json.encode(body),
+        named_limit=_named_limit(body, wire),
+        thinking_floor=wire.least_output(body),
+        caches_for_long=bool(_LONG_CACHE.search(msgspec.json.encode(joined(pieces)))),
+        wants_usage=bool(dig(body, "stream_options", "include_usage")),
     )
 
 
@@ -101,9 +143,9 @@ def _tier(body: Json, upstream: Upstream) -> str | None:
     return tier
 
 
-def _output_limit(body: Json, upstream: Upstream) -> int:
-    names = [name for name in upstream.wire.limit_fields if body.get(name) is not None]
+def _named_limit(body: Json, wire: Wire) -> int | None:
+    names = [name for name in wire.limit_fields if body.get(name) is not None]
     for name in names:
         if type(body[name]) is not int or not 0 < body[name] < 2**31:
             raise InvalidError(f"{name} must be a whole number of tokens above 0")
-    return max((int(body[name]) for name in names), default=upstream.provider.max_output_tokens)
+    return max((int(body[name]) for name in names), default=None)

@@ -6,6 +6,11 @@ from typing import Any, Literal, Protocol
 
 
 class MeteredRun(Protocol):
+    @property
+    def under_way(self) -> bool:
+        """The agent has played enough to wish for another start."""
+        ...
+
     async def record(self, kind: str, meta: Mapping[str, Any], payload: Any) -> object:
         """Append a ledger entry, and return once it is durable.
 

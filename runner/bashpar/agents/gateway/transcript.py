@@ -6,12 +6,12 @@ holds the last part. Their meta shares an exchange number.
 Every request repeats the conversation so far, which would make a ledger grow with the square of
 the run. So a request is stored as numbered pieces (one for each field, or for each item of a
 list), and a piece is written out only by the first request that holds it. A manager that takes a
-run over numbers its pieces anew, and each then replaces the older piece of its number.
+run over, or has too many to remember, numbers its pieces anew, and each then replaces the older
+piece of its number.
 """
 
 import asyncio
 import codecs
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,19 +20,19 @@ from typing import Any
 import msgspec
 
 from bashpar.agents.gateway.budget import OutOfBudgetError
-from bashpar.agents.gateway.meter import EventSplitter, Meter
-from bashpar.agents.gateway.prices import Rates
+from bashpar.agents.gateway.meter import Bill, EventSplitter, Meter
 from bashpar.agents.gateway.providers import Budgets
-from bashpar.agents.gateway.request import ModelRequest
+from bashpar.agents.gateway.request import ModelRequest, Piece, Pieces
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.agents.gateway.wires.base import Json, Voice
-from bashpar.rules.usage import USAGE_KIND, Usage
+from bashpar.rules.usage import USAGE_KIND
 
 REQUEST_KIND = "model_request"
 RESPONSE_KIND = "model_response"
 REPLY_KINDS = (RESPONSE_KIND, USAGE_KIND)
 PART_BYTES = 256 * 1024
+MAX_PIECES = 20_000
 STORED = "stored_bytes"
 """In the meta of each of these entries, so that a ledger's headers tell how full it is."""
 
@@ -48,7 +48,7 @@ class Transcript:
         self.exchanges = 0
         self.stored_bytes = 0
 
-    async def open(self, request: ModelRequest, body: Json) -> "ReplyWriter":
+    async def open(self, request: ModelRequest, body: Pieces) -> "ReplyWriter":
         """Record the body that is about to be sent for the request."""
         if self.exchanges >= self._budgets.run_requests:
             raise OutOfBudgetError(f"the run has made its {self.exchanges:,} model requests")
@@ -62,6 +62,8 @@ class Transcript:
         new: Json = {}
         # A piece must be in the ledger before any request that only names it.
         async with self._numbering:
+            if len(self._pieces) > MAX_PIECES:
+                self._pieces.clear()
             numbers = {
                 name: [self._number(item, new) for item in value]
                 if isinstance(value, list)
@@ -77,11 +79,10 @@ class Transcript:
         self.stored_bytes += size
         await self._run.record(kind, meta | {STORED: size}, payload)
 
-    def _number(self, piece: object, new: Json) -> int:
-        digest = hashlib.sha256(msgspec.json.encode(piece)).digest()
-        if digest not in self._pieces:
-            new[str(len(self._pieces))] = piece
-        return self._pieces.setdefault(digest, len(self._pieces))
+    def _number(self, piece: Piece, new: Json) -> int:
+        if piece.digest not in self._pieces:
+            new[str(len(self._pieces))] = piece.encoded
+        return self._pieces.setdefault(piece.digest, len(self._pieces))
 
 
 class ReplyWriter:
@@ -103,10 +104,10 @@ class ReplyWriter:
             # Cutting the stream must not cut a write to the ledger.
             await asyncio.shield(self._writing)
 
-    async def close(self, outcome: Json, usage: Usage, rates: Rates | None) -> None:
+    async def close(self, outcome: Json, bill: Bill) -> None:
         if self._writing:
             await self._writing
-        meta = {**self._meta, **outcome, **usage.to_meta(), **(rates.stamp() if rates else {})}
+        meta = {**self._meta, **outcome, **bill.usage.to_meta(), **bill.basis}
         await self._transcript.record(USAGE_KIND, meta, self._take(final=True))
 
     def _take(self, *, final: bool) -> Json:

@@ -8,6 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from bashpar.agents.gateway import read_providers
+from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.wires.base import Api
 from bashpar.agents.hosted import folder
 from bashpar.agents.hosted.manifest import AgentManifest, Harness
@@ -36,6 +37,17 @@ _PATIENCE_S = 86_400
 _APIS: dict[Harness, tuple[Api, ...]] = {"claude-code": ("messages",), "codex": ("responses",)}
 _ANY_API: tuple[Api, ...] = ("messages", "responses", "chat")
 _OPENCODE_SDKS = {"messages": "anthropic", "responses": "openai", "chat": "openai-compatible"}
+_UNKNOWN_CONTEXT_TOKENS = 128_000
+_OPENCODE_OUTPUT_TOKENS = 32_000
+
+
+@dataclass(frozen=True)
+class Route:
+    """How an agent reaches its model, and how much the model holds."""
+
+    api: Api
+    context_tokens: int
+    output_tokens: int
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,7 @@ class Start:
 
     manifest: AgentManifest
     run_id: str
-    api: Api | None
+    route: Route | None
     number: int
     """From 0."""
     has_session: bool
@@ -57,6 +69,12 @@ class Start:
     @property
     def mcp_url(self) -> str:
         return f"{self.run_url}/mcp"
+
+    @property
+    def reach(self) -> Route:
+        """Only a custom agent can do without a model."""
+        assert self.route
+        return self.route
 
     @property
     def model(self) -> str:
@@ -79,7 +97,7 @@ class Launch:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Api | None:
+def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Route | None:
     """Pick the format in which the agent reaches its model. It blocks.
 
     Raises:
@@ -88,10 +106,13 @@ def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Api | None
     if manifest.model is None:
         return None
     spoken = _APIS.get(manifest.harness, _ANY_API)
-    providers = read_providers(home).offering(manifest.model, holdout=holdout).values()
-    for api in (api for provider in providers for api in provider.apis):
-        if api in spoken:
-            return api
+    providers = read_providers(home).offering(manifest.model, holdout=holdout)
+    for name, provider in providers.items():
+        if api := next((api for api in provider.apis if api in spoken), None):
+            listed = Tariff(home, provider.prices_as or name, manifest.model)
+            context = provider.context_tokens or listed.context_tokens or _UNKNOWN_CONTEXT_TOKENS
+            output = min(provider.max_output_tokens, listed.output_tokens or context)
+            return Route(api, context, output)
     raise InvalidError(
         f"{manifest.harness} speaks only the `{spoken[0]}` format, in which no provider here "
         f"serves {manifest.model}; choose another harness or model"
@@ -131,7 +152,7 @@ def _custom(start: Start) -> Launch:
 
 def _builtin(start: Start) -> Launch:
     argv = ["python3", "-Pm", "builtin", "--run-url", start.run_url, "--base-url", _BASE_URL]
-    argv += ["--model", start.model, "--api", str(start.api), *start.effort("--effort", "{}")]
+    argv += ["--model", start.model, "--api", start.reach.api, *start.effort("--effort", "{}")]
     return Launch(argv, {"PYTHONPATH": f"{folder.FOLDER}/{_OWN_FOLDER}"})
 
 
@@ -179,10 +200,22 @@ def _codex(start: Start) -> Launch:
 
 def _opencode(start: Start) -> Launch:
     model = f"gateway/{start.model}"
+    route, effort = start.reach, start.manifest.effort
+    # It compacts only if it knows the context, and sets the reply's limit aside from that.
+    output = min(route.output_tokens, route.context_tokens // 4, _OPENCODE_OUTPUT_TOKENS)
+    settings: dict[str, object] = {"limit": {"context": route.context_tokens, "output": output}}
+    if effort:
+        # It has variants of its own only for the models that it knows, and ignores any other.
+        variants = {
+            "messages": {"effort": effort},
+            "responses": {"reasoningEffort": effort, "forceReasoning": True},
+            "chat": {"reasoningEffort": effort},
+        }
+        settings |= {"reasoning": True, "variants": {effort: variants[route.api]}}
     gateway = {
-        "npm": f"@ai-sdk/{_OPENCODE_SDKS[str(start.api)]}",
+        "npm": f"@ai-sdk/{_OPENCODE_SDKS[route.api]}",
         "options": {"baseURL": _BASE_URL, "apiKey": _NO_KEY, "timeout": False},
-        "models": {start.model: {"reasoning": bool(start.manifest.effort)}},
+        "models": {start.model: settings},
     }
     server = {"type": "remote", "url": start.mcp_url, "oauth": False, "timeout": _PATIENCE_S * 1000}
     config = {

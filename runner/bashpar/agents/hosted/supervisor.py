@@ -9,7 +9,6 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
 
-from bashpar.agents.gateway.wires.base import Api
 from bashpar.agents.hosted import folder, harnesses, launcher
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.hosted.manifest import AgentManifest
@@ -33,15 +32,23 @@ class Supervisor:
         self,
         run: LiveRun,
         manifest: AgentManifest,
-        api: Api | None,
+        route: harnesses.Route | None,
         policy: Policy,
         hosted: HostedRunRow,
         log: LogWriter,
     ) -> None:
-        self._run, self._manifest, self._api, self._policy = run, manifest, api, policy
+        self._run, self._manifest, self._route, self._policy = run, manifest, route, policy
         self._hosted, self._log = hosted, log
         self._excused = False
         """Since the command started, something that isn't its fault may have broken it."""
+
+    @property
+    def under_way(self) -> bool:
+        # Exploring a room is free, and in a world one call is a look around.
+        play = self._run.play
+        if self._run.row.format == "task":
+            return play.calls > 1
+        return any(room.outcomes for room in play.rooms)
 
     async def record(self, kind: str, meta: Mapping[str, Any], payload: Any) -> object:
         return await self._run.record(kind, meta, payload)
@@ -99,7 +106,7 @@ class Supervisor:
     def _command(self) -> str:
         hosted = self._hosted
         start = harnesses.Start(
-            self._manifest, self._run.id, self._api, hosted.exits, has_session=hosted.stops > 0
+            self._manifest, self._run.id, self._route, hosted.exits, has_session=hosted.stops > 0
         )
         launch = harnesses.launch(start)
         job = {

@@ -40,7 +40,8 @@ class Trials:
             )
 
     def _model(self, manifest: AgentManifest, holdout: bool) -> Model:
-        name, api = str(manifest.model), harnesses.api_for(manifest, self._home, holdout=holdout)
+        name, route = str(manifest.model), harnesses.api_for(manifest, self._home, holdout=holdout)
+        api = route and route.api
         offering = read_providers(self._home).offering(name, holdout=holdout).values()
         provider = next(each for each in offering if api in each.apis)
         key = provider.key(self._home)

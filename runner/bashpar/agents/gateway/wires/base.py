@@ -11,6 +11,28 @@ from bashpar.rules.usage import Usage
 Api = Literal["messages", "chat", "responses"]
 Json = dict[str, Any]
 Voice = Literal["text", "reasoning", "tool"]
+
+
+class Shape:
+    """The keys that one type of part may have, and its further check if it needs one."""
+
+    def __init__(self, keys: str, check: Callable[[Json], None] | None = None) -> None:
+        self._keys = frozenset(["type", "cache_control", "prompt_cache_breakpoint", *keys.split()])
+        self._check = check
+
+    def __call__(self, part: Json) -> None:
+        # Servers differ in which key decides what a part is: vLLM lets `uuid` overrule `type`.
+        if not self._keys.issuperset(part):
+            for key in part.keys() - self._keys:
+                if part[key] is not None:
+                    raise ForbiddenError(
+                        f"the gateway doesn't allow the key {key!r:.80} beside "
+                        f"{', '.join(sorted(self._keys & part.keys()))}; leave it out"
+                    )
+        if self._check:
+            self._check(part)
+
+
 Rules = Mapping[str | None, Callable[[Json], None] | None]
 """The allowed values of a part's "type", each with its further check if it needs one."""
 
@@ -27,7 +49,8 @@ class Reading:
     usage: object = None
     final: bool = False
     """The usage, if there is one, is the provider's last word."""
-    end: Literal["done", "error"] | None = None
+    end: Literal["done"] | None = None
+    error: object = None
     tier: object = None
     """The speed or service tier that the provider says it used."""
 
@@ -41,7 +64,7 @@ class Wire(ABC):
     headers: frozenset[str] = frozenset()
     """The agent's headers that are passed on."""
     limit_fields: tuple[str, ...]
-    """The fields that cap a reply's tokens, the preferred one first."""
+    """The fields that cap a reply's tokens."""
 
     @abstractmethod
     def vet(self, body: Json) -> None:
@@ -49,7 +72,7 @@ class Wire(ABC):
 
     @abstractmethod
     def probe(self, model: str) -> Json:
-        """Return the smallest request that shows whether the model answers."""
+        """Return the smallest request that shows whether the model answers, without its limit."""
 
     @abstractmethod
     def read_event(self, event: Json) -> Reading: ...
@@ -61,9 +84,13 @@ class Wire(ABC):
     def count(self, usage: Json) -> Usage:
         """Sort the provider's counts into the four buckets."""
 
-    def hour_writes(self, usage: Json) -> int:
-        """Return how many of the cache writes are the dearer kind that lasts an hour."""
-        return 0
+    @abstractmethod
+    def long_writes(self, usage: Json) -> int:
+        """Return how many of the cache writes are the dearer kind that lasts hours."""
+
+    @abstractmethod
+    def reasoning(self, usage: Json) -> int:
+        """Return how much of the output is reasoning."""
 
     def least_output(self, body: Json) -> int:
         return LEAST_OUTPUT_TOKENS
@@ -72,8 +99,8 @@ class Wire(ABC):
         """Return the request as it must be sent for the reply to report its usage."""
         return body
 
-    def unasked(self, body: Json, event: Json) -> bool:
-        """Tell whether only `metered` brought this event about, so the agent doesn't expect it."""
+    def only_usage(self, event: Json) -> bool:
+        """Tell whether only `metered` brings this event about, so an agent may not expect it."""
         return False
 
     def credentials(self, key: str | None) -> dict[str, str]:
@@ -121,13 +148,38 @@ def tokens(value: object, *keys: str) -> int:
     return max(int(found), 0) if isinstance(found, int | float) else 0
 
 
-def count_inclusive(usage: Json, input_name: str, output_name: str) -> Usage:
-    """Sort OpenAI's counts, whose input includes what was read from or written to the cache."""
-    read = tokens(usage, f"{input_name}_details", "cached_tokens")
-    written = tokens(usage, f"{input_name}_details", "cache_write_tokens")
-    return Usage(
-        input=max(tokens(usage, input_name) - read - written, 0),
-        output=tokens(usage, output_name),
-        cache_read=read,
-        cache_write=written,
-    )
+class OpenAiWire(Wire):
+    """OpenAI's counts, whose input includes what was read from or written to the cache."""
+
+    input_name: str
+    output_name: str
+
+    def count(self, usage: Json) -> Usage:
+        details = usage.get(f"{self.input_name}_details")
+        # DeepSeek and Moonshot have names of their own.
+        read = max(
+            tokens(details, "cached_tokens"),
+            tokens(usage, "prompt_cache_hit_tokens"),
+            tokens(usage, "cached_tokens"),
+        )
+        written = tokens(details, "cache_write_tokens")
+        uncached = max(tokens(usage, self.input_name) - read - written, 0)
+        output, reasoning = tokens(usage, self.output_name), self._named_reasoning(usage)
+        # xAI and Gemini leave reasoning out of the output, though not out of the total.
+        output = max(
+            output + reasoning * (reasoning > output),
+            tokens(usage, "total_tokens") - uncached - read - written,
+        )
+        return Usage(input=uncached, output=output, cache_read=read, cache_write=written)
+
+    def long_writes(self, usage: Json) -> int:
+        details = usage.get(f"{self.input_name}_details")
+        return tokens(details, "cache_write_tokens_details", "ttl_12h_tokens")
+
+    def reasoning(self, usage: Json) -> int:
+        unnamed = self.count(usage).output - tokens(usage, self.output_name)
+        return max(self._named_reasoning(usage), unnamed)
+
+    def _named_reasoning(self, usage: Json) -> int:
+        named = tokens(usage, f"{self.output_name}_details", "reasoning_tokens")
+        return named or tokens(usage, "reasoning_tokens")

@@ -3,31 +3,44 @@
 from bashpar.agents.gateway.wires.base import (
     PROBE_PROMPT,
     Json,
+    OpenAiWire,
     Reading,
     Rules,
-    Wire,
-    count_inclusive,
+    Shape,
     dig,
     objects,
     require_inline,
     vet_parts,
 )
 from bashpar.errors import ForbiddenError
-from bashpar.rules.usage import Usage
 
+
+def _vet_image(part: Json) -> None:
+    require_inline(dig(part, "image_url", "url"))
+    _IMAGE(part["image_url"])
+
+
+def _vet_file(part: Json) -> None:
+    require_inline(dig(part, "file", "file_data"))
+    _FILE(part["file"])
+
+
+_IMAGE, _FILE = Shape("url detail"), Shape("file_data filename")
 _PARTS: Rules = {
-    "text": None,
-    "refusal": None,
-    "image_url": lambda part: require_inline(dig(part, "image_url", "url")),
-    "file": lambda part: require_inline(dig(part, "file", "file_data")),
+    "text": Shape("text"),
+    "refusal": Shape("refusal"),
+    "image_url": Shape("image_url", _vet_image),
+    "file": Shape("file", _vet_file),
 }
+_MESSAGE = Shape(
+    """annotations content extra_content function_call name partial prefix provider_specific_fields
+    reasoning reasoning_content reasoning_details refusal role thinking_blocks tool_call_id
+    tool_calls""",
+    lambda message: vet_parts(message.get("content"), _PARTS, "content part"),
+)
 
 
-def _vet_message(message: Json) -> None:
-    vet_parts(message.get("content"), _PARTS, "content part")
-
-
-class Chat(Wire):
+class Chat(OpenAiWire):
     api = "chat"
     path = "/chat/completions"
     fields = frozenset(
@@ -39,16 +52,17 @@ class Chat(Wire):
         verbosity""".split()  # noqa: SIM905
     )
     limit_fields = ("max_completion_tokens", "max_tokens")
+    input_name, output_name = "prompt_tokens", "completion_tokens"
 
     def vet(self, body: Json) -> None:
         if body.get("n") not in (None, 1):
             raise ForbiddenError("the gateway allows one choice for each request; leave out n")
         vet_parts(body.get("tools"), {"function": None, "custom": None}, "tool")
-        vet_parts(body.get("messages"), {None: _vet_message, "message": _vet_message}, "message")
+        vet_parts(body.get("messages"), {None: _MESSAGE, "message": _MESSAGE}, "message")
 
     def probe(self, model: str) -> Json:
         messages = [{"role": "user", "content": PROBE_PROMPT}]
-        return {"model": model, "max_completion_tokens": 16, "messages": messages}
+        return {"model": model, "messages": messages}
 
     def read_event(self, event: Json) -> Reading:
         return _read(event, "delta")
@@ -56,15 +70,11 @@ class Chat(Wire):
     def read_reply(self, reply: Json) -> Reading:
         return _read(reply, "message")
 
-    def count(self, usage: Json) -> Usage:
-        return count_inclusive(usage, "prompt_tokens", "completion_tokens")
-
     def metered(self, body: Json) -> Json:
         return body | {"stream_options": {"include_usage": True}} if body.get("stream") else body
 
-    def unasked(self, body: Json, event: Json) -> bool:
-        only_usage = bool(event.get("usage")) and not event.get("choices")
-        return only_usage and not dig(body, "stream_options", "include_usage")
+    def only_usage(self, event: Json) -> bool:
+        return bool(event.get("usage")) and not event.get("choices")
 
 
 def _read(chunk: Json, key: str) -> Reading:
@@ -80,6 +90,6 @@ def _read(chunk: Json, key: str) -> Reading:
         usage=chunk.get("usage"),
         # Some servers put a running count in every chunk.
         final=key == "message" or not choice or bool(choice.get("finish_reason")),
-        end="error" if chunk.get("error") else None,
+        error=chunk.get("error") or choice.get("error") or choice.get("finish_reason") == "error",
         tier=chunk.get("service_tier"),
     )

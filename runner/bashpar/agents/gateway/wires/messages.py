@@ -6,6 +6,7 @@ from bashpar.agents.gateway.wires.base import (
     Json,
     Reading,
     Rules,
+    Shape,
     Voice,
     Wire,
     dig,
@@ -34,25 +35,39 @@ def _vet_content(holder: Json) -> None:
     vet_parts(holder.get("content"), _BLOCKS, "content block")
 
 
-_SOURCES: Rules = {"base64": None, "text": None, "content": _vet_content}
+def _vet_source(block: Json) -> None:
+    vet_parts(block.get("source"), _SOURCES, "source")
+
+
+_SOURCES: Rules = {
+    "base64": Shape("data media_type"),
+    "text": Shape("data media_type"),
+    "content": Shape("content", _vet_content),
+}
 _ADDED_TOOLS: Rules = {
     "tool_reference": None,
     "tool_definition": lambda tool: vet_parts(tool.get("definition"), _TOOLS, "tool"),
 }
 _BLOCKS: Rules = {
-    "text": None,
-    "thinking": None,
-    "redacted_thinking": None,
-    "tool_use": None,
-    "tool_reference": None,
-    "tool_removal": None,
-    "tool_result": _vet_content,
-    "search_result": _vet_content,
-    "image": lambda block: vet_parts(block.get("source"), _SOURCES, "source"),
-    "document": lambda block: vet_parts(block.get("source"), _SOURCES, "source"),
-    "tool_addition": lambda block: vet_parts(block.get("tool"), _ADDED_TOOLS, "added tool"),
-    "compaction": lambda block: vet_parts(block.get("tool_changes"), _BLOCKS, "tool change"),
+    "text": Shape("text citations"),
+    "thinking": Shape("thinking signature"),
+    "redacted_thinking": Shape("data"),
+    "tool_use": Shape("id input name caller toolset_name"),
+    "tool_reference": Shape("tool_name"),
+    "tool_removal": Shape("tool"),
+    "tool_result": Shape("content is_error status tool_use_id toolset_name", _vet_content),
+    "search_result": Shape("citations content source title", _vet_content),
+    "image": Shape("source transformations", _vet_source),
+    "document": Shape("citations context source title", _vet_source),
+    "tool_addition": Shape(
+        "tool", lambda block: vet_parts(block.get("tool"), _ADDED_TOOLS, "added tool")
+    ),
+    "compaction": Shape(
+        "content encrypted_content signature tool_changes",
+        lambda block: vet_parts(block.get("tool_changes"), _BLOCKS, "tool change"),
+    ),
 }
+_MESSAGE = Shape("clear_at content output_config role", _vet_content)
 
 
 class Messages(Wire):
@@ -69,11 +84,11 @@ class Messages(Wire):
     def vet(self, body: Json) -> None:
         vet_parts(body.get("tools"), _TOOLS, "tool")
         vet_parts(body.get("system"), _BLOCKS, "content block")
-        vet_parts(body.get("messages"), {None: _vet_content, "message": _vet_content}, "message")
+        vet_parts(body.get("messages"), {None: _MESSAGE, "message": _MESSAGE}, "message")
 
     def probe(self, model: str) -> Json:
         messages = [{"role": "user", "content": PROBE_PROMPT}]
-        return {"model": model, "max_tokens": 1, "messages": messages}
+        return {"model": model, "messages": messages}
 
     def read_event(self, event: Json) -> Reading:
         match event.get("type"):
@@ -87,13 +102,15 @@ class Messages(Wire):
             case "message_stop":
                 return Reading(end="done")
             case "error":
-                return Reading(end="error")
+                return Reading(error=event.get("error") or True)
         return Reading()
 
     def read_reply(self, reply: Json) -> Reading:
         said = [piece for block in objects(reply.get("content")) for piece in _said(block)]
         usage = reply.get("usage")
-        return Reading(said=said, usage=usage, final=True, tier=dig(usage, "speed"))
+        return Reading(
+            said=said, usage=usage, final=True, error=reply.get("error"), tier=dig(usage, "speed")
+        )
 
     def count(self, usage: Json) -> Usage:
         return sum(
@@ -109,9 +126,12 @@ class Messages(Wire):
             Usage(),
         )
 
-    def hour_writes(self, usage: Json) -> int:
+    def long_writes(self, usage: Json) -> int:
         parts = _billed_parts(usage)
         return sum(tokens(part, "cache_creation", "ephemeral_1h_input_tokens") for part in parts)
+
+    def reasoning(self, usage: Json) -> int:
+        return tokens(usage, "output_tokens_details", "thinking_tokens")
 
     def least_output(self, body: Json) -> int:
         # The provider refuses a limit that leaves no room beyond the thinking budget.

@@ -1,20 +1,21 @@
 """OpenAI's Responses format."""
 
+from collections.abc import Callable
+
 from bashpar.agents.gateway.wires.base import (
     PROBE_PROMPT,
     Json,
+    OpenAiWire,
     Reading,
     Rules,
+    Shape,
     Voice,
-    Wire,
-    count_inclusive,
     dig,
     objects,
     require_inline,
     vet_parts,
 )
 from bashpar.errors import ForbiddenError
-from bashpar.rules.usage import Usage
 
 
 def _vet_tools(holder: Json) -> None:
@@ -27,14 +28,13 @@ def _vet_tool_search(tool: Json) -> None:
 
 
 def _vet_file(part: Json) -> None:
-    require_inline(part.get("file_url") or part.get("file_id") or part.get("file_data"))
+    require_inline(part.get("file_url") or part.get("file_data"))
 
 
 def _vet_message(item: Json) -> None:
     # An item with neither type nor content names something that the provider stored.
     if "content" not in item:
         raise ForbiddenError("the gateway allows no reference to a stored item; send the item")
-    vet_parts(item["content"], _PARTS, "content part")
 
 
 def _vet_output(item: Json) -> None:
@@ -51,31 +51,40 @@ _TOOLS: Rules = {
     "tool_search": _vet_tool_search,
 }
 _PARTS: Rules = {
-    "input_text": None,
-    "output_text": None,
-    "refusal": None,
-    "input_image": lambda part: require_inline(part.get("file_id") or part.get("image_url")),
-    "input_file": _vet_file,
+    "input_text": Shape("text"),
+    "output_text": Shape("text annotations logprobs parsed"),
+    "refusal": Shape("refusal"),
+    "input_image": Shape("detail image_url", lambda part: require_inline(part.get("image_url"))),
+    "input_file": Shape("detail file_data file_url filename", _vet_file),
+    **dict.fromkeys(["reasoning_text", "summary_text", "text"], Shape("text")),
 }
+
+
+def _item(check: Callable[[Json], None] | None = None) -> Shape:
+    """Each kind of item is checked as a message too, since a server may take it for one."""
+
+    def vet(item: Json) -> None:
+        vet_parts(item.get("content"), _PARTS, "content part")
+        vet_parts(item.get("summary"), _PARTS, "content part")
+        if check:
+            check(item)
+
+    keys = """action arguments call_id caller content encrypted_content environment execution format
+        id input internal_chat_message_metadata_passthrough max_output_length name namespace
+        operation output parsed_arguments phase role signature status summary tools"""
+    return Shape(keys, vet)
+
+
 _ITEMS: Rules = {
-    None: _vet_message,
-    "message": _vet_message,
-    "reasoning": None,
-    "compaction": None,
-    "compaction_trigger": None,
-    "function_call": None,
-    "function_call_output": _vet_output,
-    "custom_tool_call": None,
-    "custom_tool_call_output": _vet_output,
-    "local_shell_call": None,
-    "local_shell_call_output": None,
-    "shell_call": None,
-    "shell_call_output": None,
-    "apply_patch_call": None,
-    "apply_patch_call_output": None,
-    "tool_search_call": None,
-    "tool_search_output": _vet_tools,
-    "additional_tools": _vet_tools,
+    **dict.fromkeys([None, "message"], _item(_vet_message)),
+    **dict.fromkeys(["function_call_output", "custom_tool_call_output"], _item(_vet_output)),
+    **dict.fromkeys(["tool_search_output", "additional_tools"], _item(_vet_tools)),
+    **dict.fromkeys(
+        """apply_patch_call apply_patch_call_output compaction compaction_trigger custom_tool_call
+        function_call local_shell_call local_shell_call_output reasoning shell_call
+        shell_call_output tool_search_call""".split(),  # noqa: SIM905
+        _item(),
+    ),
 }
 _DELTAS: dict[str, Voice] = {
     "response.output_text.delta": "text",
@@ -86,7 +95,7 @@ _DELTAS: dict[str, Voice] = {
 }
 
 
-class Responses(Wire):
+class Responses(OpenAiWire):
     api = "responses"
     path = "/responses"
     fields = frozenset(
@@ -97,13 +106,15 @@ class Responses(Wire):
         user""".split()  # noqa: SIM905
     )
     limit_fields = ("max_output_tokens",)
+    input_name, output_name = "input_tokens", "output_tokens"
 
     def vet(self, body: Json) -> None:
         _vet_tools(body)
+        vet_parts(body.get("instructions"), _ITEMS, "input item")
         vet_parts(body.get("input"), _ITEMS, "input item")
 
     def probe(self, model: str) -> Json:
-        return {"model": model, "max_output_tokens": 16, "input": PROBE_PROMPT, "store": False}
+        return {"model": model, "input": PROBE_PROMPT, "store": False}
 
     def read_event(self, event: Json) -> Reading:
         kind = str(event.get("type"))
@@ -114,7 +125,9 @@ class Responses(Wire):
         return Reading(
             usage=dig(event, "response", "usage"),
             final=True,
-            end="error" if kind in ("response.failed", "error") else "done",
+            end="done",
+            error=kind in ("response.failed", "error")
+            and (dig(event, "response", "error") or event.get("error") or event),
             tier=dig(event, "response", "service_tier"),
         )
 
@@ -125,7 +138,10 @@ class Responses(Wire):
             parts = [*objects(item.get("summary")), *objects(item.get("content"))]
             said += [(voice, part.get("text")) for part in parts]
             said.append(("tool", item.get("arguments") or item.get("input")))
-        return Reading(said, reply.get("usage"), final=True, tier=reply.get("service_tier"))
-
-    def count(self, usage: Json) -> Usage:
-        return count_inclusive(usage, "input_tokens", "output_tokens")
+        return Reading(
+            said,
+            reply.get("usage"),
+            final=True,
+            error=reply.get("error"),
+            tier=reply.get("service_tier"),
+        )

@@ -1,0 +1,82 @@
+"""What one entrant can take of a manager through the gateway."""
+
+import asyncio
+from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from bashpar.agents.gateway import Commons, share, transcript
+from bashpar.agents.gateway.transcript import read_exchanges
+from tests.support.gateway import Caller, settle, until
+from tests.support.provider import COST_USD, USAGE, Reply
+
+
+@pytest.fixture
+async def runs(serve, monkeypatch):
+    """Two of one entrant's, and one of another's."""
+    monkeypatch.setattr(share, "MAX_CONNECTIONS", 3)
+    monkeypatch.setattr(share, "OPEN_REQUEST_BYTES", 100_000)
+    commons = Commons()
+    return [await serve(commons=commons, sharer=name) for name in ("eve", "eve", "ada")]
+
+
+async def test_unread_replies_are_dropped_and_still_counted(runs, provider, monkeypatch):
+    monkeypatch.setattr(share, "MAX_REPLY_BYTES", 20_000)
+    eve, _, ada = runs
+    provider.script = [Reply("word " * 2000)]
+    caller = Caller(eve.gateway, "messages", stream=True)
+    caller.reading.clear()
+    await until(lambda: eve.run.closings)
+    assert eve.run.usage == replace(USAGE, cost_usd=COST_USD)
+    assert "message_stop" in (await ada.ask("messages", stream=True)).text
+    caller.reading.set()
+    await caller.done
+    assert len(caller.body) < 21_000
+    assert b"unread replies" in caller.body
+    assert "message_stop" in (await eve.ask("messages", stream=True)).text
+
+
+@pytest.mark.parametrize(("padding", "at_once"), [(0, 3), (40_000, 2)])
+async def test_an_entrants_runs_share_connections_and_memory(
+    runs, provider, hold, padding, at_once
+):
+    *eves, ada = runs
+    provider.script = lambda asked: Reply("OK.", hold=hold if asked.api == "chat" else None)
+    callers = [Caller(eve.gateway, "chat", user="x" * padding) for eve in eves * 3]
+    await until(lambda: len(provider.asked) == at_once)
+    assert (await ada.ask("messages")).is_success
+    await settle()
+    assert sum(len(eve.run.entries) for eve in eves) == at_once
+    assert sum(caller.was_read for caller in callers) == (at_once if padding else 6)
+    hold.set()
+    await asyncio.gather(*(caller.done for caller in callers))
+    assert {caller.status for caller in callers} == {200}
+
+
+async def test_parsing_gets_a_tenth_of_the_loop(monkeypatch):
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    # Each block takes a second.
+    clocks = SimpleNamespace(monotonic=lambda: 100, thread_time=count().__next__)
+    eve, ada = share.Share(), share.Share()
+    monkeypatch.setattr(share, "time", clocks)
+    monkeypatch.setattr(share, "asyncio", SimpleNamespace(sleep=sleep))
+    for each in eve, eve, eve, ada:
+        async with each.parsing():
+            pass
+    assert waits == [9.5, 19.5]
+
+
+async def test_forgetting_pieces_loses_no_request(served, provider, monkeypatch):
+    monkeypatch.setattr(transcript, "MAX_PIECES", 5)
+    for turn in range(6):
+        await served.ask(
+            "chat", messages=[{"role": "user", "content": str(n)} for n in range(turn)]
+        )
+    requests = [request for request, _ in read_exchanges(served.run.entries)]
+    assert requests == [asked.body for asked in provider.asked]
