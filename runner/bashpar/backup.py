@@ -13,10 +13,11 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import Connection, exc, select, update
-from sqlmodel import col
+from sqlmodel import Session, col
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from bashpar.home import running_managers, write_private
+from bashpar.league import disk
 from bashpar.league.seasons import Seasons
 from bashpar.rules.signatures import Signer
 from bashpar.sandbox.backend import Backend
@@ -29,6 +30,8 @@ from bashpar.store.tables.agents import AgentRow
 from bashpar.store.tables.core import InstallationRow, RunRow
 
 _CONTENTS = "backup.json"
+_DELETED = "deleted.json"
+"""The practice runs and agents that went while the blobs were saved, and so may lack some."""
 _FORMAT = 1
 _NOT_SETTINGS = re.compile(rf"(blobs|managers|islands|demo|receipts)/|{SQLITE_FILE}|.*login\.json$")
 """What the data folder holds besides: it is saved another way, is scratch, or is a client's."""
@@ -55,9 +58,12 @@ async def back_up(settings: Settings, target: Path, *, images: bool, report: Rep
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             with database.engine.connect() as connection:
                 _save_tables(connection, archive)
+                owners = disk.blob_owners(Session(connection))
             # Listed after the rows, so that it holds every blob that they name.
-            for digest in blobs.shelf.digests():
-                archive.writestr(f"blobs/{digest}", blobs.get(digest))
+            for name, content in blobs.dump():
+                archive.writestr(f"blobs/{name}", content)
+            with database.read() as session:
+                archive.writestr(_DELETED, json.dumps(sorted(owners - disk.blob_owners(session))))
             for path in _settings_files(settings.home, report):
                 archive.write(path, f"home/{path.relative_to(settings.home).as_posix()}")
             if images and (pins := _pinned_images(database, blobs)):
@@ -170,8 +176,8 @@ def _empty(connection: Connection) -> None:
 
 def _restore_files(settings: Settings, archive: zipfile.ZipFile) -> None:
     blobs = open_blobs(settings.home, settings.blob_url)
-    for member, _ in _members(archive, "blobs"):
-        blobs.put(archive.read(member))
+    for member, name in _members(archive, "blobs"):
+        blobs.load(name, archive.read(member))
     for member, name in _members(archive, "home"):
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise InvalidError(f"the backup's {member} leads out of the data folder")
@@ -196,6 +202,8 @@ def _restore_tables(connection: Connection, archive: zipfile.ZipFile) -> None:
             with archive.open(f"tables/{table.name}.jsonl") as lines:
                 dump.load_rows(connection, table, lines)
     upgrade(connection)
+    if _DELETED in archive.namelist():
+        disk.discard(Session(connection), json.loads(archive.read(_DELETED)))
     # The original may still run on this engine, and its containers must stay its own.
     connection.execute(update(InstallationRow).values(id=secrets.token_hex(8)))
     connection.execute(update(RunRow).where(col(RunRow.status) == "live").values(containers={}))

@@ -8,6 +8,7 @@ from bashpar.agents.hosting import Hosting
 from bashpar.agents.scheduler import Scheduler
 from bashpar.runs.core import Core
 from bashpar.runs.manager import RunManager
+from bashpar.runs.practice import PracticeLimits
 from bashpar.runs.publisher import Publisher
 from bashpar.runs.tenure import Tenure
 from bashpar.settings import Settings
@@ -23,6 +24,7 @@ class Service:
     worlds: Worlds
     hosting: Hosting
     scheduler: Scheduler
+    practice: PracticeLimits
 
 
 @asynccontextmanager
@@ -35,8 +37,16 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         core = Core(settings, pin_task)
         stack.push_async_callback(core.close)
         runs = RunManager(core)
-        service = Service(core, runs, Publisher(runs), Worlds(runs), Hosting(runs), Scheduler(runs))
-        for part in service.publisher, service.worlds, service.hosting:
+        service = Service(
+            core,
+            runs,
+            Publisher(runs),
+            Worlds(runs),
+            Hosting(runs),
+            Scheduler(runs),
+            PracticeLimits(runs),
+        )
+        for part in service.publisher, service.worlds, service.hosting, service.practice:
             await stack.enter_async_context(part)
         tenure = Tenure(runs, url, duties=duties)
         await stack.enter_async_context(tenure)

@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     """For this manager. Past it, opening a run gets 429."""
     max_runs_per_entrant: int = Field(32, ge=1)
     """Live at one time."""
+    entrant_disk_mb: float = Field(5000, gt=0, lt=1e12)
+    """For each entrant's practice runs and agents."""
     advertise_url: str | None = None
     """Where the other managers of this database reach this one."""
     lease_s: float = Field(15.0, gt=0)

@@ -127,3 +127,18 @@ class CallReply:
         if self.status != "live":
             lines.append(f"[the run is over: {self.status}]")
         return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class DiskUsage:
+    quota_bytes: int
+    used_bytes: int
+    """Also counts what has been deleted, until its space is free."""
+    practice_runs: int
+    practice_bytes: int
+    """Their ledgers, snapshots and agents' logs."""
+    agent_bytes: int
+    """Uploads and builds."""
+
+    def __str__(self) -> str:
+        return f"{self.used_bytes / 1e6:,.1f} MB of {self.quota_bytes / 1e6:,.1f} MB"

@@ -51,3 +51,14 @@ def test_a_run_is_played_audited_and_backed_up_from_a_bucket(bucket, tmp_path):
         for each in (bucket / "blobs", tmp_path / "new/blobs")
     ]
     assert names[0] == names[1] != set()
+
+
+def test_deleting_a_practice_run_empties_its_own_part_of_a_bucket(bucket, tmp_path):
+    with ServerProcess(tmp_path / "home", blob_url="s3://league/blobs") as server:
+        server.freeze()
+        entrant = server.entrant()
+        gone, kept = (solve_course(entrant.open_run("tool", seed=1)) for _ in range(2))
+        assert list(bucket.glob(f"blobs/owned/{gone.id}/*"))
+        entrant.delete_run(gone.id)
+        assert not list(bucket.glob(f"blobs/owned/{gone.id}/*"))
+        bashpar("audit", kept.id, home=server.home)

@@ -6,8 +6,9 @@ If one of these fails, mend the code: the files in `first/` stand for those that
 import asyncio
 import json
 import shutil
+import sqlite3
 import zipfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,10 @@ import pytest
 from bashpar.audit.offline import own_referees
 from bashpar.backup import restore
 from bashpar.errors import ConflictError
+from bashpar.league.disk import RUN_BYTES
 from bashpar.settings import Settings
+from bashpar.store.database import SQLITE_FILE, Database
+from bashpar.store.ledger_reader import stored_bytes
 from tests.formats.results import as_before, export_of, findings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, outcome_of, play_untidily
@@ -83,10 +87,24 @@ async def test_a_new_bundle_of_an_old_run_is_judged_again_alike(name, untouched,
     await assert_audited_as_before(name, bundle, referees)
 
 
-def test_the_backup_restores(tmp_path):
-    asyncio.run(restore(Settings(home=tmp_path), FIRST / "backup.zip", images=False))
-    with League.embedded(tmp_path, sandbox=QUICKEST, spares=0) as league:
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_the_backup_restores(database, request, tmp_path):
+    url = request.getfixturevalue("postgres_url") if database == "postgresql" else None
+    settings = Settings(home=tmp_path, database_url=url)
+    asyncio.run(restore(settings, FIRST / "backup.zip", images=False))
+    with League.embedded(tmp_path, sandbox=QUICKEST, spares=0, database_url=url) as league:
         assert_published_as_before(league)
+        assert league.client(EXPECTED["tokens"]["Zoë"]).disk_usage().practice_bytes > RUN_BYTES
+
+
+def test_a_run_that_is_live_at_the_upgrade_keeps_the_count_of_its_ledger(tmp_path):
+    shutil.unpack_archive(FIRST / "home.zip", tmp_path)
+    run = RUNS["official"]
+    with closing(sqlite3.connect(tmp_path / SQLITE_FILE)) as before, before:
+        before.execute("UPDATE run SET status = 'live' WHERE id = ?", [run])
+        rows = before.execute("SELECT header, payload FROM ledger WHERE run = ?", [run]).fetchall()
+    with closing(Database(tmp_path)) as database, database.read() as session:
+        assert stored_bytes(session, run) == sum(len(header + payload) for header, payload in rows)
 
 
 def test_an_old_season_is_played_on_with_its_pinned_kit(played_on):
@@ -118,6 +136,15 @@ def test_an_old_season_keeps_the_rules_that_it_was_frozen_with(played_on):
         run.submit(number=number)
     assert run.give_up("that will do").card.rooms[0].classes == ["unique", "unique"]
     assert outcome_of(played_on, run)["publication"] == "published"
+    assert "scorer" not in played_on.ledger(run)[0].data(dict)["rules"]
+
+
+def test_old_practice_is_counted_and_deleted_without_the_blobs_that_it_shares(played_on):
+    zoe, blobs = played_on.client(EXPECTED["tokens"]["Zoë"]), set(played_on.home.glob("blobs/*"))
+    assert zoe.disk_usage().practice_bytes > RUN_BYTES
+    zoe.delete_run(RUNS["practice"])
+    assert zoe.disk_usage().used_bytes == 0
+    assert set(played_on.home.glob("blobs/*")) == blobs
 
 
 async def test_a_run_held_then_takes_a_ruling_and_the_whole_season_passes(played_on, referees):

@@ -36,6 +36,13 @@ def test_each_scorer_gives_its_golden_results(version):
         assert as_before(result_of(case), case["result"]) == case["result"], case
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(("between", "found"), [(99, "tweak"), (100, "unique")])
+def test_each_scorer_looks_100_attempts_back_for_a_tweak(version, between, found):
+    classifier, answers = Classifier(Rules(scorer=version)), ["a" * 20, *range(between), "a" * 21]
+    assert [classifier.add({"answer": each}) for each in answers][-1] == found
+
+
 def second_class(scorer, first, second):
     classifier = Classifier(Rules(scorer=scorer))
     return [classifier.add({"answer": value}) for value in (first, second)][1]

@@ -155,7 +155,7 @@ def test_what_is_judged_is_what_is_kept_while_a_writer_runs(league):
     run.submit()
     judged = league.ledger(run)[-1].data(Judged)
     run.give_up("done")
-    kept = Snapshot.parse(league.service.core.blobs.get(judged.snapshot))
+    kept = Snapshot.parse(league.service.core.blobs.get(judged.snapshot, run.id))
     (work,) = judged.work.values()
     assert kept.text("tool.sh")[:40_000] in work
 

@@ -166,7 +166,7 @@ def test_the_limits_on_live_runs(tmp_path):
         run = first.open_run("one")
         with pytest.raises(ConflictError, match="limit of 1 live"):
             first.open_run("one")
-        second.open_run("one")
+        second.open_run("one", "ranked")
         response = post(third, "/v1/runs", b'{"course": "one"}')
         assert (response.status_code, response.headers["retry-after"]) == (429, "2")
         with Client(league.url, third.token, patience_s=0) as hasty, pytest.raises(BusyError):

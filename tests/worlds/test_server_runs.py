@@ -15,6 +15,7 @@ from bashpar.worlds.reader import WorldDatabaseAwayError
 from tests.support.backends import QUICKEST
 from tests.support.console import mock_console
 from tests.support.league import League, bashpar, eventually
+from tests.support.racing import at_once
 from tests.support.realm import Realm
 from tests.support.worlds import freeze_tasks, samples_of
 
@@ -212,3 +213,14 @@ def test_an_entrant_cannot_assign_a_character(stage):
     entrant, (name, _) = stage.league.entrant(), stage.character()
     with pytest.raises(ForbiddenError):
         stage.assign("climb", name, entrant, admin=entrant)
+
+
+def test_of_opens_at_once_for_one_character_the_others_are_refused_and_none_is_void(stage):
+    entrant, (name, _) = stage.league.entrant(), stage.character()
+    stage.assign("climb", name, entrant)
+    runs, refusals = at_once(4, lambda: entrant.open_run("climb", season=stage.season))
+    assert [run.status for run in runs] == ["live"]
+    assert all("needs a character of its own" in each for each in refusals)
+    runs[0].give_up("over")
+    entrant.delete_run(runs[0].id)
+    stage.league.admin.request("DELETE", f"/v1/characters/realm/{name}", None, type(None))

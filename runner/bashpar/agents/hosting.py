@@ -3,10 +3,9 @@
 import asyncio
 import math
 from contextlib import AsyncExitStack
-from functools import cached_property
+from functools import cached_property, partial
 
 import httpx2
-from sqlmodel import col, select
 
 from bashpar.agents.gateway import (
     Budget,
@@ -39,7 +38,6 @@ from bashpar.sandbox.backend import Limits, Spec
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.store.patience import patiently
 from bashpar.store.tables.agents import AgentRow
-from bashpar.store.tables.core import RunRow
 from bashpar.worlds.command import offer_standings
 
 ROLE = "agent"
@@ -57,6 +55,7 @@ class Hosting:
         self._mcp = McpEndpoint()
         self._closers.push_async_callback(self._mcp.aclose)
         self._runs.checks.append(self._check)
+        self._core.runbook.conditions.append(partial(allowance.admit, self._core))
         self._runs.companions.append(self._host)
 
     async def __aexit__(self, *_: object) -> None:
@@ -91,19 +90,11 @@ class Hosting:
         harnesses.api_for(manifest, self._home, holdout=holdout)
         if manifest.model and not application.schedule:
             read_providers(self._home).require_keys(manifest.model, self._home, holdout=holdout)
-        limit = read_policy(self._home).max_live_runs
-        if not application.schedule and self._live_runs(entrant) >= limit:
-            raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
         if not application.schedule and manifest.model:
-            allowance.require_money(core, entrant, manifest.model)
+            # Admission asks again. Refusing here keeps the reading of prices out of its lock.
+            with core.database.read() as session:
+                allowance.require_money(core, session, entrant, manifest.model)
         return agent
-
-    def _live_runs(self, entrant: str) -> int:
-        live = select(RunRow.entrant, RunRow.agent).where(
-            RunRow.publication == "pending", RunRow.status == "live", col(RunRow.schedule).is_(None)
-        )
-        with self._core.database.read() as session:
-            return sum(owner == entrant and bool(agent) for owner, agent in session.exec(live))
 
     async def _host(self, calls: Calls) -> None:
         run, database = calls.run, self._core.database
@@ -139,7 +130,7 @@ class Hosting:
         manifest = AgentManifest.model_validate(agent.manifest)
         policy = await asyncio.to_thread(read_policy, home)
         route = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
-        hosted = await patiently(allowance.enrol, self._core, run.row)
+        hosted = await patiently(allowance.hosting_record, self._core, run.row)
         supervisor = Supervisor(run, manifest, route, policy, hosted, log)
         if manifest.model is None:
             return supervisor, None
@@ -174,7 +165,7 @@ class Hosting:
         sandbox = await self._core.sandboxes.take(Spec(agent.image, Limits(**agent.limits)))
         try:
             async with calls.share.archives.borrowed(agent.stored_bytes):
-                read = asyncio.to_thread(self._core.blobs.get, agent.built_blob)
+                read = asyncio.to_thread(self._core.blobs.get, agent.built_blob, agent.blob_owner)
                 await folder.restore(sandbox, await read)
         except BaseException:
             sandbox.destroy()

@@ -12,6 +12,7 @@ from bashpar.api import (
     accounts,
     agents,
     audit,
+    disk,
     league,
     mcp,
     operations,
@@ -50,7 +51,7 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     for kind in BashparError, RequestValidationError, HTTPException, Exception:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
-    for area in areas:
+    for area in *areas, disk:
         app.include_router(area.router)
 
     return app

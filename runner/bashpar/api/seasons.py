@@ -101,6 +101,12 @@ async def freeze_season(
             frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}
             entry = admin.name, "open frozen season", json.dumps(frozen), "accepted"
             await asyncio.to_thread(admin_log.record, service.core.database, *entry)
+            seasons = service.core.seasons
+            public = await asyncio.to_thread(seasons.public_holdout_rooms, season.manifest.name)
+            for course, rooms in sorted(public.items()):
+                if rooms:
+                    warning = f"entrants can already read the sources of {', '.join(rooms)}"
+                    lines.put_nowait({"progress": f"warning: the holdout {course}: {warning}"})
             lines.put_nowait({"frozen": season.manifest.name})
         except BashparError as error:
             lines.put_nowait({"code": error.code, "detail": str(error)})

@@ -1,4 +1,4 @@
-"""`bashpar invite`, `bashpar join` and `bashpar token`"""
+"""`bashpar invite`, `bashpar join`, `bashpar disk` and `bashpar token`"""
 
 import json
 import os
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from bashpar.cli.connection import connect, local_server
+from bashpar.cli.connection import connect, connect_to_play, local_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Role, Tier
 from bashpar.cli.output import print_json, say
@@ -73,6 +73,17 @@ def join(
         write_private(kept, json.dumps(vars(earlier)).encode())
         say(f"The login that was saved before is now in {kept}.", error=True)
     save_login(Login(client.url, joined["token"]))
+
+
+def disk(as_json: AsJson = False) -> None:
+    """Show how much of your disk quota your practice runs and agents take."""
+    with connect_to_play() as client:
+        usage = client.disk_usage()
+    if as_json:
+        print_json(usage)
+        return
+    runs = f"{usage.practice_bytes / 1e6:,.1f} MB in {usage.practice_runs:,} practice runs"
+    say(f"{usage}: {runs}, and {usage.agent_bytes / 1e6:,.1f} MB in agents")
 
 
 @token.command()

@@ -75,6 +75,14 @@ def list_agents(as_json: AsJson = False) -> None:
 
 
 @agent.command()
+def delete(version: Annotated[str, typer.Argument(metavar="NAME@VERSION")]) -> None:
+    """Delete a version of your agent that no run or schedule uses."""
+    with connect_to_play() as client:
+        client.delete_agent(version)
+        say(f"Deleted {version}. Your disk quota is at {client.disk_usage()}.")
+
+
+@agent.command()
 def run(
     name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
     course: Annotated[str, typer.Option(help="A course or a world task.")] = "main",

@@ -6,18 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
-from bashpar.cli.connection import connect
+from bashpar.cli.connection import connect, connect_to_play, every_page
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Limit, Offset, RunId
 from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.client import Client
 from bashpar.client.client import api_path
+from bashpar.errors import InvalidError
 from bashpar.league.board_view import dollars
 from bashpar.league.summary import RunSummary
 from bashpar.rules.facts import Mode
 from bashpar.tables import Table, ToPar, moment, printable
 
-runs = new_app("List runs, show one, or save its ledger or bundle.")
+runs = new_app("List, show or delete runs, or save a ledger or bundle.")
 
 
 @runs.command("list")
@@ -117,6 +118,27 @@ def bundle(
     with connect() as client:
         client.download(api_path("runs", run_id, "bundle"), out)
     say(str(out))
+
+
+@runs.command()
+def delete(
+    run_ids: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...")] = None,
+    every: Annotated[bool, typer.Option("--all", help="All your practice that is over.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask before --all.")] = False,
+) -> None:
+    """Delete practice runs of yours for good, to free your disk quota. Spending isn't refunded."""
+    if bool(run_ids) == every:
+        raise InvalidError("name the runs to delete, or give --all")
+    with connect_to_play() as client:
+        if not run_ids:
+            me = client.get(api_path("me"), dict[str, Any])["name"]
+            found = every_page(client, "runs", list[RunSummary], entrant=me, mode="practice")
+            run_ids = list(dict.fromkeys(run.id for run in found if run.status != "live"))
+            if run_ids and not yes:
+                typer.confirm(f"Delete {len(run_ids):,} practice runs?", abort=True, err=True)
+        for run_id in run_ids:
+            client.delete_run(run_id)
+        say(f"Deleted {len(run_ids):,}. Your disk quota is at {client.disk_usage()}.")
 
 
 def _runs_table(found: list[RunSummary]) -> Table:

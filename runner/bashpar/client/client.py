@@ -14,7 +14,7 @@ from bashpar.client.login import find_login
 from bashpar.client.transport import Transport
 from bashpar.errors import CHECK_ADDRESS, ConflictError, InvalidError, UnavailableError
 from bashpar.home import home_folder
-from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView
+from bashpar.wire import CallReply, CallRequest, DiskUsage, OpenRequest, RoomView, RunView
 
 T = TypeVar("T")
 
@@ -70,6 +70,17 @@ class Client:
 
     def run(self, run_id: str) -> "Run":
         return Run(self, self.get(api_path("runs", run_id), RunView))
+
+    def disk_usage(self) -> DiskUsage:
+        return self.get(api_path("me", "disk"), DiskUsage)
+
+    def delete_run(self, run_id: str) -> None:
+        """Delete a practice run of yours that is over, for good."""
+        self.request("DELETE", api_path("runs", run_id), None, type(None))
+
+    def delete_agent(self, version: str) -> None:
+        """Delete a version of your agent, NAME@VERSION, that no run or schedule uses."""
+        self.request("DELETE", api_path("agents", version), None, type(None))
 
     def get(self, path: str, shape: type[T]) -> T:
         return self.request("GET", path, None, shape)

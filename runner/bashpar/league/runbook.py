@@ -1,6 +1,7 @@
 """The book of runs. Every change to a run's row goes through it. Every method blocks."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from bashpar.errors import NotFoundError
 from bashpar.league.admission import Application, admit
 from bashpar.league.boards import Boards, refresh_standing
 from bashpar.league.disclosure import Disclosure
+from bashpar.league.disk import final_bytes
 from bashpar.league.facts import facts_of
 from bashpar.league.seasons import Seasons
 from bashpar.league.summary import RunSummary
@@ -38,11 +40,19 @@ class RunBook:
     def __init__(self, database: Database, seasons: Seasons) -> None:
         self._database, self._seasons = database, seasons
         self.boards = Boards(database, seasons)
+        self.conditions: list[Callable[[Session, RunRow], None]] = []
+        """Each may refuse a new run by raising, in the transaction that has just added it.
+
+        A limit belongs here, since runs that open at once would all pass an earlier check.
+        """
 
     def open(self, application: Application, manager: str, max_live: int) -> RunRow:
         with self._database.write() as session:
             row = admit(session, self._seasons, application, manager, max_live)
             session.add(row)
+            session.flush()
+            for condition in self.conditions:
+                condition(session, row)
             refresh_standing(session, row)
         return row
 
@@ -59,6 +69,8 @@ class RunBook:
         row = _get(session, run_id)
         before = facts_of(row)
         row.sqlmodel_update(changes)
+        if before.status == "live" != row.status:
+            row.stored_bytes = final_bytes(session, run_id)
         if facts_of(row) != before:
             refresh_standing(session, row)
         return row

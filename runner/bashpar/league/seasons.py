@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from bashpar.courses.room import Room
 from bashpar.errors import ConflictError, NotFoundError
 from bashpar.files import suggest
+from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.freezing import Frozen
@@ -48,8 +49,14 @@ class Seasons:
             definition=frozen.definition,
             frozen_at=time.time(),
         )
+        self.load_all()
         with self._database.write() as session:
             self.require_new(name)
+            seals = self.seals(session)
+            for course, entry in frozen.manifest.courses.items():
+                pins = CoursePins.model_validate_json(frozen.blobs[entry.pins_sha256])
+                if not entry.holdout_commitment:
+                    seals.require_openable((name, course), pins, f"the open course {course}")
             session.add(row)
             session.flush()
             for holdout, secret in frozen.secrets.items():
@@ -101,6 +108,26 @@ class Seasons:
         if not holdouts or has_power(viewer, "oversee"):
             return set()
         return holdouts - self.revealed(name).keys()
+
+    def load_all(self) -> list[Season]:
+        """Call it before a write that needs `seals`, which then waits for no blob."""
+        return [self.get(row.name) for row in self.rows()]
+
+    def seals(self, session: Session) -> Seals:
+        pins = {
+            (season.manifest.name, course): season.pins[course]
+            for season in self.load_all()
+            for course in season.pins
+        }
+        return Seals(session, pins)
+
+    def public_holdout_rooms(self, name: str) -> dict[str, list[str]]:
+        """By sealed holdout, name the rooms that are no secret."""
+        with self._database.read() as session:
+            seals = self.seals(session)
+        return {
+            course: seals.public_rooms((name, course)) for course in self.sealed_from(None, name)
+        }
 
     def close(self, name: str) -> None:
         """Stop new ranked runs. The secret is revealed now or later, once nothing holds it back."""

@@ -9,7 +9,9 @@ from bashpar.errors import ConflictError
 from bashpar.rules.ledger import GENESIS, Entry, Header, seal
 from bashpar.rules.play import Play
 from bashpar.runs.core import Core
+from bashpar.store.ledger_reader import stored_bytes
 from bashpar.store.patience import patiently
+from bashpar.store.tables.core import RunRow
 
 _INLINE_PAYLOAD_BYTES = 128 << 10
 
@@ -41,20 +43,25 @@ class PlayClock:
 
 
 class Journal:
-    def __init__(self, core: Core, run_id: str, play: Play) -> None:
+    def __init__(self, core: Core, row: RunRow, play: Play) -> None:
         self.play = play
         self.clock = PlayClock(core.writer.uptime)
         self.seq, self.head = -1, GENESIS
         self.receipt = self.seq, self.head
         """The last entry that is durable."""
         self.stored_bytes = 0
-        self._core, self._run_id = core, run_id
+        self.durable_bytes = 0
+        """As many of the stored bytes as the database knows of."""
+        self._core, self._run_id = core, row.id
+        self._blob_owner = row.id if row.mode == "practice" else None
 
     def load(self) -> None:
         """Pick up where the stored ledger ends. It blocks."""
         for entry in self._core.ledgers.entries(self._run_id, payloads=False):
             self._advance(entry)
         self.receipt = self.seq, self.head
+        with self._core.database.read() as session:
+            self.stored_bytes = self.durable_bytes = stored_bytes(session, self._run_id)
         self.clock.banked = self.play.clock_ms / 1000
 
     async def record(
@@ -65,7 +72,7 @@ class Journal:
         self.stored_bytes += len(payload)
         inline = len(payload) <= _INLINE_PAYLOAD_BYTES
         if not inline:
-            await patiently(self._core.blobs.put, payload, digest)
+            await patiently(self._core.blobs.put, payload, digest, self._blob_owner)
         if self.play.status != "live":
             raise RunOverError(self.play.status)
         clock_ms = max(self.play.clock_ms, int(self.clock.now() * 1000))
@@ -75,14 +82,15 @@ class Journal:
         )
         entry = Entry.of(header, payload if inline else None)
         self._advance(entry)
-        await self._core.writer.append(entry, key)
-        self.receipt = header.seq, entry.hash
+        stored = self.stored_bytes = self.stored_bytes + len(entry.header_bytes)
+        await self._core.writer.append(entry, key, stored)
+        self.receipt, self.durable_bytes = (header.seq, entry.hash), stored
         return entry
 
     async def keep(self, content: bytes) -> str:
         """Store a blob of this run, and return its hash."""
         self.stored_bytes += len(content)
-        return await patiently(self._core.blobs.put, content)
+        return await patiently(self._core.blobs.put, content, None, self._blob_owner)
 
     async def read(self, seq: int) -> Entry:
         return await asyncio.to_thread(self._core.ledgers.entry, self._run_id, seq)

@@ -45,7 +45,7 @@ class LiveRun:
         self.id, self.rules = row.id, season.manifest.rules
         names = [room.name for room in season.rooms.get(row.course, ())]
         self.play = Play(self.rules, names)
-        self.journal = Journal(core, row.id, self.play)
+        self.journal = Journal(core, row, self.play)
         self.run_seconds, self.idle_seconds = self.rules.run_seconds, self.rules.idle_seconds
         """A game may replace these while it opens."""
         self.closers = contextlib.AsyncExitStack()
@@ -243,7 +243,7 @@ class LiveRun:
             "abandoned": play.status == "gave_up" or reason == IDLE_REASON,
         }
 
-    def _opening(self) -> Opening:
+    def _opening(self) -> dict[str, Any]:
         row = self.row
         return Opening(
             season=row.season,
@@ -261,7 +261,7 @@ class LiveRun:
             agent=row.agent,
             rules=self.rules,
             rooms=list(self.play.room_names),
-        )
+        ).stored(self.season.manifest_bytes)
 
     def _watch(self, role: str, sandbox: Sandbox) -> None:
         if self.ending:

@@ -86,7 +86,7 @@ class StoredRun:
 
     def blob(self, digest: str) -> bytes:
         try:
-            return self._core.blobs.get(digest)
+            return self._core.blobs.get(digest, self._run_id)
         except UnavailableError as error:
             raise self._lost(error) from None
 

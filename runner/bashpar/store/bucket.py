@@ -14,18 +14,23 @@ class Bucket:
         retries = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
         self._store = S3Store.from_url(url, retry_config=retries)  # type: ignore[arg-type]
 
-    def put(self, digest: str, content: bytes) -> None:
+    def put(self, name: str, content: bytes) -> None:
         with _as_os_error():
-            self._store.put(digest, content)
+            self._store.put(name, content)
 
-    def get(self, digest: str) -> bytes:
+    def get(self, name: str) -> bytes:
         with _as_os_error():
-            return self._store.get(digest).bytes().to_bytes()
+            return self._store.get(name).bytes().to_bytes()
 
-    def digests(self) -> Iterator[str]:
+    def names(self) -> Iterator[str]:
         with _as_os_error():
             for page in self._store.list():
                 yield from (each["path"] for each in page)
+
+    def remove(self, folder: str) -> None:
+        with _as_os_error():
+            for page in self._store.list(folder, chunk_size=1000):
+                self._store.delete([each["path"] for each in page])
 
 
 @contextmanager

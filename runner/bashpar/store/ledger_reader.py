@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Select, null, select, text
-from sqlmodel import col
+from sqlmodel import Session, col
 
 from bashpar.rules.ledger import Entry
 from bashpar.store.blobs import Blobs
@@ -93,13 +93,20 @@ class LedgerReader:
         for entry in page:
             if payloads and entry.payload is None:
                 # A copy, so that the page doesn't keep every blob that it has passed.
-                yield replace(entry, payload=self._blobs.get(entry.header.payload_sha256))
+                header = entry.header
+                yield replace(entry, payload=self._blobs.get(header.payload_sha256, header.run))
             else:
                 yield entry
 
     def _fetch(self, query: Select[Any, Any]) -> list[Entry]:
         with self._database.read() as session:
             return [Entry.stored(*row) for row in session.connection().execute(query)]
+
+
+def stored_bytes(session: Session, run: str) -> int:
+    """Return the size of a run's entries and blobs, as of its newest entry."""
+    counts = select(col(LedgerRow.stored_bytes)).where(col(LedgerRow.run) == run)
+    return session.scalar(counts.order_by(col(LedgerRow.seq).desc()).limit(1)) or 0
 
 
 def _select(run: str, payloads: bool) -> Select[Any, Any]:

@@ -15,9 +15,9 @@ from bashpar.store.database import Database
 from bashpar.store.patience import patiently
 from bashpar.store.tables.core import LedgerRow
 
-_COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload")
+_COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload", "stored_bytes")
 _INSERT = f"INSERT INTO ledger ({', '.join(_COLUMNS)}) VALUES "
-_ROW = "(?, ?, ?, ?, ?, ?)"
+_ROW = "(?, ?, ?, ?, ?, ?, ?)"
 _LONGEST_STALL_S = 0.025
 
 
@@ -29,7 +29,7 @@ class FencedError(UnavailableError):
 
 
 class _Queued(msgspec.Struct):
-    row: tuple[str, int, str, str | None, bytes, bytes | None]
+    row: tuple[str, int, str, str | None, bytes, bytes | None, int]
     durable: asyncio.Future[None]
 
 
@@ -61,11 +61,14 @@ class LedgerWriter:
         lost_s, failing_since = self._outages
         return (failing_since or time.monotonic()) - lost_s
 
-    def append(self, entry: Entry, idempotency_key: str | None) -> asyncio.Future[None]:
+    def append(
+        self, entry: Entry, idempotency_key: str | None, stored_bytes: int = 0
+    ) -> asyncio.Future[None]:
         """Queue an entry behind all earlier ones. The future may raise FencedError."""
         header = entry.header
         row = header.run, header.seq, header.kind, idempotency_key
-        queued = _Queued((*row, entry.header_bytes, entry.payload), self._loop.create_future())
+        stored = entry.header_bytes, entry.payload, stored_bytes
+        queued = _Queued((*row, *stored), self._loop.create_future())
         self._queue.append(queued)
         alone, self._last_run = self._last_run == header.run, header.run
         if not self._busy:
@@ -145,7 +148,7 @@ class LedgerWriter:
         """Store one run's entries. They may be there already, if a commit's answer was lost."""
         if self._insert(entries):
             return True
-        run, seq, _, _, header, _ = entries[-1].row
+        run, seq, _, _, header, _, _ = entries[-1].row
         query = select(LedgerRow.header).where(col(LedgerRow.run) == run, col(LedgerRow.seq) == seq)
         with self._database.read() as session:
             return session.exec(query).first() == header

@@ -45,14 +45,18 @@ class Roster:
     def claim(self, run: RunRow) -> CharacterRow:
         """Return the run's character, giving it one first if it has none."""
         with self._database.write() as session:
-            character = _of_run(session, run.id)
-            character = character or _waiting_for(session, run.entrant, run.season, run.course)
-            character.run = run.id
-        return character
+            return claim_character(session, run)
 
     def of_run(self, run_id: str) -> CharacterRow | None:
         with self._database.read() as session:
             return _of_run(session, run_id)
+
+
+def claim_character(session: Session, run: RunRow) -> CharacterRow:
+    character = _of_run(session, run.id)
+    character = character or _waiting_for(session, run.entrant, run.season, run.course)
+    character.run = run.id
+    return character
 
 
 def _of_run(session: Session, run_id: str) -> CharacterRow | None:
@@ -71,6 +75,7 @@ def _waiting_for(session: Session, entrant: str, season: str, task: str) -> Char
 
 def _require_idle(session: Session, server: str, name: str) -> CharacterRow | None:
     character = session.get(CharacterRow, (server, name))
-    if character and character.run and session.get_one(RunRow, character.run).status == "live":
-        raise ConflictError(f"{name} is being played in run {character.run}; wait for its end")
+    run = session.get(RunRow, character.run) if character and character.run else None
+    if run and run.status == "live":
+        raise ConflictError(f"{name} is being played in run {run.id}; wait for its end")
     return character

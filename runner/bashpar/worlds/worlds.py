@@ -3,12 +3,15 @@
 import asyncio
 import logging
 
+from sqlmodel import Session
+
 from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.runs.calls import Calls
 from bashpar.runs.live import LiveRun
 from bashpar.runs.manager import RunManager
+from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.worlds import CharacterRow
 from bashpar.worlds.clock import GameClock
 from bashpar.worlds.command import offer_standings
@@ -16,7 +19,7 @@ from bashpar.worlds.island_venue import IslandVenue
 from bashpar.worlds.islands import Islands
 from bashpar.worlds.pinning import pinned_task
 from bashpar.worlds.reports import task_pin
-from bashpar.worlds.roster import Roster
+from bashpar.worlds.roster import Roster, claim_character
 from bashpar.worlds.server_venue import ServerVenue, prove_start
 from bashpar.worlds.servers import Servers
 from bashpar.worlds.task import Task
@@ -34,6 +37,7 @@ class Worlds:
         self._islands = Islands(core)
         runs.games["task"] = lambda run: TaskGame(run, self._find_venue)
         runs.checks.append(self._check)
+        core.runbook.conditions.append(self._admit)
         runs.companions.append(_offer_command)
 
     async def __aenter__(self) -> None:
@@ -87,6 +91,12 @@ class Worlds:
         task = pinned_task(pin)
         if not task.world.built_in:
             await self._check_character(task, application)
+
+    def _admit(self, session: Session, run: RunRow) -> None:
+        """Of two runs that open at once for one character, the second would be void."""
+        pin = self._core.seasons.get(run.season).manifest.tasks.get(run.course)
+        if pin and not pinned_task(pin).world.built_in:
+            claim_character(session, run)
 
     async def _check_character(self, task: Task, application: Application) -> None:
         wanted = application.entrant, application.season, application.course

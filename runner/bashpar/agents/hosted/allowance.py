@@ -1,6 +1,6 @@
-"""An entrant's budget, shared by their runs on any number of managers. Every function blocks.
+"""An entrant's budget and places for hosted runs, on any number of managers. Everything blocks.
 
-A run sets aside all that it may spend when it starts, and what is left returns when it ends.
+A run sets aside all that it may spend as it opens, and what is left returns when it ends.
 So no model request waits for the database. Void and scheduled runs aren't charged.
 """
 
@@ -10,10 +10,13 @@ from sqlmodel import Session, col, select
 
 from bashpar.agents.gateway import read_providers
 from bashpar.agents.gateway.prices import Tariff
+from bashpar.agents.hosted.policy import read_policy
+from bashpar.agents.hosted.versions import require_pinned
 from bashpar.errors import ConflictError
 from bashpar.runs.core import Core
 from bashpar.store.tables.agents import HostedRunRow
 from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.league import EntrantRow
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,32 @@ class _Spending:
     held_usd: float
 
 
-def require_money(core: Core, entrant: str, model: str) -> None:
+def admit(core: Core, session: Session, run: RunRow) -> None:
+    """Refuse a hosted run that has just been added, or set its money aside."""
+    if run.agent is None:
+        return
+    require_pinned(session, run.entrant, run.agent)
+    if not run.schedule:
+        _require_place(core, session, run.entrant)
+        if run.agent["model"]:
+            require_money(core, session, run.entrant, run.agent["model"])
+    _enrol(core, session, run)
+
+
+def _require_place(core: Core, session: Session, entrant: str) -> None:
+    live = select(RunRow.entrant, RunRow.agent).where(
+        RunRow.publication == "pending", RunRow.status == "live", col(RunRow.schedule).is_(None)
+    )
+    limit = read_policy(core.settings.home).max_live_runs
+    if sum(owner == entrant and bool(agent) for owner, agent in session.exec(live)) > limit:
+        raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
+
+
+def require_money(core: Core, session: Session, entrant: str, model: str) -> None:
     """Refuse a run that would get nothing, or less than it would once the live runs are over."""
     home = core.settings.home
     config = read_providers(home)
-    with core.database.read() as session:
-        spending = _spending(session, entrant)
+    spending = _spending(session, entrant)
     limit = config.budgets.entrant_usd
     left = limit - spending.spent_usd - spending.held_usd
     if left > 0 and (left >= config.budgets.run_usd or not spending.held_usd):
@@ -41,19 +64,21 @@ def require_money(core: Core, entrant: str, model: str) -> None:
             )
 
 
-def enrol(core: Core, run: RunRow) -> HostedRunRow:
-    """Return the run's hosting record, made with its allowance if the run is new."""
-    budgets = read_providers(core.settings.home).budgets
+def hosting_record(core: Core, run: RunRow) -> HostedRunRow:
+    """Return the run's record. One that an earlier release was opening may have none yet."""
     with core.database.write() as session:
-        if hosted := session.get(HostedRunRow, run.id):
-            return hosted
-        allowance = 0.0
-        if run.agent and run.agent["model"] and not run.schedule:
-            spending = _spending(session, run.entrant)
-            left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
-            allowance = max(0, min(budgets.run_usd, left))
-        hosted = HostedRunRow(run=run.id, entrant=run.entrant, allowance_usd=allowance)
-        session.add(hosted)
+        return session.get(HostedRunRow, run.id) or _enrol(core, session, run)
+
+
+def _enrol(core: Core, session: Session, run: RunRow) -> HostedRunRow:
+    allowance = 0.0
+    if run.agent and run.agent["model"] and not run.schedule:
+        budgets = read_providers(core.settings.home).budgets
+        spending = _spending(session, run.entrant)
+        left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
+        allowance = max(0, min(budgets.run_usd, left))
+    hosted = HostedRunRow(run=run.id, entrant=run.entrant, allowance_usd=allowance)
+    session.add(hosted)
     return hosted
 
 
@@ -66,7 +91,8 @@ def _spending(session: Session, entrant: str) -> _Spending:
         .where(col(RunRow.schedule).is_(None))
     )
     runs = session.exec(query).all()
+    deleted = session.get_one(EntrantRow, entrant).deleted_runs_usd
     return _Spending(
-        spent_usd=sum(usage["cost_usd"] or 0 for _, usage, _ in runs if usage),
+        spent_usd=deleted + sum(usage["cost_usd"] or 0 for _, usage, _ in runs if usage),
         held_usd=sum(allowance for status, _, allowance in runs if status == "live"),
     )

@@ -5,7 +5,7 @@ import time
 
 from bashpar.agents.hosted import building, harnesses, upload, versions
 from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.agents.hosted.policy import Policy, read_policy
+from bashpar.agents.hosted.policy import read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
 from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.files import parse_toml
@@ -68,12 +68,8 @@ class Intake:
             stored_bytes=len(archive) + len(built),
             submitted_at=time.time(),
         )
-        return await asyncio.to_thread(self._store, row, archive, built, policy)
-
-    def _store(self, row: AgentRow, archive: bytes, built: bytes, policy: Policy) -> AgentRow:
-        versions.require_room(self._core.database, row, policy.stored_mb)
-        row.source_blob, row.built_blob = map(self._core.blobs.put, (archive, built))
-        return versions.add_version(self._core.database, row)
+        stored = row, archive, built, policy.stored_mb
+        return await asyncio.to_thread(versions.add_version, core, *stored)
 
 
 def _read_manifest(content: bytes) -> AgentManifest:

@@ -1,12 +1,15 @@
 """The stored versions of entrants' agents. Every function blocks."""
 
+import secrets
 from typing import Any
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, select
 
 from bashpar.agents.hosted.shapes import AgentView
 from bashpar.errors import NotFoundError, TooLargeError
 from bashpar.files import suggest
+from bashpar.league import disk
+from bashpar.runs.core import Core
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow
 
@@ -50,7 +53,14 @@ def find_agent(database: Database, entrant: str, reference: str | None) -> Agent
 
 def pinned_agent(database: Database, entrant: str, pin: dict[str, Any]) -> AgentRow:
     with database.read() as session:
-        return session.get_one(AgentRow, (entrant, pin["name"], pin["version"]))
+        return require_pinned(session, entrant, pin)
+
+
+def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> AgentRow:
+    row = session.get(AgentRow, (entrant, pin["name"], pin["version"]))
+    if row is None or (row.sha256, row.built_blob) != (pin["sha256"], pin["built_sha256"]):
+        raise NotFoundError(f"{entrant} has just deleted the agent {pin['name']}@{pin['version']}")
+    return row
 
 
 def newest_version(database: Database, entrant: str, name: str) -> AgentRow | None:
@@ -58,21 +68,40 @@ def newest_version(database: Database, entrant: str, name: str) -> AgentRow | No
         return _newest(session, entrant, name)
 
 
-def require_room(database: Database, row: AgentRow, limit_mb: float) -> None:
-    stored = select(func.sum(AgentRow.stored_bytes)).where(AgentRow.entrant == row.entrant)
-    with database.read() as session:
-        if (session.exec(stored).one() or 0) + row.stored_bytes > limit_mb * 1e6:
-            raise TooLargeError(
-                f"your agents would pass the limit of {limit_mb:g} MB; an admin can raise it"
-            )
-
-
-def add_version(database: Database, row: AgentRow) -> AgentRow:
-    with database.write() as session:
-        newest = _newest(session, row.entrant, row.name)
-        row.version = newest.version + 1 if newest else 1
-        session.add(row)
+def add_version(
+    core: Core, row: AgentRow, source: bytes, built: bytes, limit_mb: float
+) -> AgentRow:
+    """Store an agent's upload and build, as the next version of its name."""
+    with core.database.read() as session:
+        _require_room(core, session, row, limit_mb)
+    owner = row.blob_owner = f"agent-{secrets.token_hex(8)}"
+    row.source_blob, row.built_blob = (
+        core.blobs.put(each, owner=owner) for each in (source, built)
+    )
+    try:
+        with core.database.write() as session:
+            _require_room(core, session, row, limit_mb)
+            newest = _newest(session, row.entrant, row.name)
+            row.version = newest.version + 1 if newest else 1
+            session.add(row)
+    except TooLargeError:
+        core.blobs.remove(owner)
+        raise
     return row
+
+
+def _require_room(core: Core, session: Session, row: AgentRow, limit_mb: float) -> None:
+    usage = disk.usage(session, row.entrant, core.settings.entrant_disk_mb)
+    if usage.agent_bytes + row.stored_bytes > limit_mb * 1e6:
+        raise TooLargeError(
+            f"your agents would pass the limit of {limit_mb:g} MB; "
+            "`bashpar agent delete` frees it, or an admin can raise it"
+        )
+    if usage.used_bytes + row.stored_bytes > usage.quota_bytes:
+        raise TooLargeError(
+            f"this agent's {row.stored_bytes / 1e6:,.1f} MB would pass your disk quota, "
+            f"which is at {usage}; {disk.HOW_TO_FREE}"
+        )
 
 
 def _newest(session: Session, entrant: str, name: str) -> AgentRow | None:

@@ -60,6 +60,8 @@ def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
         if is_holdout and session.get_one(SecretRow, (season, row.course)).revealed_at:
             raise ConflictError(f"{row.course} is retired, and its secret is public")
         _refuse_double(session, row)
+        for entry in row.entries:
+            versions.require_pinned(session, entry["entrant"], entry["agent"])
         session.add(row)
     return row.id
 
@@ -79,6 +81,7 @@ def retire(core: Core, season: str, course: str) -> str:
     scheduled = select(ScheduleRow.id).filter_by(season=season, course=course, state="open")
     unpublished = select(RunRow.id).filter_by(season=season, course=course)
     unpublished = unpublished.where(col(RunRow.publication).in_(["pending", "held"]))
+    core.seasons.load_all()
     with core.database.write() as session:
         if waiting := session.exec(scheduled).first():
             raise ConflictError(
@@ -86,6 +89,8 @@ def retire(core: Core, season: str, course: str) -> str:
             )
         if run := session.exec(unpublished).first():
             raise ConflictError(f"run {run} is live, being audited or held; retire after it")
+        pins = core.seasons.get(season).pins[course]
+        core.seasons.seals(session).require_openable((season, course), pins, f"retiring {course}")
         secret = session.get_one(SecretRow, (season, course))
         secret.revealed_at = secret.revealed_at or time.time()
     return secret.secret

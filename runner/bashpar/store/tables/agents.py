@@ -20,6 +20,8 @@ class AgentRow(SQLModel, table=True):
     limits: dict[str, Any] = Field(sa_type=JSON)
     source_blob: str
     built_blob: str
+    blob_owner: str | None = None
+    """Under which its two blobs are kept. None if they are shared."""
     stored_bytes: int
     submitted_at: float
 

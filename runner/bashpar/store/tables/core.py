@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, Index, text
+from sqlalchemy import JSON, BigInteger, Index, text
 from sqlmodel import Field, SQLModel
 
 MILESTONES = "kind IN ('open', 'room', 'verdict', 'end')"
@@ -56,6 +56,7 @@ class RunRow(SQLModel, table=True):
         Index("run_repeat", "repeat_of"),
         Index("run_opened", "opened_at"),
         Index("run_season_opened", "season", "opened_at"),
+        Index("run_stored", "entrant", "mode", "stored_bytes"),
     )
 
     id: str = Field(primary_key=True)
@@ -97,6 +98,8 @@ class RunRow(SQLModel, table=True):
     abandoned: bool = False
     notice: str | None = None
     """For admins alone: how a room's code failed. It may hold hidden answers."""
+    stored_bytes: int = Field(default=0, sa_type=BigInteger)
+    """Its ledger, blobs and agent's log, once it is over."""
 
     publication: str = "pending"
 
@@ -122,3 +125,5 @@ class LedgerRow(SQLModel, table=True):
     header: bytes
     payload: bytes | None
     """None when it is large, and so is a blob."""
+    stored_bytes: int | None = Field(default=None, sa_type=BigInteger)
+    """All that the run has stored so far. Being here, it is durable with no commit of its own."""

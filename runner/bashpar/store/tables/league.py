@@ -1,6 +1,6 @@
 """Entrants, their standings, and the admins' log. Codes and tokens are stored only as hashes."""
 
-from sqlalchemy import Index
+from sqlalchemy import BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 
@@ -15,6 +15,18 @@ class EntrantRow(SQLModel, table=True):
     joined_at: float
     revision: int = 0
     """Goes up when a token is revoked or means something new, which other managers look for."""
+    deleted_runs_usd: float = 0
+    """What the runs that they deleted had spent of their budget."""
+
+
+class DeletionRow(SQLModel, table=True):
+    """A deleted run or agent whose ledger and blobs have yet to be removed."""
+
+    __tablename__ = "deletion"
+
+    owner: str = Field(primary_key=True)
+    entrant: str
+    stored_bytes: int = Field(sa_type=BigInteger)
 
 
 class InviteRow(SQLModel, table=True):
