@@ -23,13 +23,17 @@ _EXAMPLES = 3 * (
 )
 _GO_TEMPLATE = """<|im_start|>system
 {{ .System }}{{ if .Tools }}
-Tools: {{ .Tools }}EXAMPLES{{ end }}<|im_end|>
+Tools: {{ .Tools }}{{ end }}<|im_end|>
 {{ range .Messages }}{{ if ne .Role "system" -}}
 <|im_start|>{{ if eq .Role "tool" }}user{{ else }}{{ .Role }}{{ end }}
 {{ .Content }}{{ if .ToolCalls }}<tool_call>{{ range .ToolCalls -}}
 {"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
 {{- end }}</tool_call>{{ end }}<|im_end|>
-{{ end }}{{ end }}<|im_start|>assistant
+{{ end }}{{ end }}{{ if .Tools }}<|im_start|>assistant
+OK.EXAMPLES<|im_end|>
+<|im_start|>user
+Begin.<|im_end|>
+{{ end }}<|im_start|>assistant
 """.replace("EXAMPLES", _EXAMPLES)
 _JINJA_TEMPLATE = """{%- for message in messages -%}
 <|im_start|>{{ 'user' if message.role == 'tool' else message.role }}
@@ -87,7 +91,8 @@ def ollama(folder, context):
     """Yield a client, and the GGUF file into which Ollama converted the model."""
     program, port = TOOLS / "ollama/bin/ollama", _free_port()
     (folder / "Modelfile").write_text(
-        f"FROM {(TOOLS / 'smollm2').resolve()}\nPARAMETER num_thread 1\n"
+        f"FROM {(TOOLS / 'smollm2').resolve()}\nPARAMETER num_thread 1\nPARAMETER repeat_penalty 1\n"
+        "PARAMETER num_predict 100\n"
         f'PARAMETER num_ctx {context}\nTEMPLATE """{_GO_TEMPLATE}"""\n'
     )
     with _serving([program, "serve"], folder, port, "/api/version") as http:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from .models import Model, Results
-from .trial import FILLER, ask_tersely, user
+from .trial import FILLER, ask_for_ok, user
 from .turns import Turn
 from .web import HttpError, Json, T, patiently
 
@@ -92,7 +92,10 @@ class Conversation:
             nudge[:] = [_Step(Turn(cut=turn.cut))]
             limit = self.model.max_tokens
             at_our_limit = limit and turn.tokens.output >= limit
-            trimmed = tries > 1 and not at_our_limit and self._trim()
+            # Ollama swallows a call that it can't parse, and a shorter past won't mend that.
+            swallowed = turn.tokens.output > 1 and not turn.cut
+            may_trim = tries >= (LEAST_TRIES if swallowed else 2) and not at_our_limit
+            trimmed = may_trim and self._trim()
             if not trimmed and tries >= LEAST_TRIES:
                 raise ModelError(_why_unusable(turn))
 
@@ -112,10 +115,9 @@ class Conversation:
         if not self._steps or error.status in _KEY_OR_ACCOUNT:
             return False
         try:
-            self._count(ask_tersely(self.model))
-        except HttpError as control:
-            # A refusal of another kind is about the short request itself.
-            return not (error.passing or control.passing) and control.detail != error.detail
+            self._count(ask_for_ok(self.model))
+        except HttpError:
+            return False
         return True
 
     def _was_truncated(self, turn: Turn, nudge: Sequence[_Step], *, again: bool) -> bool:
@@ -159,11 +161,12 @@ class Conversation:
 
 def _why_unusable(turn: Turn) -> str:
     stop = turn.stop[:80] or "no reason given"
+    ending = f"{stop}, after {turn.tokens.output:,} tokens"
     if not turn.cut or stop in ("refusal", "content_filter"):
-        return f"its replies are empty or withheld ({stop})"
+        return f"its replies are empty, withheld, or calls that its server can't parse ({ending})"
     return (
-        f"its replies reach the token limit before any call ({stop}, after "
-        f"{turn.tokens.output:,} tokens); raise that limit or the context, or lower the effort"
+        f"its replies reach the token limit before any call ({ending}); "
+        "raise that limit or the context, or lower the effort"
     )
 
 

@@ -15,8 +15,8 @@ def user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-def ask_tersely(model: Model, filler_tokens: int = 0) -> Turn:
-    return model.terse().ask(_SYSTEM, [user(f"{FILLER * filler_tokens}\nSay OK.".strip())], [])
+def ask_for_ok(model: Model, filler_tokens: int = 0) -> Turn:
+    return model.ask(_SYSTEM, [user(f"{FILLER * filler_tokens}\nSay OK.".strip())], [])
 
 
 def tool_fault(model: Model) -> str | None:
@@ -39,13 +39,13 @@ def context_fault(model: Model, output_chars: int) -> str | None:
     """
     needed = min(_BRIEF_AND_REPLY_TOKENS + output_chars // 2, _MOST_TRIED_TOKENS)
     try:
-        short = ask_tersely(model)
+        short = ask_for_ok(model.terse())
     except HttpError as error:
         if error.status in (401, 402, 403, 404):
             raise
         return None
     try:
-        long = ask_tersely(model, needed)
+        long = ask_for_ok(model.terse(), needed)
     except HttpError as error:
         if error.passing:
             return None
