@@ -91,8 +91,8 @@ def ollama(folder, context):
     """Yield a client, and the GGUF file into which Ollama converted the model."""
     program, port = TOOLS / "ollama/bin/ollama", _free_port()
     (folder / "Modelfile").write_text(
-        f"FROM {(TOOLS / 'smollm2').resolve()}\nPARAMETER num_thread 1\nPARAMETER repeat_penalty 1\n"
-        "PARAMETER num_predict 100\n"
+        f"FROM {(TOOLS / 'smollm2').resolve()}\nPARAMETER num_thread 1\n"
+        "PARAMETER repeat_penalty 1\nPARAMETER num_predict 100\n"
         f'PARAMETER num_ctx {context}\nTEMPLATE """{_GO_TEMPLATE}"""\n'
     )
     with _serving([program, "serve"], folder, port, "/api/version") as http:

@@ -27,6 +27,7 @@ from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.serving import RelayedServer
 from bashpar.agents.hosted.supervisor import Supervisor
+from bashpar.agents.hosted.trials import Trials
 from bashpar.agents.mcp_http import McpEndpoint
 from bashpar.errors import BashparError, ConflictError, UnavailableError
 from bashpar.league.admission import Application
@@ -48,6 +49,7 @@ class Hosting:
         self._runs, self._core = runs, runs.core
         self._home = runs.core.settings.home
         self.intake = Intake(runs.core)
+        self._trials = Trials(self._home)
         self._closers = AsyncExitStack()
         self._commons = Commons()
 
@@ -77,6 +79,9 @@ class Hosting:
             raise ConflictError(
                 f"the image of {agent.name}@{agent.version} isn't on this server; submit it again"
             )
+        if agent:
+            manifest = AgentManifest.model_validate(agent.manifest)
+            await self._trials.require_fit(manifest, application)
 
     def _vet(self, application: Application) -> AgentRow | None:
         core, entrant, pin = self._core, application.entrant, application.agent
