@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from bashpar.audit import regrade
 from bashpar.audit.offline import own_referees
+from bashpar.courses.programs import run_program
+from bashpar.kit import Node
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, play_untidily
@@ -32,10 +36,9 @@ def bundle(quick_league, played):
 @pytest.fixture
 def marked_reruns(monkeypatch):
     """Leave /tmp/again where a program is re-run, so that it can be flaky on cue."""
-    run_cases = regrade.run_cases
 
-    async def marked(sandbox, job):
-        await sandbox.write_file("/tmp/again", b"")
-        return await run_cases(sandbox, job)
+    async def marked(sandboxes, spec, headroom, job, **options):
+        job = replace(job, program=job.program | {"/tmp/again": Node("file", 0o644, b"")})
+        return await run_program(sandboxes, spec, headroom, job, **options)
 
-    monkeypatch.setattr(regrade, "run_cases", marked)
+    monkeypatch.setattr(regrade, "run_program", marked)

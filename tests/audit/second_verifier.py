@@ -1,4 +1,4 @@
-"""A verifier written from docs/bundle.md and docs/rules.md, with the standard library alone.
+"""A verifier written from docs/bundle.md, with the standard library alone.
 
 It shares no code with bashpar, and makes every check of a course's bundle that needs no sandbox.
 Run it as: python second_verifier.py BUNDLE PUBLIC_KEY
@@ -127,6 +127,15 @@ def room_score(attempts, outcomes, minimal, rules):
     return min(rules["cap"], strokes - rules["par_allowance"] + repeats * rules["repeat_penalty"])
 
 
+def in_force(rulings):
+    reopened = max(
+        (at for at, each in enumerate(rulings) if each["decision"] == "recheck"), default=0
+    )
+    return [
+        each for at, each in enumerate(rulings) if at >= reopened or each["admin"] != "(automatic)"
+    ]
+
+
 def verify(path, key):
     """Return the run's score."""
     read = zipfile.ZipFile(path).read
@@ -179,7 +188,7 @@ def verify(path, key):
                 split = (verdict["clock"] - room["clock"]) / 1000
                 require(record["card"]["rooms"][index]["seconds"] == split, "a split")
                 break
-        if not any(index in ruling["capped"] for ruling in record["rulings"]):
+        if not any(index in ruling["capped"] for ruling in in_force(record["rulings"])):
             scores[index] = room_score(attempts, outcomes, room["meta"]["minimal"], rules)
     require(sum(scores) == facts["to_par"], "the score")
     return sum(scores)

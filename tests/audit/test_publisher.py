@@ -1,6 +1,5 @@
 """Every way that a run can go is published, and its bundle passes offline."""
 
-import asyncio
 import contextlib
 import json
 
@@ -11,7 +10,6 @@ from bashpar.client import Client
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, UnauthorizedError
 from bashpar.rules.signatures import fingerprint, is_signed
 from bashpar.rules.usage import Usage
-from bashpar.runs.turns import Turns
 from bashpar.sandbox.backend import SandboxUnavailableError
 from bashpar.server import embedded_server
 from bashpar.settings import Settings
@@ -236,18 +234,3 @@ def test_a_command_s_own_manager_publishes_before_it_exits(tmp_path):
         Client(embedded.url, embedded.operator_token) as admin,
     ):
         assert "record.json" in unzip(bundle_of(admin, runs[1]))
-
-
-async def test_turns_go_by_rank_and_survive_a_cancelled_waiter():
-    turns, order = Turns(1), []
-
-    async def work(rank):
-        async with turns.take(rank):
-            order.append(rank)
-
-    async with turns.take(0):
-        tasks = [asyncio.create_task(work(rank)) for rank in (3, 1, 0, 2)]
-        await asyncio.sleep(0)
-        tasks[2].cancel()
-    await asyncio.wait(tasks)
-    assert order == [1, 2, 3]

@@ -1,15 +1,17 @@
-"""A run that doesn't reproduce is held, and a signed ruling settles it."""
+"""A run that doesn't reproduce is settled by a signed ruling."""
 
 import json
 
 import pytest
 
 from bashpar.audit import regrade
+from bashpar.audit.record import AUTOMATIC
 from bashpar.audit.report import conclude
-from bashpar.courses.programs import run_cases
+from bashpar.courses.programs import run_program
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
+from bashpar.runs import publisher
 from tests.support.backends import QUICKEST
-from tests.support.bundles import audit, bundle_of, fetch, first_failure, named, outcome_of, unzip
+from tests.support.bundles import audit, bundle_of, fetch, named, outcome_of, unzip
 from tests.support.league import League, eventually, solve_room
 
 pytestmark = pytest.mark.usefixtures("marked_reruns")
@@ -29,8 +31,13 @@ def flaky_pass(league, entrant, course="tool"):
         solve_room(run)
     write_tool(run, "[ ! -e /tmp/again ]")
     assert run.submit().status == "cleared"
-    assert outcome_of(league, run)["publication"] == "held"
+    assert outcome_of(league, run)["publication"] == "published"
     return run
+
+
+def decisions(league, run):
+    rulings = league.client().get(f"/v1/runs/{run.id}/audit", dict)["rulings"]
+    return [(each["decision"], each["admin"] == AUTOMATIC) for each in rulings]
 
 
 def baseline(league, entrant, course):
@@ -41,42 +48,67 @@ def baseline(league, entrant, course):
 async def test_a_pass_that_does_not_reproduce_scores_the_cap(quick_league, referees, signer):
     entrant, admin = quick_league.entrant(), quick_league.admin
     run = flaky_pass(quick_league, entrant, "main")
+    assert decisions(quick_league, run) == [("cap", True)]
     later = entrant.open_run("main", "ranked", season="tiny")
     later.give_up("hoping for a new baseline")
     outcome_of(quick_league, later)
-    assert baseline(quick_league, entrant, "main") is None
-    assert first_failure(await audit(bundle_of(admin, run), referees)).name == "re-run"
-
     with pytest.raises(ForbiddenError):
         rule(entrant, run, "void")
-    with pytest.raises(ConflictError, match="choose from cap"):
+    with pytest.raises(ConflictError, match="choose from recheck, void"):
         rule(admin, run, "uphold")
     with pytest.raises(InvalidError):
-        rule(admin, run, "cap", " ")
-    assert rule(admin, run, "cap", "the tool is flaky")["publication"] == "published"
-    with pytest.raises(ConflictError, match="choose from recheck"):
-        rule(admin, run, "void")
+        rule(admin, run, "recheck", " ")
 
     assert [room.to_par for room in run.view().card.rooms] == [-3, -3, 10]
     first = baseline(quick_league, entrant, "main")
     assert (first.run, first.to_par, first.finished) == (run.id, 4, False)
     checks = await audit(bundle_of(admin, run), referees, key=signer.public_key)
     assert (conclude(checks), named(checks, "ruled")) == ("passed", {"re-run"})
-    public = quick_league.client().get(f"/v1/runs/{run.id}/audit", dict)
-    assert [ruling["reason"] for ruling in public["rulings"]] == ["the tool is flaky"]
 
 
-async def test_a_held_bundle_fails_even_where_it_reproduces(quick_league, referees, monkeypatch):
+async def test_a_pass_that_reproduces_only_at_the_third_try_stands(quick_league, monkeypatch):
+    tries = [regrade.run_program, regrade.run_program, run_program]
+    monkeypatch.setattr(regrade, "run_program", lambda *job, **how: tries.pop(0)(*job, **how))
     run = flaky_pass(quick_league, quick_league.entrant())
-    monkeypatch.undo()
-    checks = await audit(bundle_of(quick_league.admin, run), referees)
-    assert named(checks, "failed") == {"publication"}
+    assert (tries, run.view().to_par, decisions(quick_league, run)) == ([], -3, [])
 
+
+async def test_an_admin_may_reopen_the_cap(quick_league, referees, monkeypatch):
+    run = flaky_pass(quick_league, quick_league.entrant())
+    rule(quick_league.admin, run, "recheck", "the entrant appeals")
+    outcome_of(quick_league, run)
+    assert run.view().to_par == 10
+
+    monkeypatch.undo()
     rule(quick_league.admin, run, "recheck", "our engine was misconfigured")
     assert outcome_of(quick_league, run)["publication"] == "published"
-    record = json.loads(unzip(bundle_of(quick_league.admin, run))["record.json"])
-    assert [ruling["decision"] for ruling in record["rulings"]] == ["recheck"]
-    assert record["facts"]["to_par"] == -3
+    assert decisions(quick_league, run) == [("cap", True), ("recheck", False)] * 2
+    bundle = bundle_of(quick_league.admin, run)
+    assert json.loads(unzip(bundle)["record.json"])["facts"]["to_par"] == -3
+    checks = await audit(bundle, referees)
+    assert (conclude(checks), named(checks, "ruled")) == ("passed", set())
+    with pytest.raises(ConflictError, match=r"choose from recheck$"):
+        rule(quick_league.admin, run, "void")
+
+
+async def test_an_admin_settles_a_run_that_the_first_release_held(
+    quick_league, referees, monkeypatch
+):
+    run = quick_league.entrant().open_run("tool", "ranked", season="tiny")
+    write_tool(run, "[ ! -e /tmp/again ]")
+    with monkeypatch.context() as patch:
+        patch.setattr(publisher, "entrants_own", lambda _: False)
+        run.submit()
+        assert outcome_of(quick_league, run)["publication"] == "held"
+    checks = await audit(bundle_of(quick_league.admin, run), referees)
+    assert named(checks, "failed") == {"re-run", "publication"}
+    rule(quick_league.admin, run, "cap")
+
+    monkeypatch.undo()
+    rule(quick_league.admin, run, "recheck")
+    outcome_of(quick_league, run)
+    assert run.view().to_par == 10
+    assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
 
 
 async def test_a_published_pass_that_stops_reproducing_can_still_be_capped(
@@ -85,29 +117,26 @@ async def test_a_published_pass_that_stops_reproducing_can_still_be_capped(
     run = quick_league.entrant().open_run("tool", "ranked", season="tiny")
     write_tool(run, "[ ! -e /tmp/again ]")
     with monkeypatch.context() as patch:
-        patch.setattr(regrade, "run_cases", run_cases)
+        patch.setattr(regrade, "run_program", run_program)
         run.submit()
         assert outcome_of(quick_league, run)["publication"] == "published"
     assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "failed"
 
     rule(quick_league.admin, run, "recheck", "an auditor can't reproduce it")
-    assert outcome_of(quick_league, run)["publication"] == "held"
-    rule(quick_league.admin, run, "cap")
+    assert outcome_of(quick_league, run)["publication"] == "published"
     assert run.view().to_par == 10
     assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
 
 
-async def test_a_failure_that_would_now_pass_is_upheld(quick_league, referees):
+async def test_a_failure_that_would_now_pass_stands(quick_league, referees):
     run = quick_league.entrant().open_run("tool", "ranked", season="tiny")
     write_tool(run, "[ -e /tmp/again ]")
     assert run.submit().verdict == "failed"
     solve_room(run)
-    assert outcome_of(quick_league, run)["publication"] == "held"
-    before = run.view().to_par
-    with pytest.raises(ConflictError, match="choose from uphold"):
-        rule(quick_league.admin, run, "cap")
-    rule(quick_league.admin, run, "uphold")
-    assert (run.view().publication, run.view().to_par) == ("published", before)
+    assert outcome_of(quick_league, run)["publication"] == "published"
+    assert decisions(quick_league, run) == [("uphold", True)]
+    assert run.view().card.rooms[0].outcomes == ["failed", "cleared"]
+    assert run.view().to_par in (-1, -2)
     assert conclude(await audit(bundle_of(quick_league.admin, run), referees)) == "passed"
 
 
@@ -162,9 +191,6 @@ def test_a_score_changed_in_the_database_is_never_published(quick_league):
 async def test_a_ruling_and_an_export_on_postgresql(tmp_path, postgres_url, referees):
     with League.embedded(tmp_path, sandbox=QUICKEST, database_url=postgres_url) as league:
         league.freeze()
-        run = flaky_pass(league, league.entrant())
-        held = await audit(fetch(league.admin, "/v1/seasons/tiny/export"), referees)
-        rule(league.admin, run, "cap")
+        flaky_pass(league, league.entrant())
         ruled = await audit(fetch(league.admin, "/v1/seasons/tiny/export"), referees)
-    assert "run" in named(held, "not made")
     assert (conclude(ruled), "run" in named(ruled, "passed")) == ("passed", True)

@@ -208,9 +208,11 @@ def test_losing_the_games_sandbox_loses_nothing_of_a_run(quick_league, start):
     run = start("endless")
     act(run, "accept", quest=201)
     core, venue = quick_league.service.core, quick_league.service.runs.live[run.id].run.game._venue
-    sandbox = core.referees._hosts[venue._game._code.digest].sandbox
-    quick_league.wait_for(core.sandboxes.backend.destroy(sandbox.name))
-    eventually(lambda: sandbox.link.failure)
+    warm, digest = core.referees.warm_sandboxes, venue._game._code.digest
+    lost = eventually(lambda: [each for each, code in dict(warm.idle).items() if code == digest])
+    for sandbox in lost:
+        quick_league.wait_for(core.sandboxes.backend.destroy(sandbox.name))
+    eventually(lambda: all(sandbox.link.failure for sandbox in lost))
     assert act(run, "look")["quests_open"][0]["id"] == 201
 
 

@@ -88,10 +88,11 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
 async def settle_run(
     run_id: str, request: RulingRequest, admin: Admin, service: ServiceDep
 ) -> AuditReport:
-    """Rule on a held run.
+    """Rule on a held or disputed run.
 
     `cap` gives the cap to each room where a pass didn't reproduce. `uphold` lets recorded failures
-    stand. `void` is for the server's own faults alone. `recheck` audits the run again.
+    stand. `void` is for the server's own faults alone. `recheck` audits the run again, and
+    reopens any automatic ruling.
     """
     core = service.core
     ruling = request.decision, request.reason, admin.name

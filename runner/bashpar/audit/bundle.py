@@ -7,6 +7,7 @@ from typing import IO
 
 from bashpar.audit.archive import Archive, Member, document_members, stream_zip
 from bashpar.audit.evidence import Evidence
+from bashpar.audit.limits import Allowance
 from bashpar.audit.record import Signed
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.run import audit_run
@@ -21,7 +22,7 @@ _LIMITS = {
     r"(manifest|record|seed)\.sig": 1 << 10,
     r"ledger\.jsonl": 64 << 30,
     r"blobs/": 0,
-    r"blobs/[0-9a-f]{64}": 1 << 30,
+    r"blobs/[0-9a-f]{64}": 256 << 20,
 }
 
 
@@ -68,8 +69,9 @@ def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
 
 
 async def audit_bundle(
-    file: IO[bytes], trust: Trust, referees: Callable[[], Referees]
+    file: IO[bytes], trust: Trust, referees: Callable[[], Referees], time_limit_s: float
 ) -> AsyncIterator[Check]:
+    allowance = Allowance.for_strangers(time_limit_s)
     try:
         bundle = Bundle(file)
     except DiffersError as error:
@@ -78,5 +80,5 @@ async def audit_bundle(
     yield Check(
         "archive", "passed", f"{len(bundle.archive.names)} plain files, within their limits"
     )
-    async for check in audit_run(bundle, trust, referees):
+    async for check in audit_run(bundle, trust, referees, allowance):
         yield check

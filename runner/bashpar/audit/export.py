@@ -53,8 +53,9 @@ class ExportAudit:
         trust: Trust,
         receipts: Mapping[str, Sequence[Receipt]],
         referees: Callable[[], Referees],
+        time_limit_s: float,
     ) -> None:
-        self._archive, self._trust = archive, trust
+        self._archive, self._trust, self._time_limit_s = archive, trust, time_limit_s
         self._receipts, self._referees = receipts, referees
         self._seeds: dict[str, tuple[str, int]] = {}
 
@@ -215,9 +216,14 @@ class ExportAudit:
         given = self._trust.secret if facts.mode == "ranked" else None
         trust = Trust(self._trust.key, given or secret, self._receipts.get(facts.id, ()))
         with scratch.open("rb") as file:
-            checks = [check async for check in audit_bundle(file, trust, self._referees)]
+            audit = audit_bundle(file, trust, self._referees, self._time_limit_s)
+            checks = [check async for check in audit]
             if failed := failures(checks):
                 yield Check("run", "failed", str(failed[0]), subject)
+                return
+            if checks[-1].name == "re-grade":
+                # It ran over a limit before even its papers were read.
+                yield replace(checks[-1], subject=subject)
                 return
             listing = make("run", lambda: self._as_listed(listed, Bundle(file), checks), subject)
         yield listing

@@ -11,6 +11,7 @@ import msgspec
 from bashpar.audit.archive import Archive
 from bashpar.audit.bundle import LEDGER, Bundle, audit_bundle
 from bashpar.audit.export import INDEX, ExportAudit
+from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.trust import Receipt, Trust
@@ -41,13 +42,17 @@ def audit_file(
     trust: Trust,
     receipts: Mapping[str, Sequence[Receipt]],
     referees: Callable[[], Referees],
+    time_limit_s: float = TIME_LIMIT_S,
 ) -> AsyncIterator[Check]:
-    """Audit a bundle or an export. `receipts` are by run, and join those in `trust`."""
+    """Audit a bundle or an export. `receipts` are by run, and join those in `trust`.
+
+    The time limit is for each run, so that one slow run can't keep an export's others unchecked.
+    """
     with suppress(DiffersError, ValueError, RecursionError):
         archive = Archive(file)
         if INDEX in archive.names and LEDGER not in archive.names:
-            return ExportAudit(archive, trust, receipts, referees).check()
+            return ExportAudit(archive, trust, receipts, referees, time_limit_s).check()
         # Whatever is wrong with the record, the audit itself will name.
         run = msgspec.json.decode(Bundle(file).document("record").body, type=Record).facts.id
         trust = replace(trust, receipts=[*trust.receipts, *receipts.get(run, ())])
-    return audit_bundle(file, trust, referees)
+    return audit_bundle(file, trust, referees, time_limit_s)

@@ -7,6 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from bashpar.audit.evidence import Evidence
+from bashpar.audit.limits import Allowance
 from bashpar.audit.pins import read_rooms
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make, shown
@@ -26,9 +27,13 @@ class Papers:
     record: Record
     disclosure: Disclosure
     transcript: Transcript
+    blob_sizes: dict[str, int]
 
-    def __init__(self, evidence: Evidence, trust: Trust) -> None:
+    def __init__(
+        self, evidence: Evidence, trust: Trust, allowance: Allowance | None = None
+    ) -> None:
         self.evidence, self.trust = evidence, trust
+        self.allowance = allowance or Allowance()
         self.rooms: list[Room] = []
         self.signed = self.sound = False
         self._manifest_sha256 = ""
@@ -54,6 +59,14 @@ class Papers:
                 return
         self.sound = True
 
+    def _blob(self, digest: str) -> bytes:
+        self.allowance.seconds_left()
+        return self.evidence.blob(digest)
+
+    def _pinned_blob(self, digest: str) -> bytes:
+        self.allowance.keep(len(content := self._blob(digest)))
+        return content
+
     def _signatures(self) -> str:
         manifest, record, seed = map(self.evidence.document, ("manifest", "record", "seed"))
         self.manifest = Manifest.model_validate_json(manifest.body)
@@ -75,14 +88,15 @@ class Papers:
             return f"the task and its rules are those that {manifest.name} froze"
         if course not in manifest.courses:
             raise DiffersError(f"{manifest.name} has no course {shown(course)}")
-        self.rooms, self._pinned = read_rooms(manifest, course, self.evidence.blob)
+        self.rooms, self._pinned = read_rooms(manifest, course, self._pinned_blob)
         sources = len(self.rooms[0].code.sources)
         return f"the rooms and {sources} source files are those that {manifest.name} froze"
 
     def _chain(self) -> str:
         record, task = self.record, self.manifest.tasks.get(self.record.facts.course)
         marks = [receipt.seq for receipt in self.trust.receipts]
-        self.transcript = Transcript(self.evidence.lines(), task.rules if task else None, marks)
+        rules = task.rules if task else None
+        self.transcript = Transcript(self.evidence.lines(), rules, marks, self.allowance)
         last = self.transcript.last
         expect("the ledger's run", expected=record.facts.id, found=last.header.run)
         expect("the ledger's last position", expected=record.seq, found=last.header.seq)
@@ -197,8 +211,7 @@ class Papers:
             if attempt.snapshot is None and (attempt.outcome != "failed" or attempt.outputs):
                 raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
             kept |= attempt_blobs(attempt.snapshot, attempt.outputs, with_seed=with_seed)
-        for digest in sorted(kept):
-            self.evidence.blob(digest)
+        self.blob_sizes = {digest: len(self._blob(digest)) for digest in sorted(kept)}
         if strays := self.evidence.strays(kept | self._pinned):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
         return f"each snapshot and program output matches its hash, {len(kept)} in all"

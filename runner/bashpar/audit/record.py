@@ -1,5 +1,6 @@
 """What the server signs about a run. docs/bundle.md describes each field."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import msgspec
@@ -9,6 +10,9 @@ from bashpar.rules.signatures import Signer
 from bashpar.wire import Scorecard
 
 Decision = Literal["cap", "uphold", "void", "recheck"]
+
+AUTOMATIC = "(automatic)"
+"""The `admin` of a ruling that the server made by itself. No account can have this name."""
 
 
 class Signed(msgspec.Struct, frozen=True):
@@ -24,7 +28,7 @@ class Signed(msgspec.Struct, frozen=True):
 
 
 class Ruling(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """An admin's decision on a held run."""
+    """A decision on a run that failed a check."""
 
     decision: Decision
     reason: str
@@ -36,6 +40,20 @@ class Ruling(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """The rooms, counted from 0, where a pass didn't reproduce. They score the cap."""
     upheld: list[int] = []
     """The rooms whose recorded failures stand, whatever a re-grade makes of them."""
+
+
+def in_force(rulings: Iterable[Ruling]) -> list[Ruling]:
+    """A `recheck` reopens the automatic rulings before it. An admin's own stand."""
+    standing: list[Ruling] = []
+    for ruling in rulings:
+        if ruling.decision == "recheck":
+            standing = [each for each in standing if each.admin != AUTOMATIC]
+        standing.append(ruling)
+    return standing
+
+
+def capped_rooms(rulings: Iterable[Ruling]) -> set[int]:
+    return {room for ruling in in_force(rulings) for room in ruling.capped}
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -59,7 +77,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     @property
     def capped(self) -> set[int]:
-        return {room for ruling in self.rulings for room in ruling.capped}
+        return capped_rooms(self.rulings)
 
     @property
     def voiding(self) -> Ruling | None:

@@ -2,26 +2,37 @@
 
 import asyncio
 import contextlib
+import itertools
+import math
+from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from bashpar.audit.both_ends import SpareTurn, from_both_ends
+from bashpar.audit.limits import Allowance
 from bashpar.audit.papers import Papers
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
 from bashpar.courses.grading import Grade, grade
 from bashpar.courses.layout import Layout, generate
-from bashpar.courses.programs import Job, run_cases
+from bashpar.courses.programs import Job, run_program
 from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Room
+from bashpar.courses.shares import Headroom
 from bashpar.kit import Earlier
-from bashpar.kit.packing import unpack
 from bashpar.rules.seeds import room_seed
 from bashpar.sandbox.backend import Backend
+from bashpar.sandbox.sandbox import SMALL_BYTES
 
 _MODEST = {"memory_mb": 4096, "processes": 4096, "files": 1_000_000}
+_CHECKS_AT_ONCE = 2
+_CHECKS_AHEAD = 32
+_STEADY = (True, True, False)
+"""One for each re-grade of an attempt. The last gives SQLite its real clock, as the first release
+did in play, so that the runs which it published still reproduce."""
+
+_Job = Callable[[], Coroutine[Any, Any, Check | None]]
 
 
 def require_modest(papers: Papers) -> None:
@@ -46,9 +57,15 @@ async def _fit_course(rooms: Sequence[Room], backend: Backend) -> list[Room]:
 
 
 async def regrade(
-    papers: Papers, get_referees: Callable[[], Referees], spare_turn: SpareTurn
+    papers: Papers, get_referees: Callable[[], Referees]
 ) -> AsyncGenerator[Check, None]:
-    """Raise SandboxUnavailableError if the engine is away, or NotMadeError for what else lacks."""
+    """Yield the checks in the order of play.
+
+    Raises:
+        SandboxUnavailableError: The engine is away.
+        NotMadeError: Something else is lacking.
+        OverLimitError
+    """
     if (seed := papers.disclosure.seed) is None:
         raise NotMadeError("it needs the seed; fetch the bundle again later")
     require_modest(papers)
@@ -62,11 +79,37 @@ async def regrade(
         lacking = None if imageless or room.spec == pinned else pinned.image
         again.append(_RoomAgain(papers, referees, index, room, seed, lacking))
     jobs = (job for room in again for job in room.checks())
-    async with contextlib.aclosing(from_both_ends(jobs, spare_turn)) as checks:
+    async with contextlib.aclosing(_in_order(jobs, papers.allowance)) as checks:
         async for check in checks:
             # A verdict may have been checked before its instance was found to be wrong.
             if check and (check.name == "instance" or not again[check.room or 0].wrong):
                 yield check
+
+
+async def _in_order(
+    jobs: Iterator[_Job], allowance: Allowance
+) -> AsyncGenerator[Check | None, None]:
+    at_once = asyncio.Semaphore(_CHECKS_AT_ONCE)
+    begun: deque[asyncio.Task[Check | None]] = deque()
+
+    async def work(job: _Job) -> Check | None:
+        async with at_once:
+            return await job()
+
+    try:
+        while True:
+            more = itertools.islice(jobs, _CHECKS_AHEAD - len(begun))
+            begun.extend(asyncio.create_task(work(job)) for job in more)
+            if not begun:
+                return
+            while not begun[0].done():
+                left = allowance.seconds_left()
+                await asyncio.wait([begun[0]], timeout=None if left == math.inf else left)
+            yield begun.popleft().result()
+    finally:
+        for task in begun:
+            task.cancel()
+        await asyncio.gather(*begun, return_exceptions=True)
 
 
 class _RoomAgain:
@@ -82,13 +125,14 @@ class _RoomAgain:
         lacking_image: str | None,
     ) -> None:
         self._evidence, self._referees = papers.evidence, referees
+        self._sizes = papers.blob_sizes
         self._index, self._room, self._lacking_image = index, room, lacking_image
         self._visit, self._seed = papers.transcript.visits[index], room_seed(run_seed, index)
         self._where = f"room {index + 1} {room.name}"
         self.wrong = False
         """The seed is known to give another instance than the one played."""
 
-    def checks(self) -> Iterator[Callable[[], Coroutine[Any, Any, Check | None]]]:
+    def checks(self) -> Iterator[_Job]:
         yield self._check_instance
         for number, attempt in enumerate(self._visit.attempts, start=1):
             yield partial(self._check_attempt, "verdict", self._rejudge, number)
@@ -101,12 +145,18 @@ class _RoomAgain:
         return replace(check, room=self._index)
 
     async def _check_attempt(
-        self, name: str, examine: Callable[[Attempt], Awaitable[str]], number: int
+        self, name: str, examine: Callable[[Attempt, Headroom, bool], Awaitable[str]], number: int
     ) -> Check | None:
         if self.wrong:
             return None
         attempt = self._visit.attempts[number - 1]
-        check = await make_later(name, examine(attempt), f"{self._where}, attempt {number}")
+        # A busy machine, or a program that is right only mostly, mustn't lose a room on one try.
+        for steady in _STEADY:
+            async with self._referees.shares.headroom() as headroom:
+                examining = examine(attempt, headroom, steady)
+                check = await make_later(name, examining, f"{self._where}, attempt {number}")
+            if check.status != "failed":
+                break
         return replace(check, room=self._index, recorded=attempt.outcome)
 
     async def _instance(self) -> str:
@@ -126,48 +176,42 @@ class _RoomAgain:
         except RoomError as error:
             raise DiffersError(f"the pinned generator fails: {str(error)[-300:]}") from None
 
-    async def _rejudge(self, attempt: Attempt) -> str:
+    async def _rejudge(self, attempt: Attempt, headroom: Headroom, steady: bool) -> str:
         if attempt.snapshot is None:
             return "failed, as the room's state could not be copied; there is nothing to judge"
-        outputs = await self._blob(attempt.outputs) if attempt.outputs else None
-        graded = await self._grade(attempt, attempt.snapshot, outputs, _refuse_to_run)
+        snapshot = await self._blob(attempt.snapshot, headroom)
+        outputs = await self._blob(attempt.outputs, headroom) if attempt.outputs else None
+        graded = await self._grade(attempt, snapshot, outputs, _refuse_to_run, steady)
         _require_outcome(attempt, graded, "the preserved state")
         if work_digest(graded.work) != attempt.work_sha256:
             raise DiffersError(f"entry {attempt.seq}: the work recorded isn't that in the snapshot")
         return f"{attempt.outcome}, as recorded{'; the referee crashes' if graded.crash else ''}"
 
-    async def _rerun(self, attempt: Attempt) -> str:
+    async def _rerun(self, attempt: Attempt, headroom: Headroom, steady: bool) -> str:
         if self._lacking_image or attempt.snapshot is None:
             raise NotMadeError(f"it needs the pinned image {self._lacking_image}")
-        graded = await self._grade(attempt, attempt.snapshot, None, self._run)
+        snapshot = await self._blob(attempt.snapshot, headroom)
+        run = partial(run_program, self._referees.sandboxes, self._room.spec, headroom, spare=False)
+        graded = await self._grade(attempt, snapshot, None, run, steady)
         _require_outcome(attempt, graded, "the program, run again,")
         return f"{attempt.outcome} again, in a fresh container"
 
     async def _grade(
         self,
         attempt: Attempt,
-        snapshot: str,
+        snapshot: bytes,
         outputs: bytes | None,
         run: Callable[[Job], Awaitable[bytes]],
+        steady: bool,
     ) -> Grade:
         before = (each for each in self._visit.attempts if each.seq < attempt.seq)
         earlier = [Earlier(each.args, each.outcome) for each in before]
-        state = attempt.args, earlier, await self._blob(snapshot), outputs
-        judge = partial(grade, self._referees, self._room, self._seed, *state, run=run)
-        graded = await judge()
-        differs = (
-            graded.outcome != attempt.outcome or work_digest(graded.work) != attempt.work_sha256
-        )
-        # A busy machine or a restarting engine looks like this, and mustn't decide a score.
-        if differs and (graded.crash or (outputs is None and _cut_short(graded))):
-            return await judge()
-        return graded
+        state = attempt.args, earlier, snapshot, outputs
+        return await grade(self._referees, self._room, self._seed, *state, run=run, steady=steady)
 
-    async def _run(self, job: Job) -> bytes:
-        with await self._referees.sandboxes.take(self._room.spec, spare=False) as sandbox:
-            return await run_cases(sandbox, job)
-
-    async def _blob(self, digest: str) -> bytes:
+    async def _blob(self, digest: str, headroom: Headroom) -> bytes:
+        if self._sizes[digest] > SMALL_BYTES:
+            await headroom.enlarge()
         return await asyncio.to_thread(self._evidence.blob, digest)
 
 
@@ -181,8 +225,3 @@ def _require_outcome(attempt: Attempt, graded: Grade, source: str) -> None:
         raise DiffersError(
             f"entry {attempt.seq} records {attempt.outcome}, but {source} is judged {found}"
         )
-
-
-def _cut_short(graded: Grade) -> bool:
-    cases = unpack(graded.outputs)[0] if graded.outputs else ()
-    return any(case["exit_code"] is None for case in cases)

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
-from contextlib import aclosing, nullcontext
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 
-from bashpar.audit.both_ends import SpareTurn
 from bashpar.audit.evidence import Evidence
+from bashpar.audit.limits import Allowance, OverLimitError
 from bashpar.audit.papers import Papers
 from bashpar.audit.regrade import regrade
 from bashpar.audit.report import Check, NotMadeError
@@ -19,24 +19,28 @@ async def audit_run(
     evidence: Evidence,
     trust: Trust,
     referees: Callable[[], Referees],
-    spare_turn: SpareTurn = nullcontext,
+    allowance: Allowance | None = None,
+    reading_turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
 ) -> AsyncGenerator[Check, None]:
-    """Yield each check as it is made. The evidence's code runs only if all its papers are sound.
-
-    The re-grade makes a second check beside the one asked for, whenever it gets a `spare_turn`.
-    """
-    papers = Papers(evidence, trust)
-    for check in await asyncio.to_thread(check_papers, papers):
+    """Yield each check as it is made. The evidence's code runs only if all its papers are sound."""
+    papers = Papers(evidence, trust, allowance)
+    try:
+        async with reading_turn():
+            checks = await asyncio.to_thread(check_papers, papers)
+    except OverLimitError as error:
+        yield Check("re-grade", "not made", f"the audit stopped before its end: {error}")
+        return
+    for check in checks:
         yield check
     if not papers.sound:
         return
     # A void run has no score to defend, and what voided it may be the very code that would run.
     if papers.transcript.visits and not papers.record.facts.void:
         try:
-            async with aclosing(regrade(papers, referees, spare_turn)) as checks:
-                async for check in checks:
+            async with aclosing(regrade(papers, referees)) as regraded:
+                async for check in regraded:
                     yield follow_rulings(papers.record, check)
-        except (SandboxUnavailableError, NotMadeError) as error:
+        except (SandboxUnavailableError, NotMadeError, OverLimitError) as error:
             yield Check("re-grade", "not made", str(error))
     for check in await asyncio.to_thread(check_record, papers):
         yield check

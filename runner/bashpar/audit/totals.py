@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 import msgspec
 
-from bashpar.audit.record import Record
+from bashpar.audit.record import Record, in_force
 from bashpar.audit.report import Check, DiffersError, expect, make
 from bashpar.audit.transcript import Transcript
 from bashpar.rules.entries import IDLE_REASON
@@ -35,12 +35,12 @@ def check_totals(record: Record, transcript: Transcript) -> Iterator[Check]:
 
 
 def follow_rulings(record: Record, check: Check) -> Check:
-    """A failed check stands ruled if an admin's ruling took the consequence of it."""
+    """A failed check stands ruled if a ruling took the consequence of it."""
     # Who signed, and what the entrant was told, are not for the signer to rule on.
     if check.status != "failed" or check.name in ("signer", "receipts"):
         return check
     scoreless = record.facts.void and record.facts.to_par is None and record.card.to_par is None
-    for ruling in record.rulings:
+    for ruling in in_force(record.rulings):
         if ruling.decision == "void" and scoreless and check.name in ruling.disputed:
             return replace(check, status="ruled", detail="it fails, and the run is void by ruling")
         if check.recorded and check.room in ruling.capped:

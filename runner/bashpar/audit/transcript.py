@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from bashpar.audit.limits import Allowance
 from bashpar.audit.report import DiffersError
 from bashpar.kit.judging import Outcome
 from bashpar.rules.entries import Called, End, Judged, Noted, Opening, RoomOpened
@@ -16,6 +17,8 @@ from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Tally, WorldRules
 
 _KEPT = frozenset({"room", "verdict", "sample", "end"})
+_ATTEMPT_BYTES = 1024
+"""About what is kept of a verdict."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Transcript:
 
     Raises:
         DiffersError: The chain is broken.
+        OverLimitError
     """
 
     opening: Opening
@@ -57,7 +61,11 @@ class Transcript:
     last: Entry
 
     def __init__(
-        self, lines: Iterable[bytes], task: WorldRules | None = None, marks: Iterable[int] = ()
+        self,
+        lines: Iterable[bytes],
+        task: WorldRules | None = None,
+        marks: Iterable[int] = (),
+        allowance: Allowance | None = None,
     ) -> None:
         self.visits: list[Visit] = []
         self.tally: Tally | None = None
@@ -66,7 +74,7 @@ class Transcript:
         """Of the entries at the marked positions."""
         self.mistake: str | None = None
         """Why no run can have left these entries, although they chain."""
-        self._task = task
+        self._task, self._allowance = task, allowance or Allowance()
         self._goal_calls: dict[int, Entry] = {}
         entries = self._chain(lines)
         try:
@@ -85,6 +93,7 @@ class Transcript:
 
         def taking() -> Iterator[bytes]:
             for line in lines:
+                self._allowance.seconds_left()
                 taken.append(line)
                 yield line
 
@@ -106,6 +115,7 @@ class Transcript:
 
     def _keeping(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         for entry in entries:
+            self._charge(entry)
             # By the time that this resumes, `replay` has accepted the entry's place and meta.
             yield entry
             header = entry.header
@@ -120,8 +130,20 @@ class Transcript:
                 except (ArithmeticError, LookupError, TypeError, ValueError) as error:
                     problem = f"this `{header.kind}` is wrong: {error}"
                     raise ChainError(f"entry {header.seq}: {problem}") from None
-            elif self._goal_calls and header.kind in ANSWERS:
-                self._goal_calls.pop(header.meta["call"], None)
+            elif header.kind in ANSWERS and header.meta["call"] in self._goal_calls:
+                refused = self._goal_calls.pop(header.meta["call"])
+                self._allowance.keep(-len(refused.payload or b""))
+
+    def _charge(self, entry: Entry) -> None:
+        header, size = entry.header, len(entry.payload or b"")
+        if header.kind == "verdict":
+            # Its meta isn't known to be sound yet.
+            seq = header.meta.get("call")
+            call = self._goal_calls.get(seq) if isinstance(seq, int) else None
+            self._allowance.compare(size + len((call and call.payload) or b""))
+            self._allowance.keep(_ATTEMPT_BYTES)
+        elif header.kind == "room" or (header.kind == "call" and header.meta.get("goal")):
+            self._allowance.keep(size)
 
     def _keep(self, entry: Entry) -> None:
         kind, meta = entry.header.kind, entry.header.meta

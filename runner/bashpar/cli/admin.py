@@ -85,13 +85,13 @@ def settle(
     reason: Annotated[str, typer.Option(help="It is signed and published with the run.")],
     as_json: AsJson = False,
 ) -> None:
-    """Rule on a held run. `bashpar runs show` says what its audit found.
+    """Rule on a held or disputed run. `bashpar runs show` says what its audit found.
 
     \b
     cap      A room whose pass didn't reproduce scores the cap.
     uphold   Only failed attempts are in dispute, and they stand.
     void     The fault was the server's own.
-    recheck  Audit it again, once the machine is mended.
+    recheck  Audit it again, and reopen any automatic ruling.
     """
     with connect(admin=True) as client:
         ruling = {"decision": decision, "reason": reason}

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.report import Check, conclude, failures
 from bashpar.cli.connection import connect, is_local
 from bashpar.cli.options import AsJson
@@ -48,6 +49,9 @@ def audit(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 3 if any check but `receipts` was not made.")
     ] = False,
+    time_limit: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="Stop a run's audit after this long.")
+    ] = TIME_LIMIT_S,
     as_json: AsJson = False,
 ) -> None:
     """Check a run from its evidence alone, judging every attempt again in a sandbox.
@@ -60,7 +64,13 @@ def audit(
     try:
         with bundle_file(target) as (path, own_key):
             code = show_audit(
-                path, trusted or own_key, secret, receipts, strict=strict, as_json=as_json
+                path,
+                trusted or own_key,
+                secret,
+                receipts,
+                strict=strict,
+                as_json=as_json,
+                time_limit_s=time_limit,
             )
     except (BashparError, OSError) as error:
         # Exit code 1 would say that the run failed its audit.
@@ -77,6 +87,7 @@ def show_audit(
     *,
     strict: bool = False,
     as_json: bool = False,
+    time_limit_s: float = TIME_LIMIT_S,
 ) -> int:
     """Audit a file, print what is found, and return the exit code."""
     import asyncio
@@ -86,7 +97,8 @@ def show_audit(
 
     given = read_receipts(receipts) if receipts and receipts.is_file() else []
     folder = receipts or receipts_path("").parent
-    checks = asyncio.run(_make_checks(path, Trust(key, secret, given), folder, quiet=as_json))
+    trust = Trust(key, secret, given)
+    checks = asyncio.run(_make_checks(path, trust, folder, time_limit_s, quiet=as_json))
     unmade = sorted({check.name for check in checks if check.status == "not made"})
     conclusion, failed = conclude(checks), failures(checks)
     if strict and conclusion == "passed" and set(unmade) - {"receipts"}:
@@ -144,15 +156,17 @@ def read_key(given: str) -> str:
     return key
 
 
-async def _make_checks(path: Path, trust: Trust, receipts: Path, *, quiet: bool) -> list[Check]:
+async def _make_checks(
+    path: Path, trust: Trust, receipts: Path, time_limit_s: float, *, quiet: bool
+) -> list[Check]:
     from bashpar.audit.offline import audit_file, own_referees
     from bashpar.audit.receipts import ReceiptFolder
     from bashpar.settings import load_settings
 
-    checks = []
+    checks, kept = [], ReceiptFolder(receipts)
     with path.open("rb") as file:
         async with own_referees(load_settings()) as referees:
-            async for check in audit_file(file, trust, ReceiptFolder(receipts), referees):
+            async for check in audit_file(file, trust, kept, referees, time_limit_s):
                 checks.append(check)
                 if not quiet:
                     status = "FAILED" if check.status == "failed" else check.status

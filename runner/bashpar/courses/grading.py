@@ -12,6 +12,7 @@ from bashpar.courses.layout import enter, instance_request
 from bashpar.courses.programs import Job, run_program
 from bashpar.courses.referees import Referees, RoomError
 from bashpar.courses.room import Room
+from bashpar.courses.shares import Headroom
 from bashpar.kit import Earlier, Outcome
 from bashpar.kit.packing import pack, unpack
 from bashpar.sandbox.backend import SandboxWreckedError
@@ -51,10 +52,11 @@ async def grade(
     outputs: bytes | None = None,
     *,
     run: Callable[[Job], Awaitable[bytes]] | None = None,
+    steady: bool = True,
 ) -> Grade:
     """Judge a snapshot. The entrant's program runs, unless its preserved outputs are given.
 
-    It runs in a new container, or through `run` for a caller that trusts it.
+    It runs in a new container, or through `run`.
 
     A crash of the referee is a failed attempt; `prove_referee` tells whether it should be.
 
@@ -66,19 +68,25 @@ async def grade(
     async def judge() -> tuple[_Reply, bytes]:
         parts = [snapshot, outputs or b""]
         head = request | {"sizes": [len(part) for part in parts]}
-        reply, body = await referees.call(room.code, "judge", head, parts)
+        reply, body = await referees.call(room.code, "judge", head, parts, steady=steady)
         return msgspec.convert(reply, _Reply), body
 
     try:
         reply, body = await judge()
         if reply.job is not None:
-            run = run or partial(run_program, referees.sandboxes, room.spec)
+            run = run or partial(_run_alone, referees, room)
             outputs = await run(Job.parse(reply.job, body))
+            del body
             reply, _ = await judge()
     except (RoomError, ValueError) as error:
         reply = _Reply({"snapshot:": hashlib.sha256(snapshot).hexdigest()}, crash=str(error))
     feedback = reply.feedback[:_FEEDBACK_CHARACTERS].encode(errors="replace").decode()
     return Grade(reply.outcome, feedback, reply.work, outputs, reply.crash)
+
+
+async def _run_alone(referees: Referees, room: Room, job: Job) -> bytes:
+    async with referees.shares.headroom() as headroom:
+        return await run_program(referees.sandboxes, room.spec, headroom, job)
 
 
 def with_trail(snapshot: bytes, trail: Sequence[str] | None = None) -> bytes:
@@ -88,14 +96,20 @@ def with_trail(snapshot: bytes, trail: Sequence[str] | None = None) -> bytes:
     return pack(head | {"trail": paths}, [body])
 
 
-async def prove_referee(referees: Referees, room: Room, seed: str) -> None:
-    """Raise RoomError unless the referee can judge the untouched room."""
-    sandbox, layout = await enter(referees, room, seed)
-    with sandbox:
-        try:
-            snapshot = with_trail(await sandbox.snapshot(layout.probes))
-        except (RefusedError, SandboxWreckedError) as error:
-            raise RoomError(f"the untouched room has no snapshot: {error}") from None
-    untouched = await grade(referees, room, seed, room.manifest.goal.example, (), snapshot)
+async def prove_referee(referees: Referees, room: Room, seed: str, headroom: Headroom) -> None:
+    """Raise RoomError if the referee crashes on the untouched room.
+
+    The room was laid in once already, so a failure to do so again says nothing of its referee.
+    """
+    try:
+        async with headroom.container():
+            sandbox, layout = await enter(referees, room, seed)
+            with sandbox:
+                snapshot = with_trail(await sandbox.snapshot(layout.probes))
+    except (RefusedError, RoomError, SandboxWreckedError):
+        return
+    run = partial(run_program, referees.sandboxes, room.spec, headroom)
+    example = room.manifest.goal.example
+    untouched = await grade(referees, room, seed, example, (), snapshot, run=run)
     if untouched.crash:
         raise RoomError(f"the referee crashes on the untouched room: {untouched.crash}")

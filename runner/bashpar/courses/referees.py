@@ -1,106 +1,99 @@
-"""Keeps a warm sandbox for each course's generators and referees, and calls into it."""
+"""Calls a course's generators and referees in their sandboxes, giving entrants fair turns."""
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
 from bashpar.courses.room import Code
+from bashpar.courses.shares import Shares
+from bashpar.courses.warm import WarmSandboxes
 from bashpar.errors import UnavailableError
 from bashpar.kit.packing import pack, unpack
 from bashpar.sandbox.backend import Limits, SandboxUnavailableError, SandboxWreckedError, Spec
+from bashpar.sandbox.frames import MAX_MESSAGE_BYTES
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.sandbox.sandbox import CommandResult, RefusedError, Sandbox
 
-TIMEOUT_S = 60.0
+CPU_SECONDS = 60.0
 MEMORY_MB = 768
-_CALLS_AT_ONCE = 3
-_WARM_SANDBOXES = 8
-_LIMITS = Limits(memory_mb=_CALLS_AT_ONCE * MEMORY_MB + 512, tmp_mb=256)
+_SLICE_S = 1.0
+_ARGUMENT_BYTES = MAX_MESSAGE_BYTES - (1 << 20)
+_LIMITS = Limits(memory_mb=MEMORY_MB + 768, tmp_mb=256)
 
 
 class RoomError(UnavailableError):
     """A room's own code failed. The message is for the admin: it may hold hidden answers."""
 
 
-@dataclass
-class _Host:
-    sandbox: Sandbox | None = None
-    callers: int = 0
-    starting: asyncio.Lock = field(default_factory=asyncio.Lock)
-    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
-
-
 class Referees:
-    def __init__(self, sandboxes: Sandboxes) -> None:
-        self.sandboxes = sandboxes
-        self._hosts: dict[str, _Host] = {}
+    def __init__(self, sandboxes: Sandboxes, shares: Shares | None = None) -> None:
+        self.sandboxes, self.shares = sandboxes, shares or Shares()
+        self.warm_sandboxes = WarmSandboxes(self._start)
 
     async def call(
-        self, code: Code, function: str, head: object, parts: Iterable[bytes] = ()
+        self,
+        code: Code,
+        function: str,
+        head: object,
+        parts: Iterable[bytes] = (),
+        *,
+        steady: bool = True,
     ) -> tuple[Any, bytes]:
-        """Call a function of the pinned `bashpar.kit.worker`.
+        """Call a function of the pinned `bashpar.kit.worker`, in the current entrant's turn.
+
+        While `steady`, SQLite has no clock and no source of chance.
 
         Raises:
             RoomError: The code crashed, overran its limits or answered with nonsense.
             SandboxUnavailableError: It could not be run.
         """
-        argument = pack(head, parts)
         try:
-            return await self._call(code, function, argument)
-        except SandboxUnavailableError:
-            # A warm sandbox may have been lost long ago, and the call has no effects.
-            return await self._call(code, function, argument)
-
-    async def warm(self, code: Code) -> None:
-        await self._ready(self._host(code), code)
-
-    async def _call(self, code: Code, function: str, argument: bytes) -> tuple[Any, bytes]:
-        host = self._host(code)
-        host.callers += 1
-        try:
-            async with host.slots:
-                sandbox = await self._ready(host, code)
-                # Loaded code shares the wrapper's process, so its deadline can't be relied on.
-                async with asyncio.timeout(2 * TIMEOUT_S):
-                    result = await sandbox.apply(
-                        "bashpar.kit.worker",
-                        function,
-                        argument,
-                        timeout_s=TIMEOUT_S,
-                        memory_mb=MEMORY_MB,
-                    )
+            async with self.shares.calls.turn():
+                argument = pack(head, parts)
+                if len(argument) > _ARGUMENT_BYTES:
+                    raise RoomError(f"{function} was given over {_ARGUMENT_BYTES >> 20} MB")
+                try:
+                    result = await self._apply(code, function, argument, steady)
+                except (SandboxUnavailableError, SandboxWreckedError):
+                    # A warm sandbox may have been lost long ago, and the call has no effects.
+                    result = await self._apply(code, function, argument, steady)
             if result.exit_code is None:
-                raise RoomError(f"{function} ran for more than {TIMEOUT_S:.0f} seconds")
+                raise RoomError(f"{function} ran for more than {CPU_SECONDS:.0f} seconds")
             if result.exit_code:
                 raise RoomError(result.text[-2000:] or f"{function} was killed")
             return unpack(result.output)
-        except (SandboxWreckedError, TimeoutError, ValueError, RecursionError) as error:
+        except (SandboxWreckedError, ValueError, RecursionError) as error:
             raise RoomError(f"{function} broke its sandbox: {error!r}") from None
-        finally:
-            host.callers -= 1
 
-    def _host(self, code: Code) -> _Host:
-        host = self._hosts.pop(code.digest, None) or _Host()
-        idle = [key for key, each in self._hosts.items() if not each.callers]
-        if idle and len(self._hosts) >= _WARM_SANDBOXES:
-            oldest = self._hosts.pop(idle[0])
-            if oldest.sandbox:
-                oldest.sandbox.destroy()
-        self._hosts[code.digest] = host
-        return host
+    async def warm(self, code: Code) -> None:
+        async with self.warm_sandboxes.lend(code):
+            pass
 
-    async def _ready(self, host: _Host, code: Code) -> Sandbox:
-        async with host.starting:
-            if host.sandbox and host.sandbox.link.failure:
-                host.sandbox.destroy()
-                host.sandbox = None
-            if host.sandbox is None:
-                host.sandbox = await self._start(code)
-            return host.sandbox
+    async def _apply(
+        self, code: Code, function: str, argument: bytes, steady: bool
+    ) -> CommandResult:
+        """A call that outlasts its first slice runs on only in turns, and is stopped between.
+
+        Priorities would do the same for less, but they don't reach from one container to another.
+        """
+        limits: dict[str, Any] = {"timeout_s": CPU_SECONDS, "memory_mb": MEMORY_MB}
+        async with self.warm_sandboxes.lend(code) as sandbox:
+            applying = asyncio.ensure_future(
+                sandbox.apply("bashpar.kit.worker", function, argument, steady=steady, **limits)
+            )
+            try:
+                await asyncio.wait([applying], timeout=_SLICE_S)
+                while not applying.done():
+                    await sandbox.freeze(True)
+                    async with self.shares.slices.turn():
+                        await sandbox.freeze(False)
+                        await asyncio.wait([applying], timeout=_SLICE_S)
+                return applying.result()
+            finally:
+                applying.cancel()
 
     async def _start(self, code: Code) -> Sandbox:
-        sandbox = await self.sandboxes.take(Spec(code.image, _LIMITS))
+        sandbox = await self.sandboxes.take(Spec(code.image, _LIMITS), judging=True)
         try:
             await sandbox.load(code.sources, list(code.modules))
         except BaseException as error:

@@ -11,11 +11,10 @@ from fractions import Fraction
 from itertools import groupby
 from typing import Any, Literal
 
-from rapidfuzz.distance import Indel
-
 from bashpar.errors import InvalidError
 from bashpar.kit.judging import Outcome
 from bashpar.rules.settings import DEFAULT_RULES, Rules
+from bashpar.similarity import first_within
 
 AttemptClass = Literal["unique", "tweak", "identical"]
 
@@ -71,11 +70,12 @@ class Classifier:
         return "tweak" if steps_back else "unique"
 
     def _steps_back_to_similar(self, text: str) -> int | None:
-        for steps, earlier in enumerate(self._newest_first, start=1):
-            most_edits = int(self._edit_share * (len(text) + len(earlier)))
-            if Indel.distance(text, earlier, score_cutoff=most_edits) <= most_edits:
-                return steps
-        return None
+        allowed = [
+            (earlier, int(self._edit_share * (len(text) + len(earlier))))
+            for earlier in self._newest_first
+        ]
+        found = first_within(text, allowed)
+        return None if found is None else found + 1
 
 
 def _normalise(value: Any, numbers: bool) -> Any:

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,9 +11,12 @@ import msgspec
 from bashpar.courses.grading import Grade, grade, prove_referee
 from bashpar.courses.layout import Layout, enter, generate
 from bashpar.courses.manifest import schema_mistake
+from bashpar.courses.programs import run_program
 from bashpar.courses.room import Room
+from bashpar.courses.shares import Headroom
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.kit import Earlier
+from bashpar.fair_share import on_behalf_of
+from bashpar.kit import Earlier, Outcome
 from bashpar.rules.attempts import Classifier
 from bashpar.rules.entries import Called, Judged, RoomOpened
 from bashpar.rules.play import attempt_args
@@ -22,10 +26,12 @@ from bashpar.rules.signatures import artifact_claim
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.live import LiveRun
 from bashpar.runs.shell import SHELL_TOOLS, perform_shell
+from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.sandbox import SNAPSHOT_BYTES, RefusedError, Sandbox
 from bashpar.wire import RoomView, Tool
 
 GOAL_ARGUMENT_BYTES = 64 << 10
+_LAST_VERDICT_S = 1.0
 
 
 class CourseGame:
@@ -40,6 +46,8 @@ class CourseGame:
         self._artifact: str | None = None
         self._earlier: list[Earlier] = []
         self._classifier = Classifier(run.rules)
+        self._referee_proved = False
+        self._judging: asyncio.Task[Answer] | None = None
 
     async def open(self, *, resumed: bool) -> None:
         played = self._run.play.rooms
@@ -68,13 +76,23 @@ class CourseGame:
             )
         if mistake := schema_mistake(goal.input_schema, call.args):
             raise InvalidError(f"the arguments don't fit {goal.name}, at no cost: {mistake}")
-        return await self._attempt(call)
+        with on_behalf_of(self._run.row.entrant):
+            judging = self._judging = asyncio.create_task(self._attempt(call))
+        try:
+            await asyncio.wait([judging])
+        finally:
+            judging.cancel()
+        if judging.cancelled():
+            raise SandboxClosedError
+        return judging.result()
 
     async def advance(self) -> None:
         self._run.release(self._role)
         self._index += 1
         self._earlier, self._classifier = [], Classifier(self._run.rules)
-        self._sandbox, layout = await enter(self._core.referees, self._room, self._seed)
+        self._referee_proved = False
+        with on_behalf_of(self._run.row.entrant):
+            self._sandbox, layout = await enter(self._core.referees, self._room, self._seed)
         await self._run.hold(self._role, self._sandbox)
         self._show(layout)
         meta = {"name": self._room.name, "minimal": layout.minimal}
@@ -88,6 +106,10 @@ class CourseGame:
         """The run stops the room's processes, and a room has nothing else to stop."""
 
     async def finish(self) -> dict[str, Any] | None:
+        """Drop an attempt that still waits, or giving up would lengthen its queue without end."""
+        if self._judging and not self._judging.done():
+            await asyncio.wait([self._judging], timeout=_LAST_VERDICT_S)
+            self._judging.cancel()
         return None
 
     @property
@@ -111,38 +133,46 @@ class CourseGame:
         self._view = RoomView(room.name, brief, tools, self._index, layout.minimal)
 
     async def _attempt(self, call: Call) -> Answer:
+        shares = self._core.referees.shares
+        async with shares.headroom() as headroom:
+            outcome, judged = await self._judge(call, headroom)
+        self._earlier.append(Earlier(call.args, outcome))
+        compared = attempt_args(call.args, judged.work)
+        async with shares.comparisons.turn():
+            kind = await asyncio.to_thread(self._classifier.add, compared)
+        near_previous = self._classifier.near_previous[-1]
+        return Answer(judged, {"outcome": outcome, "class": kind, "near_previous": near_previous})
+
+    async def _judge(self, call: Call, headroom: Headroom) -> tuple[Outcome, Judged]:
         journal, snapshot_sha256 = self._run.journal, None
         try:
-            snapshot = await self._sandbox.snapshot(self._probes)
+            snapshot = await self._sandbox.snapshot(self._probes, headroom.enlarge)
         except RefusedError as error:
             feedback = f"The room's state could not be copied for the referee: {error}."
             graded = Grade("failed", feedback, {"snapshot:": str(error)})
         else:
             graded, snapshot_sha256 = await asyncio.gather(
-                self._grade(call, snapshot), journal.keep(snapshot)
+                self._grade(call, snapshot, headroom), journal.keep(snapshot)
             )
         if graded.outcome == "cleared":
             claim = artifact_claim(self._run.id, self._index, call.hash)
             self._artifact = self._core.signer.sign("artifact", claim)
-        judged = Judged(
+        return graded.outcome, Judged(
             output=graded.feedback,
             work=dict(graded.work),
             snapshot=snapshot_sha256,
             outputs=await journal.keep(graded.outputs) if graded.outputs else None,
             artifact=self._artifact if graded.outcome == "cleared" else None,
         )
-        self._earlier.append(Earlier(call.args, graded.outcome))
-        kind = await asyncio.to_thread(self._classifier.add, attempt_args(call.args, graded.work))
-        near_previous = self._classifier.near_previous[-1]
-        return Answer(
-            judged, {"outcome": graded.outcome, "class": kind, "near_previous": near_previous}
-        )
 
-    async def _grade(self, call: Call, snapshot: bytes) -> Grade:
+    async def _grade(self, call: Call, snapshot: bytes, headroom: Headroom) -> Grade:
         referees, room, seed = self._core.referees, self._room, self._seed
-        graded = await grade(referees, room, seed, call.args, self._earlier, snapshot)
+        run = partial(run_program, referees.sandboxes, room.spec, headroom)
+        graded = await grade(referees, room, seed, call.args, self._earlier, snapshot, run=run)
         if graded.crash:
-            await prove_referee(referees, room, seed)
+            if not self._referee_proved:
+                await prove_referee(referees, room, seed, headroom)
+                self._referee_proved = True
             digest = hashlib.sha256(snapshot).hexdigest()
             await self._run.tell_admin(f"{room.name} crashed on snapshot {digest}: {graded.crash}")
         return graded

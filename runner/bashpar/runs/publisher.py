@@ -2,36 +2,28 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
-import math
 import time
-from dataclasses import asdict
-from functools import cached_property, partial
+from functools import cached_property
 
-import msgspec
 from sqlmodel import Session
 
-from bashpar.audit.record import Ruling
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
 from bashpar.courses.referees import Referees
 from bashpar.errors import BusyError, ConflictError, UnavailableError
-from bashpar.rules.facts import Publication
-from bashpar.runs.core import Core
+from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.runs.manager import RunManager
-from bashpar.runs.stored import StoredRun, record_of, secret_of
-from bashpar.runs.turns import Turns
+from bashpar.runs.rulings import entrants_own, rule_automatically
+from bashpar.runs.sealing import audit_row, own_trust, rulings_of, seal
+from bashpar.runs.stored import StoredRun, record_of
 from bashpar.store.patience import patiently
-from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import ManagerRow, RunRow
 
 logger = logging.getLogger(__name__)
 
-_CHECKS_AT_ONCE = 2
-_CHECKS_IN_A_ROUND = 64
-"""After so many checks a run lets newer ones ahead, so a long run holds up no one else's."""
+_AUDITS_AT_ONCE, _AUDITS_EACH = 16, 2
 _POLL_S = 0.1
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30.0
 
@@ -42,7 +34,9 @@ class Publisher:
     def __init__(self, runs: RunManager) -> None:
         self._core = runs.core
         self.pending: dict[str, asyncio.Task[None]] = {}
-        self._turns = Turns(_CHECKS_AT_ONCE)
+        self._audits = FairShare(_AUDITS_AT_ONCE, each=_AUDITS_EACH)
+        self._readings = FairShare(2, each=1)
+        """Of a whole ledger, which keeps a thread busy."""
         self._leaving = asyncio.Event()
         runs.on_ended.append(self.take_up)
 
@@ -98,7 +92,7 @@ class Publisher:
     @cached_property
     def _referees(self) -> Referees:
         """Not those of live play: no player waits behind an audit, and no state carries over."""
-        return Referees(self._core.sandboxes)
+        return Referees(self._core.sandboxes, self._core.referees.shares.apart())
 
     async def _see_through(self, row: RunRow) -> None:
         wait_s = _FIRST_WAIT_S
@@ -120,22 +114,17 @@ class Publisher:
 
     async def _audit(self, row: RunRow) -> list[Check]:
         """Raise UnavailableError unless every check of the re-grade could be made."""
-        rank = row.mode == "practice"
-        async with self._turns.take(rank, 0, row.ended_at or 0):
-            evidence, trust = await asyncio.to_thread(self._gather, row)
         checks: list[Check] = []
-        # Last in rank, so that an audit uses a second turn only when no other wants it.
-        spare_turn = partial(self._turns.take, math.inf)
-        audit = audit_run(evidence, trust, lambda: self._referees, spare_turn)
-        async with contextlib.aclosing(audit):
-            for count in itertools.count():
-                async with self._turns.take(rank, count // _CHECKS_IN_A_ROUND, row.ended_at or 0):
-                    check = await anext(audit, None)
-                if check is None:
-                    break
-                if check.name in REGRADE_CHECKS and check.status == "not made":
-                    raise UnavailableError(str(check))
-                checks.append(check)
+        with on_behalf_of(row.entrant):
+            async with self._audits.turn(priority=row.mode == "practice"):
+                evidence, trust = await asyncio.to_thread(self._gather, row)
+                reading = self._readings.turn
+                audit = audit_run(evidence, trust, lambda: self._referees, reading_turn=reading)
+                async with contextlib.aclosing(audit):
+                    async for check in audit:
+                        if check.name in REGRADE_CHECKS and check.status == "not made":
+                            raise UnavailableError(str(check))
+                        checks.append(check)
         if any(check.name in REGRADE_CHECKS for check in failures(checks)):
             # An engine that has stopped answering can pass for code that ran out of time.
             await self._core.sandboxes.backend.names()
@@ -151,6 +140,12 @@ class Publisher:
 
     def _conclude(self, run_id: str, checks: list[Check]) -> None:
         failed = failures(checks)
+        if entrants_own(failed):
+            with self._core.database.read() as session:
+                ours = self._is_ours(session, run_id)
+            if ours:
+                rule_automatically(self._core, run_id, checks)
+            return
         with self._core.database.write() as session:
             if self._is_ours(session, run_id):
                 seal(self._core, session, run_id, checks, "held" if failed else "published")
@@ -169,28 +164,3 @@ class Publisher:
     def _is_ours(self, session: Session, run_id: str) -> bool:
         row = session.get_one(RunRow, run_id)
         return row.publication == "pending" and row.manager == self._core.manager_id
-
-
-def audit_row(session: Session, run_id: str) -> AuditRow:
-    return session.get(AuditRow, run_id) or AuditRow(run=run_id)
-
-
-def rulings_of(audit: AuditRow) -> list[Ruling]:
-    return msgspec.convert(audit.rulings, list[Ruling])
-
-
-def own_trust(core: Core, row: RunRow) -> Trust:
-    return Trust(core.signer.public_key, secret_of(core, row).secret)
-
-
-def seal(
-    core: Core, session: Session, run_id: str, checks: list[Check], publication: Publication
-) -> None:
-    """Sign the run's record and change its publication, in the caller's write transaction."""
-    row = core.runbook.change(session, run_id, publication=publication)
-    audit = audit_row(session, run_id)
-    record = record_of(core, session, row, rulings_of(audit), publication)
-    audit.record, audit.signature = record.body, record.signature
-    audit.checks = [asdict(check) for check in checks if check.name != "receipts"]
-    audit.delay = None
-    session.add(audit)

@@ -9,7 +9,7 @@ from bashpar.audit.record import Ruling
 from bashpar.audit.report import Check
 from bashpar.rules.access import Viewer, has_power, may_see
 from bashpar.runs.core import Core
-from bashpar.runs.publisher import audit_row, rulings_of
+from bashpar.runs.sealing import audit_row, rulings_of
 from bashpar.store.tables.core import RunRow
 
 

@@ -1,4 +1,4 @@
-"""An admin's ruling on a run that failed its audit. It blocks."""
+"""Rulings on a run that failed its audit: an admin's, and the server's own. They block."""
 
 import time
 from dataclasses import asdict
@@ -7,18 +7,36 @@ from typing import Any
 import msgspec
 
 from bashpar.audit.papers import Papers
-from bashpar.audit.record import Decision, Ruling
+from bashpar.audit.record import AUTOMATIC, Decision, Ruling, capped_rooms, in_force
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import check_papers, check_record
 from bashpar.audit.totals import follow_rulings, voided_card
 from bashpar.errors import ConflictError
 from bashpar.runs.core import Core
 from bashpar.runs.manager import require_reason
-from bashpar.runs.publisher import audit_row, own_trust, rulings_of, seal
+from bashpar.runs.sealing import audit_row, own_trust, rulings_of, seal
 from bashpar.runs.stored import StoredRun, record_of
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import Scorecard
+
+_AUTOMATIC_REASONS = {
+    "cap": "a pass was reproduced in none of three re-grades, so its room scores the cap",
+    "uphold": "a failed attempt was reproduced in none of three re-grades, and it stands",
+}
+
+
+def entrants_own(failed: list[Check]) -> bool:
+    """Whether these are all checks that an entrant's program or state can make fail."""
+    return bool(failed) and all(each.recorded for each in failed)
+
+
+def rule_automatically(core: Core, run_id: str, found: list[Check]) -> None:
+    """Publish a pending run whose failed checks are the entrant's own."""
+    with core.database.read() as session:
+        row, earlier = session.get_one(RunRow, run_id), rulings_of(audit_row(session, run_id))
+    decision = _consequence(failures(found))
+    _rule(core, row, earlier, found, decision, _AUTOMATIC_REASONS[decision], AUTOMATIC)
 
 
 def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str) -> RunRow:
@@ -28,11 +46,23 @@ def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str)
     with core.database.read() as session:
         audit = audit_row(session, run_id)
     earlier, found = rulings_of(audit), msgspec.convert(audit.checks, list[Check])
-    failed = failures(found)
-    if decision not in (fitting := _fitting(row, audit, failed)):
+    if decision not in (fitting := _fitting(row, audit, failures(found))):
         raise ConflictError(
             f"`{decision}` doesn't fit this {row.publication} run; choose from {', '.join(fitting)}"
         )
+    return _rule(core, row, earlier, found, decision, reason, admin)
+
+
+def _rule(
+    core: Core,
+    row: RunRow,
+    earlier: list[Ruling],
+    found: list[Check],
+    decision: Decision,
+    reason: str,
+    admin: str,
+) -> RunRow:
+    failed = failures(found)
     judged = failed if decision in ("cap", "uphold") else []
     capped = {each.room or 0 for each in judged if each.recorded != "failed"}
     ruling = Ruling(
@@ -46,7 +76,9 @@ def settle(core: Core, run_id: str, decision: Decision, reason: str, admin: str)
     )
     checks: list[Check] = []
     if decision == "recheck":
-        changes = {"publication": "pending", "manager": core.manager_id}
+        changes: dict[str, Any] = {"publication": "pending", "manager": core.manager_id}
+        if capped_rooms(earlier) != capped_rooms([*earlier, ruling]):
+            changes |= _scored(_capped_card(core, row, earlier, ruling))
     elif decision == "void":
         changes = _scored(voided_card(msgspec.convert(row.card, Scorecard))) | {"reason": reason}
         lost = failures(_examine(core, row, changes, [*earlier, ruling], []))
@@ -67,15 +99,18 @@ def _fitting(row: RunRow, audit: AuditRow, failed: list[Check]) -> list[Decision
         return ["void"]
     # A program can be written to stop working later, and then every outside audit of it fails.
     if row.publication == "published" and row.status != "void":
-        return ["recheck"]
+        reopens = any(each.admin == AUTOMATIC for each in in_force(rulings_of(audit)))
+        return ["recheck", "void"] if reopens else ["recheck"]
     if row.publication != "held":
         raise ConflictError(
             f"run {row.id} is {row.status} and {row.publication}, so it takes no ruling"
         )
-    if not all(each.recorded for each in failed):
-        return ["void", "recheck"]
-    only_failures = all(each.recorded == "failed" for each in failed)
-    return ["uphold" if only_failures else "cap", "void", "recheck"]
+    # Only the first release held a run for checks that are the entrant's own.
+    return [*([_consequence(failed)] if entrants_own(failed) else []), "void", "recheck"]
+
+
+def _consequence(failed: list[Check]) -> Decision:
+    return "uphold" if all(each.recorded == "failed" for each in failed) else "cap"
 
 
 def _scored(card: Scorecard) -> dict[str, Any]:
@@ -87,7 +122,7 @@ def _capped_card(core: Core, row: RunRow, earlier: list[Ruling], ruling: Ruling)
     papers = _papers(core, row, earlier)
     if broken := failures(check_papers(papers)):
         raise ConflictError(f"the run's evidence no longer holds: {broken[0]}")
-    return papers.transcript.play.card({*papers.record.capped, *ruling.capped})
+    return papers.transcript.play.card(capped_rooms([*earlier, ruling]))
 
 
 def _examine(

@@ -22,6 +22,7 @@ SMALL_BYTES = 4 << 20
 SNAPSHOT_FILES = 10_000
 _PROBE_TIMEOUT_S = 5.0
 _PROBE_BYTES = 16 << 10
+_KILLED_BY_SIGPROF = 155
 _PROBE_TRIES = 3
 """A process that is slow to stop can disturb a probe without meaning to."""
 
@@ -158,10 +159,15 @@ class Sandbox:
         memory_mb: int,
         steady: bool = True,
     ) -> CommandResult:
-        """Call a loaded function from bytes to bytes, in a process of its own."""
+        """Call a loaded function from bytes to bytes, in a process of its own.
+
+        `timeout_s` counts CPU time. The next call ends this one, and removes its files.
+        """
         request = {"op": "apply", "module": module, "function": function, "timeout_s": timeout_s}
         request |= {"memory_bytes": memory_mb << 20, "cap": 2 * SNAPSHOT_BYTES, "steady": steady}
-        return _result(*await self.link.request(request, argument))
+        result = _result(*await self.link.request(request, argument))
+        out_of_time = result.exit_code == _KILLED_BY_SIGPROF
+        return msgspec.structs.replace(result, exit_code=None) if out_of_time else result
 
     async def _probe(self, command: str) -> CommandResult:
         # Away from the agent's home, a probe's tools read no ~/.gitconfig of its.

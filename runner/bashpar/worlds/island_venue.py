@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from bashpar.errors import TooLargeError
+from bashpar.fair_share import on_behalf_of
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.samples import Sample
 from bashpar.runs.game import Answer, Call
@@ -65,7 +66,8 @@ class IslandVenue:
         if not _fits(call.args):
             raise TooLargeError(f"the limit for a game's arguments is {MAX_ARGUMENT_BYTES} bytes")
         timed = call.tool, call.args, self._clock.at(call.clock_ms)
-        reply = self._replies.pop(call.seq, None) or (await self._game.play([timed]))[0]
+        with on_behalf_of(self._run.row.entrant):
+            reply = self._replies.pop(call.seq, None) or (await self._game.play([timed]))[0]
         if reply.crash:
             raise RuntimeError(f"the built-in world failed: {reply.crash}")
         if not await self._clock.until(reply.ready_at):
