@@ -36,9 +36,7 @@ def _gate_mistakes(instance: Instance, untouched: Snapshot) -> Iterator[str]:
     if len(paths) > MAX_FILES:
         yield f"the room has {len(paths)} files; the trail can watch at most {MAX_FILES}"
     for group in instance.evidence:
-        if isinstance(group, str):
-            yield f"evidence is a list of groups of patterns; write [[{group!r}]]"
-        elif not matching(paths, group):
+        if not matching(paths, group):
             yield f"the gate can never open: no file matches the evidence {list(group)}"
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bashpar.kit.instruments import Budget
+from bashpar.kit.mistakes import require_list
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Database:
     """An SQL script."""
     rows: Mapping[str, Sequence[Sequence[str | int | float | None]]] = field(default_factory=dict)
     """Whole rows for each table, inserted in order."""
+
+    def __post_init__(self) -> None:
+        for table, rows in self.rows.items():
+            for row in rows:
+                require_list(f"each row of the table {table}", row)
 
     def connect(self) -> sqlite3.Connection:
         """Build the database in memory."""
@@ -62,6 +68,10 @@ class Program:
     timeout_s: float = 5.0
     """For each case. After one case runs out of time, the rest are not run."""
 
+    def __post_init__(self) -> None:
+        require_list("Program.command", self.command)
+        require_list("Program.files", self.files)
+
 
 @dataclass(frozen=True)
 class Instance:
@@ -84,6 +94,12 @@ class Instance:
     program: Program | None = None
     budgets: Mapping[str, Budget] = field(default_factory=dict)
     """One for each instrument that the room declares."""
+
+    def __post_init__(self) -> None:
+        require_list("Instance.work", self.work)
+        require_list("Instance.evidence", self.evidence)
+        for group in self.evidence:
+            require_list("each group of patterns in Instance.evidence", group)
 
     def digest(self) -> str:
         """Hash the logical content: the same on any machine for the same seed and dials."""

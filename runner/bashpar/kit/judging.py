@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bashpar.kit.mistakes import require_list
 from bashpar.kit.snapshot import Snapshot
 
 Outcome = Literal["cleared", "accepted", "failed"]
@@ -37,6 +38,9 @@ class Case:
     stdin: str | bytes = b""
     args: Sequence[str] = ()
     files: Mapping[str, str | bytes] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_list("Case.args", self.args)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from bashpar.kit.mistakes import require_list
 from bashpar.kit.packing import split, unpack
 
 # Counted in SQLite's own steps, not seconds, so that a slow machine gives the same verdict.
@@ -116,6 +117,7 @@ class Snapshot:
 
 
 def matching(paths: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    require_list("the patterns to match", patterns)
     return sorted(
         path for path in paths if any(fnmatch.fnmatchcase(path, pattern) for pattern in patterns)
     )
