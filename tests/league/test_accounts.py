@@ -124,7 +124,9 @@ def test_the_log_holds_what_admins_changed_and_were_refused(club):
     with pytest.raises(NotFoundError) as missing:
         admin.post("/v1/seasons/missing/close", None, dict)
     with pytest.raises(InvalidError):
-        admin.post("/v1/invites", {"name": "x", "days": 0, "api_key": "hush"}, dict)
+        admin.post("/v1/invites", {"name": "x", "days": 0}, dict)
+    with pytest.raises(InvalidError) as unknown:
+        admin.post("/v1/invites", {"name": "x", "api_key": "hush"}, dict)
     admin.get("/v1/entrants", list)
 
     log = club.entrant(role="auditor").get("/v1/admin/log?limit=9", list)
@@ -132,5 +134,6 @@ def test_the_log_holds_what_admins_changed_and_were_refused(club):
     assert [(each["action"], json.loads(each["details"]), each["outcome"]) for each in own] == [
         ("change entrant", {"name": entrant.name, "tier": "free"}, "accepted"),
         ("close season", {"season": "missing"}, f"refused: {missing.value}"),
-        ("invite", {"name": "x", "days": 0, "api_key": "…"}, "refused: the request is malformed"),
+        ("invite", {"name": "x", "days": 0}, "refused: the request is malformed"),
+        ("invite", {"name": "x", "api_key": "…"}, f"refused: {unknown.value}"),
     ]

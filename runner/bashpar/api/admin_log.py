@@ -39,6 +39,6 @@ async def _parameters(request: Request) -> dict[str, object]:
     given = {**request.path_params, **request.query_params}
     # A route without a declared body reads an upload for itself.
     if request.scope["route"].body_field and 0 < len(await request.body()) <= _LOGGED_BODY_BYTES:
-        body = await request.json()
+        body = json.loads(await request.body())
         given |= body if isinstance(body, dict) else {"body": body}
     return {name: "…" if _SECRET_NAME.search(name) else value for name, value in given.items()}

@@ -1,11 +1,13 @@
 """The route class that bounds and checks every request."""
 
+import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
@@ -13,7 +15,7 @@ from bashpar.api.admission import turn_at
 from bashpar.api.callers import identify
 from bashpar.api.connections import PUBLIC
 from bashpar.bodies import BODY_BYTES, parse_json, read_body, refuse_unknown_fields
-from bashpar.errors import InvalidError, TooLargeError
+from bashpar.errors import BashparError, InvalidError, TooLargeError
 from bashpar.fair_share import current_entrant
 from bashpar.memory_shares import SMALL_BYTES
 
@@ -38,6 +40,17 @@ class BoundedRoute(APIRoute):
             # Forms are parsed in Python, a byte at a time.
             limit_bytes = SMALL_BYTES
 
+        async def check_fields(request: Request, known: set[str]) -> None:
+            try:
+                refuse_unknown_fields(request._json, known)
+            except InvalidError:
+                # Given a body that fits no shape, FastAPI runs the dependency that logs an admin's
+                # attempt, as for any other mistake, and stops short of the route.
+                request._json = []
+                with contextlib.suppress(RequestValidationError, BashparError):
+                    await handle(request)
+                raise
+
         async def bounded(request: Request) -> Response:
             scope = request.scope
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
@@ -49,9 +62,9 @@ class BoundedRoute(APIRoute):
                 # `curl -d` calls its JSON a form.
                 others = [each for each in scope["headers"] if each[0] != b"content-type"]
                 request = Request({**scope, "headers": [*others, (b"content-type", _JSON)]})
-                request._json = parse_json(body)
+                request._body, request._json = body, parse_json(body)
                 if known is not None:
-                    refuse_unknown_fields(request._json, known)
+                    await check_fields(request, known)
             request._body = body
             if not blocks:
                 return await handle(request)
