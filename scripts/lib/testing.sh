@@ -5,6 +5,8 @@ provide_host_tools() {
     # A bubblewrap sandbox sees the host's /usr, so the host needs the tools of the base image.
     need bwrap:bubblewrap /usr/bin/python3:python3 /usr/bin/git:git /usr/bin/sqlite3:sqlite3 \
         /usr/bin/curl:curl /usr/bin/jq:jq /usr/bin/xxd:xxd /usr/bin/file:file /usr/bin/gawk:gawk \
+        /usr/bin/python:python-is-python3 /usr/bin/patch:patch /usr/bin/strings:binutils \
+        /usr/bin/hexdump:bsdextrautils /usr/bin/ss:iproute2 /usr/bin/lsof:lsof \
         pgrep:procps bash-static
 }
 

@@ -67,6 +67,17 @@ def test_an_agent_has_its_own_run_and_nothing_else(host, ada):
     other.give_up("done")
 
 
+def test_an_agent_moves_raw_files_in_and_out_of_its_room(ada):
+    script = """
+        head -c 300000 /dev/urandom >/tmp/sent
+        curl -sfT /tmp/sent "$BASHPAR_RUN_URL/files?path=a%20b" >/dev/null
+        curl -sf "$BASHPAR_RUN_URL/files?path=a+b" | cmp - /tmp/sent && echo same
+        curl -s "$BASHPAR_RUN_URL/files?path=absent"; echo seen-enough; sleep 600
+    """
+    submit(ada, script)
+    assert 'same\n{"code":"not_found"' in log_up_to(ada, start(ada), "seen-enough")
+
+
 def test_only_the_agent_makes_calls_and_only_its_owner_reads_its_log(host, ada):
     submit(ada, FOREVER)
     set_policy(host, max_live_runs=1)

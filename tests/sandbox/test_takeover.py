@@ -21,11 +21,13 @@ async def start_counted_call(sandbox):
 
 
 async def test_a_call_that_ended_in_the_gap_gives_its_result_and_is_not_run_again(pool, sandbox):
-    call = await start_counted_call(sandbox)
-    await run(sandbox, "(sleep 0.3; touch go) &")
+    # No one waits for this reply, so it is lost as one sent in the gap is.
+    request = {"op": "bash", "timeout_s": 60, "cap": 100, "id": "7", "keep": True}
+    sandbox.link.send(request, f"echo $$ >pid; {COUNTED}".encode())
+    await run(
+        sandbox, "touch go; until [[ -s pid && ! -e /proc/$(<pid) ]]; do sleep 0.02; done 2>&-"
+    )
     pool.leave(sandbox)
-    await asyncio.gather(call, return_exceptions=True)
-    await asyncio.sleep(0.6)
     with await pool.attach(sandbox.name, epoch=1) as successor:
         assert await run(successor, COUNTED, key=7) == "once\n"
         successor.link.acknowledge(7)
@@ -44,11 +46,12 @@ async def test_a_call_still_running_is_joined(pool, sandbox):
 
 
 @pytest.mark.parametrize("sent", [3, 1000, 300_000])
-async def test_half_a_message_from_a_dead_manager_is_dropped(pool, sandbox, sent):
+async def test_half_a_message_from_a_dead_manager_is_dropped(pool, sandbox, sent, monkeypatch):
     request = {"op": "write", "path": "half", "id": "x", "epoch": 0}
-    sandbox.link._stream.write(b"".join(frames.encode(request, b"\xff" * 400_000))[:sent])
-    await asyncio.sleep(0.2)
+    half = b"".join(frames.encode(request, b"\xff" * 400_000))[:sent]
     pool.leave(sandbox)
+    # The wrapper has one stdin. Sent ahead of the successor's greeting, the half is surely first.
+    monkeypatch.setattr(frames, "RESYNC", half + frames.RESYNC)
     with await pool.attach(sandbox.name, epoch=1) as successor:
         assert await run(successor, "ls") == ""
 
@@ -60,7 +63,7 @@ async def test_a_replaced_manager_loses_its_hold_and_cannot_destroy_the_containe
         with pytest.raises(SandboxClosedError):
             await sandbox.bash("touch stale", timeout_s=60)
         sandbox.destroy()
-        await asyncio.sleep(0.5)
+        await asyncio.gather(*pool._background)
         assert await run(successor, "ls") == ""
     finally:
         await other.close()

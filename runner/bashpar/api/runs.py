@@ -1,7 +1,7 @@
 """Opening and playing runs."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -14,10 +14,12 @@ from bashpar.api.desk import Desk
 from bashpar.api.downloads import in_chunks
 from bashpar.bodies import CALL_BYTES, parse_call
 from bashpar.rules.ledger import Entry
+from bashpar.sandbox.sandbox import FILE_BYTES
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
 
+_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 _CALL_BODY = {
     "required": True,
     "content": {"application/json": {"schema": TypeAdapter(CallRequest).json_schema()}},
@@ -64,6 +66,36 @@ async def call_tool(
     """Call one of the room's tools. Sent again with the same key, it is the same call."""
     reply = await desk.call(token, run_id, parse_call(await request.body()), idempotency_key)
     return Response(msgspec.json.encode(reply), media_type="application/json")
+
+
+@router.put(
+    "/{run_id}/files",
+    response_model=CallReply,
+    openapi_extra=body_limit(FILE_BYTES) | {"requestBody": _BYTES},
+)
+async def put_file(
+    run_id: str,
+    path: str,
+    request: Request,
+    token: Token,
+    desk: DeskDep,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Response:
+    """Write the body's bytes to a file in the room, as a call of `write_file`."""
+    reply = await desk.put_file(token, run_id, path, await request.body(), idempotency_key)
+    return Response(msgspec.json.encode(reply), media_type="application/json")
+
+
+@router.get("/{run_id}/files", response_class=Response, responses={200: _BYTES})
+async def get_file(
+    run_id: str,
+    path: str,
+    token: Token,
+    desk: DeskDep,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Response:
+    """A file's bytes, as a call of `read_file`. The header `Bashpar-Receipt` holds `SEQ HEAD`."""
+    return await desk.get_file(token, run_id, path, idempotency_key)
 
 
 @router.post("/{run_id}/give-up")

@@ -51,7 +51,7 @@ class Connection:
         self._chunks: list[bytes] = []
         self._complete = True
         self.status = 0
-        self.retry_after = b""
+        self.retry_after = self.receipt = b""
 
     @property
     def reusable(self) -> bool:
@@ -65,6 +65,7 @@ class Connection:
             f"{self._headers}{headers}Content-Length: {len(body)}\r\n\r\n"
         )
         self.status, self.retry_after, self._complete = 0, b"", False
+        self.receipt = b""
         self._socket.sendall(head.encode() + body)
         while not self.status:
             self._receive()
@@ -100,6 +101,8 @@ class Connection:
     def on_header(self, name: bytes, value: bytes) -> None:
         if name.lower() == b"retry-after":
             self.retry_after = value
+        elif name.lower() == b"bashpar-receipt":
+            self.receipt = value
 
     def on_headers_complete(self) -> None:
         self.status = self._parser.get_status_code()

@@ -44,6 +44,10 @@ class Transport:
     def fetch(self, method: str, path: str, body: bytes, key: str | None) -> bytes:
         return self._send(method, path, body, key, self._whole)
 
+    def fetch_file(self, path: str, key: str) -> tuple[bytes, bytes]:
+        """Return the reply's receipt, and its body."""
+        return self._send("GET", path, b"", key, lambda each: (each.receipt, self._whole(each)))
+
     def stream(self, method: str, path: str, body: bytes) -> Iterator[bytes]:
         connection = self._send(method, path, body, None, lambda connection: connection)
         try:

@@ -67,7 +67,7 @@ class Answered(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     truncated: bool = False
     notice: str | None = None
     raw: bytes | None = None
-    """The output's bytes, when they aren't UTF-8."""
+    """The output's bytes, when they aren't UTF-8. If they were sent raw, `output` is empty."""
 
 
 class Judged(msgspec.Struct, frozen=True, kw_only=True):

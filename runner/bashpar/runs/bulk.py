@@ -5,10 +5,11 @@ keeps it until it is acknowledged, and a reply from the ledger.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sized
 from typing import TypeVar
 
 from bashpar.memory_shares import SMALL_BYTES, Loans, current_loans
+from bashpar.rules.entries import Answered, Judged
 from bashpar.runs.game import Answer
 from bashpar.sandbox.sandbox import FILE_BYTES
 
@@ -18,6 +19,11 @@ _REPLY_BYTES_A_CHARACTER = 8
 """The text itself, and its JSON, where a control character takes six."""
 
 
+def body_of(data: Answered | Judged) -> str | bytes:
+    """Return what a reply carries: the output, or else a file's raw bytes."""
+    return data.output or (data.raw if isinstance(data, Answered) else None) or ""
+
+
 async def perform_in_turn(
     loans: Loans, tool: str, perform: Callable[[], Awaitable[Answer]]
 ) -> Answer:
@@ -25,7 +31,7 @@ async def perform_in_turn(
     if tool == "read_file":
         await loans.take(results, FILE_BYTES)
     answer = await perform()
-    size = len(answer.data.output)
+    size = len(body_of(answer.data))
     if size <= SMALL_BYTES:
         loans.resize(results, 0)
     elif tool != "bash":
@@ -37,7 +43,7 @@ async def perform_in_turn(
     return answer
 
 
-def has_room_for_reply(output: str) -> bool:
+def has_room_for_reply(output: Sized) -> bool:
     """Borrow for this reply if that takes no waiting."""
     if len(output) <= SMALL_BYTES or (loans := current_loans()) is None:
         return True
@@ -48,7 +54,7 @@ def has_room_for_reply(output: str) -> bool:
     return loans.try_take(replies, size)
 
 
-async def read_reply_in_turn(read: Callable[[], T], output_of: Callable[[T], str]) -> T:
+async def read_reply_in_turn(read: Callable[[], T], output_of: Callable[[T], Sized]) -> T:
     """Run a blocking read of a reply whose size isn't known, once there is room for any."""
     if (loans := current_loans()) is None:
         return await asyncio.to_thread(read)

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Coroutine
-from dataclasses import replace
+from collections.abc import Callable, Coroutine, Sized
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -23,7 +23,7 @@ from bashpar.files import suggest
 from bashpar.memory_shares import Loans
 from bashpar.rules.entries import Answered, Called, End, Judged
 from bashpar.rules.ledger import Entry
-from bashpar.runs.bulk import has_room_for_reply, perform_in_turn, read_reply_in_turn
+from bashpar.runs.bulk import body_of, has_room_for_reply, perform_in_turn, read_reply_in_turn
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
@@ -43,6 +43,12 @@ _REFUSALS: dict[str, type[BashparError]] = {
 }
 
 
+@dataclass(slots=True)
+class RawReply(CallReply):
+    raw: bytes
+    """A file that isn't text, in place of the output."""
+
+
 class Recorded(msgspec.Struct):
     entry: Entry
     data: Answered | Judged
@@ -54,7 +60,10 @@ class Recorded(msgspec.Struct):
             raise _REFUSALS[header.meta["refused"]](data.output)
         result = Answered(data.output) if isinstance(data, Judged) else data
         verdict = header.meta.get("outcome")
-        return CallReply(
+        shape: Callable[..., CallReply] = CallReply
+        if result.raw and not result.output:
+            shape = partial(RawReply, raw=result.raw)
+        return shape(
             seq=header.seq,
             head=self.entry.hash,
             output=result.output,
@@ -86,12 +95,13 @@ def _recorded(answer: Entry) -> Recorded:
     return Recorded(replace(answer, payload=None), data)
 
 
-def _output_of(recorded: Recorded | None) -> str:
-    return recorded.data.output if recorded else ""
+def _output_of(recorded: Recorded | None) -> Sized:
+    return body_of(recorded.data) if recorded else ""
 
 
 def _require_same(first: Called, again: Called) -> None:
-    if first != again:
+    # Bytes come back from the ledger as base64.
+    if first != again and msgspec.json.encode(first) != msgspec.json.encode(again):
         raise InvalidError("this Idempotency-Key was used for a different call; send a new one")
 
 
@@ -117,7 +127,7 @@ class Calls:
         except RunOverError:
             await self._settle()
             raise RunOverError(run.play.status) from None
-        if not has_room_for_reply(recorded.data.output):
+        if not has_room_for_reply(body_of(recorded.data)):
             seq = recorded.entry.header.seq
             del recorded
             recorded = await read_reply_in_turn(

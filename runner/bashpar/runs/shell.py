@@ -1,7 +1,7 @@
 """The three tools that every room has."""
 
 import signal
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,7 +12,7 @@ from bashpar.sandbox.sandbox import FILE_BYTES, OUTPUT_BYTES, CommandResult, San
 from bashpar.wire import Tool
 
 _Path = Annotated[
-    str, msgspec.Meta(min_length=1, max_length=4096, description="Absolute, or relative to /work.")
+    str, msgspec.Meta(min_length=1, max_length=4096, description="Absolute, or from /work or ~.")
 ]
 
 
@@ -28,6 +28,16 @@ class _ReadFile(msgspec.Struct, forbid_unknown_fields=True):
 class _WriteFile(msgspec.Struct, forbid_unknown_fields=True):
     path: _Path
     content: str
+
+
+class _ReadRaw(_ReadFile):
+    """The route for raw bytes reads with this, and writes with the next what isn't text."""
+
+    raw: bool
+
+
+class _WriteRaw(_ReadFile):
+    raw: bytes
 
 
 def describe_tool(name: str, shape: type[msgspec.Struct], description: str) -> Tool:
@@ -59,24 +69,41 @@ async def perform_shell(sandbox: Sandbox, call: Call) -> Answered:
                 raise InvalidError("a command can't hold a NUL character")
             result = await sandbox.bash(bash.command, timeout_s=bash.timeout_s, key=call.seq)
         elif call.tool == "read_file":
-            path = msgspec.convert(call.args, _ReadFile).path
-            result = await sandbox.read_file(path, key=call.seq)
+            read = msgspec.convert(call.args, _ReadRaw if "raw" in call.args else _ReadFile)
+            result = await sandbox.read_file(read.path, key=call.seq)
+            return _answered(result, as_text=not call.args.get("raw"))
         else:
-            write = msgspec.convert(call.args, _WriteFile)
-            if len(content := write.content.encode()) > FILE_BYTES:
+            path, content = _to_write(call.args)
+            if len(content) > FILE_BYTES:
                 raise TooLargeError(f"the limit for write_file is {FILE_BYTES >> 20} MB")
-            result = await sandbox.write_file(write.path, content, key=call.seq)
+            result = await sandbox.write_file(path, content, key=call.seq)
     except msgspec.ValidationError as error:
         raise InvalidError(f"the arguments don't fit {call.tool}: {str(error)[:300]}") from None
     return _answered(result)
 
 
-def _answered(result: CommandResult) -> Answered:
+def _to_write(args: dict[str, Any]) -> tuple[str, bytes]:
+    if "raw" in args:
+        binary = msgspec.convert(args, _WriteRaw)
+        return binary.path, binary.raw
+    text = msgspec.convert(args, _WriteFile)
+    return text.path, text.content.encode()
+
+
+def _answered(result: CommandResult, *, as_text: bool = True) -> Answered:
+    notices = []
     try:
         text, raw = result.output.decode(), None
-    except UnicodeDecodeError:
-        text, raw = result.text, result.output
-    notices = []
+    except UnicodeDecodeError as error:
+        text, raw = result.text if as_text else "", result.output
+        if not as_text:
+            notices.append(f"{len(raw)} bytes that aren't UTF-8 were sent as they are")
+        # The cap may have cut a character in two.
+        elif not (result.truncated and error.end == len(raw)):
+            notices.append(
+                f"this isn't UTF-8, first at byte {error.start}: such bytes show as U+FFFD, and "
+                "writing this text back would lose them; convert it with iconv, or see it with xxd"
+            )
     if result.exit_code is None:
         notices.append("killed at its timeout, with all that it started")
     elif result.exit_code == 128 + signal.SIGKILL:

@@ -24,8 +24,9 @@ from bashpar.sandbox.backend import (
 
 _NOBODY = 65534
 _PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/usr/local/bin"
-_TOOLS = {name: name for name in ("curl", "file", "gawk", "git", "jq", "sqlite3", "xxd")}
-_TOOLS |= {"ps": "procps"}
+_TOOLS = {name: name for name in ("curl", "file", "gawk", "git", "jq", "lsof", "patch")}
+_TOOLS |= {"sqlite3": "sqlite3", "xxd": "xxd", "ps": "procps", "python": "python-is-python3"}
+_TOOLS |= {"hexdump": "bsdextrautils", "ss": "iproute2", "strings": "binutils"}
 
 
 def missing_tools() -> list[str]:

@@ -1,6 +1,7 @@
 """All that a hosted agent can reach: its own run, the gateway and its log, as one ASGI app."""
 
 import msgspec
+from starlette.datastructures import QueryParams
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bashpar.agents.hosted.launcher import CHUNK_BYTES, LOG_PATH
@@ -18,7 +19,9 @@ from bashpar.bodies import (
 from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
 from bashpar.runs.calls import Calls
 from bashpar.runs.manager import give_up
+from bashpar.runs.raw_files import content_response, read_call, succeeded, write_call
 from bashpar.runs.views import view_of
+from bashpar.sandbox.sandbox import FILE_BYTES
 
 
 class _GiveUp(msgspec.Struct, forbid_unknown_fields=True):
@@ -41,12 +44,27 @@ class Door:
             await send_json(send, None)
         elif path == f"{self._run_path}/mcp":
             await self._mcp.serve_run(self._calls, scope, receive, send)
+        elif path == f"{self._run_path}/files" and method in ("GET", "PUT"):
+            await self._transfer(scope, receive, send)
         elif path.startswith("/v1/runs"):
             await send_json(send, await self._play(scope, receive))
         elif self._gateway:
             await self._gateway(scope, receive, send)
         else:
             raise ForbiddenError("this agent reaches no model; name one in its agent.toml")
+
+    async def _transfer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = QueryParams(scope["query_string"]).get("path")
+        if path is None:
+            raise InvalidError("name the file with ?path=")
+        key = idempotency_key(dict(scope["headers"]))
+        if scope["method"] == "PUT":
+            call = write_call(path, await _body(scope, receive, FILE_BYTES))
+            await send_json(send, succeeded(await self._calls.call(call.tool, call.args, key)))
+        else:
+            call = read_call(path)
+            response = content_response(await self._calls.call(call.tool, call.args, key))
+            await response(scope, receive, send)
 
     async def _play(self, scope: Scope, receive: Receive) -> object:
         route, run = (scope["method"], scope["path"]), self._calls.run
@@ -63,7 +81,8 @@ class Door:
             except msgspec.ValidationError as error:
                 raise InvalidError(f"giving up takes {{reason}}: {error}") from None
         raise NotFoundError(
-            f"a hosted agent has GET {self._run_path}, and POST to its /calls, /give-up and /mcp"
+            f"a hosted agent has GET {self._run_path}, POST to its /calls, /give-up and /mcp, and "
+            "GET and PUT of its /files"
         )
 
 

@@ -1,0 +1,47 @@
+"""A call or result is stored at its own size, and comes back as the very bytes that were hashed."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bashpar.rules.entries import Answered, Called
+from bashpar.rules.ledger import seal
+from bashpar.store.compact import compact, expand
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+quick = settings(max_examples=150, derandomize=True, deadline=None)
+
+
+def stored(data):
+    payload, _ = seal(data)
+    kept = compact(payload, data)
+    assert expand(kept) == payload
+    return kept
+
+
+@quick
+@given(st.binary(min_size=1) | st.text(min_size=1).map(str.encode))
+def test_any_output_is_stored_at_its_own_size(piece):
+    output = piece * 600
+    text = output.decode(errors="replace")
+    raw = None if text.encode() == output else output
+    assert len(stored(Answered(text, 0, len(output), raw=raw))) <= len(output) + 128
+
+
+@quick
+@given(st.dictionaries(st.text(), VALUES))
+def test_any_arguments_come_back_the_same(args):
+    stored(Called("write_file", args | {"content": "\0" * 600}))
+
+
+def test_the_stored_form_keeps_its_meaning():
+    """Hashes on record depend on this spelling, whichever version of msgspec writes it."""
+    kept = b'\xc1\x93\xa1s\x83\xa6output\xa0\xa3raw\xc4\x09\0\b\n\x1f"\\/\x7f\xff\xa1n\xcb'
+    kept += b"\x43\x41\xc3\x79\x37\xe0\x80\x00\xc3"
+    assert expand(kept) == (
+        b'{"salt":"s","data":{"output":"\\u0000\\b\\n\\u001f\\"\\\\/\x7f\xef\xbf\xbd",'
+        b'"raw":"AAgKHyJcL3//","n":1e16}}'
+    )
