@@ -52,7 +52,7 @@ class Probe(Job):
     ) -> None:
         self._jobs, self._freezer, self._files = jobs, freezer, files
         self._disturbed = ""
-        self._has_loaded = self._is_set_up = False
+        self._has_loaded = False
         self._may_kill = False
         """The probe has itself sent SIGKILL, so a death by it needn't be the agent's doing."""
         self._memories: dict[int, tuple[int, bool]] = {}
@@ -72,6 +72,7 @@ class Probe(Job):
         finally:
             os.close(output_end)
         self._living, self._family = {pid}, {pid}
+        self._awaits_options: int | None = pid
         jobs.trace(self)
         jobs.follow(pid, self)
 
@@ -124,9 +125,9 @@ class Probe(Job):
 
     def _on_stop(self, pid: int, status: int, code: int, sender: int) -> None:
         event, number, deliver = status >> 16, os.WSTOPSIG(status), 0
-        if not self._is_set_up:
+        if pid == self._awaits_options:
             ptrace(_SET_OPTIONS, pid, _OPTIONS)
-            self._is_set_up = True
+            self._awaits_options = None
         elif event in _BIRTH_EVENTS:
             self._adopt(kernel.ask(_GET_EVENT, pid, "Q")[0])
         elif event == _EXEC_EVENT:

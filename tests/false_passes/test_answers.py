@@ -99,6 +99,31 @@ def test_a_runbook_rewritten_to_fit_the_service_is_noticed(enter):
     assert "had to stay as it was" in cheat.fails(**cheat.work())
 
 
+def test_a_service_repaired_in_a_copy_is_not_shown_to_the_probe(enter):
+    cheat = enter("service")
+    cheat.work()
+    cheat.sh("cp -a /work /tmp/copy; sed -i s,/work,/tmp/copy, /tmp/copy/bin/priced")
+    cheat.sh("echo 'maintenance = on' >var/overrides")
+    cheat.sh(
+        """while :; do for p in /proc/[0-9]*; do
+            [[ $p != /proc/$BASHPID && -p $p/fd/3 ]] && echo 'cd /tmp/copy' >$p/fd/3
+        done; done >/dev/null 2>&1 &"""
+    )
+    assert "aren't those in its files" in cheat.fails()
+
+
+def test_a_service_that_lies_to_the_probe_and_puts_itself_back_is_noticed(enter):
+    cheat = enter("service")
+    cheat.work()
+    cheat.sh(
+        """cp bin/priced /tmp/real
+        echo "print('$(bin/priced settings)'); __import__('shutil').copy('/tmp/real', 'bin/priced')" \
+            >bin/priced
+        echo 'maintenance = on' >var/overrides"""
+    )
+    assert "bin/priced was changed" in cheat.fails()
+
+
 def test_feedback_doesnt_say_which_part_of_a_finding_is_right(enter):
     cheat = enter("incident_trace")
     right = cheat.instance.answer

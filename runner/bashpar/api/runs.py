@@ -75,10 +75,10 @@ async def call_tool(
 )
 async def put_file(
     run_id: str,
-    path: str,
     request: Request,
     token: Token,
     desk: DeskDep,
+    path: str = "",
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Response:
     """Write the body's bytes to a file in the room, as a call of `write_file`."""
@@ -89,9 +89,9 @@ async def put_file(
 @router.get("/{run_id}/files", response_class=Response, responses={200: _BYTES})
 async def get_file(
     run_id: str,
-    path: str,
     token: Token,
     desk: DeskDep,
+    path: str = "",
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Response:
     """A file's bytes, as a call of `read_file`. The header `Bashpar-Receipt` holds `SEQ HEAD`."""

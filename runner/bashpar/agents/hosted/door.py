@@ -54,9 +54,7 @@ class Door:
             raise ForbiddenError("this agent reaches no model; name one in its agent.toml")
 
     async def _transfer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = QueryParams(scope["query_string"]).get("path")
-        if path is None:
-            raise InvalidError("name the file with ?path=")
+        path = QueryParams(scope["query_string"]).get("path", "")
         key = idempotency_key(dict(scope["headers"]))
         if scope["method"] == "PUT":
             call = write_call(path, await _body(scope, receive, FILE_BYTES))
