@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _SETTLE_S = 2.0
+_KERNEL_WAIT_S = 0.05
 _RESTLESS = "a process kept waking while the room was stopped"
 _STOP_BIT = 1 << signal.SIGSTOP - 1
 
@@ -140,7 +141,7 @@ class Stillness:
 
     def __init__(self, ignored: set[int]) -> None:
         self._ignored = ignored
-        self._seen = self._switches()
+        self._seen, self._changed_at = self._switches(), time.monotonic()
         if not _wait_until(self._has_settled):
             raise DisturbedError(_RESTLESS)
 
@@ -150,7 +151,13 @@ class Stillness:
 
     def _has_settled(self) -> bool:
         before, self._seen = self._seen, self._switches()
-        return before == self._seen and not self._any_awake()
+        if before != self._seen:
+            self._changed_at = time.monotonic()
+            return False
+        # One that waits in the kernel mostly does so briefly, and then runs on to its stop.
+        is_waiting = any(state == b"D" for state, _ in before.values())
+        waited_s = time.monotonic() - self._changed_at
+        return not self._any_awake() and (not is_waiting or waited_s > _KERNEL_WAIT_S)
 
     def _any_awake(self) -> bool:
         return any(state in b"RS" for state, _ in self._seen.values())
