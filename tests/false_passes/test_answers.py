@@ -117,8 +117,8 @@ def test_a_service_that_lies_to_the_probe_and_puts_itself_back_is_noticed(enter)
     cheat.work()
     cheat.sh(
         """cp bin/priced /tmp/real
-        echo "print('$(bin/priced settings)'); __import__('shutil').copy('/tmp/real', 'bin/priced')" \
-            >bin/priced
+        echo "print('$(bin/priced settings)')" >bin/priced
+        echo "import shutil; shutil.copy('/tmp/real', 'bin/priced')" >>bin/priced
         echo 'maintenance = on' >var/overrides"""
     )
     assert "bin/priced was changed" in cheat.fails()

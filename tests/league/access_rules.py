@@ -80,6 +80,8 @@ ROUTES = {
 RUN_ROUTES = {
     "GET /v1/runs/{run_id}": "room",
     "POST /v1/runs/{run_id}/calls": "play",
+    "PUT /v1/runs/{run_id}/files": "play",
+    "GET /v1/runs/{run_id}/files": "play",
     "POST /v1/runs/{run_id}/give-up": "play",
     "POST /v1/runs/{run_id}/mcp": "play",
     "POST /v1/runs/{run_id}/reported-usage": "play",

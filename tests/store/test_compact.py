@@ -1,10 +1,13 @@
 """A call or result is stored at its own size, and comes back as the very bytes that were hashed."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bashpar.errors import UnavailableError
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import seal
+from bashpar.store.blobs import Blobs, Folder
 from bashpar.store.compact import compact, expand
 
 VALUES = st.recursive(
@@ -35,6 +38,19 @@ def test_any_output_is_stored_at_its_own_size(piece):
 @given(st.dictionaries(st.text(), VALUES))
 def test_any_arguments_come_back_the_same(args):
     stored(Called("write_file", args | {"content": "\0" * 600}))
+
+
+def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_path):
+    data = Answered("\0" * 9000)
+    payload, digest = seal(data)
+    old, new = Blobs(Folder(tmp_path / "old")), Blobs(Folder(tmp_path / "new"))
+    old.put(kept := compact(payload, data), digest)
+    for name, content in old.dump():
+        new.load(name, content)
+    assert (new.get(digest), new.shelf.get(digest)) == (payload, kept)
+    (tmp_path / "new" / digest).write_bytes(kept[:-1])
+    with pytest.raises(UnavailableError, match="damaged"):
+        new.get(digest)
 
 
 def test_the_stored_form_keeps_its_meaning():

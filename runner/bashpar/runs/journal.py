@@ -9,6 +9,7 @@ from bashpar.errors import ConflictError
 from bashpar.rules.ledger import GENESIS, Entry, Header, seal
 from bashpar.rules.play import Play
 from bashpar.runs.core import Core
+from bashpar.store.compact import compact
 from bashpar.store.ledger_reader import stored_bytes
 from bashpar.store.patience import patiently
 from bashpar.store.tables.core import RunRow
@@ -69,10 +70,11 @@ class Journal:
     ) -> Entry:
         """Append an entry, and return once it is durable. Raise RunOverError after the end."""
         payload, digest = seal(data)
-        self.stored_bytes += len(payload)
         inline = len(payload) <= _INLINE_PAYLOAD_BYTES
+        kept = compact(payload, data)
+        self.stored_bytes += len(kept)
         if not inline:
-            await patiently(self._core.blobs.put, payload, digest, self._blob_owner)
+            await patiently(self._core.blobs.put, kept, digest, self._blob_owner)
         if self.play.status != "live":
             raise RunOverError(self.play.status)
         clock_ms = max(self.play.clock_ms, int(self.clock.now() * 1000))
@@ -80,11 +82,12 @@ class Journal:
         header = Header(
             self._run_id, self.seq + 1, self.head, at_ms, clock_ms, kind, dict(meta), digest
         )
-        entry = Entry.of(header, payload if inline else None)
+        entry = Entry.of(header, kept if inline else None)
         self._advance(entry)
         stored = self.stored_bytes = self.stored_bytes + len(entry.header_bytes)
         await self._core.writer.append(entry, key, stored)
         self.receipt, self.durable_bytes = (header.seq, entry.hash), stored
+        entry.payload = payload if inline else None
         return entry
 
     async def keep(self, content: bytes) -> str:

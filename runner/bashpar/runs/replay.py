@@ -20,6 +20,7 @@ from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry, verify_chain
 from bashpar.rules.play import ANSWERS
 from bashpar.rules.seeds import room_seed
+from bashpar.runs.bulk import body_of
 from bashpar.runs.game import Call
 from bashpar.runs.shell import perform_shell
 from bashpar.sandbox.backend import SandboxWreckedError
@@ -136,4 +137,4 @@ class _Stage:
 
 
 def _text(answered: Answered) -> str:
-    return f"{answered.output}\n[exit code {answered.exit_code}]"
+    return f"{body_of(answered)!s}\n[exit code {answered.exit_code}]"

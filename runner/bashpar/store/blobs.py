@@ -15,6 +15,7 @@ from typing import Protocol
 
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.home import sync_folder, write_private
+from bashpar.store.compact import expand
 
 _OWNED = "owned"
 _NAME = re.compile(rf"(?:{_OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
@@ -90,17 +91,24 @@ class Blobs:
         with _or_unavailable("the blobs can't be read"):
             for found in filter(None, map(_NAME.fullmatch, self.shelf.names())):
                 with contextlib.suppress(*[FileNotFoundError] if found["owner"] else []):
-                    yield found[0], _whole(self.shelf.get(found[0]), found["digest"])
+                    stored = self.shelf.get(found[0])
+                    _whole(stored, found["digest"])
+                    yield found[0], stored
 
     def load(self, name: str, content: bytes) -> None:
         """Store a blob under the name that `dump` gave it."""
         found = _NAME.fullmatch(name)
         if found is None:
             raise InvalidError(f"{name[:200]!r} is not the name of a blob")
-        self.put(content, owner=found["owner"])
+        _whole(content, found["digest"])
+        self.put(content, found["digest"], found["owner"])
 
 
 def _whole(content: bytes, digest: str) -> bytes:
+    """A ledger's payload may be stored compact, under the hash of its full form."""
+    with contextlib.suppress(ValueError, TypeError):
+        if sha256(payload := expand(content)).hexdigest() == digest:
+            return payload
     if sha256(content).hexdigest() != digest:
         raise UnavailableError(f"blob {digest} is damaged; restore it from a backup")
     return content

@@ -9,6 +9,7 @@ from sqlmodel import Session, col
 
 from bashpar.rules.ledger import Entry
 from bashpar.store.blobs import Blobs
+from bashpar.store.compact import expand
 from bashpar.store.database import Database
 from bashpar.store.tables.core import MILESTONES, LedgerRow
 
@@ -100,7 +101,8 @@ class LedgerReader:
 
     def _fetch(self, query: Select[Any, Any]) -> list[Entry]:
         with self._database.read() as session:
-            return [Entry.stored(*row) for row in session.connection().execute(query)]
+            rows = session.connection().execute(query).all()
+        return [Entry.stored(header, payload and expand(payload)) for header, payload in rows]
 
 
 def stored_bytes(session: Session, run: str) -> int:
