@@ -122,6 +122,8 @@ class Relay:
                 if self._request.wants_usage or not wire.only_usage(event):
                     self._outbox.put(raw)
             await writer.add(chunk)
+            # The agent gets these events now, even if more of the reply is already waiting.
+            await asyncio.sleep(0)
             if self._end or len(splitter.pending) > MAX_REPLY_BYTES:
                 break
         # Reading past the last event leaves the connection fit to be used again.

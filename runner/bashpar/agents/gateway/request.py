@@ -1,7 +1,6 @@
 """An agent's request: what is allowed, and the most that it can cost."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -16,11 +15,11 @@ from bashpar.errors import ForbiddenError, InvalidError
 
 HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""
-_LONG_CACHE = re.compile(rb'"ttl":"\d+h"')
+_LONG_CACHE = b'"ttl":"1'
+"""Anthropic's 1h or OpenAI's 12h."""
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(msgspec.Struct, frozen=True, gc=False):
     """A field of a request, or an item of a list, encoded once for the ledger and the provider."""
 
     encoded: msgspec.Raw
@@ -117,7 +116,7 @@ def vet_request(
         tier=_tier(body, upstream),
         named_limit=_named_limit(body, wire),
         thinking_floor=wire.least_output(body),
-        caches_for_long=bool(_LONG_CACHE.search(msgspec.json.encode(joined(pieces)))),
+        caches_for_long=_LONG_CACHE in msgspec.json.encode(joined(pieces)),
         wants_usage=bool(dig(body, "stream_options", "include_usage")),
     )
 
