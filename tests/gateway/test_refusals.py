@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bashpar.agents.gateway.share import MAX_REQUEST_BYTES
+from bashpar.agents.gateway.app import MAX_REQUEST_BYTES
 from bashpar.errors import BashparError
 from tests.support.provider import KEY, Reply
 

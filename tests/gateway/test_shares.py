@@ -17,7 +17,6 @@ from tests.support.provider import COST_USD, USAGE, Reply
 async def runs(serve, monkeypatch):
     """Two of one entrant's, and one of another's."""
     monkeypatch.setattr(share, "MAX_CONNECTIONS", 3)
-    monkeypatch.setattr(share, "OPEN_REQUEST_BYTES", 100_000)
     commons = Commons()
     return [await serve(commons=commons, sharer=name) for name in ("eve", "eve", "ada")]
 
@@ -38,18 +37,14 @@ async def test_unread_replies_are_dropped_and_still_counted(runs, provider, monk
     assert "message_stop" in (await eve.ask("messages", stream=True)).text
 
 
-@pytest.mark.parametrize(("padding", "at_once"), [(0, 3), (40_000, 2)])
-async def test_an_entrants_runs_share_connections_and_memory(
-    runs, provider, hold, padding, at_once
-):
+async def test_an_entrants_runs_share_their_connections(runs, provider, hold):
     *eves, ada = runs
     provider.script = lambda asked: Reply("OK.", hold=hold if asked.api == "chat" else None)
-    callers = [Caller(eve.gateway, "chat", user="x" * padding) for eve in eves * 3]
-    await until(lambda: len(provider.asked) == at_once)
+    callers = [Caller(eve.gateway, "chat") for eve in eves * 3]
+    await until(lambda: len(provider.asked) == 3)
     assert (await ada.ask("messages")).is_success
     await settle()
-    assert sum(len(eve.run.entries) for eve in eves) == at_once
-    assert sum(caller.was_read for caller in callers) == (at_once if padding else 6)
+    assert sum(len(eve.run.entries) for eve in eves) == 3
     hold.set()
     await asyncio.gather(*(caller.done for caller in callers))
     assert {caller.status for caller in callers} == {200}
@@ -63,7 +58,7 @@ async def test_parsing_gets_a_tenth_of_the_loop(monkeypatch):
 
     # Each block takes a second.
     clocks = SimpleNamespace(monotonic=lambda: 100, thread_time=count().__next__)
-    eve, ada = share.Share(), share.Share()
+    eve, ada = share.TrafficShare(), share.TrafficShare()
     monkeypatch.setattr(share, "time", clocks)
     monkeypatch.setattr(share, "asyncio", SimpleNamespace(sleep=sleep))
     for each in eve, eve, eve, ada:

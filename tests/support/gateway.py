@@ -110,15 +110,15 @@ class Caller:
         self.status, self.body = None, b""
         self.reading, self.hung_up = asyncio.Event(), asyncio.Event()
         self.reading.set()
-        self.was_read = False
+        self._was_read = False
         self._request = json.dumps(body).encode()
         headers = [(b"content-length", b"%d" % len(self._request))]
         scope = {"type": "http", "method": "POST", "path": path, "headers": headers}
         self.done = asyncio.create_task(gateway(scope, self._receive, self._send))
 
     async def _receive(self):
-        if not self.was_read:
-            self.was_read = True
+        if not self._was_read:
+            self._was_read = True
             return {"type": "http.request", "body": self._request}
         await self.hung_up.wait()
         return {"type": "http.disconnect"}

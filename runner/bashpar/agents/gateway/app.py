@@ -17,12 +17,14 @@ from bashpar.agents.gateway.providers import Budgets
 from bashpar.agents.gateway.relay import JSON_HEAD, Relay, error_body
 from bashpar.agents.gateway.request import ModelRequest, vet_request
 from bashpar.agents.gateway.run import MeteredRun
-from bashpar.agents.gateway.share import Share
+from bashpar.agents.gateway.share import TrafficShare
 from bashpar.agents.gateway.transcript import ReplyWriter, Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.errors import BashparError, NotFoundError
+from bashpar.bodies import read_body
+from bashpar.errors import BashparError, BusyError, NotFoundError
 
+MAX_REQUEST_BYTES = 32 << 20
 MAX_PARALLEL = 16
 """Further requests wait their turn, unread."""
 MAX_SENDS = 3
@@ -41,7 +43,7 @@ class Gateway:
         upstreams: Sequence[Upstream],
         budgets: Budgets,
         entrant: Budget,
-        share: Share,
+        share: TrafficShare,
         outage_limit_s: float,
     ) -> None:
         self._run = run
@@ -86,7 +88,8 @@ class Gateway:
                 self._run.end_soon("out_of_budget", str(error))
             body = b""
             if not outbox.started:
-                outbox.start(error.status, JSON_HEAD | {"x-should-retry": "false"})
+                retry = "true" if isinstance(error, BusyError) else "false"
+                outbox.start(error.status, JSON_HEAD | {"x-should-retry": retry})
                 body = error_body(error.code, str(error))
             await outbox.end(body)
         finally:
@@ -114,8 +117,8 @@ class Gateway:
         wire = _ROUTES.get(http.scope["path"]) if http.method == "POST" else None
         if wire is None:
             raise NotFoundError(f"no such route; POST to {', '.join(_ROUTES)}")
-        raw = await self._share.read(http)
-        size, hung_up = len(raw), asyncio.ensure_future(http.receive())
+        raw = await read_body(http.receive, http.headers.get("content-length"), MAX_REQUEST_BYTES)
+        hung_up = asyncio.ensure_future(http.receive())
         try:
             async with self._share.parsing():
                 request = vet_request(raw, http.headers, wire, self._upstreams)
@@ -130,7 +133,6 @@ class Gateway:
             await relay.finish()
         finally:
             hung_up.cancel()
-            self._share.drop_request(size)
 
     async def _exchange(
         self, request: ModelRequest, outbox: Outbox, hung_up: asyncio.Future[Message]

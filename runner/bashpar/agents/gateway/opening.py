@@ -14,7 +14,7 @@ from bashpar.agents.gateway.health import Server
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.run import MeteredRun
-from bashpar.agents.gateway.share import Share
+from bashpar.agents.gateway.share import TrafficShare
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
 
@@ -25,14 +25,14 @@ class Commons:
     def __init__(self) -> None:
         self.servers: dict[object, Server] = {}
         """By host and port."""
-        self.shares: WeakValueDictionary[object, Share] = WeakValueDictionary()
+        self.shares: WeakValueDictionary[object, TrafficShare] = WeakValueDictionary()
         """By entrant, while they have a gateway."""
 
 
 def provider_client() -> httpx2.AsyncClient:
     """Return the client that all gateways share."""
     return httpx2.AsyncClient(
-        # A full pool would look like an outage. Each entrant has a limit in their Share.
+        # A full pool would look like an outage. Each entrant has a limit of their own.
         limits=httpx2.Limits(max_connections=None),
         # Nothing may carry over from one run's exchange to another's.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
@@ -71,5 +71,5 @@ async def open_gateway(
                     yield Upstream(name, provider, model, WIRES[api], tariff, client, server, key)
 
     found = await asyncio.to_thread(lambda: list(upstreams()))
-    share = commons.shares.setdefault(sharer, Share())
+    share = commons.shares.setdefault(sharer, TrafficShare())
     return Gateway(run, found, config.budgets, entrant, share, outage_limit_s)

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from starlette.types import Send
 
-from bashpar.agents.gateway.share import Share
+from bashpar.agents.gateway.share import TrafficShare
 
 _SLICE_BYTES = 64 * 1024
 """The server buffers a message whole, where nothing counts it."""
 
 
 class Outbox:
-    def __init__(self, send: Send, share: Share) -> None:
+    def __init__(self, send: Send, share: TrafficShare) -> None:
         self.started = False
         self.overflowed = False
         """The entrant left too much unread, so the rest of this reply was dropped."""

@@ -11,7 +11,7 @@ from bashpar.agents.gateway.health import Health
 from bashpar.agents.gateway.meter import Bill, Estimate, EventSplitter, Meter
 from bashpar.agents.gateway.outbox import Outbox
 from bashpar.agents.gateway.request import ModelRequest, Pieces, joined
-from bashpar.agents.gateway.share import MAX_REPLY_BYTES, Share
+from bashpar.agents.gateway.share import MAX_REPLY_BYTES, TrafficShare
 from bashpar.agents.gateway.transcript import ReplyWriter
 from bashpar.agents.gateway.wires.base import Json
 
@@ -31,7 +31,7 @@ def error_body(code: str, message: str) -> bytes:
 class Relay:
     """The reply's end is kept back until `finish`, so that the ledger can have it first."""
 
-    def __init__(self, request: ModelRequest, outbox: Outbox, share: Share) -> None:
+    def __init__(self, request: ModelRequest, outbox: Outbox, share: TrafficShare) -> None:
         self.streamed = False
         """The agent has part of the reply, so the request can't be tried again."""
         self._request, self._outbox, self._share = request, outbox, share

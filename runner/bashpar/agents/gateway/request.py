@@ -17,6 +17,7 @@ HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""
 _LONG_CACHE = b'"ttl":"1'
 """Anthropic's 1h or OpenAI's 12h."""
+_encode = msgspec.json.Encoder().encode
 
 
 class Piece(msgspec.Struct, frozen=True, gc=False):
@@ -24,11 +25,12 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
 
     encoded: msgspec.Raw
     digest: bytes
+    caches_for_long: bool
 
     @classmethod
     def of(cls, value: object) -> "Piece":
-        encoded = msgspec.json.encode(value)
-        return cls(msgspec.Raw(encoded), hashlib.sha256(encoded).digest())
+        encoded = _encode(value)
+        return cls(msgspec.Raw(encoded), hashlib.sha256(encoded).digest(), _LONG_CACHE in encoded)
 
 
 Pieces = dict[str, Piece | list[Piece]]
@@ -116,7 +118,11 @@ def vet_request(
         tier=_tier(body, upstream),
         named_limit=_named_limit(body, wire),
         thinking_floor=wire.least_output(body),
-        caches_for_long=_LONG_CACHE in msgspec.json.encode(joined(pieces)),
+        caches_for_long=any(
+            piece.caches_for_long
+            for value in pieces.values()
+            for piece in (value if isinstance(value, list) else [value])
+        ),
         wants_usage=bool(dig(body, "stream_options", "include_usage")),
     )
 

@@ -5,13 +5,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from starlette.requests import Request
-
-from bashpar.agents.gateway.budget import Budget
-from bashpar.bodies import read_body
-
-MAX_REQUEST_BYTES = 32 << 20
-OPEN_REQUEST_BYTES = 40 << 20
 MAX_REPLY_BYTES = 32 << 20
 MAX_CONNECTIONS = 32
 LOOP_SHARE = 0.1
@@ -19,31 +12,14 @@ LOOP_SHARE = 0.1
 _BURST_S = 0.05
 
 
-class Share:
+class TrafficShare:
+    """The memory for requests is bounded where they are read, as for every other route."""
+
     def __init__(self) -> None:
         self.connections = asyncio.Semaphore(MAX_CONNECTIONS)
         self._reply_bytes = 0
-        self._requests = Budget("the memory for requests", OPEN_REQUEST_BYTES)
         self._parsing = asyncio.Lock()
         self._paid_at = 0.0
-
-    async def read(self, http: Request) -> bytes:
-        """Read a request once there is room for it. Give the room back with `drop_request`."""
-        declared = http.headers.get("content-length")
-        # A chunked body could be of any size, whatever else it declares.
-        known = declared and "transfer-encoding" not in http.headers
-        most = int(declared or 0) if known else MAX_REQUEST_BYTES
-        most = most if most <= MAX_REQUEST_BYTES else 0
-        await self._requests.reserve(most, most)
-        try:
-            raw = await read_body(http.receive, declared, MAX_REQUEST_BYTES)
-        finally:
-            self._requests.settle(most, 0)
-        await self._requests.reserve(len(raw), len(raw))
-        return raw
-
-    def drop_request(self, size: int) -> None:
-        self._requests.settle(size, 0)
 
     def hold_reply(self, size: int) -> bool:
         """Take room for bytes of a reply, or tell that there is none."""
