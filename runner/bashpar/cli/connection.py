@@ -64,7 +64,7 @@ def is_local(client: Client) -> bool:
 def current_season(client: Client) -> str:
     if names := client.get(api_path("seasons"), list[str]):
         return names[0]
-    raise NotFoundError("there is no season yet; `bashpar season freeze season-1` opens one")
+    raise NotFoundError("there is no season yet; `bashpar season freeze championship` opens one")
 
 
 def every_page(client: Client, route: str, shape: type[list[T]], **query: object) -> list[T]:
