@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 Link = tuple[str, str]
-_PINGS_FOR_A_LINK = 10
+_DRAWS_FOR_A_LINK = 30
 
 
 def attempt(brief: str, feedback: list[str], ask: Callable[..., Any]) -> dict[str, Any]:
@@ -21,20 +21,23 @@ def attempt(brief: str, feedback: list[str], ask: Callable[..., Any]) -> dict[st
         mesh.setdefault(one, []).append((other, int(delay), (one, other)))
         mesh.setdefault(other, []).append((one, int(delay), (one, other)))
     draws, late = random.Random(0), []
-    working: set[Link] = set()
+    on_time: Counter[Link] = Counter()
     with suppress(EOFError):
-        for _ in range(_PINGS_FOR_A_LINK * len(rows)):
+        for _ in range(_DRAWS_FOR_A_LINK * len(rows)):
             source, target = draws.sample(sorted(mesh), 2)
             expected, route = _quickest(mesh, source, target)
+            # Once isn't enough: a cut link's route is on time if another is just as quick.
+            if all(on_time[link] > 2 for link in route):
+                continue
             if ask("ping", source=source, target=target) == expected:
-                working.update(route)
+                on_time.update(route)
             else:
                 late.append(route)
     guesses, blamed = random.Random(len(feedback)), []
     for _ in range(cuts):
-        counts = Counter(link for route in late for link in route if link not in working)
+        counts = Counter(link for route in late for link in route)
         links = [(one, other) for one, other, _ in rows if (one, other) not in blamed]
-        worst = max(links, key=lambda link: (counts[link], link not in working, guesses.random()))
+        worst = max(links, key=lambda link: counts[link] / (1 + 9 * on_time[link]) + guesses.random())
         blamed.append(worst)
         late = [route for route in late if worst not in route]
     return {"links": blamed}
