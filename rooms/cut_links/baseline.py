@@ -37,7 +37,9 @@ def attempt(brief: str, feedback: list[str], ask: Callable[..., Any]) -> dict[st
     for _ in range(cuts):
         counts = Counter(link for route in late for link in route)
         links = [(one, other) for one, other, _ in rows if (one, other) not in blamed]
-        worst = max(links, key=lambda link: counts[link] / (1 + 9 * on_time[link]) + guesses.random())
+        worst = max(
+            links, key=lambda link: counts[link] / (1 + 9 * on_time[link]) + guesses.random()
+        )
         blamed.append(worst)
         late = [route for route in late if worst not in route]
     return {"links": blamed}

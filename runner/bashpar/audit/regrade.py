@@ -10,11 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from bashpar.audit.instruments import check_readings
 from bashpar.audit.limits import Allowance
 from bashpar.audit.papers import Papers
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
 from bashpar.courses.grading import Grade, grade
+from bashpar.courses.instruments import Instruments
 from bashpar.courses.layout import Layout, generate
 from bashpar.courses.programs import Job, run_program
 from bashpar.courses.referees import Referees, RoomError
@@ -134,6 +136,8 @@ class _RoomAgain:
 
     def checks(self) -> Iterator[_Job]:
         yield self._check_instance
+        if self._visit.readings:
+            yield self._check_instruments
         for number, attempt in enumerate(self._visit.attempts, start=1):
             yield partial(self._check_attempt, "verdict", self._rejudge, number)
             if attempt.outputs:
@@ -143,6 +147,15 @@ class _RoomAgain:
         check = await make_later("instance", self._instance(), self._where)
         self.wrong = check.status == "failed"
         return replace(check, room=self._index)
+
+    async def _check_instruments(self) -> Check:
+        async def examine() -> str:
+            visit, budgets = self._visit, (await self._generate()).budgets
+            instruments = Instruments(self._referees, self._room, self._seed, budgets)
+            failed_at = [each.seq for each in visit.attempts if each.outcome == "failed"]
+            return await check_readings(instruments, visit.readings, failed_at)
+
+        return replace(await make_later("instruments", examine(), self._where), room=self._index)
 
     async def _check_attempt(
         self, name: str, examine: Callable[[Attempt, Headroom, bool], Awaitable[str]], number: int

@@ -7,7 +7,7 @@ from typing import Literal
 Status = Literal["passed", "failed", "not made", "ruled"]
 Conclusion = Literal["passed", "failed", "not re-graded"]
 
-REGRADE_CHECKS = ("re-grade", "instance", "verdict", "re-run")
+REGRADE_CHECKS = ("re-grade", "instance", "instruments", "verdict", "re-run")
 """The checks that need a sandbox."""
 
 _SHOWN_CHARACTERS = 120

@@ -32,10 +32,13 @@ def find_attempt(papers: Papers, name: str | None) -> Preserved:
     }
     if not attempts:
         raise InvalidError("this run has no attempts, and so no snapshots")
+    names = [room.name for room in papers.rooms]
+    # A room that the course holds twice goes only by its number.
+    titles = [each if names.count(each) == 1 else index + 1 for index, each in enumerate(names)]
     places = {
         f"{room}.{number}": (index, number)
         for index, number in attempts
-        for room in (papers.rooms[index].name, index + 1)
+        for room in (titles[index], index + 1)
     }
     if name is not None and name not in places:
         last = dict(attempts.keys())
@@ -46,7 +49,7 @@ def find_attempt(papers: Papers, name: str | None) -> Preserved:
         raise InvalidError(f"there is no attempt {name!r}; this run has {known}")
     index, number = places[name] if name else max(attempts)
     attempt = attempts[index, number]
-    label = f"{papers.rooms[index].name}.{number}"
+    label = f"{titles[index]}.{number}"
     if attempt.snapshot is None:
         raise InvalidError(f"{label} has no snapshot: the room's state could not be copied")
     try:

@@ -7,16 +7,18 @@ from typing import Any
 
 import msgspec
 
+from bashpar.audit.instruments import Reading
 from bashpar.audit.limits import Allowance
 from bashpar.audit.report import DiffersError
 from bashpar.kit.judging import Outcome
-from bashpar.rules.entries import Called, End, Judged, Noted, Opening, RoomOpened
+from bashpar.rules.entries import Answered, Called, End, Judged, Noted, Opening, RoomOpened
 from bashpar.rules.ledger import ChainError, Entry, verify_chain
 from bashpar.rules.play import ANSWERS, Play, replay
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Tally, WorldRules
 
 _KEPT = frozenset({"room", "verdict", "sample", "end"})
+_NO_INSTRUMENT = ("bash", "read_file", "write_file", None)
 _ATTEMPT_BYTES = 1024
 """About what is kept of a verdict."""
 
@@ -42,6 +44,7 @@ class Visit:
     opened: RoomOpened
     minimal: int
     attempts: list[Attempt] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
 
 
 def work_digest(work: Mapping[str, str]) -> str:
@@ -49,7 +52,7 @@ def work_digest(work: Mapping[str, str]) -> str:
 
 
 class Transcript:
-    """Its memory grows with the attempts and the receipts, and not with the ledger.
+    """Its memory grows with the attempts, the questions and the receipts, and not with the ledger.
 
     Raises:
         DiffersError: The chain is broken.
@@ -76,6 +79,7 @@ class Transcript:
         """Why no run can have left these entries, although they chain."""
         self._task, self._allowance = task, allowance or Allowance()
         self._goal_calls: dict[int, Entry] = {}
+        self._instrument_calls: dict[int, Entry] = {}
         entries = self._chain(lines)
         try:
             self.opening, self.play = replay(self._keeping(entries))
@@ -122,7 +126,12 @@ class Transcript:
             if header.kind == "call":
                 if header.meta["goal"]:
                     self._goal_calls[header.seq] = entry
-            elif header.kind in _KEPT:
+                elif self._task is None and header.meta.get("tool") not in _NO_INSTRUMENT:
+                    self._allowance.keep(len(entry.payload or b""))
+                    self._instrument_calls[header.seq] = entry
+            elif header.kind in _KEPT or (
+                header.kind in ANSWERS and header.meta["call"] in self._instrument_calls
+            ):
                 try:
                     self._keep(entry)
                 except ChainError:
@@ -151,6 +160,8 @@ class Transcript:
             self.visits.append(Visit(entry.data(RoomOpened), meta["minimal"]))
         elif kind == "verdict":
             self.visits[-1].attempts.append(_attempt(self._goal_calls.pop(meta["call"]), entry))
+        elif kind in ANSWERS:
+            self._keep_reading(self._instrument_calls.pop(meta["call"]), entry)
         elif kind == "end":
             msgspec.convert(meta["status"], End)
             self.reason = entry.data(Noted).reason
@@ -160,6 +171,19 @@ class Transcript:
             self.tally = Tally(self._task, entry.data(Sample))
         else:
             self.tally.add(entry.data(Sample))
+
+    def _keep_reading(self, call: Entry, answer: Entry) -> None:
+        header, output = answer.header, answer.data(Answered).output
+        # A call that was refused, or cut off by the run's end, told nothing and spent nothing.
+        if header.kind == "refusal" or not output:
+            self._allowance.keep(-len(call.payload or b""))
+            return
+        self._allowance.keep(len(output))
+        called = call.data(Called)
+        reading = Reading(
+            call.header.seq, header.seq, called.tool, called.args, output, header.meta
+        )
+        self.visits[call.header.meta["room"]].readings.append(reading)
 
 
 def _attempt(call: Entry, verdict: Entry) -> Attempt:

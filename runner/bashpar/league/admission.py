@@ -117,7 +117,7 @@ def _check_course(manifest: Manifest, application: Application) -> None:
     if application.mode != "practice" and not manifest.ranked:
         raise ConflictError(
             f"{manifest.name} offers only practice; an admin opens ranked play with "
-            "`bashpar season freeze season-1`"
+            "`bashpar season freeze championship`"
         )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,9 @@ from bashpar.rules.play import attempt_args
 from bashpar.rules.seeds import room_seed
 from bashpar.rules.settings import Rules
 from bashpar.rules.signatures import artifact_claim
+from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
+from bashpar.runs.instruments import LiveInstruments, instrument_tools
 from bashpar.runs.live import LiveRun
 from bashpar.runs.shell import SHELL_TOOLS, perform_shell
 from bashpar.sandbox.link import SandboxClosedError
@@ -38,9 +40,11 @@ class CourseGame:
     _sandbox: Sandbox
     _view: RoomView
     _probes: dict[str, str]
+    _instruments: LiveInstruments
 
-    def __init__(self, run: LiveRun) -> None:
-        self._run, self._core = run, run.core
+    def __init__(self, run: LiveRun, find_calls: Callable[[], Calls]) -> None:
+        """`find_calls` returns the run's call path, which a room's scripts take too."""
+        self._run, self._core, self._find_calls = run, run.core, find_calls
         self._rooms = run.season.rooms[run.row.course]
         self._index = -1
         self._artifact: str | None = None
@@ -58,7 +62,8 @@ class CourseGame:
             await self.advance()
             return
         self._sandbox = await self._run.reattach(self._role)
-        self._show(await generate(self._core.referees, self._room, self._seed))
+        layout = await generate(self._core.referees, self._room, self._seed)
+        await self._show(layout, resumed=True)
 
     def room(self) -> RoomView:
         return self._view
@@ -67,6 +72,8 @@ class CourseGame:
         return course_tools(self._rooms)
 
     async def perform(self, call: Call) -> Answer:
+        if call.tool in self._instruments.budgets:
+            return await self._instruments.perform(call)
         goal = self._room.manifest.goal
         if call.tool != goal.name:
             return Answer(await perform_shell(self._sandbox, call))
@@ -94,7 +101,7 @@ class CourseGame:
         with on_behalf_of(self._run.row.entrant):
             self._sandbox, layout = await enter(self._core.referees, self._room, self._seed)
         await self._run.hold(self._role, self._sandbox)
-        self._show(layout)
+        await self._show(layout, resumed=False)
         meta = {"name": self._room.name, "minimal": layout.minimal}
         opened = RoomOpened(digest=layout.digest, brief=self._view.brief, artifact=self._artifact)
         await self._run.record("room", meta, opened)
@@ -124,12 +131,15 @@ class CourseGame:
     def _role(self) -> str:
         return f"room {self._index}"
 
-    def _show(self, layout: Layout) -> None:
-        room, self._probes = self._room, layout.probes
+    async def _show(self, layout: Layout, *, resumed: bool) -> None:
+        room, calls = self._room, self._find_calls()
+        instruments = LiveInstruments(calls, self._index, room, self._seed, layout.budgets)
+        await instruments.open(self._sandbox, resumed=resumed)
+        self._instruments, self._probes = instruments, layout.probes
         title = f"Room {self._index + 1} of {len(self._rooms)}: {room.manifest.title}"
         terms = _terms(room, layout.minimal, self._run.rules)
-        brief = f"{title}\n\n{layout.brief.strip()}\n\n{terms}"
-        tools = [*SHELL_TOOLS, _goal_tool(room)]
+        brief = "\n\n".join([title, layout.brief.strip(), *instruments.terms(), terms])
+        tools = [*SHELL_TOOLS, *instrument_tools(room), _goal_tool(room)]
         self._view = RoomView(room.name, brief, tools, self._index, layout.minimal)
 
     async def _attempt(self, call: Call) -> Answer:
@@ -190,8 +200,8 @@ class CourseGame:
 
 
 def course_tools(rooms: Sequence[Room]) -> list[Tool]:
-    goals = {room.manifest.goal.name: _goal_tool(room) for room in rooms}
-    return [*SHELL_TOOLS, *goals.values()]
+    own = (tool for room in rooms for tool in (*instrument_tools(room), _goal_tool(room)))
+    return [*SHELL_TOOLS, *{tool.name: tool for tool in own}.values()]
 
 
 def _goal_tool(room: Room) -> Tool:

@@ -46,7 +46,9 @@ class RunManager:
     def __init__(self, core: Core) -> None:
         self.core = core
         self.live: dict[str, Calls] = {}
-        self.games: dict[str, Callable[[LiveRun], Game]] = {"course": CourseGame}
+        self.games: dict[str, Callable[[LiveRun], Game]] = {
+            "course": lambda run: CourseGame(run, lambda: self.live[run.id])
+        }
         """By a run's format."""
         self.checks: list[Callable[[Season, Application], Awaitable[None]]] = []
         """Each may refuse a run, by raising, before it goes on record."""
