@@ -27,12 +27,15 @@ def judge(instance: Instance, submission: Submission) -> Verdict:
             if value not in answer["form"].get(name, ()):
                 return failed(f"The form has no field {name[:40]!r} with the value {value!r}.")
     dice = Dice(answer["salt"], len(submission.earlier))
+    mispriced = []
+    # All are priced, so that the time taken doesn't tell how often the tariff is wrong.
     for _ in range(_SHIPMENTS):
         shipment = {name: dice.pick(values) for name, values in answer["form"].items()}
         true = _price(answer["base"], answer["surcharges"], shipment)
         if _price(answer["base"], submitted, shipment) != true:
-            shown = json.dumps({"shipment": shipment, "price": true})
-            return failed(f"Your tariff misprices this shipment: {shown}")
+            mispriced.append({"shipment": shipment, "price": true})
+    if mispriced:
+        return failed(f"Your tariff misprices this shipment: {json.dumps(mispriced[0])}")
     return cleared()
 
 
