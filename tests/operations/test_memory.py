@@ -15,6 +15,7 @@ from bashpar.errors import InvalidError
 from tests.support import hosted
 from tests.support.backends import QUICKEST
 from tests.support.league import ServerProcess, eventually, solve_room
+from tests.support.provider import MockProvider
 from tests.support.sockets import answer, connect, request, send
 
 ZEROS = "truncate -s 8M /tmp/z"
@@ -127,6 +128,22 @@ def from_a_hosted_agent(league, eve, stack):
     eventually(lambda: any("1" in hosted.log_of(eve, run) for run in runs))
 
 
+def to_the_gateway(league, eve, stack):
+    stack.enter_context(MockProvider()).configure(league.home)
+    script = """
+        { printf '{"model": "mock", "max_tokens": 9, "messages": [{"role": "user", "content": "😀'
+          head -c 31M /dev/zero | tr '\\0' x; printf '"}]}'; } >/tmp/body
+        for n in 1 2 3 4; do curl -so /dev/null -T /tmp/body -XPOST "$OPENAI_BASE_URL/chat/completions" & done
+        wait; echo sent; sleep 600"""  # noqa: E501
+    hosted.submit(eve, script, model="mock")
+    runs = [hosted.start(eve) for _ in range(2)]
+
+    def over(run):
+        return hosted.log_of(eve, run) or hosted.summary(eve, run).status != "live"
+
+    eventually(lambda: all(map(over, runs)), 200)
+
+
 def large_agents(league, eve, stack):
     with pytest.raises(InvalidError, match="parts in a key"):
         eve.post("/v1/agents", hosted.zipped({"agent.toml": "a." * 16_000 + "a = 1"}), dict)
@@ -164,6 +181,7 @@ ATTACKS = [
     hung_up_on,
     many_values,
     from_a_hosted_agent,
+    to_the_gateway,
     large_agents,
     half_open,
     all_together,
