@@ -53,10 +53,10 @@ async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes:
 
 def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") -> Any:
     """Refuse what the ledger or a database couldn't hold: NaN, lone surrogates, deep nesting."""
-    containers = body.count(b"{") + body.count(b"[")
-    marks = containers + body.count(b",")
+    small = len(body) <= SMALL_BYTES
     # Three bytes can decode to a hundred, so values are checked before they are made.
-    if marks > MAX_VALUES or (len(body) > SMALL_BYTES and _has_long_number(body)):
+    may_have_too_many = len(body) > 2 * MAX_VALUES and _marks(body) > MAX_VALUES
+    if may_have_too_many or (not small and _has_long_number(body)):
         _check_outside_strings(body)
     try:
         value = msgspec.json.decode(body)
@@ -65,9 +65,14 @@ def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") 
     except ValueError as error:
         raise InvalidError(f"{what} isn't JSON in UTF-8: {error}") from None
     # A usual call is too short, and has too few brackets, to pass a limit.
-    if not (allow_nul and marks <= _FEW_VALUES and containers <= MAX_DEPTH):
+    if not (allow_nul and small and _marks(body) <= MAX_DEPTH):
         _borrow_for(check_json(value, allow_nul=allow_nul))
     return value
+
+
+def _marks(body: bytes) -> int:
+    """Each value but the outermost follows one of these, or is the value of a key that does."""
+    return body.count(b"{") + body.count(b"[") + body.count(b",")
 
 
 def _borrow_for(values: int) -> None:
@@ -79,6 +84,9 @@ def _borrow_for(values: int) -> None:
 
 def _has_long_number(text: bytes) -> bool:
     """The time to read or write one grows with the square of its digits."""
+    # Such a number covers four of these samples in a row, which rules out most texts at once.
+    if b"0000" not in text[:: MAX_DIGITS // 4].translate(_DIGITS_AS_ZEROS):
+        return False
     return b"0" * (MAX_DIGITS + 1) in text.translate(_DIGITS_AS_ZEROS)
 
 
