@@ -184,6 +184,21 @@ class Run:
     def write_file(self, path: str, content: str) -> CallReply:
         return self.call("write_file", {"path": path, "content": content})
 
+    def put_file(self, path: str, content: bytes) -> CallReply:
+        """Write any bytes, as a call of `write_file`. A failure is raised."""
+        route, key = api_path("runs", self.id, "files", path=path), os.urandom(12).hex()
+        reply = self._client.request("PUT", route, bytes(content), CallReply, key)
+        self._keep_receipt(reply.seq, reply.head)
+        return reply
+
+    def get_file(self, path: str) -> bytes:
+        """Read any bytes, as a call of `read_file`. A failure is raised."""
+        route, key = api_path("runs", self.id, "files", path=path), os.urandom(12).hex()
+        receipt, content = self._client._transport.fetch_file(route, key)
+        seq, _, head = receipt.decode().partition(" ")
+        self._keep_receipt(int(seq), head)
+        return content
+
     def submit(self, /, **args: Any) -> CallReply:
         """Call the room's goal action, which costs one Ƀash."""
         goal = next((tool.name for tool in self.room.tools if tool.goal), None)
