@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from bashpar.api.connections import raise_descriptor_limit
 from bashpar.errors import InvalidError
 from tests.support import hosted
 from tests.support.backends import QUICKEST
@@ -155,6 +156,7 @@ def large_agents(league, eve, stack):
 
 
 def half_open(league, eve, stack):
+    raise_descriptor_limit()
     padding = {"padding": "x" * 60_000}
     for _ in range(1100):
         stack.enter_context(send(league.url, request("GET", "/healthz", **padding)[:-2]))
