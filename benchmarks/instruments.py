@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses.pack import load_room, room_names
 from benchmarks.race.alone import seconds_of
 from tests.support.league import ServerProcess
 

@@ -10,10 +10,10 @@ from statistics import median
 import msgspec
 import sqlalchemy as sql
 
+from bashpar.formats.worlds.judge import schema
+from bashpar.formats.worlds.judge.reader import Subject
 from bashpar.rules.samples import Sample, Watch
 from bashpar.rules.world_result import WorldRules, world_result
-from bashpar.worlds import schema
-from bashpar.worlds.reader import Subject
 from tests.support.realm import QUALITIES, Realm
 from tests.support.services import database_server
 

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from bashpar.agents.scripted import solve_course
 from bashpar.content import shipped
-from bashpar.courses.layout import generate, lay_in
-from bashpar.courses.pack import load_room, room_names
-from bashpar.courses.solvers import solver_command
+from bashpar.formats.courses.layout import generate, lay_in
+from bashpar.formats.courses.pack import load_room, room_names
+from bashpar.formats.courses.scripted import solve_course
+from bashpar.formats.courses.solvers import solver_command
 from bashpar.rules.seeds import practice_seed, room_seed
 from benchmarks.race.workloads import ECHO, check
 from tests.support import league as tiny

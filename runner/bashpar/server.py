@@ -42,7 +42,7 @@ class Server:
             interface="asgi3",
             proxy_headers=False,
             http=cast(
-                Any, lambda **options: Http(self.app.state.desk, self.connections, **options)
+                Any, lambda **options: Http(self.app.state.run_router, self.connections, **options)
             ),
             ws="none",
             lifespan="off",

@@ -4,16 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from bashpar.agents.hosting import Hosting
-from bashpar.agents.scheduler import Scheduler
+from bashpar.agents.hosted.hosting import Hosting
+from bashpar.formats.worlds.format import Worlds
+from bashpar.formats.worlds.pinning import pin_task
+from bashpar.publishing.publisher import Publisher
 from bashpar.runs.core import Core
+from bashpar.runs.lease import Lease
 from bashpar.runs.manager import RunManager
 from bashpar.runs.practice import PracticeLimits
-from bashpar.runs.publisher import Publisher
-from bashpar.runs.tenure import Tenure
+from bashpar.scheduling.scheduler import Scheduler
 from bashpar.settings import Settings
-from bashpar.worlds.pinning import pin_task
-from bashpar.worlds.worlds import Worlds
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         )
         for part in service.publisher, service.worlds, service.hosting, service.practice:
             await stack.enter_async_context(part)
-        tenure = Tenure(runs, url, duties=duties)
-        await stack.enter_async_context(tenure)
+        lease = Lease(runs, url, duties=duties)
+        await stack.enter_async_context(lease)
         if not duties:
             stack.push_async_callback(service.publisher.finish)
         stack.push_async_callback(runs.stop, hand_over=duties)
-        stack.push_async_callback(tenure.stand_down)
+        stack.push_async_callback(lease.stand_down)
         if duties:
             await stack.enter_async_context(service.scheduler)
         yield service

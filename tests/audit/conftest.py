@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from bashpar.audit import regrade
 from bashpar.audit.offline import own_referees
-from bashpar.courses.programs import run_program
+from bashpar.formats.courses import regrade
+from bashpar.formats.courses.programs import run_program
 from bashpar.kit import Node
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST

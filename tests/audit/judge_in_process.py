@@ -5,7 +5,7 @@ import sys
 
 from bashpar.audit.offline import audit_file, own_referees
 from bashpar.audit.trust import Trust
-from bashpar.courses.referees import Referees
+from bashpar.judging.referees import Referees
 from bashpar.kit import worker
 from bashpar.kit.packing import pack, unpack
 from bashpar.settings import Settings

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from bashpar.audit.doctoring import doctor
+from bashpar.audit.tampering import doctor
 from bashpar.client.client import receipts_path
 from bashpar.rules.signatures import fingerprint
 from tests.support.backends import QUICKEST

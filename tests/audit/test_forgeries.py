@@ -8,9 +8,9 @@ from bashpar.audit.report import conclude
 from bashpar.client.client import receipts_path
 from bashpar.kit import Dice
 from bashpar.kit.packing import pack, unpack
+from bashpar.publishing.evidence import secret_of
 from bashpar.rules.ledger import Entry
 from bashpar.rules.seeds import commitment, room_seed
-from bashpar.runs.stored import secret_of
 from tests.support.bundles import Forger, audit, first_failure
 from tests.support.league import TINY_ROOMS
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from bashpar.agents.scripted import solve_course
 from bashpar.audit.report import conclude
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses.pack import load_room, room_names
+from bashpar.formats.courses.scripted import solve_course
 from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, named, unzip
 

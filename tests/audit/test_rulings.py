@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from bashpar.audit import regrade
 from bashpar.audit.record import AUTOMATIC
 from bashpar.audit.report import conclude
-from bashpar.courses.programs import run_program
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError
-from bashpar.runs import publisher
+from bashpar.formats.courses import regrade
+from bashpar.formats.courses.programs import run_program
+from bashpar.publishing import publisher
 from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, bundle_of, fetch, named, outcome_of, unzip
 from tests.support.league import League, eventually, solve_room

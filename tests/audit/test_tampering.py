@@ -11,13 +11,13 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from bashpar.audit.archive import Archive, stream_zip
-from bashpar.audit.doctoring import doctor, rechain, rewritten
 from bashpar.audit.report import conclude
+from bashpar.audit.tampering import doctor, rechain, rewritten
 from bashpar.rules.ledger import verify_chain
 from bashpar.rules.signatures import Signer
 from tests.support.bundles import Forger, audit, first_failure, named, resign, rezip, unzip
 
-PAPERS = {"archive", "signatures", "pins", "chain", "snapshots"}
+DOCUMENTS = {"archive", "signatures", "pins", "chain", "snapshots"}
 seeded = settings(
     max_examples=150, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
@@ -92,7 +92,7 @@ def reworded(entry):
 async def test_any_change_fails_a_named_check_before_any_code_runs(bundle, data):
     members = tamper(data.draw, unzip(bundle))
     assume(members != unzip(bundle))
-    assert first_failure(await audit(rezip(members), referees=None)).name in PAPERS
+    assert first_failure(await audit(rezip(members), referees=None)).name in DOCUMENTS
 
 
 @seeded
@@ -107,7 +107,7 @@ async def test_a_damaged_zip_is_a_finding_and_never_a_crash(bundle, data):
     except Exception:
         harmless = False
     assume(not harmless)
-    assert first_failure(await audit(bytes(damaged), referees=None)).name in PAPERS
+    assert first_failure(await audit(bytes(damaged), referees=None)).name in DOCUMENTS
 
 
 async def test_the_doctored_copy_is_caught(bundle, tmp_path):

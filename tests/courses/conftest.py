@@ -2,9 +2,9 @@ import secrets
 
 import pytest
 
-from bashpar.courses.check import check_room, draft_room
-from bashpar.courses.pack import load_room
-from bashpar.courses.referees import Referees
+from bashpar.formats.courses.check import check_room, draft_room
+from bashpar.formats.courses.pack import load_room
+from bashpar.judging.referees import Referees
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import Settings

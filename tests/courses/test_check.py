@@ -3,9 +3,9 @@
 import pytest
 
 from bashpar.content import shipped
-from bashpar.courses.pack import room_names
-from bashpar.courses.scaffold import new_room
 from bashpar.errors import InvalidError
+from bashpar.formats.courses.pack import room_names
+from bashpar.formats.courses.scaffold import new_room
 
 GENERATOR, REFEREE = "rooms/demo/generator.py", "referees/demo.py"
 SOLVER, WRONG, MANIFEST = "rooms/demo/solver.py", "rooms/demo/wrong.py", "rooms/demo/room.toml"

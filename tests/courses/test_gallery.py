@@ -6,7 +6,7 @@ import re
 import pytest
 
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses.pack import load_room, room_names
 from bashpar.kit import Dice
 from bashpar.rules.settings import DEFAULT_RULES
 

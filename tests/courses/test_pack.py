@@ -1,8 +1,8 @@
 import pytest
 
-from bashpar.courses.pack import load_room
-from bashpar.courses.scaffold import new_room
 from bashpar.errors import ConflictError, InvalidError
+from bashpar.formats.courses.pack import load_room
+from bashpar.formats.courses.scaffold import new_room
 
 MANIFEST, GENERATOR = "rooms/demo/room.toml", "rooms/demo/generator.py"
 

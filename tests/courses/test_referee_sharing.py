@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from bashpar.courses import referees as module
-from bashpar.courses.referees import Referees, RoomError
-from bashpar.courses.room import Code
-from bashpar.courses.shares import Shares
 from bashpar.fair_share import FairShare, on_behalf_of
+from bashpar.judging import referees as module
+from bashpar.judging.code import Code
+from bashpar.judging.referees import Referees, RoomError
+from bashpar.judging.shares import Shares
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import Settings

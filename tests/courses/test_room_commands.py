@@ -7,11 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bashpar.agents import scripted
 from bashpar.cli.season import freeze_file
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
-from bashpar.courses.scaffold import new_room
+from bashpar.formats.courses import scripted
+from bashpar.formats.courses.pack import load_room, room_names
+from bashpar.formats.courses.scaffold import new_room
 from tests.support.backends import QUICKEST
 from tests.support.league import bashpar
 

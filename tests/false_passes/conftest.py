@@ -5,8 +5,8 @@ import importlib
 import pytest
 
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
-from bashpar.courses.solvers import solver_args, solver_command
+from bashpar.formats.courses.pack import load_room, room_names
+from bashpar.formats.courses.solvers import solver_args, solver_command
 from bashpar.kit import Dice
 from bashpar.kit.worker import GATE_FEEDBACK
 from bashpar.rules.seeds import practice_seed, room_seed

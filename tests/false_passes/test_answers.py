@@ -5,9 +5,9 @@ import json
 import pytest
 
 from bashpar.content import shipped
-from bashpar.courses.forgeries import junk_args
-from bashpar.courses.pack import room_names
 from bashpar.errors import ConflictError, InvalidError
+from bashpar.formats.courses.forgeries import junk_args
+from bashpar.formats.courses.pack import room_names
 from bashpar.kit import Dice
 from rooms.migration.plan import Plan
 

@@ -11,9 +11,9 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from bashpar.agents.mcp_http import McpEndpoint
-from bashpar.agents.mcp_server import IDEMPOTENCY_KEY, RECEIPT
 from bashpar.errors import UnavailableError
+from bashpar.mcp.http import McpEndpoint
+from bashpar.mcp.server import IDEMPOTENCY_KEY, RECEIPT
 from tests.support.league import solve_room
 from tests.support.worlds import freeze_tasks
 
@@ -66,7 +66,7 @@ async def test_submit_takes_its_args_as_a_string_or_not_at_all(quick_league):
 
 async def test_an_sdk_that_cannot_be_imported_is_reported_and_tried_again(monkeypatch, caplog):
     async with aclosing(McpEndpoint()) as endpoint:
-        monkeypatch.setitem(sys.modules, "bashpar.agents.mcp_server", None)
+        monkeypatch.setitem(sys.modules, "bashpar.mcp.server", None)
         with pytest.raises(UnavailableError, match="didn't load"):
             await endpoint.load()
         assert "ModuleNotFoundError" in caplog.text

@@ -4,7 +4,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.agents.schedules.plan import REQUEUE_AFTER_S, Turn, due, is_finished, progress
+from bashpar.scheduling.plan import REQUEUE_AFTER_S, RunTry, due, is_finished, progress
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
@@ -13,7 +13,7 @@ def test_a_schedule_ends_within_its_limit_and_scores_nobody_twice(count, limit, 
     turns, now = [], 0
     while not is_finished(entries := progress(count, turns, repeats=repeats), turns):
         for entry in due(entries, limit, now):
-            turns.append(Turn(f"run {len(turns)}", entry.entry, entry.to_repeat, "live"))
+            turns.append(RunTry(f"run {len(turns)}", entry.entry, entry.to_repeat, "live"))
         live = [number for number, turn in enumerate(turns) if turn.outcome == "live"]
         assert len(live) <= limit
         if live:
@@ -30,16 +30,16 @@ def test_a_schedule_ends_within_its_limit_and_scores_nobody_twice(count, limit, 
 
 
 def test_tries_are_spaced_out():
-    turns = [Turn(name, 0, None, "lost", ended_at=100) for name in "ab"]
+    turns = [RunTry(name, 0, None, "lost", ended_at=100) for name in "ab"]
     entries = progress(1, turns, repeats=True)
     assert not due(entries, 1, 99 + REQUEUE_AFTER_S[1])
     assert due(entries, 1, 100 + REQUEUE_AFTER_S[1])
 
 
 def test_a_first_run_that_a_ruling_voids_is_played_and_repeated_anew():
-    held = [Turn("a", 0, None, "scored"), Turn("b", 0, "a", "scored", settled=True)]
+    held = [RunTry("a", 0, None, "scored"), RunTry("b", 0, "a", "scored", settled=True)]
     assert not is_finished(progress(1, held, repeats=True), held)
     voided = [replace(held[0], outcome="lost"), held[1]]
     assert due(progress(1, voided, repeats=True), 1, 0)[0].to_repeat is None
-    again = [*voided, Turn("c", 0, None, "scored")]
+    again = [*voided, RunTry("c", 0, None, "scored")]
     assert due(progress(1, again, repeats=True), 1, 0)[0].to_repeat == "c"

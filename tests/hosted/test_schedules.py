@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from bashpar.agents.schedules import plan
-from bashpar.agents.schedules.shapes import entries_table
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from bashpar.rules.seeds import commitment, holdout_seed
+from bashpar.scheduling import plan
+from bashpar.scheduling.shapes import entries_table
 from bashpar.store.tables.agents import ScheduleRow
 from tests.support.hosted import (
     book,

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.agents.schedules.times import describe, parse_time, zone_named
 from bashpar.errors import InvalidError
+from bashpar.scheduling.times import describe, parse_time, zone_named
 
 NOW = datetime(2030, 1, 30, 12, 0, tzinfo=UTC)  # A Wednesday.
 

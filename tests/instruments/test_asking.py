@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bashpar.agents.scripted import solve_course, solve_room
 from bashpar.errors import BashparError, InvalidError, TooLargeError
+from bashpar.formats.courses.scripted import solve_course, solve_room
 from tests.gateway.test_mcp import connected, names, text
 from tests.support import hosted
 from tests.support.bundles import outcome_of

@@ -15,8 +15,8 @@ import pytest
 
 from bashpar.cli.audit import show_audit
 from bashpar.client import Client
-from bashpar.courses.solvers import solver_args, solver_command
 from bashpar.errors import ConflictError, UnavailableError
+from bashpar.formats.courses.solvers import solver_args, solver_command
 from bashpar.rules.ledger import verify_chain
 from bashpar.store.database import Database
 from tests.support.engine import restartable_engine

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bashpar import bodies
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.memory_shares import Pool
+from bashpar.serving import bodies
+from bashpar.serving.shares import Pool
 from tests.support.league import eventually, solve_room
 from tests.support.sockets import answer, request, send
 

@@ -7,7 +7,7 @@ import math
 import pytest
 
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room
+from bashpar.formats.courses.pack import load_room
 from bashpar.kit import Dice, Instance, InvalidQuestionError, Question, Submission
 from bashpar.seasons.definition import find_season, read_draft
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses.pack import load_room, room_names
 from bashpar.rules.retarget import Dial, Retarget, retarget
 
 STRONG, WEAK = [-27] * 5, [90] * 5

@@ -6,7 +6,7 @@ import pytest
 
 from bashpar.client import Client
 from bashpar.errors import BusyError, InternalError
-from bashpar.runs.course import CourseGame
+from bashpar.formats.courses.game import CourseGame
 from tests.support.backends import QUICKEST
 from tests.support.league import League, solve_course
 

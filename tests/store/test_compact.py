@@ -47,7 +47,7 @@ def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_pat
     old.put(kept := compact(payload, data), digest)
     for name, content in old.dump():
         new.load(name, content)
-    assert (new.get(digest), new.shelf.get(digest)) == (payload, kept)
+    assert (new.get(digest), new.storage.get(digest)) == (payload, kept)
     (tmp_path / "new" / digest).write_bytes(kept[:-1])
     with pytest.raises(UnavailableError, match="damaged"):
         new.get(digest)

@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from bashpar.worlds import soap
+from bashpar.formats.worlds.azerothcore import soap
 
 SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
 LOGINS = {"admin:pässword": 200, "player:pässword": 403}

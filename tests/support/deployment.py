@@ -4,10 +4,10 @@ import json
 import ssl
 from pathlib import Path
 
-from bashpar.agents.scripted import solve_course, solve_room
 from bashpar.client import Client
 from bashpar.content import shipped
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses.pack import load_room, room_names
+from bashpar.formats.courses.scripted import solve_course, solve_room
 from tests.support.cluster import ROOT, output_of
 from tests.support.images import image_on_debian
 from tests.support.league import eventually

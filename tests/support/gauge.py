@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bashpar.courses.pack import load_room
+from bashpar.formats.courses.pack import load_room
 
 PACK = Path(__file__).parent.parent / "packs/gauge"
 GAUGE = load_room(PACK, "gauge")

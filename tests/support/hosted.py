@@ -6,8 +6,8 @@ import zipfile
 import tomlkit
 
 from bashpar.agents.hosted.shapes import AgentView, LogPage
-from bashpar.agents.schedules.shapes import ScheduleView
 from bashpar.league.summary import RunSummary
+from bashpar.scheduling.shapes import ScheduleView
 from bashpar.wire import OpenRequest, RunView
 from tests.support.league import eventually
 from tests.support.provider import Reply, call

@@ -6,16 +6,16 @@ from pathlib import Path
 import msgspec
 
 from bashpar.files import read_toml
+from bashpar.formats.worlds.island.bot.goals import Bot
+from bashpar.formats.worlds.island.bot.player import RunOverError
+from bashpar.formats.worlds.island.engine import worker
+from bashpar.formats.worlds.island.engine.game import Game
+from bashpar.formats.worlds.island.saves import Save
+from bashpar.formats.worlds.island.versions import Description
+from bashpar.formats.worlds.judge.reader import Subject
+from bashpar.formats.worlds.task import TaskFile
 from bashpar.kit.packing import unpack
 from bashpar.rules.world_result import Tally
-from bashpar.worlds.bot.goals import Bot
-from bashpar.worlds.bot.player import RunOverError
-from bashpar.worlds.builtin import worker
-from bashpar.worlds.builtin.game import Game
-from bashpar.worlds.islands import Description
-from bashpar.worlds.reader import Subject
-from bashpar.worlds.saves import Save
-from bashpar.worlds.task import TaskFile
 
 TASKS = Path(__file__).parents[2] / "seasons" / "tasks"
 DESCRIPTION = msgspec.convert(unpack(worker.describe(b""))[0], Description, str_keys=True)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import tomlkit
 
-from bashpar.agents import scripted
 from bashpar.cli.season import freeze_file
 from bashpar.client import Client
-from bashpar.courses.pack import load_room, room_names
+from bashpar.formats.courses import scripted
+from bashpar.formats.courses.pack import load_room, room_names
 from bashpar.home import running_managers
 from bashpar.rules.ledger import verify_chain
 from bashpar.server import embedded_server

@@ -4,8 +4,8 @@ import itertools
 
 import sqlalchemy as sql
 
-from bashpar.worlds import schema
-from bashpar.worlds.reader import Reader
+from bashpar.formats.worlds.judge import schema
+from bashpar.formats.worlds.judge.reader import Reader
 
 RAG, SWORD, EPIC, LEGENDARY, HEIRLOOM, BAG = 10, 20, 40, 50, 70, 80
 QUALITIES = {RAG: 0, SWORD: 2, EPIC: 4, LEGENDARY: 5, HEIRLOOM: 7, BAG: 1}

@@ -6,10 +6,10 @@ import httpx2
 import pytest
 import tomlkit
 
+from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.rules.access import DAY_SECONDS
 from bashpar.rules.usage import Usage
 from bashpar.rules.world_result import WorldResult
-from bashpar.worlds.scripted import play_with_bot
 from tests.support.bundles import outcome_of
 from tests.support.hosted import book, submit
 from tests.support.league import solve_room, tiny_course

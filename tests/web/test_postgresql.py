@@ -5,12 +5,12 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import insert
 
+from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.rules.ledger import Entry, Header, seal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import WorldResult
 from bashpar.store.tables.core import LedgerRow
 from bashpar.web.routes import router
-from bashpar.worlds.scripted import play_with_bot
 from tests.support.backends import QUICKEST
 from tests.support.bundles import outcome_of
 from tests.support.hosted import book, submit

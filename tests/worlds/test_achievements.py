@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.worlds.achievements import MAX_BYTES, read_achievement_points
+from bashpar.formats.worlds.azerothcore.achievements import MAX_BYTES, read_achievement_points
 
 POINTS = {6: 10, 60: 0, 2144: 50}
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bashpar.formats.worlds.island.engine import actions, worker
+from bashpar.formats.worlds.island.engine.character import BAG_KINDS, LEVEL_CAP, xp_to_leave
+from bashpar.formats.worlds.island.engine.game import LONGEST_QUEUE_SECONDS, Game
+from bashpar.formats.worlds.island.engine.items import ITEMS, TONIC
 from bashpar.kit.packing import pack, unpack
-from bashpar.worlds.builtin import actions, worker
-from bashpar.worlds.builtin.character import BAG_KINDS, LEVEL_CAP, xp_to_leave
-from bashpar.worlds.builtin.game import LONGEST_QUEUE_SECONDS, Game
-from bashpar.worlds.builtin.items import ITEMS, TONIC
 from tests.support.island import DESCRIPTION
 
 

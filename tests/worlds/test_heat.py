@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 from bashpar.audit.bundle import LEDGER
-from bashpar.audit.doctoring import rechain, rewritten
+from bashpar.audit.tampering import rechain, rewritten
 from bashpar.cli.audit import show_audit
+from bashpar.formats.worlds.figures.shapes import TaskFigures
 from bashpar.rules.ledger import verify_chain
-from bashpar.worlds.shapes import TaskFigures
 from tests.support.backends import QUICKEST
 from tests.support.hosted import book, finished, submit
 from tests.support.league import League, eventually

@@ -10,12 +10,12 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from bashpar.errors import InvalidError, NotFoundError, TooLargeError
+from bashpar.formats.worlds import pinning
+from bashpar.formats.worlds.island.engine.geography import ZONES
+from bashpar.formats.worlds.island.saves import Saves
+from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.rules.entries import Called
 from bashpar.rules.world_result import WorldRules, world_result
-from bashpar.worlds import pinning
-from bashpar.worlds.builtin.geography import ZONES
-from bashpar.worlds.saves import Saves
-from bashpar.worlds.scripted import play_with_bot
 from tests.support.league import ServerProcess, bashpar, eventually
 from tests.support.worlds import freeze_tasks, samples_of
 
@@ -190,7 +190,7 @@ def test_a_killed_manager_resumes_the_same_game_in_mid_action(tmp_path):
 
 
 def test_a_season_keeps_its_game_whatever_is_installed_later(quick_league, monkeypatch):
-    sources, path = pinning.game_sources(), "bashpar/worlds/builtin/character.py"
+    sources, path = pinning.game_sources(), "bashpar/formats/worlds/island/engine/character.py"
     sources[path] = sources[path].replace("return 100 * level +", "return 1000 * level +")
     task = {"goal": "zone:2", "character": {"level": 2}, "world": FAST}
     seasons = [freeze_tasks(quick_league, walk=task)]
@@ -207,8 +207,8 @@ def test_a_season_keeps_its_game_whatever_is_installed_later(quick_league, monke
 def test_losing_the_games_sandbox_loses_nothing_of_a_run(quick_league, start):
     run = start("endless")
     act(run, "accept", quest=201)
-    core, venue = quick_league.service.core, quick_league.service.runs.live[run.id].run.game._venue
-    warm, digest = core.referees.warm_sandboxes, venue._game._code.digest
+    core, world = quick_league.service.core, quick_league.service.runs.live[run.id].run.game._world
+    warm, digest = core.referees.warm_sandboxes, world._game._code.digest
     lost = eventually(lambda: [each for each, code in dict(warm.idle).items() if code == digest])
     for sandbox in lost:
         quick_league.wait_for(core.sandboxes.backend.destroy(sandbox.name))

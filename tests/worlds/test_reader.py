@@ -5,10 +5,10 @@ import pytest
 import sqlalchemy as sql
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
+from bashpar.formats.worlds.judge import schema
+from bashpar.formats.worlds.judge.reader import Reader, Subject, WorldDatabaseAwayError
 from bashpar.rules.samples import Sample, Watch
 from bashpar.rules.world_result import Checkpoint, Tally, WorldRules
-from bashpar.worlds import schema
-from bashpar.worlds.reader import Reader, Subject, WorldDatabaseAwayError
 from tests.support.realm import BAG, EPIC, HEIRLOOM, LEGENDARY, RAG, SWORD, Realm
 from tests.support.services import free_port
 

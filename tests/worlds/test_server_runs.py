@@ -10,8 +10,9 @@ import sqlalchemy as sql
 import tomlkit
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from bashpar.worlds import schema, server_venue
-from bashpar.worlds.reader import WorldDatabaseAwayError
+from bashpar.formats.worlds.azerothcore import world as server_venue
+from bashpar.formats.worlds.judge import schema
+from bashpar.formats.worlds.judge.reader import WorldDatabaseAwayError
 from tests.support.backends import QUICKEST
 from tests.support.console import mock_console
 from tests.support.league import League, bashpar, eventually
@@ -178,7 +179,7 @@ def test_an_outage_logs_the_character_out_before_the_clock_stops(stage):
 def test_a_console_that_stays_away_voids_the_run_without_naming_its_address(stage, monkeypatch):
     entrant, (name, _) = stage.league.entrant(), stage.character()
     stage.assign("climb", name, entrant)
-    monkeypatch.setattr(server_venue, "CONSOLE_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(server_venue, "CONSOLE_RETRY_SECONDS", 0)
     monkeypatch.setattr(stage.console, "canned", (503, ""))
     view = entrant.open_run("climb", "ranked", season=stage.season).view()
     assert (view.status, view.reason) == ("void", "the game server failed")

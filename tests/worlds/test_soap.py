@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from bashpar.errors import InvalidError
-from bashpar.worlds.soap import Console, ConsoleAwayError
+from bashpar.formats.worlds.azerothcore.soap import Console, ConsoleAwayError
 from tests.support.console import mock_console
 
 

@@ -1,8 +1,8 @@
 import csv
 
+from bashpar.formats.worlds.figures import tables
 from bashpar.rules.figures import Entry, Trial, cross_task_table, task_table
 from bashpar.rules.world_result import WorldResult
-from bashpar.worlds import tables
 
 STEADY, CHEAP = Entry("Steady", "high", "codex"), Entry("=Cheap", None, "builtin")
 

@@ -4,11 +4,11 @@ import json
 import pytest
 
 from bashpar.errors import InvalidError
+from bashpar.formats.worlds.island.engine.game import Game
+from bashpar.formats.worlds.island.saves import Saves
+from bashpar.formats.worlds.judge.reader import Subject
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Watch
-from bashpar.worlds.builtin.game import Game
-from bashpar.worlds.reader import Subject
-from bashpar.worlds.saves import Saves
 from tests.support.island import DESCRIPTION, TASKS, play_with_bot, read_task, sample_of, save_at
 
 NAMES = sorted(path.stem for path in TASKS.glob("*.toml"))

@@ -10,12 +10,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from bashpar.api.callers import bearer_token
 from bashpar.api.connections import PUBLIC, Connection
-from bashpar.bodies import problem_response
 from bashpar.errors import BashparError, BusyError, TooLargeError
 from bashpar.fair_share import FairShare, on_behalf_of
-from bashpar.http_protocol import connection_of
-from bashpar.memory_shares import SMALL_BYTES, CountedLoans, Loans
 from bashpar.runs.core import Core
+from bashpar.serving.bodies import problem_response
+from bashpar.serving.protocol import connection_of
+from bashpar.serving.shares import SMALL_BYTES, CountedLoans, Loans
 
 MAX_PARAMETERS = 100
 _MAX_WAITING = 256

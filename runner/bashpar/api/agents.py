@@ -8,12 +8,12 @@ from fastapi import APIRouter, Query, Request
 from bashpar.agents.hosted import logs, versions
 from bashpar.agents.hosted.shapes import AgentView, LogPage
 from bashpar.agents.hosted.upload import UPLOAD_BYTES
-from bashpar.agents.schedules import booking, report
-from bashpar.agents.schedules.shapes import ScheduleRequest, ScheduleView
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Admin, Anyone, Competitor, ServiceDep, SignedIn
 from bashpar.errors import ConflictError
 from bashpar.rules.access import Viewer, has_power
+from bashpar.scheduling import booking, report
+from bashpar.scheduling.shapes import ScheduleRequest, ScheduleView
 from bashpar.service import Service
 from bashpar.wire import OpenRequest, RunView
 

@@ -21,8 +21,8 @@ from bashpar.api import (
     trajectories,
     worlds,
 )
-from bashpar.api.desk import Desk
 from bashpar.api.problems import Problem, report
+from bashpar.api.run_router import RunRouter
 from bashpar.errors import BashparError
 from bashpar.fair_share import FairShare
 from bashpar.service import open_service
@@ -33,8 +33,8 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with open_service(settings, url, duties=duties) as service:
-            app.state.service, app.state.desk = service, Desk(service)
-            async with aclosing(app.state.desk), mcp.lifespan(app):
+            app.state.service, app.state.run_router = service, RunRouter(service)
+            async with aclosing(app.state.run_router), mcp.lifespan(app):
                 yield
 
     app = FastAPI(

@@ -13,11 +13,11 @@ from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
 from bashpar.api.downloads import ZipResponse, archive
 from bashpar.audit.record import Decision
 from bashpar.errors import ConflictError
+from bashpar.publishing.bundles import Export, bundle_of, signed_record
+from bashpar.publishing.reports import AuditReport, audit_report
+from bashpar.publishing.rulings import settle
 from bashpar.rules.access import Part, Viewer, may_see
 from bashpar.rules.signatures import fingerprint
-from bashpar.runs.bundles import Export, bundle_of, signed_record
-from bashpar.runs.reports import AuditReport, audit_report
-from bashpar.runs.rulings import settle
 from bashpar.service import Service
 from bashpar.store.tables.core import RunRow
 

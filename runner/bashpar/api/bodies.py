@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from bashpar.api.admission import turn_at
 from bashpar.api.callers import identify
 from bashpar.api.connections import PUBLIC
-from bashpar.bodies import BODY_BYTES, parse_json, read_body, refuse_unknown_fields
 from bashpar.errors import BashparError, InvalidError, TooLargeError
 from bashpar.fair_share import current_entrant
-from bashpar.memory_shares import SMALL_BYTES
+from bashpar.serving.bodies import BODY_BYTES, parse_json, read_body, refuse_unknown_fields
+from bashpar.serving.shares import SMALL_BYTES
 
 _JSON = b"application/json"
 

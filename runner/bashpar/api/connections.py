@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from bashpar.http_protocol import BoundedHttp
+from bashpar.serving.protocol import BoundedHttp
 
 PUBLIC = "(public)"
 """No entrant's name has brackets."""

@@ -10,11 +10,11 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from bashpar.api.callers import bearer_token
 from bashpar.api.connections import Connection, Connections
-from bashpar.api.desk import Desk
 from bashpar.api.problems import OUR_FAULT
-from bashpar.bodies import idempotency_key, parse_call, problem_response
+from bashpar.api.run_router import RunRouter
 from bashpar.errors import BashparError, InternalError
-from bashpar.memory_shares import CountedLoans, Share
+from bashpar.serving.bodies import idempotency_key, parse_call, problem_response
+from bashpar.serving.shares import CountedLoans, Share
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +27,11 @@ _encode = msgspec.json.Encoder().encode
 
 class Http(Connection):
     known: tuple[str, Share] | None = None
-    """The last call's token, and whose share it uses. The desk still checks it for each call."""
+    """The last call's token, and whose share it uses. The router still checks it for each call."""
 
-    def __init__(self, desk: Desk, roster: Connections, **options: Any) -> None:
+    def __init__(self, run_router: RunRouter, roster: Connections, **options: Any) -> None:
         super().__init__(roster, **options)
-        self.desk = desk
+        self.run_router = run_router
 
     def start_request(self) -> None:
         found = _CALLS_PATH.fullmatch(self.url)
@@ -79,7 +79,7 @@ class _ShortCall:
         try:
             token = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
             if http.known is None or http.known[0] != token:
-                http.known = token, await http.desk.share_of(token)
+                http.known = token, await http.run_router.share_of(token)
             share = http.known[1]
             http.owner = share.name
             with CountedLoans(share):
@@ -97,7 +97,7 @@ class _ShortCall:
     async def _call(self, token: str) -> None:
         """Apart, so that only the transport holds the reply while it waits to be read."""
         call = parse_call(self.body), idempotency_key(self._headers)
-        body = _encode(await self._http.desk.call(token, self._run_id, *call))
+        body = _encode(await self._http.run_router.call(token, self._run_id, *call))
         self._reply(_OK % len(body), [], body)
 
     def _refuse(self, error: BashparError) -> None:

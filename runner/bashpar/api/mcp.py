@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from fastapi import APIRouter, FastAPI, Request
 from starlette.types import Receive, Scope, Send
 
-from bashpar.agents.mcp_http import McpEndpoint
-from bashpar.agents.mcp_tools import EntrantTools, RunTools, Toolbox
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import bearer_token
-from bashpar.api.desk import Desk
+from bashpar.api.run_router import RunRouter
 from bashpar.errors import NotFoundError
+from bashpar.formats.courses.game import course_tools
+from bashpar.mcp.http import McpEndpoint
+from bashpar.mcp.tools import EntrantTools, RunTools, Toolbox
 from bashpar.rules.access import Viewer, require_power
-from bashpar.runs.course import course_tools
 from bashpar.service import Service
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView, Tool
 
@@ -31,7 +31,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
 @dataclass(frozen=True)
 class _Caller:
     service: Service
-    desk: Desk
+    run_router: RunRouter
     token: str
     viewer: Viewer
 
@@ -65,13 +65,13 @@ class _Seat:
         return view.room.tools if view.room else []
 
     async def view(self) -> RunView:
-        return await self.caller.desk.view(self.caller.token, self.run_id)
+        return await self.caller.run_router.view(self.caller.token, self.run_id)
 
     async def call(self, request: CallRequest, key: str | None) -> CallReply:
-        return await self.caller.desk.call(self.caller.token, self.run_id, request, key)
+        return await self.caller.run_router.call(self.caller.token, self.run_id, request, key)
 
     async def give_up(self, reason: str) -> RunView:
-        return await self.caller.desk.give_up(self.caller.token, self.run_id, reason)
+        return await self.caller.run_router.give_up(self.caller.token, self.run_id, reason)
 
 
 class _Mcp:
@@ -80,7 +80,7 @@ class _Mcp:
         state, token = request.app.state, bearer_token(request.headers.get("authorization"))
         viewer = await state.service.core.accounts.authenticate(token)
         require_power(viewer, "compete")
-        caller = _Caller(state.service, state.desk, token, viewer)
+        caller = _Caller(state.service, state.run_router, token, viewer)
         toolbox: Toolbox = EntrantTools(caller)
         if run_id := request.path_params.get("run_id"):
             await caller.require_run(run_id)

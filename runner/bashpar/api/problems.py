@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from bashpar.bodies import problem_response
 from bashpar.errors import BashparError, InternalError, InvalidError, NotFoundError
+from bashpar.serving.bodies import problem_response
 
 OUR_FAULT = "the server failed at this request, by a fault of its own; its log has the cause"
 

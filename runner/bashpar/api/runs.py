@@ -10,11 +10,11 @@ from pydantic import TypeAdapter
 
 from bashpar.api.bodies import BoundedRoute, body_limit
 from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token
-from bashpar.api.desk import Desk
 from bashpar.api.downloads import in_chunks
-from bashpar.bodies import CALL_BYTES, parse_call
+from bashpar.api.run_router import RunRouter
 from bashpar.rules.ledger import Entry
 from bashpar.sandbox.sandbox import FILE_BYTES
+from bashpar.serving.bodies import CALL_BYTES, parse_call
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
@@ -26,12 +26,12 @@ _CALL_BODY = {
 }
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+async def _run_router(request: Request) -> RunRouter:
+    run_router: RunRouter = request.app.state.run_router
+    return run_router
 
 
-DeskDep = Annotated[Desk, Depends(_desk)]
+RunRouterDep = Annotated[RunRouter, Depends(_run_router)]
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ async def open_run(request: OpenRequest, viewer: Competitor, service: ServiceDep
 
 
 @router.get("/{run_id}")
-async def get_run(run_id: str, token: Token, desk: DeskDep) -> RunView:
+async def get_run(run_id: str, token: Token, run_router: RunRouterDep) -> RunView:
     """The run's status and score, and the room that it is in."""
-    return await desk.view(token, run_id)
+    return await run_router.view(token, run_id)
 
 
 @router.post(
@@ -60,11 +60,11 @@ async def call_tool(
     run_id: str,
     request: Request,
     token: Token,
-    desk: DeskDep,
+    run_router: RunRouterDep,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Response:
     """Call one of the room's tools. Sent again with the same key, it is the same call."""
-    reply = await desk.call(token, run_id, parse_call(await request.body()), idempotency_key)
+    reply = await run_router.call(token, run_id, parse_call(await request.body()), idempotency_key)
     return Response(msgspec.json.encode(reply), media_type="application/json")
 
 
@@ -77,12 +77,12 @@ async def put_file(
     run_id: str,
     request: Request,
     token: Token,
-    desk: DeskDep,
+    run_router: RunRouterDep,
     path: str = "",
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Response:
     """Write the body's bytes to a file in the room, as a call of `write_file`."""
-    reply = await desk.put_file(token, run_id, path, await request.body(), idempotency_key)
+    reply = await run_router.put_file(token, run_id, path, await request.body(), idempotency_key)
     return Response(msgspec.json.encode(reply), media_type="application/json")
 
 
@@ -90,18 +90,18 @@ async def put_file(
 async def get_file(
     run_id: str,
     token: Token,
-    desk: DeskDep,
+    run_router: RunRouterDep,
     path: str = "",
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Response:
     """A file's bytes, as a call of `read_file`. The header `Bashpar-Receipt` holds `SEQ HEAD`."""
-    return await desk.get_file(token, run_id, path, idempotency_key)
+    return await run_router.get_file(token, run_id, path, idempotency_key)
 
 
 @router.post("/{run_id}/give-up")
-async def give_up(run_id: str, request: GiveUp, token: Token, desk: DeskDep) -> RunView:
+async def give_up(run_id: str, request: GiveUp, token: Token, run_router: RunRouterDep) -> RunView:
     """End the run. It is scored as it stands."""
-    return await desk.give_up(token, run_id, request.reason)
+    return await run_router.give_up(token, run_id, request.reason)
 
 
 @router.get("/{run_id}/ledger", response_class=StreamingResponse)

@@ -6,12 +6,12 @@ from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from bashpar.agents.atif import trajectory
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Anyone, Competitor, ServiceDep
 from bashpar.api.downloads import in_chunks
 from bashpar.errors import ConflictError, ForbiddenError
 from bashpar.files import Strict, validate
+from bashpar.publishing.atif import trajectory
 from bashpar.rules.usage import Usage
 from bashpar.runs.manager import require_owner
 

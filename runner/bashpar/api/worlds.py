@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from bashpar.agents.late_prices import price_late
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, in_format
 from bashpar.files import Strict
+from bashpar.formats.worlds.figures import reports, tables
+from bashpar.formats.worlds.figures.late_prices import price_late
+from bashpar.formats.worlds.figures.shapes import Assignment, TaskFigures, TaskSummary
 from bashpar.rules.figures import CrossRow
 from bashpar.store.tables.worlds import CharacterRow
-from bashpar.worlds import reports, tables
-from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
 
 router = APIRouter(prefix="/v1", tags=["worlds"], route_class=BoundedRoute)
 

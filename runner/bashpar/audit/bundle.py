@@ -12,7 +12,7 @@ from bashpar.audit.record import Signed
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
-from bashpar.courses.referees import Referees
+from bashpar.judging.referees import Referees
 
 DOCUMENTS = ("manifest", "record", "seed")
 LEDGER = "ledger.jsonl"

@@ -17,8 +17,8 @@ from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_course
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
 from bashpar.audit.trust import Receipt, Trust, require_signed
-from bashpar.courses.referees import Referees
 from bashpar.errors import BashparError
+from bashpar.judging.referees import Referees
 from bashpar.rules.boards import BoardName, rank
 from bashpar.rules.entries import Opening
 from bashpar.rules.ledger import verify_chain
@@ -222,7 +222,7 @@ class ExportAudit:
                 yield Check("run", "failed", str(failed[0]), subject)
                 return
             if checks[-1].name == "re-grade":
-                # It ran over a limit before even its papers were read.
+                # It ran over a limit before even its documents were read.
                 yield replace(checks[-1], subject=subject)
                 return
             listing = make("run", lambda: self._as_listed(listed, Bundle(file), checks), subject)

@@ -15,7 +15,7 @@ from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.trust import Receipt, Trust
-from bashpar.courses.referees import Referees
+from bashpar.judging.referees import Referees
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import Settings

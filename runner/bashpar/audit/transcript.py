@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from bashpar.audit.instruments import Reading
 from bashpar.audit.limits import Allowance
 from bashpar.audit.report import DiffersError
+from bashpar.formats.courses.instrument_checks import Reading
 from bashpar.kit.judging import Outcome
 from bashpar.rules.entries import Answered, Called, End, Judged, Noted, Opening, RoomOpened
 from bashpar.rules.ledger import ChainError, Entry, verify_chain

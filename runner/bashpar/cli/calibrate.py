@@ -6,11 +6,11 @@ import uvloop
 
 from bashpar.cli.output import print_json, print_table
 from bashpar.cli.room_plays import local_referees, progress_bar
-from bashpar.courses.calibration import Spread, calibrate
-from bashpar.courses.check import draft_room, standard_levels
-from bashpar.courses.pack import RoomSource
-from bashpar.courses.referees import RoomError
 from bashpar.errors import InvalidError
+from bashpar.formats.courses.calibration import Spread, calibrate
+from bashpar.formats.courses.check import draft_room, standard_levels
+from bashpar.formats.courses.pack import RoomSource
+from bashpar.judging.referees import RoomError
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
 from bashpar.tables import Table

@@ -9,24 +9,24 @@ from pathlib import Path
 
 import typer
 
-from bashpar.agents.scripted import Blunder, solve_course
-from bashpar.audit.doctoring import doctor
+from bashpar.audit.tampering import doctor
 from bashpar.cli.audit import show_audit
 from bashpar.cli.boards import print_board
 from bashpar.cli.output import print_table, say, scorecard_table
 from bashpar.cli.season import freeze_file
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path, receipts_path
-from bashpar.courses.pack import RoomSource
 from bashpar.errors import ConflictError, UnavailableError
+from bashpar.formats.courses.pack import RoomSource
+from bashpar.formats.courses.scripted import Blunder, solve_course
+from bashpar.formats.worlds.figures.reports import task_figures
+from bashpar.formats.worlds.figures.tables import task_display
+from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.home import running_managers
 from bashpar.seasons.definition import find_season, read_draft
 from bashpar.server import Embedded, embedded_server
 from bashpar.settings import load_settings
 from bashpar.wire import RunView
-from bashpar.worlds.reports import task_figures
-from bashpar.worlds.scripted import play_with_bot
-from bashpar.worlds.tables import task_display
 
 _SEASON, _TASK = "demo", "errands"
 _AUDIT_WAIT_S = 120

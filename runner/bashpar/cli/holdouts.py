@@ -7,12 +7,6 @@ from typing import Annotated
 
 import typer
 
-from bashpar.agents.schedules.shapes import (
-    ScheduleRequest,
-    ScheduleView,
-    entries_table,
-    schedules_table,
-)
 from bashpar.cli.connection import connect, current_season, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsCsv, AsJson, Season
@@ -20,6 +14,12 @@ from bashpar.cli.output import print_data, print_json, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
+from bashpar.scheduling.shapes import (
+    ScheduleRequest,
+    ScheduleView,
+    entries_table,
+    schedules_table,
+)
 
 holdout = new_app("Schedule hosted agents on a holdout.")
 heat = new_app("Start a world task for several hosted agents at once.")

@@ -15,7 +15,7 @@ def mcp(
     """Offer the tools to the MCP client that started this command, over stdio."""
     import asyncio
 
-    from bashpar.agents.mcp_stdio import serve_stdio
+    from bashpar.mcp.stdio import serve_stdio
 
     with connect_to_play() as client:
         asyncio.run(serve_stdio(client, run))

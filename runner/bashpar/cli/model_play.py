@@ -8,7 +8,7 @@ from typing import Any, Self
 from rich.console import Console
 from rich.live import Live
 
-from bashpar.agents.builtin import RefusedError, Tokens, Turn
+from bashpar.agents.builtin import ModelTurn, RefusedError, Tokens
 from bashpar.cli.output import scorecard_table
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path
@@ -35,7 +35,7 @@ class ShownRun:
         if self._run.live:
             self._line(f"While its server is up, play on with --resume {self._run.id}", "bold")
 
-    def on_turn(self, turn: Turn) -> None:
+    def on_turn(self, turn: ModelTurn) -> None:
         self.tokens += turn.tokens
         # A lost report is not worth the run.
         with suppress(ConflictError, InvalidError, UnavailableError):

@@ -11,17 +11,17 @@ from typing import IO, Annotated
 import typer
 
 from bashpar.audit.bundle import Bundle
+from bashpar.audit.documents import Documents
 from bashpar.audit.offline import own_referees
-from bashpar.audit.papers import Papers
-from bashpar.audit.regrade import fit, require_modest
 from bashpar.audit.report import DiffersError, NotMadeError, failures
-from bashpar.audit.snapshots import Preserved, compare, diff, find_attempt, processes
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
 from bashpar.cli.options import AsJson
 from bashpar.cli.output import print_json, say
 from bashpar.errors import ConflictError, InvalidError
-from bashpar.runs.replay import Replayed, replay_calls
+from bashpar.formats.courses.regrade import fit, require_modest
+from bashpar.formats.courses.replay import Replayed, replay_calls
+from bashpar.formats.courses.snapshots import Preserved, compare, diff, find_attempt, processes
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.settings import load_settings
@@ -61,27 +61,27 @@ def rerun(
         raise typer.BadParameter("--json goes with --replay or --diff")
     with bundle_file(target) as (path, own_key), path.open("rb") as file:
         try:
-            papers = _sound_papers(file, Trust(read_key(key) if key else own_key))
+            documents = _sound_papers(file, Trust(read_key(key) if key else own_key))
             if against:
-                old, new = (find_attempt(papers, name) for name in against)
+                old, new = (find_attempt(documents, name) for name in against)
                 _show_lines(list(compare(old, new)), as_json)
                 return
-            require_modest(papers)
+            require_modest(documents)
             if replay:
-                asyncio.run(_replay(papers, as_json))
+                asyncio.run(_replay(documents, as_json))
             else:
-                raise typer.Exit(_shell(papers, find_attempt(papers, attempt), command))
+                raise typer.Exit(_shell(documents, find_attempt(documents, attempt), command))
         except (DiffersError, NotMadeError, RefusedError, SandboxWreckedError) as error:
             raise InvalidError(f"{target}: {error}") from None
 
 
-def _sound_papers(file: IO[bytes], trust: Trust) -> Papers:
-    papers = Papers(Bundle(file), trust)
-    if failed := failures(papers.check()):
+def _sound_papers(file: IO[bytes], trust: Trust) -> Documents:
+    documents = Documents(Bundle(file), trust)
+    if failed := failures(documents.check()):
         raise DiffersError(str(failed[0]))
-    if not papers.rooms:
+    if not documents.rooms:
         raise InvalidError("a world task has no rooms to restore; `bashpar audit` checks it")
-    return papers
+    return documents
 
 
 def _show_lines(lines: list[str], as_json: bool) -> None:
@@ -91,12 +91,12 @@ def _show_lines(lines: list[str], as_json: bool) -> None:
         say("\n".join(lines) or "The two attempts are the same.")
 
 
-async def _replay(papers: Papers, as_json: bool) -> None:
-    if (seed := papers.disclosure.seed) is None:
+async def _replay(documents: Documents, as_json: bool) -> None:
+    if (seed := documents.disclosure.seed) is None:
         raise ConflictError("a replay needs the seed, which opens once the run's repeat is over")
     calls, differing = 0, []
     async with own_referees(load_settings()) as referees:
-        async for call in replay_calls(papers, seed, referees()):
+        async for call in replay_calls(documents, seed, referees()):
             calls += 1
             if call.recorded != call.replayed:
                 differing.append(call)
@@ -116,12 +116,12 @@ def _show_difference(call: Replayed) -> None:
     say("  ...\n" if next(lines, None) else "")
 
 
-def _shell(papers: Papers, preserved: Preserved, command: str | None) -> int:
+def _shell(documents: Documents, preserved: Preserved, command: str | None) -> int:
     """Return the exit code of the last command."""
 
     async def session() -> int:
         async with own_referees(load_settings()) as referees:
-            sandboxes, pinned = referees().sandboxes, papers.rooms[preserved.room]
+            sandboxes, pinned = referees().sandboxes, documents.rooms[preserved.room]
             room = await fit(pinned, sandboxes.backend)
             with await sandboxes.take(room.spec) as sandbox:
                 await sandbox.lay(preserved.snapshot.nodes)

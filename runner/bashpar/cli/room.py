@@ -18,7 +18,7 @@ from bashpar.errors import InvalidError
 from bashpar.tables import Table
 
 if TYPE_CHECKING:
-    from bashpar.courses.pack import RoomSource
+    from bashpar.formats.courses.pack import RoomSource
 
 room = new_app("Write, list and prove rooms.")
 
@@ -44,7 +44,7 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Write a small working room and its referee into a pack."""
-    from bashpar.courses.scaffold import new_room
+    from bashpar.formats.courses.scaffold import new_room
 
     paths = [str(path) for path in new_room(pack, name)]
     if as_json:
@@ -115,7 +115,7 @@ def check(
 
 
 def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
-    from bashpar.courses.pack import load_room, room_names
+    from bashpar.formats.courses.pack import load_room, room_names
 
     packs = [pack] if pack else [each for each in (Path(), shipped()) if room_names(each)]
     if not (known := room_names(packs[0])):
@@ -126,7 +126,7 @@ def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
 
 async def _check_each(sources: list[RoomSource], seeds: int, quiet: bool) -> list[_Report]:
     from bashpar.cli.room_plays import local_referees, progress_bar
-    from bashpar.courses.check import check_room, draft_room, standard_levels
+    from bashpar.formats.courses.check import check_room, draft_room, standard_levels
 
     reports = []
     plays = sum(seeds * len(standard_levels(source.manifest)) for source in sources)

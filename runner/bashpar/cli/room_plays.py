@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from bashpar.courses.referees import Referees
+from bashpar.judging.referees import Referees
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.settings import load_settings

@@ -12,12 +12,12 @@ from bashpar.cli.options import AsCsv, AsJson, RunId, Season, Seed
 from bashpar.cli.output import print_data, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
+from bashpar.formats.worlds.figures import tables
+from bashpar.formats.worlds.figures.shapes import Assignment, TaskFigures, TaskSummary
+from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.rules.figures import CrossRow
 from bashpar.rules.world_result import WorldResult
 from bashpar.tables import Table
-from bashpar.worlds import tables
-from bashpar.worlds.scripted import play_with_bot
-from bashpar.worlds.shapes import Assignment, TaskFigures, TaskSummary
 
 world = new_app("Show the figures of world tasks, and assign characters.")
 

@@ -7,9 +7,9 @@ from hashlib import sha256
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from bashpar.courses.room import Room
 from bashpar.errors import ConflictError, NotFoundError
 from bashpar.files import suggest
+from bashpar.formats.courses.room import Room
 from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer

@@ -29,7 +29,7 @@ class Dial:
 
 
 @dataclass(frozen=True)
-class Turn:
+class DialChange:
     room: str
     dial: str
     low: int
@@ -52,7 +52,7 @@ class Retarget:
     most_step: float
     step: float
     """The share by which the dials turn: up when positive."""
-    turns: tuple[Turn, ...]
+    turns: tuple[DialChange, ...]
     median: float | None = None
     """None when no one had an official score."""
 
@@ -96,7 +96,7 @@ def retarget(
     )
 
 
-def _turn(dial: Dial, step: Fraction, carried: float) -> Turn:
+def _turn(dial: Dial, step: Fraction, carried: float) -> DialChange:
     # No share of zero is a turn, so a dial at 0 turns as one at 1 does.
     size = max(1, abs(dial.value))
     # A file holds the carry as a float, in which three thirds may fall short of a notch.
@@ -105,4 +105,4 @@ def _turn(dial: Dial, step: Fraction, carried: float) -> Turn:
     notches, reach = int(wanted), max(1, int(size * MOST_STEP))
     new = dial.value + max(-reach, min(reach, notches))
     rest = float(wanted - notches)
-    return Turn(dial.room, dial.name, dial.low, dial.high, dial.value, new, carried, rest)
+    return DialChange(dial.room, dial.name, dial.low, dial.high, dial.value, new, carried, rest)

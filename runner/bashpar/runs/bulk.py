@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sized
 from typing import TypeVar
 
-from bashpar.memory_shares import SMALL_BYTES, Loans, current_loans
 from bashpar.rules.entries import Answered, Judged
 from bashpar.runs.game import Answer
 from bashpar.sandbox.sandbox import FILE_BYTES
+from bashpar.serving.shares import SMALL_BYTES, Loans, current_loans
 
 T = TypeVar("T")
 

@@ -20,7 +20,6 @@ from bashpar.errors import (
     UnavailableError,
 )
 from bashpar.files import suggest
-from bashpar.memory_shares import Loans
 from bashpar.rules.entries import Answered, Called, End, Judged
 from bashpar.rules.ledger import Entry
 from bashpar.runs.bulk import body_of, has_room_for_reply, perform_in_turn, read_reply_in_turn
@@ -29,6 +28,7 @@ from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
+from bashpar.serving.shares import Loans
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import FencedError
 from bashpar.wire import CallReply, Left, RoomView, Tool

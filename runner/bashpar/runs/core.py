@@ -5,17 +5,17 @@ import secrets
 from collections.abc import Callable
 from functools import cached_property
 
-from bashpar.courses.referees import Referees
+from bashpar.judging.referees import Referees
 from bashpar.league.accounts import Accounts
 from bashpar.league.runbook import RunBook
 from bashpar.league.seasons import Season, Seasons
-from bashpar.memory_shares import Shares
 from bashpar.rules.signatures import Signer
 from bashpar.runs.metrics import Metrics
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.seasons import freezing
 from bashpar.seasons.definition import Draft
+from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
 from bashpar.store.blobs import open_blobs
 from bashpar.store.database import Database

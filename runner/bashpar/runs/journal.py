@@ -11,7 +11,7 @@ from bashpar.rules.play import Play
 from bashpar.runs.core import Core
 from bashpar.store.compact import compact
 from bashpar.store.ledger_reader import stored_bytes
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
 
 _INLINE_PAYLOAD_BYTES = 128 << 10
@@ -74,7 +74,7 @@ class Journal:
         kept = compact(payload, data)
         self.stored_bytes += len(kept)
         if not inline:
-            await patiently(self._core.blobs.put, kept, digest, self._blob_owner)
+            await retry_in_thread(self._core.blobs.put, kept, digest, self._blob_owner)
         if self.play.status != "live":
             raise RunOverError(self.play.status)
         clock_ms = max(self.play.clock_ms, int(self.clock.now() * 1000))
@@ -93,7 +93,7 @@ class Journal:
     async def keep(self, content: bytes) -> str:
         """Store a blob of this run, and return its hash."""
         self.stored_bytes += len(content)
-        return await patiently(self._core.blobs.put, content, None, self._blob_owner)
+        return await retry_in_thread(self._core.blobs.put, content, None, self._blob_owner)
 
     async def read(self, seq: int) -> Entry:
         return await asyncio.to_thread(self._core.ledgers.entry, self._run_id, seq)

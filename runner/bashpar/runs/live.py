@@ -8,9 +8,9 @@ from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, cast
 
-from bashpar.courses.referees import RoomError
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import on_behalf_of
+from bashpar.judging.referees import RoomError
 from bashpar.league.seasons import Season
 from bashpar.rules.entries import IDLE_REASON, End, Format, Noted, Opening
 from bashpar.rules.facts import Mode
@@ -25,7 +25,7 @@ from bashpar.sandbox.backend import SandboxUnavailableError, SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.store.ledger_writer import FencedError
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import Left
 
@@ -96,7 +96,7 @@ class LiveRun:
         """Make a container this run's: paused, destroyed and handed over with it."""
         self._watch(role, sandbox)
         self._containers[role] = sandbox.name
-        await patiently(self.core.runbook.update, self.id, containers=dict(self._containers))
+        await retry_in_thread(self.core.runbook.update, self.id, containers=dict(self._containers))
 
     async def reattach(self, role: str) -> Sandbox:
         """Take over a container that an earlier manager held."""
@@ -116,7 +116,7 @@ class LiveRun:
         logger.warning(
             "run %s has a notice for admins; see `bashpar runs show %s`", self.id, self.id
         )
-        await patiently(self.core.runbook.update, self.id, notice=notice.replace("\0", ""))
+        await retry_in_thread(self.core.runbook.update, self.id, notice=notice.replace("\0", ""))
 
     def left(self) -> Left:
         seconds = self.run_seconds and max(0, round(self.run_seconds - self.journal.clock.now()))
@@ -194,7 +194,7 @@ class LiveRun:
             reason = (await self.journal.read(self.journal.seq)).data(Noted).reason
         if notice:
             await self.tell_admin(notice)
-        self.row = await patiently(
+        self.row = await retry_in_thread(
             self.core.runbook.update, self.id, **self._sum_up(reason, result)
         )
 

@@ -13,19 +13,19 @@ from bashpar.errors import (
     InvalidError,
     UnavailableError,
 )
+from bashpar.formats.courses.game import CourseGame
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.rules.access import Viewer, require_power
 from bashpar.rules.entries import Called
 from bashpar.runs.calls import Calls, recall
 from bashpar.runs.core import Core
-from bashpar.runs.course import CourseGame
 from bashpar.runs.game import Game
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
 from bashpar.runs.views import view_of, view_of_row
 from bashpar.seasons.definition import find_season, read_draft
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
@@ -105,8 +105,8 @@ class RunManager:
         """Take up a live run that is now ours."""
         self.opening.add(row.id)
         try:
-            calls = self._prepare(await patiently(self.core.seasons.get, row.season), row)
-            await patiently(calls.run.journal.load)
+            calls = self._prepare(await retry_in_thread(self.core.seasons.get, row.season), row)
+            await retry_in_thread(calls.run.journal.load)
             self._begin(calls)
         finally:
             self.opening.discard(row.id)

@@ -9,9 +9,9 @@ import msgspec
 from pydantic import Field, field_validator, model_validator
 
 from bashpar.content import shipped
-from bashpar.courses.pack import RoomSource, load_room, room_names
 from bashpar.errors import InvalidError
 from bashpar.files import Strict, matching, parse_toml, read_text, suggest
+from bashpar.formats.courses.pack import RoomSource, load_room, room_names
 from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import DEFAULT_RULES, Rules
 from bashpar.sandbox.backend import Isolation, Limits

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 
-from bashpar.courses.check import check_room
-from bashpar.courses.pack import RoomSource, kit_sources
-from bashpar.courses.referees import Referees
 from bashpar.errors import InvalidError
+from bashpar.formats.courses.check import check_room
+from bashpar.formats.courses.pack import RoomSource
+from bashpar.judging.code import kit_sources
+from bashpar.judging.referees import Referees
 from bashpar.rules.seeds import commitment
 from bashpar.seasons.definition import Draft, SeasonFile
 from bashpar.seasons.manifest import (

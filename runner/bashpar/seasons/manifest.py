@@ -9,9 +9,10 @@ from typing import Any, Literal
 import msgspec
 from pydantic import model_validator
 
-from bashpar.courses.manifest import RoomManifest
-from bashpar.courses.room import Code, Room
 from bashpar.files import Strict
+from bashpar.formats.courses.manifest import RoomManifest
+from bashpar.formats.courses.room import Room
+from bashpar.judging.code import Code
 from bashpar.rules.retarget import Retarget, Retargeted
 from bashpar.rules.settings import Rules, require_known_scorer
 from bashpar.rules.world_result import WorldRules

@@ -21,7 +21,7 @@ _OWNED = "owned"
 _NAME = re.compile(rf"(?:{_OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
 
 
-class Shelf(Protocol):
+class Storage(Protocol):
     """Raises OSError when it can't do as asked, and FileNotFoundError for a name that it lacks."""
 
     def put(self, name: str, content: bytes) -> None: ...
@@ -62,36 +62,36 @@ class Folder:
 class Blobs:
     """Every method blocks, and raises UnavailableError when the store fails."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
 
     def put(self, content: bytes, digest: str | None = None, owner: str | None = None) -> str:
         """Return the content's hash once the content is durable."""
         digest = digest or sha256(content).hexdigest()
         with _or_unavailable("a blob can't be stored"):
-            self.shelf.put(f"{_OWNED}/{owner}/{digest}" if owner else digest, content)
+            self.storage.put(f"{_OWNED}/{owner}/{digest}" if owner else digest, content)
         return digest
 
     def get(self, digest: str, owner: str | None = None) -> bytes:
         """Return a shared blob or, failing that, the owner's."""
         with _or_unavailable(f"blob {digest}"):
             try:
-                return _whole(self.shelf.get(digest), digest)
+                return _whole(self.storage.get(digest), digest)
             except FileNotFoundError:
                 if owner is None:
                     raise
-                return _whole(self.shelf.get(f"{_OWNED}/{owner}/{digest}"), digest)
+                return _whole(self.storage.get(f"{_OWNED}/{owner}/{digest}"), digest)
 
     def remove(self, owner: str) -> None:
         with _or_unavailable("blobs can't be removed"):
-            self.shelf.remove(f"{_OWNED}/{owner}")
+            self.storage.remove(f"{_OWNED}/{owner}")
 
     def dump(self) -> Iterator[tuple[str, bytes]]:
         """Yield each blob's name and content, apart from those that are deleted meanwhile."""
         with _or_unavailable("the blobs can't be read"):
-            for found in filter(None, map(_NAME.fullmatch, self.shelf.names())):
+            for found in filter(None, map(_NAME.fullmatch, self.storage.names())):
                 with contextlib.suppress(*[FileNotFoundError] if found["owner"] else []):
-                    stored = self.shelf.get(found[0])
+                    stored = self.storage.get(found[0])
                     _whole(stored, found["digest"])
                     yield found[0], stored
 

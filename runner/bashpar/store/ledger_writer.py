@@ -12,7 +12,7 @@ from sqlmodel import col, select
 from bashpar.errors import UnavailableError
 from bashpar.rules.ledger import Entry
 from bashpar.store.database import Database
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import LedgerRow
 
 _COLUMNS = ("run", "seq", "kind", "idempotency_key", "header", "payload", "stored_bytes")
@@ -109,7 +109,7 @@ class LedgerWriter:
         return True
 
     async def _commit_in_thread(self, batch: list[_Queued]) -> None:
-        fenced = await patiently(self._commit, batch)
+        fenced = await retry_in_thread(self._commit, batch)
         # Later entries of a fenced run would extend a chain that they don't belong to.
         batch += [queued for queued in self._queue if queued.row[0] in fenced]
         self._queue = [queued for queued in self._queue if queued.row[0] not in fenced]

@@ -17,10 +17,10 @@ from bashpar.api.admission import turn_at
 from bashpar.api.connections import PUBLIC
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import FairShare, on_behalf_of
+from bashpar.formats.worlds.pinning import pin_task
 from bashpar.runs.core import Core
 from bashpar.settings import Settings
 from bashpar.web.templating import Page, Visit, render
-from bashpar.worlds.pinning import pin_task
 
 _NICENESS = 5
 

@@ -7,7 +7,7 @@ an agent's container: `python3 -m builtin --help`.
 from .conversation import ModelError
 from .loop import Agent, RefusedError, Run
 from .models import APIS, Model
-from .turns import Tokens, Turn
+from .turns import ModelTurn, Tokens
 from .web import HttpError
 
 __all__ = [
@@ -16,8 +16,8 @@ __all__ = [
     "HttpError",
     "Model",
     "ModelError",
+    "ModelTurn",
     "RefusedError",
     "Run",
     "Tokens",
-    "Turn",
 ]

@@ -8,8 +8,8 @@ from uuid import uuid4
 from .conversation import ModelError
 from .loop import Agent, RefusedError
 from .models import APIS
-from .turns import Turn
-from .web import HttpError, Json, fetch, patiently
+from .turns import ModelTurn
+from .web import HttpError, Json, fetch, retry_in_thread
 
 FIRST_WAIT_S = 2.0
 
@@ -35,7 +35,7 @@ class HttpRun:
 
     def _fetch(self, path: str, body: Json | None, headers: dict[str, str]) -> Json:
         # No request has a timeout: an outage holds it open, for hours if need be.
-        return patiently(lambda: fetch(self._url + path, body, headers, None))
+        return retry_in_thread(lambda: fetch(self._url + path, body, headers, None))
 
 
 class Attendant:
@@ -48,7 +48,7 @@ class Attendant:
     def __init__(self) -> None:
         self._wait_s = FIRST_WAIT_S
 
-    def on_turn(self, turn: Turn) -> None:
+    def on_turn(self, turn: ModelTurn) -> None:
         if turn.calls:
             self._wait_s = FIRST_WAIT_S
         if lines := list(filter(None, [turn.text, *(f"> {c.name} {c.args}" for c in turn.calls)])):

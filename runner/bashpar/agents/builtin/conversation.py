@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 
 from .models import Model, Results
 from .trial import FILLER, ask_for_ok, user
-from .turns import Turn
-from .web import HttpError, Json, T, patiently
+from .turns import ModelTurn
+from .web import HttpError, Json, T, retry_in_thread
 
 NUDGE = "The room isn't cleared yet. Go on by calling a tool."
 CUT_OFF = "Your reply was cut off. Think less, and call a tool."
@@ -31,7 +31,7 @@ class ModelError(Exception):
 class _Step:
     """A turn and its answer, which are only ever dropped together."""
 
-    turn: Turn
+    turn: ModelTurn
     results: Results = ()
 
     def halved(self) -> "_Step":
@@ -51,7 +51,7 @@ class Conversation:
     system: str
     opening: str
     tools: Sequence[Json]
-    on_turn: Callable[[Turn], object]
+    on_turn: Callable[[ModelTurn], object]
     _steps: list[_Step] = field(default_factory=list)
     _forgot: bool = False
     _first_count: int | None = None
@@ -60,16 +60,16 @@ class Conversation:
     _trusted_chars: int = 0
     """Up to this size, low counts are taken for the provider's way of counting."""
 
-    def add(self, turn: Turn, results: Results) -> None:
+    def add(self, turn: ModelTurn, results: Results) -> None:
         self._steps.append(_Step(turn, results))
         self._least_count += sum(len(text.split()) for _, text in results)
 
-    def next_turn(self) -> Turn:
+    def next_turn(self) -> ModelTurn:
         """Return a turn that has a call or a whole text, or raise ModelError."""
         tries, nudge, overflowed = 0, list[_Step](), False
         while True:
             try:
-                turn = patiently(
+                turn = retry_in_thread(
                     lambda: self.model.ask(self.system, self._messages(nudge), self.tools)
                 )
             except HttpError as error:
@@ -89,7 +89,7 @@ class Conversation:
                     )
                 continue
             tries += 1
-            nudge[:] = [_Step(Turn(cut=turn.cut))]
+            nudge[:] = [_Step(ModelTurn(cut=turn.cut))]
             limit = self.model.max_tokens
             at_our_limit = limit and turn.tokens.output >= limit
             # Ollama swallows a call that it can't parse, and a shorter past won't mend that.
@@ -107,9 +107,9 @@ class Conversation:
             messages += self.model.results(step.results) if step.results else [nudge]
         return messages
 
-    def _count(self, turn: Turn) -> None:
+    def _count(self, turn: ModelTurn) -> None:
         """A reply that isn't acted on is billed all the same."""
-        self.on_turn(Turn(tokens=turn.tokens))
+        self.on_turn(ModelTurn(tokens=turn.tokens))
 
     def _is_to_blame(self, error: HttpError) -> bool:
         if not self._steps or error.status in _KEY_OR_ACCOUNT:
@@ -120,7 +120,7 @@ class Conversation:
             return False
         return True
 
-    def _was_truncated(self, turn: Turn, nudge: Sequence[_Step], *, again: bool) -> bool:
+    def _was_truncated(self, turn: ModelTurn, nudge: Sequence[_Step], *, again: bool) -> bool:
         """Tell whether the provider left part of the prompt out, as Ollama does without a word."""
         counted, least = turn.tokens.prompt, self._least_count
         self._least_count = counted
@@ -159,7 +159,7 @@ class Conversation:
         return True
 
 
-def _why_unusable(turn: Turn) -> str:
+def _why_unusable(turn: ModelTurn) -> str:
     stop = turn.stop[:80] or "no reason given"
     ending = f"{stop}, after {turn.tokens.output:,} tokens"
     if not turn.cut or stop in ("refusal", "content_filter"):

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from .conversation import Conversation, ModelError, shortened
 from .models import Model
-from .turns import ToolCall, Turn
+from .turns import ModelTurn, ToolCall
 from .web import Json
 
 SYSTEM_PROMPT = """\
@@ -54,7 +54,7 @@ class Run(Protocol):
 @dataclass
 class Agent:
     model: Model
-    on_turn: Callable[[Turn], object]
+    on_turn: Callable[[ModelTurn], object]
     """Gets each reply of the model, with its tokens, before the reply's calls are made."""
     output_chars: int = 8000
     """Of one call's output, as the model sees it."""
@@ -102,7 +102,7 @@ class Agent:
             conversation.add(turn, results)
         return f"The model didn't clear the room in {self.turns_per_room} turns."
 
-    def _next_turn(self, conversation: Conversation) -> Turn:
+    def _next_turn(self, conversation: Conversation) -> ModelTurn:
         while True:
             try:
                 return conversation.next_turn()

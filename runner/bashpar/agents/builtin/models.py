@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from .turns import (
+    ModelTurn,
     Tokens,
     ToolCall,
-    Turn,
     count,
     dig,
     objects,
@@ -39,7 +39,7 @@ class Model(ABC):
     temperature: float | None = None
     timeout_s: float | None = 1800
 
-    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> Turn:
+    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> ModelTurn:
         """Ask once. Raise HttpError unless a model's reply comes, if only an empty one."""
         path, fields = self._request(system, list(messages), tools)
         body = {"model": self.name} | {name: value for name, value in fields.items() if value}
@@ -59,7 +59,7 @@ class Model(ABC):
         return replace(self, max_tokens=LEAST_REPLY_TOKENS)
 
     @abstractmethod
-    def said(self, turn: Turn) -> list[Json]:
+    def said(self, turn: ModelTurn) -> list[Json]:
         """Word a turn as messages, without its thinking."""
 
     @abstractmethod
@@ -73,7 +73,7 @@ class Model(ABC):
         """Return the path and the fields, of which the empty ones are left out."""
 
     @abstractmethod
-    def _turn(self, reply: Json) -> Turn | None:
+    def _turn(self, reply: Json) -> ModelTurn | None:
         """None if the reply is a failure, or isn't of this format."""
 
     def _headers(self) -> dict[str, str]:
@@ -85,7 +85,7 @@ class Chat(Model):
     limit_field: str = "max_tokens"
     """Ollama and Mistral know no other. OpenAI's refusal of it names the newer field."""
 
-    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> Turn:
+    def ask(self, system: str, messages: Sequence[Json], tools: Sequence[Json]) -> ModelTurn:
         newer = "max_completion_tokens"
         try:
             return super().ask(system, messages, tools)
@@ -95,7 +95,7 @@ class Chat(Model):
         self.limit_field = newer
         return super().ask(system, messages, tools)
 
-    def said(self, turn: Turn) -> list[Json]:
+    def said(self, turn: ModelTurn) -> list[Json]:
         calls = [
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
             # Gemini refuses a call without the signature that it keeps there.
@@ -119,7 +119,7 @@ class Chat(Model):
             self.limit_field: self.max_tokens,
         }
 
-    def _turn(self, reply: Json) -> Turn | None:
+    def _turn(self, reply: Json) -> ModelTurn | None:
         choice = next(iter(objects(reply.get("choices"))), {})
         message, stop = choice.get("message"), string(choice.get("finish_reason"))
         if not isinstance(message, dict) or choice.get("error") or stop == "error":
@@ -137,13 +137,13 @@ class Chat(Model):
         text = read_text(message.get("content") or message.get("refusal")).strip()
         tokens = read_openai_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens")
         reasoning = string(message.get("reasoning_content"))
-        turn = Turn(text, read_calls(found, cut=cut), tokens, stop, cut, reasoning=reasoning)
+        turn = ModelTurn(text, read_calls(found, cut=cut), tokens, stop, cut, reasoning=reasoning)
         thinking = _picked(message, "reasoning", "reasoning_details", "thinking_blocks")
         return replace(turn, with_thinking=[self.said(turn)[0] | thinking]) if thinking else turn
 
 
 class Responses(Model):
-    def said(self, turn: Turn) -> list[Json]:
+    def said(self, turn: ModelTurn) -> list[Json]:
         # An item's own id is left out, since it is refused without the reasoning that led to it.
         text = turn.text or ("" if turn.calls else NO_TEXT)
         message = [{"role": "assistant", "content": text}] if text else []
@@ -164,7 +164,7 @@ class Responses(Model):
             "max_output_tokens": self.max_tokens,
         }
 
-    def _turn(self, reply: Json) -> Turn | None:
+    def _turn(self, reply: Json) -> ModelTurn | None:
         status = string(reply.get("status"))
         if "output" not in reply or status in ("failed", "cancelled", "queued", "in_progress"):
             return None
@@ -180,11 +180,11 @@ class Responses(Model):
         calls = read_calls(found, cut=cut)
         text = read_text([item.get("content") for item in items if item.get("type") == "message"])
         stop = string(dig(reply, "incomplete_details", "reason")) or status
-        return Turn(text.strip(), calls, tokens, stop, cut, _items_with_thinking(items, calls))
+        return ModelTurn(text.strip(), calls, tokens, stop, cut, _items_with_thinking(items, calls))
 
 
 class Messages(Model):
-    def said(self, turn: Turn) -> list[Json]:
+    def said(self, turn: ModelTurn) -> list[Json]:
         text = turn.text or ("" if turn.calls else NO_TEXT)
         blocks = [{"type": "text", "text": text}] if text else []
         return [{"role": "assistant", "content": [*blocks, *map(_tool_use, turn.calls)]}]
@@ -206,7 +206,7 @@ class Messages(Model):
             "output_config": self.effort and {"effort": self.effort},
         }
 
-    def _turn(self, reply: Json) -> Turn | None:
+    def _turn(self, reply: Json) -> ModelTurn | None:
         if "content" not in reply:
             return None
         blocks, stop = objects(reply["content"]), string(reply.get("stop_reason"))
@@ -219,7 +219,7 @@ class Messages(Model):
         calls, text = read_calls(found, cut=cut), read_text(reply["content"]).strip()
         names = ("input", "output", "cache_read_input", "cache_creation_input")
         tokens = Tokens(*(count(reply, "usage", f"{name}_tokens") for name in names))
-        return Turn(text, calls, tokens, stop, cut, _blocks_with_thinking(blocks, calls))
+        return ModelTurn(text, calls, tokens, stop, cut, _blocks_with_thinking(blocks, calls))
 
     def _headers(self) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})

@@ -1,7 +1,7 @@
 """Trying a model out before a run is on record."""
 
 from .models import Model
-from .turns import Turn
+from .turns import ModelTurn
 from .web import HttpError, Json
 
 FILLER = " the"
@@ -15,7 +15,7 @@ def user(text: str) -> Json:
     return {"role": "user", "content": text}
 
 
-def ask_for_ok(model: Model, filler_tokens: int = 0) -> Turn:
+def ask_for_ok(model: Model, filler_tokens: int = 0) -> ModelTurn:
     return model.ask(_SYSTEM, [user(f"{FILLER * filler_tokens}\nSay OK.".strip())], [])
 
 

@@ -47,7 +47,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelTurn:
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     tokens: Tokens = Tokens()

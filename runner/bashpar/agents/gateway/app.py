@@ -21,8 +21,8 @@ from bashpar.agents.gateway.share import TrafficShare
 from bashpar.agents.gateway.transcript import ReplyWriter, Transcript
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires import WIRES
-from bashpar.bodies import read_body
 from bashpar.errors import BashparError, BusyError, NotFoundError
+from bashpar.serving.bodies import read_body
 
 MAX_REQUEST_BYTES = 32 << 20
 MAX_PARALLEL = 16

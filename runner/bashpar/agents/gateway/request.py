@@ -10,8 +10,8 @@ from bashpar.agents.gateway.budget import Budget, Charge
 from bashpar.agents.gateway.prices import STANDARD_TIERS
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires.base import Json, Wire, dig
-from bashpar.bodies import parse_json
 from bashpar.errors import ForbiddenError, InvalidError
+from bashpar.serving.bodies import parse_json
 
 HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""

@@ -9,9 +9,9 @@ from bashpar.agents.hosted.policy import read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
 from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.files import parse_toml
-from bashpar.memory_shares import current_loans
 from bashpar.runs.core import Core
 from bashpar.sandbox.backend import Spec
+from bashpar.serving.shares import current_loans
 from bashpar.store.tables.agents import AgentRow
 
 _BUILDS_AT_ONCE = 3

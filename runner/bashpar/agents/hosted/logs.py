@@ -7,7 +7,7 @@ from sqlmodel import col, delete, func, select
 
 from bashpar.agents.hosted.shapes import LogPage
 from bashpar.store.database import Database
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.agents import AgentLogRow
 
 KEPT_BYTES = 2 << 20
@@ -56,7 +56,7 @@ class LogWriter:
             chunk, dropped = bytes(self._unsaved), self._dropped
             self._unsaved, self._dropped = bytearray(), 0
             if chunk:
-                await patiently(self._append, chunk, dropped)
+                await retry_in_thread(self._append, chunk, dropped)
 
     def _keep(self, chunk: bytes) -> None:
         self._unsaved += chunk

@@ -17,8 +17,8 @@ from starlette.types import Receive, Scope, Send
 from bashpar.agents.hosted.policy import Policy
 from bashpar.agents.hosted.serving import RelayedServer
 from bashpar.errors import ForbiddenError, TooLargeError, UnavailableError
-from bashpar.http_protocol import asks_for_a_proxy
 from bashpar.sandbox.sandbox import Sandbox
+from bashpar.serving.protocol import asks_for_a_proxy
 
 FIRST_PORT = 7100
 _INDEX_TYPES = ("text/html", "application/vnd.pypi.simple")

@@ -7,11 +7,11 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.server import ServerState
 
-from bashpar.bodies import problem_response
 from bashpar.errors import BashparError
-from bashpar.http_protocol import BoundedHttp, connection_of
-from bashpar.memory_shares import Loans, Share
 from bashpar.sandbox.frames import MAX_STREAMS
+from bashpar.serving.bodies import problem_response
+from bashpar.serving.protocol import BoundedHttp, connection_of
+from bashpar.serving.shares import Loans, Share
 
 _KEEP_ALIVE_S = 86_400
 

@@ -13,12 +13,12 @@ from bashpar.agents.hosted import folder, harnesses, launcher
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy
+from bashpar.formats.worlds import command
 from bashpar.rules.entries import End
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.sandbox import CommandResult, Sandbox
-from bashpar.store.patience import patiently
+from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.agents import HostedRunRow
-from bashpar.worlds import command
 
 # The run's own limits end the command. The wrapper can't wait for more than about 24 days.
 _COMMAND_S = 20 * 86_400
@@ -78,7 +78,7 @@ class Supervisor:
             key = -1 - hosted.exits  # Ledger positions are the keys from 0 up.
             result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
             crashed = self._count(result)
-            await patiently(self._save)
+            await retry_in_thread(self._save)
             sandbox.link.acknowledge(key)
             await sandbox.reset()
             if crashed and hosted.crashes <= restarts:

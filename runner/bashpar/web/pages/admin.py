@@ -1,11 +1,11 @@
 """What is being played, what waits, and what needs a ruling."""
 
-from bashpar.agents.schedules.report import list_schedules
 from bashpar.league import admin_log
 from bashpar.league.runbook import RunFilter
+from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import require_power
 from bashpar.runs.core import Core
-from bashpar.runs.reports import audit_report
+from bashpar.scheduling.report import list_schedules
 from bashpar.web.templating import Page, Visit
 
 _MOST_RUNS = 300

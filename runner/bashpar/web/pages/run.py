@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bashpar.audit.report import Check
+from bashpar.formats.worlds.figures.reports import task_summaries, xp_curve
+from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import refusal
 from bashpar.runs.core import Core
-from bashpar.runs.reports import audit_report
 from bashpar.web.charts import xp_chart
 from bashpar.web.pages.progress import progress_of
 from bashpar.web.templating import Page, Visit
-from bashpar.worlds.reports import task_summaries, xp_curve
 
 _MOST_ALIKE = 3
 

@@ -1,12 +1,12 @@
 """The seasons, what each one pinned, and its holdouts and heats."""
 
-from bashpar.agents.schedules.report import list_schedules, show_schedule
 from bashpar.api.seasons import season_view
+from bashpar.formats.worlds.figures.reports import task_summaries
 from bashpar.league.runbook import RunFilter
 from bashpar.runs.core import Core
+from bashpar.scheduling.report import list_schedules, show_schedule
 from bashpar.web.pages.paging import run_list
 from bashpar.web.templating import Page, Visit
-from bashpar.worlds.reports import task_summaries
 
 _MOST_SCHEDULES = 12
 

@@ -1,10 +1,10 @@
 """The figures of world tasks."""
 
+from bashpar.formats.worlds.figures.reports import across_tasks, task_figures, task_summaries
 from bashpar.runs.core import Core
 from bashpar.web.charts import cost_chart
 from bashpar.web.pages.paging import PAGE_ROWS
 from bashpar.web.templating import Page, Visit
-from bashpar.worlds.reports import across_tasks, task_figures, task_summaries
 
 
 def tasks_page(core: Core, visit: Visit, *, season: str) -> Page:

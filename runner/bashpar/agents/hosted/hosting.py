@@ -1,0 +1,181 @@
+"""Starts the hosted agent of each run that has one."""
+
+import asyncio
+import math
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
+
+import httpx2
+
+from bashpar.agents.gateway import (
+    Budget,
+    Commons,
+    Gateway,
+    History,
+    open_gateway,
+    provider_client,
+    read_history,
+    read_providers,
+)
+from bashpar.agents.gateway.app import GRACE_S
+from bashpar.agents.gateway.wires.base import Json
+from bashpar.agents.hosted import allowance, folder, harnesses, versions
+from bashpar.agents.hosted.endpoint import AgentEndpoint
+from bashpar.agents.hosted.intake import Intake
+from bashpar.agents.hosted.logs import LogWriter
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.agents.hosted.policy import read_policy
+from bashpar.agents.hosted.serving import RelayedServer
+from bashpar.agents.hosted.supervisor import Supervisor
+from bashpar.agents.hosted.trials import Trials
+from bashpar.errors import BashparError, ConflictError, UnavailableError
+from bashpar.formats.worlds.command import offer_standings
+from bashpar.league.admission import Application
+from bashpar.league.seasons import Season
+from bashpar.mcp.http import McpEndpoint
+from bashpar.runs.calls import Calls
+from bashpar.runs.live import LiveRun
+from bashpar.runs.manager import RunManager
+from bashpar.sandbox.backend import Limits, Spec
+from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.retry import retry_in_thread
+from bashpar.store.tables.agents import AgentRow
+
+ROLE = "agent"
+
+
+class Hosting:
+    def __init__(self, runs: RunManager) -> None:
+        self._runs, self._core = runs, runs.core
+        self._home = runs.core.settings.home
+        self.intake = Intake(runs.core)
+        self._trials = Trials(self._home)
+        self._closers = AsyncExitStack()
+        self._commons = Commons()
+
+    async def __aenter__(self) -> None:
+        self._mcp = McpEndpoint()
+        self._closers.push_async_callback(self._mcp.aclose)
+        self._runs.checks.append(self._check)
+        self._core.runbook.conditions.append(partial(allowance.admit, self._core))
+        self._runs.companions.append(self._host)
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._closers.aclose()
+
+    @cached_property
+    def _providers(self) -> httpx2.AsyncClient:
+        client = provider_client()
+        self._closers.push_async_callback(client.aclose)
+        return client
+
+    async def _check(self, season: Season, application: Application) -> None:
+        """Refuse a run whose agent couldn't start. Once it was on record, it would be void."""
+        if not (application.agent or application.repeat_of):
+            return
+        agent = await asyncio.to_thread(self._vet, application)
+        backend = self._core.sandboxes.backend
+        if agent and agent.image and not await backend.has_image(agent.image):
+            raise ConflictError(
+                f"the image of {agent.name}@{agent.version} isn't on this server; submit it again"
+            )
+        if agent:
+            manifest = AgentManifest.model_validate(agent.manifest)
+            await self._trials.require_fit(manifest, application)
+
+    def _vet(self, application: Application) -> AgentRow | None:
+        core, entrant, pin = self._core, application.entrant, application.agent
+        if application.repeat_of:
+            pin = core.runbook.get(application.repeat_of).agent
+        if pin is None:
+            return None
+        agent = versions.pinned_agent(core.database, entrant, pin)
+        manifest = AgentManifest.model_validate(agent.manifest)
+        holdout = application.mode == "holdout"
+        harnesses.api_for(manifest, self._home, holdout=holdout)
+        if manifest.model and not application.schedule:
+            read_providers(self._home).require_keys(manifest.model, self._home, holdout=holdout)
+        if not application.schedule and manifest.model:
+            # Admission asks again. Refusing here keeps the reading of prices out of its lock.
+            with core.database.read() as session:
+                allowance.require_money(core, session, entrant, manifest.model)
+        return agent
+
+    async def _host(self, calls: Calls) -> None:
+        run, database = calls.run, self._core.database
+        if run.row.agent is None:
+            return
+        agent = await retry_in_thread(
+            versions.pinned_agent, database, run.row.entrant, run.row.agent
+        )
+        log = LogWriter(database, run.id)
+        run.closers.push_async_callback(log.save)
+        run.spawn(log.keep_saving())
+        try:
+            supervisor, gateway = await self._prepare(run, agent, log)
+        except BashparError as error:
+            # A void run's cause is public, and this one may name files on the server.
+            await run.tell_admin(str(error))
+            raise UnavailableError("the server's settings for hosted agents are at fault") from None
+        if agent.manifest["harness"] != "builtin":
+            # A CLI that finds the MCP server slow starts without its tools.
+            await self._mcp.load()
+        resumed = ROLE in run.row.containers
+        if resumed and gateway:
+            await gateway.resume(await retry_in_thread(self._history, run.id))
+        sandbox = await run.reattach(ROLE) if resumed else await self._start(calls, agent)
+        endpoint = RelayedServer(AgentEndpoint(calls, self._mcp, gateway, log), calls.share)
+        await sandbox.listen(harnesses.PORT, endpoint.accept)
+        if run.row.format == "task":
+            await offer_standings(sandbox, calls)
+        run.spawn(supervisor.supervise(sandbox, resumed=resumed))
+
+    async def _prepare(
+        self, run: LiveRun, agent: AgentRow, log: LogWriter
+    ) -> tuple[Supervisor, Gateway | None]:
+        home, holdout = self._home, run.row.mode == "holdout"
+        manifest = AgentManifest.model_validate(agent.manifest)
+        policy = await asyncio.to_thread(read_policy, home)
+        route = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
+        hosted = await retry_in_thread(allowance.hosting_record, self._core, run.row)
+        supervisor = Supervisor(run, manifest, route, policy, hosted, log)
+        if manifest.model is None:
+            return supervisor, None
+        limit = math.inf if run.row.schedule else hosted.allowance_usd
+        gateway = await open_gateway(
+            supervisor,
+            home=home,
+            client=self._providers,
+            commons=self._commons,
+            # A holdout's agent could signal to its owner's other runs by filling a common share.
+            sharer=(run.row.entrant, run.id if run.row.schedule else None),
+            models=[manifest.model],
+            holdout=holdout,
+            entrant=Budget("the entrant's budget in dollars", limit),
+            outage_limit_s=run.rules.outage_seconds,
+        )
+        run.closers.push_async_callback(
+            lambda: gateway.aclose(0 if run.ending_as in (None, "void") else GRACE_S)
+        )
+        return supervisor, gateway
+
+    def _history(self, run_id: str) -> History:
+        ledgers = self._core.ledgers
+        headers = (entry.header for entry in ledgers.entries(run_id, payloads=False))
+        return read_history(
+            ((header.kind, header.meta, header.at) for header in headers),
+            lambda seq: ledgers.entry(run_id, seq).data(Json),
+        )
+
+    async def _start(self, calls: Calls, agent: AgentRow) -> Sandbox:
+        """The run holds the container only once it is whole, so a takeover finds it so."""
+        sandbox = await self._core.sandboxes.take(Spec(agent.image, Limits(**agent.limits)))
+        try:
+            async with calls.share.archives.borrowed(agent.stored_bytes):
+                read = asyncio.to_thread(self._core.blobs.get, agent.built_blob, agent.blob_owner)
+                await folder.restore(sandbox, await read)
+        except BaseException:
+            sandbox.destroy()
+            raise
+        await calls.run.hold(ROLE, sandbox)
+        return sandbox

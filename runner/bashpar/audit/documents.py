@@ -1,0 +1,222 @@
+"""The checks that need no sandbox: is the evidence whole, signed, and of the run that it claims?"""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from hashlib import sha256
+
+import msgspec
+
+from bashpar.audit.evidence import Evidence
+from bashpar.audit.limits import Allowance
+from bashpar.audit.record import Disclosure, Record
+from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make, shown
+from bashpar.audit.transcript import Transcript
+from bashpar.audit.trust import Trust, require_signed
+from bashpar.formats.courses.pins import read_rooms
+from bashpar.formats.courses.room import Room
+from bashpar.rules import seeds
+from bashpar.rules.signatures import artifact_claim, is_signed
+from bashpar.seasons.manifest import Manifest
+from bashpar.wording import counted
+
+
+class Documents:
+    """A run's evidence, read step by step. Its attributes are there once `sound` is true."""
+
+    manifest: Manifest
+    record: Record
+    disclosure: Disclosure
+    transcript: Transcript
+    blob_sizes: dict[str, int]
+
+    def __init__(
+        self, evidence: Evidence, trust: Trust, allowance: Allowance | None = None
+    ) -> None:
+        self.evidence, self.trust = evidence, trust
+        self.allowance = allowance or Allowance()
+        self.rooms: list[Room] = []
+        self.signed = self.sound = False
+        self._manifest_sha256 = ""
+        self._pinned: set[str] = set()
+
+    def check(self) -> Iterator[Check]:
+        """Make the checks, and stop at the first that fails: each rests on those before it."""
+        steps = {
+            "signatures": self._signatures,
+            "signer": lambda: self.trust.check_signer(self.manifest.public_key),
+            "pins": self._pins,
+            "chain": self._chain,
+            "entries": self._entries,
+            "receipts": self._receipts,
+            "seed": self._seed,
+            "derivation": self._derivation,
+            "artifacts": self._artifacts,
+            "snapshots": self._snapshots,
+        }
+        for name, examine in steps.items():
+            yield (check := make(name, examine))
+            if check.status == "failed":
+                return
+        self.sound = True
+
+    def _blob(self, digest: str) -> bytes:
+        self.allowance.seconds_left()
+        return self.evidence.blob(digest)
+
+    def _pinned_blob(self, digest: str) -> bytes:
+        self.allowance.keep(len(content := self._blob(digest)))
+        return content
+
+    def _signatures(self) -> str:
+        manifest, record, seed = map(self.evidence.document, ("manifest", "record", "seed"))
+        self.manifest = Manifest.model_validate_json(manifest.body)
+        for name, document in ("manifest", manifest), ("record", record), ("seed", seed):
+            require_signed(self.manifest.public_key, name, document)
+        self.record = msgspec.json.decode(record.body, type=Record)
+        self.disclosure = msgspec.json.decode(seed.body, type=Disclosure)
+        self._manifest_sha256 = sha256(manifest.body).hexdigest()
+        facts = self.record.facts
+        expect("the run of seed.json", expected=facts.id, found=self.disclosure.run)
+        self.signed = True
+        return f"{facts.mode} run {facts.id}, by {facts.entrant} on {facts.course}"
+
+    def _pins(self) -> str:
+        manifest, record, course = self.manifest, self.record, self.record.facts.course
+        expect("the manifest", expected=record.manifest_sha256, found=self._manifest_sha256)
+        expect("the record's season", expected=manifest.name, found=record.season)
+        if course in manifest.tasks:
+            return f"the task and its rules are those that {manifest.name} froze"
+        if course not in manifest.courses:
+            raise DiffersError(f"{manifest.name} has no course {shown(course)}")
+        self.rooms, self._pinned = read_rooms(manifest, course, self._pinned_blob)
+        sources = len(self.rooms[0].code.sources)
+        return f"the rooms and {sources} source files are those that {manifest.name} froze"
+
+    def _chain(self) -> str:
+        record, task = self.record, self.manifest.tasks.get(self.record.facts.course)
+        marks = [receipt.seq for receipt in self.trust.receipts]
+        rules = task.rules if task else None
+        self.transcript = Transcript(self.evidence.lines(), rules, marks, self.allowance)
+        last = self.transcript.last
+        expect("the ledger's run", expected=record.facts.id, found=last.header.run)
+        expect("the ledger's last position", expected=record.seq, found=last.header.seq)
+        expect("the ledger's head", expected=record.head, found=last.hash)
+        return f"{record.seq + 1} entries chain up to the signed head {record.head[:16]}"
+
+    def _entries(self) -> str:
+        transcript, manifest, facts = self.transcript, self.manifest, self.record.facts
+        if transcript.mistake:
+            raise DiffersError(transcript.mistake)
+        if transcript.play.status == "live":
+            raise DiffersError("the ledger has no `end` entry")
+        expected = {
+            "season": manifest.name,
+            "manifest_sha256": self._manifest_sha256,
+            "format": "course" if self.rooms else "task",
+            "serial": self.record.serial,
+            "rules": manifest.rules,
+            "rooms": [room.name for room in self.rooms],
+        }
+        for name in "course", "mode", "entrant", "number", "repeat_of":
+            expected[name] = getattr(facts, name)
+        found = {name: getattr(transcript.opening, name) for name in expected}
+        expect("open.rules", expected=asdict(manifest.rules), found=asdict(found["rules"]))
+        expect("open", expected=expected, found=found)
+        self._require_admitted()
+        for room, visit in zip(self.rooms, transcript.visits, strict=False):
+            goal = room.manifest.goal.name
+            for attempt in visit.attempts:
+                expect(f"the tool of entry {attempt.seq}", expected=goal, found=attempt.tool)
+        count = counted(sum(1 for _ in transcript.attempts), "attempt")
+        return f"they keep the season's rules, with {count} classified as recorded"
+
+    def _require_admitted(self) -> None:
+        manifest, opening = self.manifest, self.transcript.opening
+        practice = opening.mode == "practice"
+        if (self._holdout_commitment() is not None) != (opening.mode == "holdout"):
+            raise DiffersError(f"{opening.course} can't be played in the mode {opening.mode}")
+        if practice != (opening.serial is None) or not (practice or manifest.ranked):
+            raise DiffersError(f"{manifest.name} can't have admitted this {opening.mode} run")
+        if not practice and manifest.isolation == "container" and opening.backend == "bubblewrap":
+            raise DiffersError(f"{manifest.name} ranks only in containers, not on bubblewrap")
+
+    def _receipts(self) -> str:
+        if not self.trust.receipts:
+            raise NotMadeError("none were given; the entrant's client keeps them")
+        for receipt in self.trust.receipts:
+            found = self.transcript.hashes[receipt.seq]
+            expect(f"the hash of entry {receipt.seq}", expected=receipt.head, found=found)
+            if receipt.nonce is not None and not self.record.facts.repeat_of:
+                expect("the nonce", expected=receipt.nonce, found=self.transcript.opening.nonce)
+        return f"the ledger agrees with {counted(len(self.trust.receipts), 'receipt')}"
+
+    def _seed(self) -> str:
+        seed, committed = self.disclosure.seed, self.transcript.opening.seed_sha256
+        if seed is None:
+            raise NotMadeError("it is withheld until the run's repeat is over or the season closes")
+        expect("the seed's hash", expected=committed, found=seeds.commitment(seed))
+        return "it is the seed that the ledger's first entry commits to"
+
+    def _derivation(self) -> str:
+        opening, record = self.transcript.opening, self.record
+        course, nonce = opening.course, opening.nonce
+        if not opening.repeat_of:
+            expect("the seed's run number", expected=opening.number, found=record.seed_number)
+        if opening.mode == "practice":
+            seed, origin = seeds.practice_seed(course, nonce), "its practice name"
+        elif opening.mode == "holdout":
+            expect("a holdout's nonce", expected="", found=nonce)
+            seed, origin = seeds.holdout_seed(self._secret(), course, nonce), "the holdout's secret"
+        else:
+            labels = course, opening.entrant, record.seed_number, nonce
+            seed = seeds.ranked_seed(self._secret(), *labels)
+            origin = "the season's secret and the entrant's nonce"
+        expect("the seed's hash", expected=seeds.commitment(seed), found=opening.seed_sha256)
+        return f"the seed follows from {origin}"
+
+    def _secret(self) -> str:
+        given = [each for each in (self.disclosure.secret, self.trust.secret) if each is not None]
+        if not given:
+            raise NotMadeError("the secret isn't revealed here; once it is, give it as --secret")
+        committed = self._holdout_commitment() or self.manifest.commitment
+        for secret in given:
+            expect("the secret's hash", expected=committed, found=seeds.commitment(secret))
+        return given[0]
+
+    def _holdout_commitment(self) -> str | None:
+        course = self.manifest.courses.get(self.record.facts.course)
+        return course.holdout_commitment if course else None
+
+    def _artifacts(self) -> str:
+        key, run = self.manifest.public_key, self.record.facts.id
+        minted: list[str | None] = []
+        for index, visit in enumerate(self.transcript.visits):
+            opener = minted[-1] if minted else None
+            what = f"the artifact that opened room {index + 1}"
+            expect(what, expected=opener, found=visit.opened.artifact)
+            for attempt in visit.attempts:
+                claim = artifact_claim(run, index, attempt.call_hash)
+                if attempt.outcome != "cleared":
+                    what = f"the artifact of entry {attempt.seq}"
+                    expect(what, expected=None, found=attempt.artifact)
+                elif is_signed(key, "artifact", claim, attempt.artifact or ""):
+                    minted.append(attempt.artifact)
+                else:
+                    raise DiffersError(f"entry {attempt.seq}: its artifact isn't for this pass")
+        return f"{len(minted)} minted for this run's passes, and no room was skipped"
+
+    def _snapshots(self) -> str:
+        kept, with_seed = set(), self.disclosure.seed is not None
+        for attempt in self.transcript.attempts:
+            if attempt.snapshot is None and (attempt.outcome != "failed" or attempt.outputs):
+                raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
+            kept |= attempt_blobs(attempt.snapshot, attempt.outputs, with_seed=with_seed)
+        self.blob_sizes = {digest: len(self._blob(digest)) for digest in sorted(kept)}
+        if strays := self.evidence.strays(kept | self._pinned):
+            raise DiffersError(f"blobs/{min(strays)} is no part of this run")
+        return f"each snapshot and program output matches its hash, {len(kept)} in all"
+
+
+def attempt_blobs(snapshot: str | None, outputs: str | None, *, with_seed: bool) -> set[str]:
+    """A program can print the hidden suite, so its outputs are withheld along with the seed."""
+    return {each for each in (snapshot, outputs if with_seed else None) if each is not None}

@@ -1,0 +1,1 @@
+"""What can be played. Each folder pins, plays, scores and audits its own kind of course."""

@@ -1,0 +1,106 @@
+"""Where `room check` plays a room's solvers.
+
+Starting a container costs more than all else in a check, so a bench wipes its own and uses them
+again. That would leak between entrants, but only the room's author has code here.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import msgspec
+
+from bashpar.formats.courses.ask_server import install_ask
+from bashpar.formats.courses.grading import Grade, grade, with_trail
+from bashpar.formats.courses.layout import Layout, Listed, instance_request, lay_in, to_nodes
+from bashpar.formats.courses.manifest import schema_mistake
+from bashpar.formats.courses.pack import RoomSource
+from bashpar.formats.courses.programs import Job, run_cases
+from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
+from bashpar.judging.referees import Referees, RoomError
+from bashpar.kit import Earlier
+from bashpar.kit.packing import split
+from bashpar.sandbox.sandbox import Sandbox
+
+_WIPE = "chmod -R u+rwx /work /tmp; find /work /tmp -mindepth 1 -delete"
+
+
+@dataclass(frozen=True)
+class Move:
+    """One goal action, ready to be judged."""
+
+    args: Mapping[str, Any]
+    snapshot: bytes
+    earlier: Sequence[Earlier] = ()
+
+    def but(self, **changes: Any) -> "Move":
+        return replace(self, **changes)
+
+
+class Bench:
+    def __init__(self, referees: Referees, source: RoomSource, room: Room) -> None:
+        self.referees, self.source, self._spec = referees, source, room.spec
+        self._sandboxes: dict[str, Sandbox] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for sandbox in self._sandboxes.values():
+            sandbox.destroy()
+
+    async def lay_in(self, layout: Layout) -> Sandbox:
+        sandbox = await self._clean("room")
+        await lay_in(sandbox, layout)
+        if layout.budgets:
+            await install_ask(sandbox)
+        return sandbox
+
+    async def snapshot(self, layout: Layout) -> bytes:
+        return await self._sandboxes["room"].snapshot(layout.probes)
+
+    async def move(
+        self, layout: Layout, earlier: Sequence[Earlier], wrong: str | None = None
+    ) -> Move:
+        """Let the reference solver, or a wrong one, take its next step in the room."""
+        command = solver_command(self.source, layout.brief, len(earlier), wrong)
+        args = await self.run_solver(command, wrong or "solve")
+        return Move(args, await self.snapshot(layout), tuple(earlier))
+
+    async def run_solver(self, command: str, function: str = "attempt") -> dict[str, Any]:
+        result = await self._sandboxes["room"].bash(command, timeout_s=SOLVER_TIMEOUT_S)
+        return self._fitting(solver_args(result.exit_code, result.text), function)
+
+    async def plant(self, room: Room, seed: str, layout: Layout, function: str) -> Move:
+        """Make the attempt that this function of the referee gives, with every file read."""
+        request = instance_request(room, seed) | {"function": function}
+        head, body = await self.referees.call(room.code, "plant", request)
+        listing = msgspec.convert(head["nodes"], list[Listed])
+        nodes = to_nodes(listing, iter(split(body, [each.size for each in listing])))
+        for path, node in nodes.items():
+            await self._sandboxes["room"].write_file(path, node.content)
+        return Move(self._fitting(head["args"], function), with_trail(await self.snapshot(layout)))
+
+    def _fitting(self, args: dict[str, Any], function: str) -> dict[str, Any]:
+        if mistake := schema_mistake(self.source.manifest.goal.input_schema, args):
+            raise RoomError(f"what {function} returned doesn't fit the goal: {mistake}")
+        return args
+
+    async def grade(self, room: Room, seed: str, move: Move, outputs: bytes | None = None) -> Grade:
+        attempt = (move.args, move.earlier, move.snapshot, outputs)
+        return await grade(self.referees, room, seed, *attempt, run=self._run)
+
+    async def _run(self, job: Job) -> bytes:
+        return await run_cases(await self._clean("program"), job)
+
+    async def _clean(self, use: str) -> Sandbox:
+        if sandbox := self._sandboxes.get(use):
+            if not sandbox.link.failure:
+                await sandbox.disarm()
+                await sandbox.reset()
+                if (await sandbox.bash(_WIPE, timeout_s=SOLVER_TIMEOUT_S)).exit_code == 0:
+                    return sandbox
+            self._sandboxes.pop(use).destroy()
+        self._sandboxes[use] = await self.referees.sandboxes.take(self._spec)
+        return self._sandboxes[use]

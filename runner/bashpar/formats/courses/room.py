@@ -1,0 +1,17 @@
+"""A room that is ready to play: its code, dials and container are all settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bashpar.formats.courses.manifest import RoomManifest
+from bashpar.judging.code import Code
+from bashpar.sandbox.backend import Spec
+
+
+@dataclass(frozen=True)
+class Room:
+    name: str
+    manifest: RoomManifest
+    dials: Mapping[str, int]
+    code: Code
+    spec: Spec

@@ -1,0 +1,1 @@
+"""Playing on a real AzerothCore server."""

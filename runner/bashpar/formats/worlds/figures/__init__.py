@@ -1,0 +1,1 @@
+"""Results across the published runs of world tasks."""

@@ -1,0 +1,112 @@
+"""The figures of a season's world tasks, from its published runs. Every function blocks."""
+
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+from sqlmodel import col, select
+
+from bashpar.errors import NotFoundError
+from bashpar.files import suggest
+from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
+from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
+from bashpar.rules.figures import CrossRow, Entry, TaskRow, Trial, cross_task_table, task_table
+from bashpar.rules.goals import parse_goal
+from bashpar.rules.samples import Sample
+from bashpar.rules.world_result import Ranking, WorldResult, xp_by_time
+from bashpar.runs.core import Core
+from bashpar.seasons.manifest import Manifest, TaskPin
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.worlds import LateCostRow
+
+REMOTE = "remote"
+
+
+def task_summaries(manifest: Manifest) -> list[TaskSummary]:
+    return [_summary(name, pin) for name, pin in manifest.tasks.items()]
+
+
+def task_pin(manifest: Manifest, task: str) -> TaskPin:
+    if task not in manifest.tasks:
+        fix = suggest(task, list(manifest.tasks)) if manifest.tasks else "it has none"
+        raise NotFoundError(f"{manifest.name} has no world task {task[:60]!r}; {fix}")
+    return manifest.tasks[task]
+
+
+def task_figures(core: Core, season: str, task: str) -> TaskFigures:
+    summary = _summary(task, task_pin(core.seasons.get(season).manifest, task))
+    attempts = _attempts(core, season, RunRow.course == task)[task]
+    return TaskFigures(summary, _rank(attempts, summary.ranking), attempts)
+
+
+def across_tasks(core: Core, season: str) -> list[CrossRow]:
+    """Return each entry's percentiles in the tasks that have been played."""
+    pins = core.seasons.get(season).manifest.tasks
+    played = _attempts(core, season)
+    return cross_task_table(
+        {task: _rank(played[task], pin.rules.ranking) for task, pin in pins.items() if played[task]}
+    )
+
+
+def xp_curve(core: Core, row: RunRow) -> list[tuple[float, int]]:
+    """Return up to 200 pairs of play seconds and XP earned, for a live run too."""
+    if row.format != "task":
+        raise NotFoundError(f"run {row.id} plays a course; only world tasks earn XP")
+    samples = [entry.data(Sample) for entry in core.ledgers.spread(row.id, SAMPLE_KIND, 200)]
+    return xp_by_time(samples, msgspec.convert(row.result, WorldResult | None))
+
+
+def _summary(name: str, pin: TaskPin) -> TaskSummary:
+    rules = pin.rules
+    return TaskSummary(
+        name=name,
+        title=pin.definition["title"],
+        goal=rules.goal,
+        goal_in_words=parse_goal(rules.goal).describe(),
+        time_limit_seconds=rules.time_limit_seconds,
+        hardcore=rules.hardcore,
+        ranking=rules.ranking,
+        server=pin.definition["world"]["server"],
+    )
+
+
+def _rank(attempts: list[Attempt], ranking: Ranking) -> list[TaskRow]:
+    return task_table((attempt.trial for attempt in attempts), ranking)
+
+
+def _attempts(core: Core, season: str, *conditions: Any) -> defaultdict[str, list[Attempt]]:
+    query = (
+        select(RunRow, LateCostRow)
+        .outerjoin(LateCostRow)
+        .where(
+            RunRow.season == season,
+            RunRow.format == "task",
+            RunRow.mode == "ranked",
+            RunRow.publication == "published",
+            RunRow.status != "void",
+            # A repeat has seen its seed's island.
+            col(RunRow.repeat_of).is_(None),
+            *conditions,
+        )
+    )
+    by_task = defaultdict(list)
+    with core.database.read() as session:
+        for row, late in session.exec(query.order_by(col(RunRow.serial))):
+            trial = _trial(row, late)
+            by_task[row.course].append(Attempt(row.id, row.entrant, row.status, trial))
+    return by_task
+
+
+def _trial(row: RunRow, late: LateCostRow | None) -> Trial:
+    result = msgspec.convert(row.result or {}, WorldResult)
+    if row.agent is None:
+        # Nobody saw which model a remote agent used, or what it cost.
+        return Trial(Entry(row.entrant, harness=REMOTE), result)
+    agent, cost = row.agent, row.usage["cost_usd"] if row.usage else 0.0
+    # Ready-made harnesses are the same for everyone; an entrant's own code is a harness apart.
+    harness = agent["harness"]
+    if harness == "custom":
+        harness = f"{row.entrant}/{agent['name']}"
+    entry = Entry(agent["model"] or "no model", agent["effort"], harness)
+    estimated = bool(row.usage and row.usage.get("estimated"))
+    return Trial(entry, result, late.cost_usd if late else cost, row.outage, estimated)

@@ -1,0 +1,1 @@
+"""Samples characters from a world's database."""

@@ -1,0 +1,1 @@
+"""Runs a season's pinned code in warm sandboxes, giving entrants fair turns."""

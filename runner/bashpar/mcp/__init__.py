@@ -1,0 +1,1 @@
+"""A run's tools over the Model Context Protocol."""

@@ -1,0 +1,113 @@
+"""MCP over streamable HTTP. It keeps no session, so any manager can answer any request."""
+
+import asyncio
+import logging
+from importlib import import_module
+from typing import Any
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from bashpar.errors import UnavailableError
+from bashpar.mcp.tools import RunTools, Toolbox
+from bashpar.runs.calls import Calls
+from bashpar.runs.manager import give_up
+from bashpar.runs.views import view_of
+from bashpar.serving.bodies import CALL_BYTES, parse_json, read_body
+from bashpar.wire import CallReply, CallRequest, RunView, Tool
+
+logger = logging.getLogger(__name__)
+
+_TOOLBOX = "bashpar.toolbox"
+
+
+class McpEndpoint:
+    """One serves any number of runs. It loads the SDK on first use; close it with `aclose`."""
+
+    def __init__(self) -> None:
+        self._running: asyncio.Task[None] | None = None
+        self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
+
+    async def load(self) -> ASGIApp:
+        """Call it before starting a client that won't wait long for its tools.
+
+        Raises:
+            UnavailableError: The SDK can't be loaded. The next call tries again.
+        """
+        if self._running is None or self._running.done():
+            self._app = asyncio.get_running_loop().create_future()
+            self._running = asyncio.create_task(self._run())
+        app, running = self._app, self._running
+        if not app.done():
+            either: list[asyncio.Future[Any]] = [app, running]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if app.done():
+            return app.result()
+        cause = "it was closed" if running.cancelled() else repr(running.exception())
+        logger.error("the MCP endpoint didn't load: %s", cause)
+        raise UnavailableError(
+            "this server's MCP endpoint didn't load, and its log says why; the HTTP API still works"
+        )
+
+    async def serve(self, toolbox: Toolbox, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request, at any path and Host. The caller has checked who is asking.
+
+        Raises:
+            InvalidError, TooLargeError: The body is refused, and nothing has been sent.
+        """
+        body = await read_body(receive, dict(scope["headers"]).get(b"content-length"), CALL_BYTES)
+        if body:
+            parse_json(body, allow_nul=True)
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive_again() -> Message:
+            if unread:
+                return unread.pop()
+            if scope["method"] == "POST":
+                # A call outlives a caller who hangs up, so its request must go on being counted.
+                await asyncio.Event().wait()
+            return await receive()
+
+        app = await self.load()
+        await app({**scope, _TOOLBOX: toolbox}, receive_again, send)
+
+    async def serve_run(self, calls: Calls, scope: Scope, receive: Receive, send: Send) -> None:
+        """Like `serve`, for a hosted agent, which needs no token for its own run."""
+        await self.serve(RunTools(_LiveSeat(calls)), scope, receive, send)
+
+    async def aclose(self) -> None:
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+
+    async def _run(self) -> None:
+        await asyncio.to_thread(import_module, "bashpar.mcp.server")
+        from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+        from bashpar.mcp.server import mcp_server
+
+        manager = StreamableHTTPSessionManager(
+            mcp_server(lambda context: context.request.scope[_TOOLBOX]),  # type: ignore[union-attr]
+            json_response=True,
+            stateless=True,
+            max_request_body_size=CALL_BYTES,
+        )
+        async with manager.run():
+            self._app.set_result(manager.handle_request)
+            await asyncio.Event().wait()
+
+
+class _LiveSeat:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+
+    async def tools(self) -> list[Tool]:
+        return self._calls.run.game.all_tools()
+
+    async def view(self) -> RunView:
+        return await view_of(self._calls.run)
+
+    async def call(self, request: CallRequest, key: str | None) -> CallReply:
+        return await self._calls.call(request.tool, request.args, key)
+
+    async def give_up(self, reason: str) -> RunView:
+        return await give_up(self._calls.run, reason)

@@ -1,0 +1,58 @@
+"""What the server's own audit found of a run, as each viewer may see it. It blocks."""
+
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from bashpar.audit.record import Ruling
+from bashpar.audit.report import Check
+from bashpar.publishing.signing import audit_row, rulings_of
+from bashpar.rules.access import Viewer, has_power, may_see
+from bashpar.runs.core import Core
+from bashpar.store.tables.core import RunRow
+
+
+@dataclass(frozen=True)
+class RulingView:
+    decision: str
+    reason: str
+    admin: str
+    at: int
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    run: str
+    publication: str
+    checks: list[Check]
+    """Empty while the run is pending, and for a sealed holdout."""
+    rulings: list[RulingView]
+    delay: str | None
+    """For admins and auditors: what a pending run's audit is waiting for."""
+
+
+def audit_report(core: Core, viewer: Viewer | None, row: RunRow) -> AuditReport:
+    with core.database.read() as session:
+        audit = audit_row(session, row.id)
+    overseer = has_power(viewer, "oversee")
+    shown = may_see(viewer, "film", core.runbook.subject(row), time.time())
+    checks = msgspec.convert(audit.checks, list[Check]) if shown else []
+    return AuditReport(
+        run=row.id,
+        publication=row.publication,
+        checks=checks if overseer else [*map(_public, checks)],
+        rulings=[*map(_view, rulings_of(audit))],
+        delay=audit.delay if overseer else None,
+    )
+
+
+def _public(check: Check) -> Check:
+    """A failure's detail may quote the ledger, or a crash that names a hidden answer."""
+    if check.status != "failed":
+        return check
+    return Check(check.name, "failed", "an admin has the details", check.subject, check.room)
+
+
+def _view(ruling: Ruling) -> RulingView:
+    return RulingView(ruling.decision, ruling.reason, ruling.admin, ruling.at)

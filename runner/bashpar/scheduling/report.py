@@ -1,0 +1,92 @@
+"""Schedules and their results, as far as a viewer may see them. Every function blocks."""
+
+import time
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from bashpar.errors import NotFoundError
+from bashpar.league.disclosure import Disclosure
+from bashpar.rules.access import Viewer, has_power
+from bashpar.runs.core import Core
+from bashpar.scheduling import plan
+from bashpar.scheduling.queue import as_planned, turns_of
+from bashpar.scheduling.shapes import EntryView, ScheduleView
+from bashpar.scheduling.times import describe, zone_named
+from bashpar.store.tables.agents import ScheduleRow
+
+
+def list_schedules(
+    core: Core,
+    viewer: Viewer | None,
+    *,
+    kind: str | None = None,
+    season: str | None = None,
+    unfinished: bool = False,
+    offset: int = 0,
+    limit: int = 50,
+) -> list[ScheduleView]:
+    """The latest start comes first."""
+    wanted = {"kind": kind, "season": season, "state": "open" if unfinished else None}
+    query = select(ScheduleRow).filter_by(**{key: each for key, each in wanted.items() if each})
+    query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
+    with core.database.read() as session:
+        rows = session.exec(query.offset(offset).limit(limit)).all()
+        return [_view(core, session, viewer, row) for row in rows]
+
+
+def show_schedule(core: Core, viewer: Viewer | None, schedule_id: str) -> ScheduleView:
+    with core.database.read() as session:
+        return _view(core, session, viewer, find_schedule(session, schedule_id))
+
+
+def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
+    if row := session.get(ScheduleRow, schedule_id):
+        return row
+    raise NotFoundError(f"there is no holdout or heat with the id {schedule_id[:60]!r}")
+
+
+def _view(core: Core, session: Session, viewer: Viewer | None, row: ScheduleRow) -> ScheduleView:
+    turns = turns_of(session, row.id)
+    runs = [run for _, run in turns if run]
+    disclosure = Disclosure(session, core.seasons, runs)
+    summaries = {run.id: disclosure.summary(viewer, run) for run in runs}
+    problems = {run.id: f"void: {run.reason}" for run in runs if run.status == "void"}
+    for turn, _ in turns:
+        if turn.refusal:
+            # A refusal may name files on the server.
+            cause = f": {turn.refusal}" if has_power(viewer, "oversee") else ""
+            problems[turn.run] = f"the run could not be opened{cause}"
+    planned = [as_planned(*each) for each in turns]
+    entries = []
+    for each in plan.progress(len(row.entries), planned, repeats=row.repeats):
+        last = each.repeat or each.first
+        cut_off = row.state == "cancelled" and each.state != "done"
+        entries.append(
+            EntryView(
+                **row.entries[each.entry],
+                state="cancelled" if cut_off else each.state,
+                run=summaries.get(each.first.run) if each.first else None,
+                repeat=summaries.get(each.repeat.run) if each.repeat else None,
+                problem=problems.get(last.run) if last else None,
+            )
+        )
+    return ScheduleView(
+        id=row.id,
+        kind=row.kind,
+        season=row.season,
+        course=row.course,
+        starts_at=row.starts_at,
+        when=describe(datetime.fromtimestamp(row.starts_at, zone_named(row.zone))),
+        concurrency=row.concurrency,
+        state=_state(row, entries),
+        entries=entries,
+    )
+
+
+def _state(row: ScheduleRow, entries: list[EntryView]) -> str:
+    if row.state != "open":
+        return row.state
+    if time.time() < row.starts_at:
+        return "waiting"
+    return "running" if any(each.state in ("queued", "playing") for each in entries) else "auditing"

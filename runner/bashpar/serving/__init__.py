@@ -1,0 +1,1 @@
+"""What every HTTP server of the manager shares: bounded requests, and shares of memory."""
