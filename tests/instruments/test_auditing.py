@@ -6,6 +6,7 @@ import pytest
 
 from bashpar.audit.offline import own_referees
 from bashpar.audit.report import conclude
+from bashpar.publishing.rulings import entrants_own
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, first_failure, named, outcome_of
@@ -61,7 +62,14 @@ async def test_an_honest_run_passes(bundle, referees):
 async def test_a_lie_fails_even_when_signed(lab, bundle, referees, lie):
     forger = Forger(bundle, lab.service.core.signer)
     lie(forger)
-    assert first_failure(await audit(forger.bundle(), referees)).name == "instruments"
+    failure = first_failure(await audit(forger.bundle(), referees))
+    assert (failure.name, entrants_own([failure])) == ("instruments", False)
+
+
+async def test_a_question_that_fails_only_in_the_audit_cant_hold_a_run(lab, bundle, referees):
+    forger = Forger(bundle, lab.service.core.signer)
+    forger.rewrite(forger.find("call", tool="compare")[0], args={"to": -13})
+    assert entrants_own([first_failure(await audit(forger.bundle(), referees))])
 
 
 def test_a_replay_gives_scripts_and_calls_the_same_answers(bundle, tmp_path):

@@ -12,6 +12,10 @@ from bashpar.judging.referees import RoomError
 from bashpar.wording import counted
 
 
+class UnanswerableError(DiffersError):
+    """The pinned code fails on a question, which an entrant can bring about near its limits."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """One answered call of a tool that is neither a shell tool nor the goal."""
@@ -35,7 +39,9 @@ async def check_readings(
         failures = _failures_known(instruments, reading, failed_at)
         try:
             output = await _ask(instruments, reading, failures)
-        except (InvalidError, TooLargeError, RoomError) as error:
+        except RoomError as error:
+            raise UnanswerableError(f"{where} gets no answer now: {str(error)[-300:]}") from None
+        except (InvalidError, TooLargeError) as error:
             raise DiffersError(f"{where} can't have been answered: {str(error)[-300:]}") from None
         expect(f"the answer in {where}", expected=output, found=reading.output)
         spent = {"instrument": reading.tool, "used": instruments.used[reading.tool]}

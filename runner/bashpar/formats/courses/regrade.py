@@ -15,7 +15,7 @@ from bashpar.audit.limits import Allowance
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
 from bashpar.formats.courses.grading import Grade, grade
-from bashpar.formats.courses.instrument_checks import check_readings
+from bashpar.formats.courses.instrument_checks import UnanswerableError, check_readings
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, generate
 from bashpar.formats.courses.programs import Job, run_program
@@ -152,13 +152,22 @@ class _RoomAgain:
         return replace(check, room=self._index)
 
     async def _check_instruments(self) -> Check:
+        recorded = None
+
         async def examine() -> str:
+            nonlocal recorded
             visit, budgets = self._visit, (await self._generate()).budgets
             instruments = Instruments(self._referees, self._room, self._seed, budgets)
             failed_at = [each.seq for each in visit.attempts if each.outcome == "failed"]
-            return await check_readings(instruments, visit.readings, failed_at)
+            try:
+                return await check_readings(instruments, visit.readings, failed_at)
+            except UnanswerableError:
+                # It then caps the room as an unreproduced step does, and can't hold up the run.
+                recorded = "accepted"
+                raise
 
-        return replace(await make_later("instruments", examine(), self._where), room=self._index)
+        check = await make_later("instruments", examine(), self._where)
+        return replace(check, room=self._index, recorded=recorded)
 
     async def _check_attempt(
         self, name: str, examine: Callable[[Attempt, Headroom, bool], Awaitable[str]], number: int
