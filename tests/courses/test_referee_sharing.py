@@ -6,6 +6,7 @@ import pytest
 
 from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.judging import referees as module
+from bashpar.judging import warm
 from bashpar.judging.code import Code
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Shares
@@ -88,6 +89,17 @@ async def test_endless_calls_keep_no_other_entrant_waiting(sandboxes, monkeypatc
     with on_behalf_of("hostile"):
         after = await asyncio.gather(*(call(referees, "leftovers") for _ in range(9)))
     assert after == [[]] * 9
+
+
+async def test_a_burst_leaves_one_sandbox_warm(sandboxes, monkeypatch):
+    monkeypatch.setattr(warm, "_SURPLUS_S", 0)
+    pool = Referees(sandboxes).warm_sandboxes
+    async with pool.lend(CODE) as first, pool.lend(CODE) as second:
+        destroyed = asyncio.Event()
+        monkeypatch.setattr(second, "detach", destroyed.set)
+    await destroyed.wait()
+    second.link.close()
+    assert list(pool.idle) == [first]
 
 
 async def test_sqlite_and_sets_give_the_same_in_any_sandbox(sandboxes):

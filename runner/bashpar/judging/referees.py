@@ -18,7 +18,7 @@ CPU_SECONDS = 60.0
 MEMORY_MB = 768
 _SLICE_S = 1.0
 _ARGUMENT_BYTES = MAX_MESSAGE_BYTES - (1 << 20)
-_LIMITS = Limits(memory_mb=MEMORY_MB + 768, tmp_mb=256)
+_LIMITS = Limits(memory_mb=MEMORY_MB + 512, tmp_mb=256)
 
 
 class RoomError(UnavailableError):

@@ -10,6 +10,8 @@ from bashpar.judging.code import Code
 from bashpar.sandbox.sandbox import Sandbox
 
 _MOST_IDLE = 12
+_SURPLUS_S = 30.0
+"""An idle sandbox still counts against a cluster's quota, so in time each code keeps only one."""
 
 
 class WarmSandboxes:
@@ -20,6 +22,7 @@ class WarmSandboxes:
         self._starting: dict[str, asyncio.Task[None]] = {}
         self._chores: set[asyncio.Task[None]] = set()
         self._changed = asyncio.Event()
+        self._trimming: asyncio.TimerHandle | None = None
 
     @asynccontextmanager
     async def lend(self, code: Code) -> AsyncIterator[Sandbox]:
@@ -70,7 +73,16 @@ class WarmSandboxes:
         if len(self.idle) > _MOST_IDLE:
             del self.idle[oldest := next(iter(self.idle))]
             oldest.destroy()
+        if not self._trimming and len(self.idle) > len(set(self.idle.values())):
+            self._trimming = asyncio.get_running_loop().call_later(_SURPLUS_S, self._trim)
         self._wake()
+
+    def _trim(self) -> None:
+        self._trimming = None
+        newest = {digest: sandbox for sandbox, digest in self.idle.items()}
+        for sandbox in self.idle.keys() - newest.values():
+            del self.idle[sandbox]
+            sandbox.destroy()
 
     def _wake(self) -> None:
         self._changed.set()
