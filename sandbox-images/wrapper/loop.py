@@ -86,46 +86,96 @@ class Link:
     """Carries messages to and from whichever manager said hello last.
 
     A reply to a request marked `keep` is held until it is acknowledged, so a manager that takes
-    over can send the request again without it running twice.
+    over can send the request again without it running twice. Every message is held until the
+    manager has counted it, so the same manager can resume over a new stream.
     """
 
     def __init__(self, loop: Loop, on_request: Callable[[Head, bytes], None]) -> None:
         self.heard_at = time.monotonic()
         self._on_request = on_request
         self._outbox = Outbox(loop, 1)
+        self._write: Callable[[list[bytes]], None] = self._outbox.write
         self._decoder = frames.Decoder(skip_broken=True)
-        self._epoch = 0
-        self._kept: dict[str, list[bytes]] = {}
+        self._epoch = self._got = self._sent = self._masked = 0
+        self._key = ""
+        self._unconfirmed: deque[list[bytes]] = deque()
+        self._kept: dict[str, tuple[Head, bytes] | None] = {}
         os.set_blocking(0, False)
         loop.watch(0, READ, self._read)
 
     def greet(self, hello: Head) -> None:
-        self._epoch = hello["epoch"]
+        self._epoch, self._got, self._sent = hello["epoch"], 0, 0
+        self._unconfirmed.clear()
+        if hello.get("mask"):
+            self._key, self._write = hello["mask"], self._write_masked
+            # A traceback could quote a room.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
         self._outbox.write([frames.marker_frame(hello["marker"])])
         self.reply(hello["id"], {})
 
     def send(self, head: Head, body: bytes = b"") -> None:
-        self._outbox.write(frames.encode(head, body))
+        head["got"] = self._got
+        encoded = frames.encode(head, body)
+        self._sent += 1
+        self._unconfirmed.append(encoded)
+        self._write(encoded)
 
     def reply(self, request_id: str, head: Head, body: bytes = b"") -> None:
-        encoded = frames.encode({"id": request_id, **head}, body)
+        head = {"id": request_id, **head}
         if request_id in self._kept:
-            self._kept[request_id] = encoded
-        self._outbox.write(encoded)
+            self._kept[request_id] = head, body
+        self.send(head, body)
+
+    def _write_masked(self, encoded: list[bytes]) -> None:
+        from bashpar.sandbox.masking import mask
+
+        for frame in encoded:
+            self._masked += 1
+            body = mask(self._key, self._masked, frame)
+            self._outbox.write(frames.encode({"masked": self._masked}, body))
 
     def _read(self) -> None:
         data = os.read(0, READ_BYTES)
         if not data:
             sys.exit()
         for head, body in self._decoder.feed(data):
-            if head["epoch"] < self._epoch:
-                continue
+            if head["op"] == "resume":
+                self._resume(head)
+            elif head["epoch"] >= self._epoch and self._is_next(head):
+                self._take(head, body)
+
+    def _is_next(self, head: Head) -> bool:
+        """Count a message, unless it is a straggler from a stream that broke."""
+        if head["op"] == "hello":
+            return True
+        if head["n"] != self._got:
+            return False
+        self._got += 1
+        self._confirm(head["got"])
+        return True
+
+    def _take(self, head: Head, body: bytes) -> None:
+        self.heard_at = time.monotonic()
+        for request_id in head.get("ack", ()):
+            self._kept.pop(request_id, None)
+        if head.get("keep"):
+            if head["id"] in self._kept:
+                if kept := self._kept[head["id"]]:
+                    self.send(*kept)
+                return
+            self._kept[head["id"]] = None
+        self._on_request(head, body)
+
+    def _confirm(self, count: int) -> None:
+        while self._unconfirmed and len(self._unconfirmed) > self._sent - count:
+            self._unconfirmed.popleft()
+
+    def _resume(self, request: Head) -> None:
+        self._outbox.write(frames.encode({"resuming": request["token"]}))
+        self._outbox.write(frames.encode({"resumed": self._epoch, "from": self._got}))
+        if request["epoch"] == self._epoch:
             self.heard_at = time.monotonic()
-            for request_id in head.get("ack", ()):
-                self._kept.pop(request_id, None)
-            if head.get("keep"):
-                if head["id"] in self._kept:
-                    self._outbox.write(self._kept[head["id"]])
-                    continue
-                self._kept[head["id"]] = []
-            self._on_request(head, body)
+            self._confirm(request["got"])
+            for encoded in self._unconfirmed:
+                self._write(encoded)

@@ -1,8 +1,11 @@
 """The Docker backend. Podman speaks the same API."""
 
 import asyncio
+import contextlib
+import errno
 import socket
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +15,13 @@ import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import images
+from bashpar.sandbox import images, pins, witness
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
+    EXITS_OF_OURS,
     INSTALLATION_LABEL,
     USER_ID,
+    FalseStartError,
     Fate,
     Isolation,
     Passthrough,
@@ -31,6 +36,7 @@ T = TypeVar("T")
 _THREADS = 16
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
+_KILLED = 137
 
 
 class DockerBackend:
@@ -57,27 +63,34 @@ class DockerBackend:
         self._base_image = base_image
         # Its own threads, so that a slow engine never holds up the database.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
-        self._building = asyncio.Lock()
+        self._building: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._witness = witness.Witness(self.client.api, installation)
+        self._has_witness = False
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
-        async with self._building:
-            return await self._call(images.build, self.client, self._base_image, context)
+        # A lock for each image, so that a build of minutes holds up no other.
+        async with self._building[0]:
+            image = await self._call(images.build, self.client, self._base_image, None)
+        if context:
+            async with self._building[hash(frozenset(context.items()))]:
+                image = await self._call(images.build_on, self.client, image, context)
+        return await self._call(pins.pin_of, self.client, image)
 
     async def has_image(self, image: str) -> bool:
-        return await self._call(images.find, self.client, image) is not None
+        return await self._call(pins.find, self.client, image) is not None
 
     async def save_image(self, image: str, path: Path) -> None:
-        await self._call(images.save, self.client, image, path)
+        await self._call(pins.save, self.client, image, path)
 
     async def load_image(self, path: Path) -> None:
-        await self._call(images.load, self.client, path)
+        await self._call(pins.load, self.client, path)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
         return await _connect(await self._call(self._start, name, image, spec), receiver)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
-        return await _connect(await self._call(self._attach, name), receiver)
+        return await _connect(await self._call(self._reattach, name), receiver)
 
     async def fate(self, name: str) -> Fate:
         return await self._call(self._fate, name)
@@ -103,6 +116,10 @@ class DockerBackend:
         )
 
     async def close(self) -> None:
+        if self._has_witness:
+            with contextlib.suppress(SandboxUnavailableError):
+                if not await self.names():
+                    await self._call(self._witness.dismiss)
         await asyncio.to_thread(self._threads.shutdown)
         self.client.close()
 
@@ -113,7 +130,15 @@ class DockerBackend:
             cause = getattr(error, "explanation", None) or error
             raise SandboxUnavailableError(f"Docker: {cause}") from None
 
-    def _start(self, name: str, image: str, spec: Spec) -> socket.socket:
+    def _start(self, name: str, pin: str, spec: Spec) -> socket.socket:
+        try:
+            return self._run(name, pins.find(self.client, pin) or pin, spec)
+        except OSError as error:
+            if _is_crowded(error):
+                raise FalseStartError(f"Docker: {error}") from None
+            raise
+
+    def _run(self, name: str, image: str, spec: Spec) -> socket.socket:
         api, limits = self.client.api, spec.limits
         owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
         # Podman knows none of those options. Its `U` gives the folder to the container's user.
@@ -145,6 +170,7 @@ class DockerBackend:
                 tmpfs={path: f"{mount},size={size}m" for path, size in limits.mounts().items()},
             ),
         )
+        self._call_witness(image)
         connection = self._attach(name)
         try:
             api.start(name)
@@ -152,6 +178,16 @@ class DockerBackend:
             connection.close()
             raise
         return connection
+
+    def _reattach(self, name: str) -> socket.socket:
+        self._call_witness(self.client.api.inspect_container(name)["Image"])
+        return self._attach(name)
+
+    def _call_witness(self, image: str) -> None:
+        # Podman has no daemon, so nothing of its own ends its containers.
+        if not self._is_podman:
+            self._has_witness = True
+            self._witness.call(image)
 
     def _attach(self, name: str) -> socket.socket:
         params = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
@@ -164,11 +200,17 @@ class DockerBackend:
 
     def _fate(self, name: str) -> Fate:
         try:
-            status = self.client.api.inspect_container(name)["State"]["Status"]
+            state = self.client.api.inspect_container(name)["State"]
         except NotFound:
             return "gone"
-        fates: dict[str, Fate] = {"running": "running", "exited": "exited"}
-        return fates.get(status, "gone")
+        if state["Status"] == "running":
+            return "running"
+        if state["Status"] != "exited" or state["ExitCode"] in EXITS_OF_OURS:
+            return "gone"
+        # An engine that stops kills its containers, and so can an entrant, with a CPU limit.
+        if state["ExitCode"] == _KILLED and not self._is_podman:
+            return "exited" if self._witness.saw(state["FinishedAt"]) else "gone"
+        return "exited"
 
     def _destroy(self, name: str) -> None:
         try:
@@ -177,6 +219,19 @@ class DockerBackend:
             # 409: someone else is removing it right now.
             if error.status_code not in (404, 409):
                 raise
+
+
+def _is_crowded(error: OSError) -> bool:
+    """Tell an engine that is slow or short of something from one that is away or refuses."""
+    if isinstance(error, APIError):
+        return error.is_server_error()
+    shortages = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, TimeoutError):
+        if isinstance(cause, OSError) and cause.errno in shortages:
+            return True
+        cause = cause.__cause__ or cause.__context__
+    return cause is not None
 
 
 async def _connect(connection: socket.socket, receiver: Receiver) -> Stream:

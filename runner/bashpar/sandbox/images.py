@@ -1,14 +1,10 @@
-"""Building, saving and loading images on a Docker engine. An image's pin is its id."""
+"""Building images on a Docker engine."""
 
 import hashlib
 import io
-import json
 import logging
-import posixpath
 import tarfile
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
 
 from docker import DockerClient
 from docker.errors import BuildError, ImageNotFound
@@ -21,7 +17,6 @@ logger = logging.getLogger(__name__)
 
 LOCAL_DEBIAN = "bashpar-debian:bookworm"
 PUBLIC_DEBIAN = "debian:bookworm-slim"
-_INDEX_BYTES = 1 << 20
 
 
 def find(client: DockerClient, reference: str) -> str | None:
@@ -37,7 +32,7 @@ def debian(client: DockerClient, setting: str | None) -> str:
 
 
 def build(client: DockerClient, setting: str | None, context: Mapping[str, bytes] | None) -> str:
-    """Return the pin of the base image, or of the image that the context builds on it."""
+    """Return the id of the base image, or of the image that the context builds on it."""
     dockerfile = (shipped() / "sandbox-images/base/Dockerfile").read_bytes()
     try:
         base = build_on(client, debian(client, setting), {"Dockerfile": dockerfile})
@@ -74,39 +69,3 @@ def build_on(client: DockerClient, base: str, context: Mapping[str, bytes]) -> s
         log = "".join(line.get("stream", "") for line in error.build_log)
         raise InvalidError(f"the image didn't build: {error.msg}\n{log[-1500:]}") from None
     return str(image.id)
-
-
-def save(client: DockerClient, image: str, path: Path) -> None:
-    chunks = client.images.get(image).save(named=False)
-    with path.open("wb") as file:
-        file.writelines(chunks)
-
-
-def load(client: DockerClient, path: Path) -> None:
-    """Load an archive from anyone. One with tags is refused: it could replace a trusted image."""
-    try:
-        tagged = _has_tags(path)
-    except (tarfile.TarError, AttributeError, KeyError, TypeError, ValueError):
-        raise InvalidError(f"{path.name} is not an image that bashpar saved") from None
-    if tagged:
-        raise InvalidError(f"{path.name} carries tags, which an image that bashpar saved doesn't")
-    with path.open("rb") as file:
-        for image in client.images.load(file):
-            image.tag("bashpar", f"loaded-{image.short_id.removeprefix('sha256:')}")
-
-
-def _has_tags(path: Path) -> bool:
-    with tarfile.open(path, "r:") as tar:
-        # Looked up as the engine would unpack them, so that "./index.json" doesn't slip by.
-        members = {posixpath.normpath("/" + each.name).lstrip("/"): each for each in tar}
-
-        def read(name: str) -> Any:
-            return json.loads(tar.extractfile(members[name]).read(_INDEX_BYTES))  # type: ignore[union-attr]
-
-        indexed = read("index.json")["manifests"] if "index.json" in members else []
-        names = [key for each in indexed for key in each.get("annotations", ())]
-        return any(key.endswith(".name") for key in names) or any(
-            key.casefold() == "repotags" and value
-            for each in read("manifest.json")
-            for key, value in each.items()
-        )

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 import itertools
 import logging
-import secrets
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bashpar.content import shipped
 from bashpar.sandbox import frames
 from bashpar.sandbox.backend import (
     Backend,
     FalseStartError,
+    Fate,
     SandboxUnavailableError,
     SandboxWreckedError,
     Spec,
-    Stream,
 )
+from bashpar.sandbox.conversation import HELLO, Conversation, ReplacedError
 
 if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
@@ -32,18 +29,13 @@ SILENT_PINGS = 6
 """A wrapper that misses this many pings in a row is wrecked."""
 ABANDON_S = 3600.0
 """A wrapper that hears nothing for this long exits."""
-_FATE_SETTLE_S = 0.5
-_FATE_POLLS = 20
-"""A cluster takes some seconds to report that a container has ended."""
+ENGINE_PATIENCE_S = 120.0
+"""An engine that stays out of reach for this long is lost."""
+_SUSPECT_STREAM_PINGS = SILENT_PINGS // 2
+"""A stream can die without closing, so another is tried before the wrapper is blamed."""
+_SETTLE_S = 0.5
+_CONFIRM_BYTES = 1 << 18
 _STDERR_BYTES = 1000
-
-
-@functools.cache
-def _wrapper_program() -> str:
-    folder = shipped() / "sandbox-images/wrapper"
-    sources = {f"wrapper/{path.name}": path.read_text() for path in folder.glob("*.py")}
-    sources["bashpar/sandbox/frames.py"] = Path(frames.__file__).read_text()
-    return f"{sources['wrapper/importer.py']}\ninstall({sources!r})\nfrom wrapper.main import main"
 
 
 class Link:
@@ -57,28 +49,36 @@ class Link:
         """A later manager has taken the container, so it is no longer ours to destroy."""
         self._backend, self._epoch = backend, epoch
         self._loop = asyncio.get_running_loop()
-        self._stream: Stream | None = None
-        self._decoder = frames.Decoder()
-        self._marker = self._before_marker = self._stderr = b""
+        self._conversation = Conversation(epoch, self._on_message)
+        self._ear: _Ear | None = None
+        self._stderr = b""
         self._waiting: dict[str, asyncio.Future[tuple[Head, bytes]]] = {}
         self._numbers = itertools.count()
         self._acks: list[str] = []
         self._silent_pings = 0
+        self._reattached = 0
+        """How many streams have been attached since the wrapper was last heard."""
+        self._booting = False
         self._watchdog: asyncio.TimerHandle | None = None
         self._inquest: asyncio.Task[None] | None = None
 
     async def start(self, spec: Spec) -> None:
-        self._stream = await self._backend.start(self.name, spec, self)
-        hello = self._hello()
-        program = f"{_wrapper_program()}\nmain({hello!r})".encode()
-        await self._greet(hello, b"%d\n%b" % (len(program), program))
+        self._booting = True
+        ear = self._ear = _Ear(self)
+        stream = await self._backend.start(self.name, spec, ear)
+        masked = self._backend.logs_output
+        self._conversation.greet(stream, boot=True, masked=masked, abandon_s=ABANDON_S)
+        try:
+            await self._greeting()
+        except (SandboxWreckedError, SandboxUnavailableError) as error:
+            cause = self._stderr.decode(errors="replace").strip() or error
+            raise FalseStartError(f"the sandbox didn't start: {cause}") from None
+        self._booting = False
 
     async def attach(self) -> None:
-        if await self._backend.fate(self.name) != "running":
-            raise SandboxUnavailableError("the container was lost while its manager was away")
-        self._stream = await self._backend.attach(self.name, self)
-        hello = self._hello()
-        await self._greet(hello, frames.RESYNC + b"".join(frames.encode(hello)))
+        """Raise SandboxWreckedError if the wrapper was ruined while no manager was there."""
+        self._investigate(silent=False)
+        await self._greeting()
 
     async def request(
         self, head: Head, body: bytes = b"", *, key: int | None = None
@@ -107,13 +107,9 @@ class Link:
         self._acks.append(str(key))
 
     def send(self, head: Head, body: bytes = b"") -> None:
-        if self._stream is None:
-            return
-        head["epoch"] = self._epoch
         if self._acks:
             head["ack"], self._acks = self._acks, []
-        for frame in frames.encode(head, body):
-            self._stream.write(frame)
+        self._conversation.send(head, body)
 
     def close(self) -> None:
         """Let go of the container, leaving it running."""
@@ -121,23 +117,12 @@ class Link:
         self._fail(SandboxClosedError("the sandbox is closed"))
 
     def data_received(self, data: bytes | memoryview) -> None:
-        self._silent_pings = 0
-        if self._marker:
-            # What comes before the marker was meant for an earlier manager.
-            seen, found, data = (self._before_marker + data).partition(self._marker)
-            if not found:
-                self._before_marker = seen[-len(self._marker) :]
-                return
-            self._marker = b""
+        self._silent_pings = self._reattached = 0
         try:
-            for head, body in self._decoder.feed(data):
-                if "stream" in head:
-                    self.on_stream_message(head, body)
-                elif "marker" in head:
-                    self.replaced = True
-                    self.close()
-                elif (reply := self._waiting.get(head["id"])) and not reply.done():
-                    reply.set_result((head, body))
+            self._conversation.receive(data)
+        except ReplacedError:
+            self.replaced = True
+            self.close()
         except (frames.FrameError, KeyError, TypeError):
             self._fail(SandboxWreckedError("the wrapper sent nonsense"))
 
@@ -145,59 +130,127 @@ class Link:
         self._stderr = (self._stderr + data)[-_STDERR_BYTES:]
 
     def connection_lost(self) -> None:
-        self._stream = None
-        self._investigate("the wrapper died", blame_if_running=False)
+        self._hang_up()
+        self._investigate(silent=False)
 
-    def _hello(self) -> Head:
-        marker = secrets.token_hex(16)
-        self._marker = frames.marker_frame(marker)
-        hello = {"op": "hello", "id": "hello", "epoch": self._epoch, "marker": marker}
-        return hello | {"abandon_s": ABANDON_S}
+    def _on_message(self, head: Head, body: bytes) -> None:
+        if "stream" in head:
+            self.on_stream_message(head, body)
+        elif (reply := self._waiting.get(head["id"])) and not reply.done():
+            reply.set_result((head, body))
+            if len(body) > _CONFIRM_BYTES:
+                # The wrapper holds a reply, in the room's memory, until it hears from us.
+                self.send({"op": "ping", "id": "ping"})
 
-    async def _greet(self, hello: Head, data: bytes) -> None:
-        reply = self._waiting[hello["id"]] = self._loop.create_future()
-        if self._stream:
-            self._stream.write(data)
+    async def _greeting(self) -> None:
+        if self.failure:
+            raise self.failure
+        reply = self._waiting[HELLO] = self._loop.create_future()
         self._watchdog = self._loop.call_later(PING_S, self._ping)
         try:
-            if self.failure:
-                raise self.failure
             await reply
-        except SandboxWreckedError as error:
-            cause = self._stderr.decode(errors="replace").strip() or error
-            raise FalseStartError(f"the sandbox didn't start: {cause}") from None
+        except asyncio.CancelledError:
+            self.close()
+            raise
 
     def _ping(self) -> None:
+        self._watchdog = self._loop.call_later(PING_S, self._ping)
+        if self._inquest:
+            return
         self._silent_pings += 1
         if self._silent_pings > SILENT_PINGS:
-            self._investigate("the wrapper stopped answering", blame_if_running=True)
-            return
-        # Until its hello, a starting container would take a ping for part of the wrapper.
-        if not self._marker:
+            self._investigate(silent=True)
+        elif self._silent_pings == _SUSPECT_STREAM_PINGS and self._can_reattach():
+            self.connection_lost()
+        elif self._conversation.greeted:
             self.send({"op": "ping", "id": "ping"})
-        self._watchdog = self._loop.call_later(PING_S, self._ping)
 
-    def _investigate(self, symptom: str, *, blame_if_running: bool) -> None:
+    def _can_reattach(self) -> bool:
+        conversation = self._conversation
+        in_step = conversation.resumable or not conversation.greeted
+        return self._backend.outlives_manager and in_step and not self._booting
+
+    def _investigate(self, *, silent: bool) -> None:
         if not self.failure and not self._inquest:
-            self._inquest = self._loop.create_task(self._find_fault(symptom, blame_if_running))
+            self._inquest = self._loop.create_task(self._find_fault(silent))
 
-    async def _find_fault(self, symptom: str, blame_if_running: bool) -> None:
+    async def _find_fault(self, silent: bool) -> None:
         """The entrant can end or stall the wrapper, but can't remove its container or engine."""
-        try:
-            await self._backend.fate(self.name)
-            for _ in range(_FATE_POLLS):
-                await asyncio.sleep(_FATE_SETTLE_S)
-                fate = await self._backend.fate(self.name)
-                if fate != "running" or blame_if_running:
+        give_up_at = self._loop.time() + ENGINE_PATIENCE_S
+        if self._reattached:
+            # The last stream closed with nothing said, so this may be a loop.
+            await asyncio.sleep(_SETTLE_S)
+        while True:
+            try:
+                verdict = await self._judge(silent)
+                break
+            except SandboxUnavailableError as error:
+                if self._loop.time() > give_up_at:
+                    verdict = error
                     break
-        except SandboxUnavailableError as error:
-            self._fail(error)
+            await asyncio.sleep(_SETTLE_S)
+        self._inquest = None
+        if verdict:
+            logger.info("%s: %s; it last said %r", self.name, verdict, self._stderr)
+            self._fail(verdict)
+        elif self._ear is None:
+            self._investigate(silent=False)
+
+    async def _judge(self, silent: bool) -> Exception | None:
+        """Return what the link fails with, or None if it carries on. Raise if it can't be told."""
+        fate = await self._settled_fate()
+        if fate == "exited":
+            return SandboxWreckedError("the wrapper died")
+        if fate == "gone" and self._conversation.greeted:
+            return SandboxUnavailableError("the engine lost the container")
+        if fate == "gone":
+            return SandboxUnavailableError("the container was lost while its manager was away")
+        if silent and self._ear:
+            stalled = self._silent_pings > SILENT_PINGS
+            return SandboxWreckedError("the wrapper stopped answering") if stalled else None
+        if self._booting:
+            return FalseStartError("its stream closed")
+        if self._reattached * _SETTLE_S > ENGINE_PATIENCE_S:
+            return SandboxUnavailableError("the engine closes the container's stream")
+        if not self._can_reattach():
+            # A container's end shows in its stream before it shows in its state.
+            raise SandboxUnavailableError("the engine lost the container")
+        await self._reattach()
+        return None
+
+    async def _settled_fate(self) -> Fate:
+        if (fate := await self._backend.fate(self.name)) != "exited":
+            return fate
+        # A container that is being removed has exited, for a moment.
+        await asyncio.sleep(_SETTLE_S)
+        return await self._backend.fate(self.name)
+
+    async def _reattach(self) -> None:
+        ear = self._ear = _Ear(self)
+        # What arrives before we have spoken is sent again, or was meant for an earlier manager.
+        ear.data_received = _ignore
+        try:
+            stream = await self._backend.attach(self.name, ear)
+        except BaseException:
+            self._hang_up()
+            raise
+        self._reattached += 1
+        if self._ear is not ear:
+            stream.close()
             return
-        if fate == "exited" or (fate == "running" and blame_if_running):
-            logger.info("%s: %s; it last said %r", self.name, symptom, self._stderr)
-            self._fail(SandboxWreckedError(symptom))
+        ear.data_received = self.data_received
+        self._silent_pings = min(self._silent_pings, _SUSPECT_STREAM_PINGS)
+        if self._conversation.greeted:
+            self._conversation.resume(stream)
         else:
-            self._fail(SandboxUnavailableError("the engine lost the container"))
+            masked = self._backend.logs_output
+            self._conversation.greet(stream, boot=False, masked=masked, abandon_s=ABANDON_S)
+
+    def _hang_up(self) -> None:
+        if self._ear:
+            self._ear.deafen()
+            self._ear = None
+        self._conversation.hang_up()
 
     def _fail(self, error: Exception) -> None:
         if self.failure:
@@ -207,13 +260,28 @@ class Link:
             self._watchdog.cancel()
         if self._inquest:
             self._inquest.cancel()
-        if self._stream:
-            self._stream.close()
-            self._stream = None
+        self._hang_up()
+        self._conversation.close()
         self.on_failure(error)
         for reply in self._waiting.values():
             if not reply.done():
                 reply.set_exception(error)
+
+
+class _Ear:
+    """Receives one stream for a link, until the link has moved on from that stream."""
+
+    def __init__(self, link: Link) -> None:
+        self.data_received: Callable[..., None] = link.data_received
+        self.stderr_received: Callable[..., None] = link.stderr_received
+        self.connection_lost: Callable[..., None] = link.connection_lost
+
+    def deafen(self) -> None:
+        self.data_received = self.stderr_received = self.connection_lost = _ignore
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 class SandboxClosedError(Exception):
