@@ -71,6 +71,7 @@ async def test_a_missing_image_is_our_fault_and_is_named(pool):
 
 @only_on("docker")
 async def test_a_lost_engine_is_our_fault(pool, spec, monkeypatch):
+    monkeypatch.setattr("bashpar.sandbox.link.ENGINE_PATIENCE_S", 1)
     engine, writers = pool.backend.client.api._custom_adapter.socket_path, []
 
     async def copy(reader, writer):

@@ -78,12 +78,12 @@ async def test_a_lost_container_is_our_fault_whether_or_not_a_manager_is_attache
         await pool.attach(sandbox.name, epoch=1)
 
 
-async def test_a_wrapper_whose_manager_stays_away_exits(pool, spec, monkeypatch):
+async def test_a_wrapper_whose_manager_stays_away_leaves_and_counts_as_lost(pool, spec, monkeypatch):
     await pool.prove()
     monkeypatch.setattr(link, "ABANDON_S", 0.5)
     sandbox = await pool.take(Spec(spec.image, Limits(processes=66)))
     pool.leave(sandbox)
     try:
-        await eventually(lambda: pool.backend.fate(sandbox.name), "exited")
+        await eventually(lambda: pool.backend.fate(sandbox.name), "gone")
     finally:
         await pool.backend.destroy(sandbox.name)
