@@ -194,6 +194,8 @@ async def _restore_images(settings: Settings, archive: zipfile.ZipFile) -> None:
                     with archive.open(member) as packed, scratch.open("wb") as file:
                         shutil.copyfileobj(packed, file)
                     await backend.load_image(scratch)
+                    if not await backend.has_image(pin):
+                        raise InvalidError(f"the backup's {member} holds another image than that")
 
 
 def _restore_tables(connection: Connection, archive: zipfile.ZipFile) -> None:

@@ -106,11 +106,11 @@ class Link:
     def greet(self, hello: Head) -> None:
         self._epoch, self._got, self._sent = hello["epoch"], 0, 0
         self._unconfirmed.clear()
-        if hello.get("mask"):
-            self._key, self._write = hello["mask"], self._write_masked
-            # A traceback could quote a room.
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), 2)
+        self._key = hello["mask"]
+        self._write = self._write_masked if self._key else self._outbox.write
+        if self._key:
+            # A traceback could quote a room. The descriptor stays open, or the attach would end.
+            sys.stderr = None
         self._outbox.write([frames.marker_frame(hello["marker"])])
         self.reply(hello["id"], {})
 

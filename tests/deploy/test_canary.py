@@ -1,4 +1,4 @@
-"""Ranked play on Kubernetes needs proof that sandboxes are cut off."""
+"""Play on Kubernetes needs proof that sandboxes are cut off."""
 
 import json
 import os
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 async def refusal():
     backend = new_backend("kubernetes")
     try:
-        return await backend.ranked_refusal()
+        return await backend.ranked_refusal() or await backend.refusal()
     finally:
         await backend.close()
 
@@ -24,7 +24,7 @@ async def test_a_policy_that_nothing_enforces_is_found_out():
     assert "canary" not in kubectl("get", "pods", "--namespace", "bashpar-rooms")
 
 
-async def test_an_enforced_policy_allows_ranked_play():
+async def test_an_enforced_policy_allows_play():
     with network_policy_enforced():
         assert await refusal() is None
 

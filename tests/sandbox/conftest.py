@@ -1,10 +1,13 @@
 """One contract: a test that takes `pool` or `sandbox` runs on every backend."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from bashpar.sandbox.backend import Limits, Spec
 from bashpar.sandbox.pool import Sandboxes
 from tests.support.backends import BACKENDS, new_backend
+from tests.support.cluster import network_policy_enforced
 
 
 def pytest_configure(config):
@@ -17,6 +20,12 @@ def pytest_collection_modifyitems(items):
         return not only or item.callspec.params["backend_name"] in only.args
 
     items[:] = filter(applies, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_cluster():
+    with network_policy_enforced() if "kubernetes" in BACKENDS else nullcontext():
+        yield
 
 
 @pytest.fixture(params=BACKENDS)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bashpar.sandbox import frames, link
-from bashpar.sandbox.backend import Limits, SandboxUnavailableError, Spec
+from bashpar.sandbox.backend import Limits, SandboxUnavailableError, SandboxWreckedError, Spec
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.pool import Sandboxes
 from tests.support.backends import eventually, new_backend, only_on, run
@@ -78,7 +78,7 @@ async def test_a_lost_container_is_our_fault_whether_or_not_a_manager_is_attache
         await pool.attach(sandbox.name, epoch=1)
 
 
-async def test_a_wrapper_whose_manager_stays_away_leaves_and_counts_as_lost(pool, spec, monkeypatch):
+async def test_a_wrapper_whose_manager_stays_away_leaves_and_is_lost(pool, spec, monkeypatch):
     await pool.prove()
     monkeypatch.setattr(link, "ABANDON_S", 0.5)
     sandbox = await pool.take(Spec(spec.image, Limits(processes=66)))
@@ -87,3 +87,26 @@ async def test_a_wrapper_whose_manager_stays_away_leaves_and_counts_as_lost(pool
         await eventually(lambda: pool.backend.fate(sandbox.name), "gone")
     finally:
         await pool.backend.destroy(sandbox.name)
+
+
+@pytest.mark.parametrize(
+    "ruin", ["prlimit --pid 1 --nofile=0:0", "prlimit --pid 1 --cpu=0:0"], ids=["crash", "kill"]
+)
+async def test_a_wrapper_ruined_while_no_manager_is_there_is_wrecked(pool, sandbox, ruin):
+    # Output keeps the wrapper busy, and the first command's end makes it need a descriptor.
+    call = asyncio.create_task(sandbox.bash(f"touch a; sleep 0.3; {ruin}; yes", timeout_s=1))
+    await run(sandbox, "until [ -e a ]; do sleep 0.02; done")
+    pool.leave(sandbox)
+    await asyncio.gather(call, return_exceptions=True)
+    await eventually(lambda: pool.backend.fate(sandbox.name), "exited")
+    with pytest.raises(SandboxWreckedError):
+        await pool.attach(sandbox.name, epoch=1)
+
+
+@only_on("docker")
+async def test_a_wrapper_that_stalls_its_greeting_is_wrecked(pool, sandbox, monkeypatch):
+    pool.leave(sandbox)
+    pool.backend.client.containers.get(sandbox.name).kill("STOP")
+    monkeypatch.setattr(link, "PING_S", 0.05)
+    with pytest.raises(SandboxWreckedError, match="stopped answering"):
+        await pool.attach(sandbox.name, epoch=1)

@@ -32,6 +32,8 @@ from bashpar.sandbox.backend import (
 )
 
 T = TypeVar("T")
+Attached = tuple[socket.socket, bytes]
+"""An attach stream, and what has been read of it already."""
 
 _THREADS = 16
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
@@ -130,7 +132,7 @@ class DockerBackend:
             cause = getattr(error, "explanation", None) or error
             raise SandboxUnavailableError(f"Docker: {cause}") from None
 
-    def _start(self, name: str, pin: str, spec: Spec) -> socket.socket:
+    def _start(self, name: str, pin: str, spec: Spec) -> Attached:
         try:
             return self._run(name, pins.find(self.client, pin) or pin, spec)
         except OSError as error:
@@ -138,7 +140,7 @@ class DockerBackend:
                 raise FalseStartError(f"Docker: {error}") from None
             raise
 
-    def _run(self, name: str, image: str, spec: Spec) -> socket.socket:
+    def _run(self, name: str, image: str, spec: Spec) -> Attached:
         api, limits = self.client.api, spec.limits
         owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
         # Podman knows none of those options. Its `U` gives the folder to the container's user.
@@ -171,15 +173,15 @@ class DockerBackend:
             ),
         )
         self._call_witness(image)
-        connection = self._attach(name)
+        connection, early = self._attach(name)
         try:
             api.start(name)
         except BaseException:
             connection.close()
             raise
-        return connection
+        return connection, early
 
-    def _reattach(self, name: str) -> socket.socket:
+    def _reattach(self, name: str) -> Attached:
         self._call_witness(self.client.api.inspect_container(name)["Image"])
         return self._attach(name)
 
@@ -189,14 +191,17 @@ class DockerBackend:
             self._has_witness = True
             self._witness.call(image)
 
-    def _attach(self, name: str) -> socket.socket:
+    def _attach(self, name: str) -> Attached:
         params = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
         attached: Any = self.client.api.attach_socket(name, params=params)
         try:
             connection: socket.socket = attached._sock.dup()
+            # Output that came with the reply's headers is in the HTTP library's buffer.
+            attached._sock.setblocking(False)
+            early = attached._response.raw._fp.fp.read1() or b""
         finally:
             attached._response.close()
-        return connection
+        return connection, early
 
     def _fate(self, name: str) -> Fate:
         try:
@@ -234,9 +239,12 @@ def _is_crowded(error: OSError) -> bool:
     return cause is not None
 
 
-async def _connect(connection: socket.socket, receiver: Receiver) -> Stream:
+async def _connect(attached: Attached, receiver: Receiver) -> Stream:
+    connection, early = attached
+    protocol = _Demultiplexer(receiver)
+    protocol.data_received(early)
     loop = asyncio.get_running_loop()
-    transport, _ = await loop.connect_accepted_socket(lambda: _Demultiplexer(receiver), connection)
+    transport, _ = await loop.connect_accepted_socket(lambda: protocol, connection)
     return transport
 
 

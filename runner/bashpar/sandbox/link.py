@@ -123,7 +123,8 @@ class Link:
         except ReplacedError:
             self.replaced = True
             self.close()
-        except (frames.FrameError, KeyError, TypeError):
+        except (frames.FrameError, KeyError, TypeError) as error:
+            logger.warning("%s sent nonsense: %r", self.name, error)
             self._fail(SandboxWreckedError("the wrapper sent nonsense"))
 
     def stderr_received(self, data: bytes | memoryview) -> None:
