@@ -1,0 +1,125 @@
+"""Replies kept in the blob store. A recording is a blob that lists them, and its hash is its pin.
+
+A reply is always fetched whole and unconditionally, so it also answers a HEAD, a range or a
+revalidation that a client thinks of only at replay.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
+
+import httpx2
+import msgspec
+
+from bashpar.errors import InvalidError, NotFoundError
+from bashpar.packages import indexes
+from bashpar.packages.replies import Reply, Source
+from bashpar.store.blobs import Blobs
+
+PIECE_BYTES = 2 << 20
+
+
+class Stored(msgspec.Struct, frozen=True):
+    status: int
+    headers: dict[str, str]
+    pieces: list[str]
+
+
+class Recording(msgspec.Struct, frozen=True):
+    pip: str | None = None
+    npm: str | None = None
+    """The registries that were in use, which a replay must name again."""
+    replies: dict[str, dict[str, Stored]] = {}
+    """By URL, and then by the `Accept` header."""
+    version: int = 1
+
+
+def load(blobs: Blobs, pin: str, owner: str | None) -> Recording:
+    try:
+        recording = msgspec.json.decode(blobs.get(pin, owner), type=Recording)
+    except msgspec.DecodeError as error:
+        raise InvalidError(f"{pin} is not a recording of packages: {error}") from None
+    if recording.version != 1:
+        raise InvalidError(f"the recording {pin} needs a newer bashpar; upgrade")
+    return recording
+
+
+def blobs_of(blobs: Blobs, pin: str, owner: str | None = None) -> list[str]:
+    """List every blob that a replay needs, the recording's own first."""
+    variants = load(blobs, pin, owner).replies.values()
+    pieces = {piece for each in variants for stored in each.values() for piece in stored.pieces}
+    return [pin, *sorted(pieces)]
+
+
+class _Store:
+    def __init__(self, recording: Recording, blobs: Blobs, owner: str | None) -> None:
+        self._recording, self._blobs, self._owner = recording, blobs, owner
+
+    def _open(self, stored: Stored) -> Reply:
+        async def body() -> AsyncIterator[bytes]:
+            for piece in stored.pieces:
+                yield await asyncio.to_thread(self._blobs.get, piece, self._owner)
+
+        return Reply(stored.status, stored.headers, body())
+
+
+class Replayed(_Store):
+    @asynccontextmanager
+    async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
+        replies = self._recording.replies
+        if not (variants := replies.get(_key(url))):
+            raise NotFoundError(f"{str(url)[:200]} is not among the recorded packages")
+        reply = self._open(variants.get(accept) or variants[min(variants)])
+        if indexes.is_project_page(url, reply):
+            page, kind = await reply.read(indexes.PAGE_BYTES), reply.headers["content-type"]
+            page = await asyncio.to_thread(
+                indexes.narrow, page, kind, url, lambda file: _key(file) in replies
+            )
+            reply = Reply.of(page, kind)
+        yield reply
+
+
+class Recorded(_Store):
+    """The first reply for a URL stands, and is served from the store as a replay will serve it."""
+
+    def __init__(
+        self, upstream: Source, recording: Recording, blobs: Blobs, owner: str | None
+    ) -> None:
+        super().__init__(recording, blobs, owner)
+        self._upstream = upstream
+        self._fetching: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
+        replies, key = self._recording.replies, _key(url)
+        async with self._fetching.setdefault(key, asyncio.Lock()):
+            if accept not in replies.get(key, ()):
+                async with self._upstream.get(url, accept) as reply:
+                    stored = await self._keep(reply)
+                replies.setdefault(key, {})[accept] = stored
+        yield self._open(replies[key][accept])
+
+    async def save(self) -> str:
+        return await self._put(msgspec.json.encode(self._recording, order="sorted"))
+
+    async def _keep(self, reply: Reply) -> Stored:
+        pieces, rest, size = [], bytearray(), 0
+        async for chunk in reply.body:
+            rest += chunk
+            size += len(chunk)
+            while len(rest) >= PIECE_BYTES:
+                pieces.append(await self._put(bytes(rest[:PIECE_BYTES])))
+                del rest[:PIECE_BYTES]
+        if rest:
+            pieces.append(await self._put(bytes(rest)))
+        return Stored(reply.status, reply.headers | {"content-length": str(size)}, pieces)
+
+    async def _put(self, content: bytes) -> str:
+        return await asyncio.to_thread(self._blobs.put, content, owner=self._owner)
+
+
+def _key(url: httpx2.URL) -> str:
+    """Clients differ in what they escape, as in npm's `@scope%2fname` and apt's `%2b`."""
+    query = f"?{url.query.decode()}" if url.query else ""
+    return f"{url.scheme}://{url.netloc.decode()}{url.path}{query}"
