@@ -68,7 +68,8 @@ def test_a_stopped_server_leaves_its_runs_for_the_next(tmp_path):
 
         rooms = [docker.from_env().containers.get(name) for name in containers_of(stopped)]
         assert len(rooms) == 2
-        next(each for each in rooms if each.exec_run("ls /tmp/lost").exit_code == 0).kill()
+        marked = next(each for each in rooms if each.exec_run("ls /tmp/lost").exit_code == 0)
+        marked.remove(force=True)
         server.start()
         assert kept.read_file("note").output == "kept\n"
         assert lost.view().status == "void"
