@@ -18,6 +18,7 @@ from bashpar.cli.output import print_table
 from bashpar.cli.season import freeze_file
 from bashpar.tables import Table
 from benchmarks.race import alone
+from benchmarks.race.hostile import verdicts_alone_and_beside_a_hostile_entrant
 from benchmarks.race.peers import PEERS
 from tests.support.league import League, ServerProcess
 
@@ -161,6 +162,12 @@ def flood(race):
     race.rows.append(("1 GB printed: MB that the manager grows", growth, "", "", 20, growth < 20))
 
 
+def hostile(race):
+    quiet, beside, peak_mb = verdicts_alone_and_beside_a_hostile_entrant()
+    race.report("a verdict beside a hostile entrant", {"ours": beside, "alone": quiet}, "alone", 2)
+    race.rows.append(("the same: MB of the manager at most", peak_mb, "", "", 500, peak_mb < 500))
+
+
 def commands(race):
     login = {"BASHPAR_URL": race.client.url, "BASHPAR_TOKEN": race.client.token}
     typer, asking_help, board = alone.command_times(os.environ | login)
@@ -168,7 +175,7 @@ def commands(race):
         race.report(work, {"ours": seconds, "import typer": typer}, "import typer", goal)
 
 
-EVENTS = calls, throughput, start, course, large, long_run, rooms, flood, commands, loaded
+EVENTS = calls, throughput, start, course, large, long_run, rooms, flood, commands, loaded, hostile
 
 
 def main(chosen):

@@ -34,16 +34,19 @@ def test_opens_at_once_get_no_more_than_the_budget(club, season, ada):
     assert all("$2.00 is held by your live runs" in each for each in refusals)
 
 
-def test_practice_leaves_places_for_ranked_runs(club, season, ada, monkeypatch):
+def test_practice_leaves_places_for_others_and_for_ranked_runs(club, season, ada, monkeypatch):
     runs, settings = club.service.runs, club.service.core.settings
     monkeypatch.setattr(settings, "max_live_runs", 4)
     assert not runs.live
 
-    def practise():
-        asked = Application(entrant=ada.name, season=season, course="one", mode="practice")
+    def practise(entrant=ada):
+        asked = Application(entrant=entrant.name, season=season, course="one", mode="practice")
         return club.wait_for(runs.open(asked))
 
-    assert len(at_once(4, practise)[0]) == 3
-    with pytest.raises(BusyError, match="limit of 3 live practice runs"):
+    assert len(at_once(4, practise)[0]) == 2
+    with pytest.raises(BusyError, match="your limit of 2 live practice runs"):
         practise()
+    practise(club.entrant())
+    with pytest.raises(BusyError, match="its limit of 3 live practice runs"):
+        practise(club.entrant())
     club.entrant().open_run("one", "ranked", season=season).give_up("there was room")

@@ -22,7 +22,7 @@ from bashpar.store.database import Database
 from tests.support.engine import restartable_engine
 from tests.support.league import TINY_ROOMS, ServerProcess, eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]
+pytestmark = pytest.mark.timeout(1500)
 
 
 class Player:
@@ -59,9 +59,9 @@ class Player:
 
 
 @contextmanager
-def under_load(server, *, may_void=False, database_url=None):
+def under_load(server, count=3, *, may_void=False, database_url=None):
     server.freeze()
-    players, stop = [Player(server) for _ in range(3)], threading.Event()
+    players, stop = [Player(server) for _ in range(count)], threading.Event()
     with ThreadPoolExecutor(len(players)) as threads:
         playing = [threads.submit(player.play, stop) for player in players]
         try:
@@ -105,10 +105,13 @@ def check_runs(server, player):
         yield run.status
 
 
-def test_killing_the_manager_at_fifty_random_moments(tmp_path):
+@pytest.mark.parametrize(
+    ("kills", "players"), [(2, 1), pytest.param(50, 3, marks=pytest.mark.slow)]
+)
+def test_killing_the_manager_at_random_moments(tmp_path, kills, players):
     dice = random.Random(1)
-    with ServerProcess(tmp_path / "home") as server, under_load(server):
-        for _ in range(50):
+    with ServerProcess(tmp_path / "home") as server, under_load(server, players):
+        for _ in range(kills):
             time.sleep(dice.uniform(0, 2.5))
             server.kill()
             server.start()
@@ -119,6 +122,7 @@ def test_killing_the_manager_at_fifty_random_moments(tmp_path):
         server.start()
 
 
+@pytest.mark.slow
 def test_restarting_the_database(tmp_path, postgres_server, postgres_url):
     with (
         ServerProcess(tmp_path / "home", database_url=postgres_url) as server,
@@ -129,6 +133,7 @@ def test_restarting_the_database(tmp_path, postgres_server, postgres_url):
             postgres_server.restart()
 
 
+@pytest.mark.slow
 def test_restarting_the_engine(tmp_path, monkeypatch):
     with restartable_engine() as engine:
         monkeypatch.setenv("DOCKER_HOST", engine.url)
@@ -139,6 +144,7 @@ def test_restarting_the_engine(tmp_path, monkeypatch):
             time.sleep(35)
 
 
+@pytest.mark.slow
 def test_a_full_disk(tmp_path):
     home = tmp_path / "home"
     home.mkdir()

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -156,6 +157,10 @@ class ServerProcess(League):
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def peak_mb(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) >> 10
 
     def _operator_token(self):
         assert self.process.poll() is None, self.log.read_text()

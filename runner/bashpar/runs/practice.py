@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 
 from sqlmodel import Session, col, func, select
 
@@ -64,6 +65,9 @@ class PracticeLimits:
         limit = max(1, self._settings.max_live_runs * 3 // 4)
         if session.exec(live).one() > limit:
             raise BusyError(f"this server is at its limit of {limit} live practice runs; try again")
+        own_limit = math.ceil(limit / 2)
+        if session.exec(live.where(RunRow.entrant == run.entrant)).one() > own_limit:
+            raise BusyError(f"you are at your limit of {own_limit} live practice runs; end one")
 
     async def _keep(self) -> None:
         for ticks in itertools.count():
