@@ -17,7 +17,7 @@ from sqlmodel import Session, col
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from bashpar.home import running_managers, write_private
-from bashpar.league import disk
+from bashpar.league import disk, run_table
 from bashpar.league.seasons import Seasons
 from bashpar.rules.signatures import Signer
 from bashpar.sandbox.backend import Backend
@@ -27,7 +27,7 @@ from bashpar.store import dump
 from bashpar.store.blobs import Blobs, open_blobs
 from bashpar.store.database import SQLITE_FILE, Database, open_engine, upgrade
 from bashpar.store.tables.agents import AgentRow
-from bashpar.store.tables.core import InstallationRow, RunRow
+from bashpar.store.tables.core import InstallationRow
 
 _CONTENTS = "backup.json"
 _DELETED = "deleted.json"
@@ -204,8 +204,7 @@ def _restore_tables(connection: Connection, archive: zipfile.ZipFile) -> None:
             with archive.open(f"tables/{table.name}.jsonl") as lines:
                 dump.load_rows(connection, table, lines)
     upgrade(connection)
-    if _DELETED in archive.namelist():
-        disk.discard(Session(connection), json.loads(archive.read(_DELETED)))
+    deleted = json.loads(archive.read(_DELETED)) if _DELETED in archive.namelist() else []
+    run_table.restore(Session(connection), deleted)
     # The original may still run on this engine, and its containers must stay its own.
     connection.execute(update(InstallationRow).values(id=secrets.token_hex(8)))
-    connection.execute(update(RunRow).where(col(RunRow.status) == "live").values(containers={}))

@@ -23,6 +23,7 @@ from tests.support.league import (
     solve_course,
     solve_room,
 )
+from tests.support.records import alter_run
 from tests.support.worlds import freeze_tasks
 
 
@@ -123,7 +124,7 @@ def test_the_record_and_the_key_are_public(quick_league, played):
     assert is_signed(key["public_key"], "record", signed["record"].encode(), signed["signature"])
     assert json.loads(signed["record"])["facts"]["to_par"] == played.view().to_par
     report = json.dumps(stranger.get(f"/v1/runs/{played.id}/audit", dict))
-    row = quick_league.service.core.runbook.get(played.id)
+    row = quick_league.service.core.runs.get(played.id)
     assert row.seed not in report + signed["record"]
     assert row.nonce not in report + signed["record"]
 
@@ -138,7 +139,7 @@ async def test_a_bundle_lacks_the_seed_and_the_suites_until_the_repeat_is_over(
     run.bash("cat factor.txt; echo 'sed s/^/leaked-/ | rev' > tool.sh")
     run.submit()
     run.give_up("seen enough")
-    seed = quick_league.service.core.runbook.get(run.id).seed.encode()
+    seed = quick_league.service.core.runs.get(run.id).seed.encode()
     for viewer in quick_league.client(), quick_league.entrant():
         with pytest.raises((UnauthorizedError, ForbiddenError)):
             bundle_of(viewer, run)
@@ -221,14 +222,14 @@ def test_a_command_s_own_manager_publishes_before_it_exits(tmp_path):
             league.freeze(courses={"tool": TINY_COURSES["tool"]})
             entrant = league.entrant()
             runs = entrant.open_run("tool"), solve_course(entrant.open_run("tool"))
-    runbook = embedded.service.core.runbook
-    rows = [runbook.get(run.id) for run in runs]
+    core = embedded.service.core
+    rows = [core.runs.get(run.id) for run in runs]
     assert [(row.status, row.publication) for row in rows] == [
         ("void", "published"),
         ("cleared", "published"),
     ]
 
-    runbook.update(runs[1].id, publication="pending", manager="long-dead")
+    alter_run(core, runs[1].id, publication="pending", manager="long-dead")
     with (
         embedded_server(settings) as embedded,
         Client(embedded.url, embedded.operator_token) as admin,

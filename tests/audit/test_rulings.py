@@ -13,6 +13,7 @@ from bashpar.publishing import publisher
 from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, bundle_of, fetch, named, outcome_of, unzip
 from tests.support.league import League, eventually, solve_room
+from tests.support.records import alter_run
 
 pytestmark = pytest.mark.usefixtures("marked_reruns")
 
@@ -41,7 +42,7 @@ def decisions(league, run):
 
 
 def baseline(league, entrant, course):
-    rows = league.service.core.runbook.boards.rows("tiny", course, "growth")
+    rows = league.service.core.boards.rows("tiny", course, "growth")
     return next(row.baseline for row in rows if row.entrant == entrant.name)
 
 
@@ -174,7 +175,7 @@ def test_a_score_changed_in_the_database_is_never_published(quick_league):
     async def audit_again():
         quick_league.service.publisher.take_up(row)
 
-    row = core.runbook.update(run.id, publication="pending", to_par=-3)
+    row = alter_run(core, run.id, publication="pending", to_par=-3)
     quick_league.wait_for(audit_again())
     (failure,) = (
         each for each in outcome_of(quick_league, run)["checks"] if each["status"] == "failed"

@@ -17,6 +17,7 @@ from tests.support.backends import QUICKEST
 from tests.support.hosted import book, finished, log_of, runs_of, submit
 from tests.support.league import TINY, League, eventually, tiny_course
 from tests.support.provider import USAGE, Reply
+from tests.support.records import alter_run
 
 TIERS = ("free", "member", "unlimited")
 WORDS = {
@@ -144,7 +145,7 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
         runs = [entry.run for entry in over.entries]
         core = league.service.core
         # Any other ledger would be open to everyone at this age.
-        core.runbook.update(runs[0].id, opened_at=runs[0].opened_at - 31 * DAY_SECONDS)
+        alter_run(core, runs[0].id, opened_at=runs[0].opened_at - 31 * DAY_SECONDS)
         with core.database.read() as session:
             secret = session.get_one(SecretRow, ("tiny", "finals")).secret
         sealed = WORDS | {"seed": runs[0].seed, "live seed": live[0].seed}

@@ -103,7 +103,7 @@ def test_a_folder_from_a_mac_is_the_same_agent_however_it_is_zipped(tmp_path):
 
 
 def test_one_entrants_build_does_not_hold_up_anothers(host, ada):
-    intake = host.service.hosting.intake
+    intake = host.service.intake
     set_policy(host, build_seconds=600)
     archive = zipped({"agent.toml": f'{MANIFEST}build = "sleep 600"'})
     building = asyncio.run_coroutine_threadsafe(intake.submit(ada.name, archive), host.server.loop)

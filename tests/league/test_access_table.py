@@ -15,6 +15,7 @@ from bashpar.league.admission import Application
 from tests.league.access_rules import ENTRANTS, OWNERS, ROUTES, RUN_ROUTES, STAFF, audiences
 from tests.support.backends import QUICKEST
 from tests.support.league import League, eventually
+from tests.support.records import alter_run
 
 KINDS = ("live", "ranked", "practice", "holdout")
 BODIES = {
@@ -58,7 +59,7 @@ class Stage:
 
     def set_day(self, day):
         for run in self.runs.values():
-            self.core.runbook.update(run.id, opened_at=time.time() - day * 86_400)
+            alter_run(self.core, run.id, opened_at=time.time() - day * 86_400)
 
     def send(self, viewer, route, **values):
         method, template = route.split()
@@ -100,9 +101,9 @@ class Stage:
         if kind != "live":
             hidden[reason] = "words"
             wait_for(calls.run.end("gave_up", reason))
-            eventually(lambda: self.core.runbook.get(asked.run_id).publication == "published")
+            eventually(lambda: self.core.runs.get(asked.run_id).publication == "published")
         if kind == "holdout":
-            self.core.runbook.update(asked.run_id, agent={"name": "bot", "version": 1})
+            alter_run(self.core, asked.run_id, agent={"name": "bot", "version": 1})
         return Played(asked.run_id, hidden)
 
 

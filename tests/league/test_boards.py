@@ -11,7 +11,7 @@ from bashpar.rules.boards import rank
 from bashpar.rules.standings import standings
 from bashpar.store.tables.core import RunRow
 from tests.support.league import eventually, solve_course
-from tests.support.records import record_official, record_repeat, record_run
+from tests.support.records import alter_run, record_official, record_repeat, record_run
 
 USAGE = {"input": 700, "output": 200, "cache_read": 90, "cache_write": 10, "cost_usd": 0.25}
 
@@ -71,7 +71,7 @@ def test_a_held_baseline_waits_for_its_ruling(club, season, ruling, growth):
     held = record_run(club, season, "ada", -9, publication="held")
     record_official(club, season, "ada", -6)
     assert numbers(club, season) == [(None, "ada", None)]
-    club.service.core.runbook.update(held, publication="published", **ruling)
+    alter_run(club.service.core, held, publication="published", **ruling)
     assert numbers(club, season) == [(1, "ada", growth)]
 
 
@@ -94,7 +94,7 @@ def test_a_sealed_holdout_shows_totals_and_nothing_else(club, season):
     assert (summary["to_par"], summary["status"], summary["visible"]) == (-2, "sealed", ["total"])
     hidden = ("reason", "seed", "card", "seconds", "ended_at", "usage", "tokens", "cost_usd")
     assert {summary[name] for name in hidden} == {None}
-    assert club.service.core.runbook.boards.history(None, season, "sealed", ada.name) == []
+    assert club.service.core.boards.history(None, season, "sealed", ada.name) == []
     for board, course in ("absolute", "sealed"), ("holdout", "main"), ("growth", "mian"):
         with pytest.raises(NotFoundError, match=f"no {board} board"):
             fetch(ada, season, board, f"course={course}")

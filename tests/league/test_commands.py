@@ -13,7 +13,7 @@ from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client.login import Login, save_login
 from tests.support.backends import QUICKEST
 from tests.support.league import League, bashpar, eventually, solve_course, tiny_course
-from tests.support.records import new_season, record_official, record_run
+from tests.support.records import alter_run, new_season, record_official, record_run
 
 HOSTILE = "[red]x[/] \x1b]0;title\x07"
 
@@ -99,7 +99,7 @@ def test_an_admin_finds_a_held_run_and_voids_it_with_a_public_reason(server, com
     assert run.id in command("admin", "live")
     run.give_up(HOSTILE)
     eventually(lambda: run.view().publication == "published")
-    server.service.core.runbook.update(run.id, publication="held", notice=HOSTILE)
+    alter_run(server.service.core, run.id, publication="held", notice=HOSTILE)
     assert run.id in command("admin", "held")
     assert command("runs", "show", run.id).count(r"[red]x[/] \x1b]0;title\x07") == 2
 

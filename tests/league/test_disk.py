@@ -189,7 +189,9 @@ def test_uploads_that_race_through_two_managers_keep_to_the_quota(
 
     def upload():
         row = type(first)(**first.model_dump() | {"stored_bytes": 3 * MB // 2})
-        versions.add_version(core, row, b"source", b"built", limit_mb=1000)
+        versions.add_version(
+            core.database, core.blobs, row, b"source", b"built", 1000, core.settings.entrant_disk_mb
+        )
 
     def let_another_in(*args, **more):
         monkeypatch.setattr(Blobs, "put", put)

@@ -111,7 +111,7 @@ def test_different_work_makes_different_attempts(quick_league):
 
 def test_many_goal_calls_at_once_never_make_an_eleventh_failure(league):
     run = league.entrant().open_run("two", season="tiny")
-    (container,) = league.service.core.runbook.get(run.id).containers.values()
+    (container,) = league.service.core.runs.get(run.id).containers.values()
     with ThreadPoolExecutor(25) as threads:
         verdicts = list(threads.map(lambda _: attempt(run, word="same"), range(25)))
     assert (verdicts.count("failed"), verdicts.count("refused")) == (10, 15)
@@ -178,4 +178,4 @@ def test_a_referee_crash_on_the_entrants_state_fails_the_attempt(quick_league):
     reply = run.submit(word="x")
     assert (reply.verdict, reply.status) == ("failed", "live")
     assert word.encode() not in b"".join(run.ledger())
-    assert "RuntimeError" in quick_league.service.core.runbook.get(run.id).notice
+    assert "RuntimeError" in quick_league.service.core.runs.get(run.id).notice

@@ -17,7 +17,7 @@ def ended(run):
 
 
 def container_of(league, run):
-    (name,) = league.service.core.runbook.get(run.id).containers.values()
+    (name,) = league.service.core.runs.get(run.id).containers.values()
     return name
 
 
@@ -56,7 +56,7 @@ def test_the_idle_limit_spares_a_long_call_and_ends_a_silence(quick_league):
     run = quick_league.entrant().open_run("one", season=season)
     assert run.bash("sleep 2.5").status == "live"
     assert ended(run).status == "out_of_time"
-    assert quick_league.service.core.runbook.get(run.id).abandoned
+    assert quick_league.service.core.runs.get(run.id).abandoned
 
 
 def test_ruining_the_wrapper_wrecks_the_run(league):

@@ -4,6 +4,7 @@ import secrets
 import time
 
 from bashpar.league.admission import Application, admit
+from bashpar.league.run_table import _change
 
 
 def new_season(league, **table):
@@ -26,12 +27,18 @@ def record_run(league, season, entrant, to_par=0, *, course="main", mode="ranked
     # One transaction, so that the manager never sees a live run to take up.
     with core.database.write() as session:
         session.add(admit(session, core.seasons, application, core.manager_id, max_live=9))
-        core.runbook.change(session, application.run_id, **ended | changes)
+        _change(session, application.run_id, **ended | changes)
     return application.run_id
 
 
+def alter_run(core, run_id, **changes):
+    """Change a run's row as no transition of the run table would."""
+    with core.database.write() as session:
+        return _change(session, run_id, **changes)
+
+
 def record_repeat(league, first, **changes):
-    row = league.service.core.runbook.get(first)
+    row = league.service.core.runs.get(first)
     same = {"course": row.course, "mode": row.mode, "repeat_of": first}
     return record_run(league, row.season, row.entrant, -9, **same | changes)
 

@@ -8,7 +8,9 @@ from dataclasses import asdict
 import httpx2
 
 from bashpar.league.admission import Application, admit
+from bashpar.league.run_table import _change
 from tests.support.bundles import outcome_of
+from tests.support.records import alter_run
 
 
 def visit(league, path, who=None, status=200, **options):
@@ -34,14 +36,14 @@ def record_attempt(league, season, entrant, result, agent=None, usage=None):
     ended = {"status": "out_of_time", "publication": "published", "ended_at": time.time()}
     with core.database.write() as session:
         session.add(admit(session, core.seasons, asked, core.manager_id, max_live=9))
-        core.runbook.change(session, asked.run_id, result=asdict(result), usage=usage, **ended)
+        _change(session, asked.run_id, result=asdict(result), usage=usage, **ended)
     return asked.run_id
 
 
 def hold(league, run):
     """Make a published run fail its audit, by changing its score and auditing it again."""
     outcome_of(league, run)
-    row = league.service.core.runbook.update(run.id, publication="pending", to_par=-99)
+    row = alter_run(league.service.core, run.id, publication="pending", to_par=-99)
 
     async def audit_again():
         league.service.publisher.take_up(row)

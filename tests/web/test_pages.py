@@ -13,7 +13,7 @@ from bashpar.rules.world_result import WorldResult
 from tests.support.bundles import outcome_of
 from tests.support.hosted import book, submit
 from tests.support.league import solve_room, tiny_course
-from tests.support.records import new_season, record_official, record_run
+from tests.support.records import alter_run, new_season, record_official, record_run
 from tests.support.site import hold, read, record_attempt, visit
 
 PRIVATE = ("typed-by-the-entrant", "guessed-word", "unlisted_tool", "backwards", ">referee<")
@@ -55,14 +55,14 @@ def test_a_live_ranked_run_shows_others_its_film_and_no_more(site):
 
 
 def test_a_free_entrants_ledger_and_reason_open_on_day_30_and_the_seed_does_not(site):
-    owner, runbook = site.entrant(tier="free"), site.service.core.runbook
+    owner, core = site.entrant(tier="free"), site.service.core
     run = begin(owner)
     run.give_up("my own reason")
     outcome_of(site, run)
-    row = runbook.update(run.id, notice="for admins alone")
+    row = alter_run(core, run.id, notice="for admins alone")
     assert "my own reason" in read(site, f"/runs/{run.id}", owner)
     for day, opened in (0, False), (29, False), (30, True):
-        runbook.update(run.id, opened_at=row.opened_at - day * DAY_SECONDS)
+        alter_run(core, run.id, opened_at=row.opened_at - day * DAY_SECONDS)
         assert bool(shown(site, run.id, owner)) == bool(shown(site, run.id, None)) == opened
         page = read(site, f"/runs/{run.id}")
         assert ("my own reason" in page) == ("Download the bundle" in page) == opened

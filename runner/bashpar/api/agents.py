@@ -27,7 +27,7 @@ _ZIP = {"content": {"application/octet-stream": {"schema": {"type": "string", "f
 @router.post("/agents", openapi_extra=body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP})
 async def submit_agent(request: Request, viewer: Competitor, service: ServiceDep) -> AgentView:
     """Upload a zip of an agent's folder. The reply comes once the agent is built."""
-    return versions.view_of(await service.hosting.intake.submit(viewer.name, await request.body()))
+    return versions.view_of(await service.intake.submit(viewer.name, await request.body()))
 
 
 @router.get("/agents")
@@ -48,7 +48,7 @@ async def run_agent(
     core = service.core
     agent = await asyncio.to_thread(versions.find_agent, core.database, viewer.name, name)
     if request.repeat_of:
-        first = await asyncio.to_thread(core.runbook.get, request.repeat_of)
+        first = await asyncio.to_thread(core.runs.get, request.repeat_of)
         played = first.agent and f"{first.agent['name']}@{first.agent['version']}"
         if played and name not in (played, played.partition("@")[0]):
             raise ConflictError(f"a repeat uses the agent of the first run, which was {played}")
@@ -63,7 +63,7 @@ def get_agent_log(
     offset: Annotated[int, Query(ge=0, le=2**53)] = 0,
 ) -> LogPage:
     """What the run's hosted agent has printed, from a position on."""
-    service.core.runbook.visible(viewer, "agent_log", run_id)
+    service.core.runs.visible(viewer, "agent_log", run_id)
     return logs.read_log(service.core.database, run_id, offset)
 
 
@@ -94,33 +94,48 @@ def list_schedules(
 ) -> list[ScheduleView]:
     """Holdouts and heats, the latest first."""
     return report.list_schedules(
-        service.core, viewer, kind=kind, season=season, offset=offset, limit=limit
+        service.core.database,
+        service.core.runs,
+        viewer,
+        kind=kind,
+        season=season,
+        offset=offset,
+        limit=limit,
     )
 
 
 @router.get("/schedules/{schedule_id}")
 def get_schedule(schedule_id: str, viewer: Anyone, service: ServiceDep) -> ScheduleView:
     """Every entry's result, tokens and cost. Of a sealed holdout, entrants get only totals."""
-    return report.show_schedule(service.core, viewer, schedule_id)
+    return report.show_schedule(service.core.database, service.core.runs, viewer, schedule_id)
 
 
 @router.post("/schedules/{schedule_id}/cancel")
 def cancel_schedule(schedule_id: str, admin: Admin, service: ServiceDep) -> ScheduleView:
     """Start no more of its runs, and void the live ones. Those that are over stand."""
-    booking.cancel(service.core, schedule_id)
-    return report.show_schedule(service.core, admin, schedule_id)
+    booking.cancel(service.core.database, schedule_id)
+    return report.show_schedule(service.core.database, service.core.runs, admin, schedule_id)
 
 
 @router.post("/seasons/{season}/holdouts/{course}/retire")
 def retire_holdout(season: str, course: str, admin: Admin, service: ServiceDep) -> dict[str, str]:
     """Reveal a holdout's secret and unseal its runs. It can't be played again."""
-    secret = booking.retire(service.core, season, course)
+    secret = booking.retire(service.core.database, service.core.seasons, season, course)
     return {"season": season, "course": course, "secret": secret}
 
 
 async def _book(
     kind: booking.Kind, request: ScheduleRequest, admin: Viewer, service: Service
 ) -> ScheduleView:
-    schedule_id = await asyncio.to_thread(booking.book, service.core, kind, request)
+    schedule_id = await asyncio.to_thread(
+        booking.book,
+        service.core.database,
+        service.core.seasons,
+        service.core.settings.home,
+        kind,
+        request,
+    )
     service.scheduler.wake()
-    return await asyncio.to_thread(report.show_schedule, service.core, admin, schedule_id)
+    return await asyncio.to_thread(
+        report.show_schedule, service.core.database, service.core.runs, admin, schedule_id
+    )

@@ -13,9 +13,8 @@ from bashpar.api.callers import Admin, Anyone, Overseer, ServiceDep
 from bashpar.api.downloads import ZipResponse, archive
 from bashpar.audit.record import Decision
 from bashpar.errors import ConflictError
-from bashpar.publishing.bundles import Export, bundle_of, signed_record
+from bashpar.publishing.bundles import Export
 from bashpar.publishing.reports import AuditReport, audit_report
-from bashpar.publishing.rulings import settle
 from bashpar.rules.access import Part, Viewer, may_see
 from bashpar.rules.signatures import fingerprint
 from bashpar.service import Service
@@ -57,14 +56,19 @@ async def get_key(service: ServiceDep) -> Key:
 @router.get("/runs/{run_id}/audit")
 def get_audit(run_id: str, viewer: Anyone, service: ServiceDep) -> AuditReport:
     """What the server's own audit found of a run, and any rulings on it."""
-    return audit_report(service.core, viewer, service.core.runbook.visible(viewer, "total", run_id))
+    return audit_report(
+        service.core.database,
+        service.core.runs,
+        viewer,
+        service.core.runs.visible(viewer, "total", run_id),
+    )
 
 
 @router.get("/runs/{run_id}/record")
 async def get_record(run_id: str, viewer: Anyone, service: ServiceDep) -> SignedRecord:
     """The run's signed result. It waits a while for an audit that is under way."""
     await _audited(service, viewer, "film", run_id)
-    signed = await asyncio.to_thread(signed_record, service.core, run_id)
+    signed = await asyncio.to_thread(service.records.signed, run_id)
     return SignedRecord(signed.body.decode(), signed.signature, service.core.signer.public_key)
 
 
@@ -78,8 +82,8 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
     core, row = service.core, await _audited(service, viewer, "ledger", run_id)
 
     def start() -> Iterator[bytes]:
-        whole = may_see(viewer, "bundle", core.runbook.subject(row), time.time())
-        return bundle_of(core, row, signed_record(core, run_id), with_seed=whole)
+        whole = may_see(viewer, "bundle", core.runs.subject(row), time.time())
+        return service.records.bundle(row, service.records.signed(run_id), with_seed=whole)
 
     return archive(await asyncio.to_thread(start), row.id)
 
@@ -96,10 +100,10 @@ async def settle_run(
     """
     core = service.core
     ruling = request.decision, request.reason, admin.name
-    row = await asyncio.to_thread(settle, core, run_id, *ruling)
+    row = await asyncio.to_thread(service.publisher.rulings.settle, run_id, *ruling)
     if row.publication == "pending":
         service.publisher.take_up(row)
-    return await asyncio.to_thread(audit_report, core, admin, row)
+    return await asyncio.to_thread(audit_report, core.database, core.runs, admin, row)
 
 
 @router.get("/seasons/{season}/export", response_class=ZipResponse)
@@ -108,7 +112,7 @@ async def export_season(
 ) -> ZipResponse:
     """Every ranked run's bundle, the pinned images, the boards, and a signed index of them all."""
     core, loop = service.core, asyncio.get_running_loop()
-    export = await asyncio.to_thread(Export, core, season)
+    export = await asyncio.to_thread(Export, service.records, core.boards, season)
     for pin in export.images if images else ():
         if not await core.sandboxes.backend.has_image(pin):
             raise ConflictError(f"this server lacks the image {pin}; export without images")
@@ -121,5 +125,5 @@ async def export_season(
 
 
 async def _audited(service: Service, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
-    row = await asyncio.to_thread(service.core.runbook.visible, viewer, part, run_id)
+    row = await asyncio.to_thread(service.core.runs.visible, viewer, part, run_id)
     return await service.publisher.settled(row, _AUDIT_WAIT_S)

@@ -25,10 +25,10 @@ def get_disk_usage(viewer: Competitor, service: ServiceDep) -> DiskUsage:
 @router.delete("/runs/{run_id}", status_code=204)
 async def delete_run(run_id: str, viewer: Competitor, service: ServiceDep) -> None:
     """Delete a practice run of yours that is over, for good. What it spent stays spent."""
-    run = await asyncio.to_thread(service.core.runbook.get, run_id)
+    run = await asyncio.to_thread(service.core.runs.get, run_id)
     disk.require_deletable(run, viewer.name)
     await service.publisher.settled(run, _AUDIT_WAIT_S)
-    await asyncio.to_thread(disk.delete_run, service.core.database, run_id, viewer.name)
+    await asyncio.to_thread(service.core.run_table.delete, run_id, viewer.name)
     await service.practice.purge()
 
 

@@ -9,7 +9,7 @@ from bashpar.api.callers import Anyone, Overseer, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, in_format
 from bashpar.league import admin_log
 from bashpar.league.board_view import Board, csv_table
-from bashpar.league.runbook import RunFilter
+from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
 from bashpar.rules.boards import BoardName
 
@@ -31,7 +31,7 @@ def get_board(
     format: Format = "json",
 ) -> Response:
     """Official rows by rank, then the marked ones. The course defaults to `main`."""
-    page = service.core.runbook.boards.page(viewer, season, board, course, offset, limit)
+    page = service.core.boards.page(viewer, season, board, course, offset, limit)
     name = f"{page.season}-{page.course}-{board}"
     return in_format(format, page, lambda: csv_table(page), name)
 
@@ -45,13 +45,13 @@ def list_runs(
     limit: Limit = 100,
 ) -> list[RunSummary]:
     """Runs, newest first. Practice is listed only to its entrant, admins and auditors."""
-    return service.core.runbook.summaries(viewer, wanted, offset, limit)
+    return service.core.runs.summaries(viewer, wanted, offset, limit)
 
 
 @router.get("/runs/{run_id}/summary")
 def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
     """As much of a run's result as the caller may see."""
-    return service.core.runbook.summary(viewer, run_id)
+    return service.core.runs.summary(viewer, run_id)
 
 
 @router.get("/admin/log")

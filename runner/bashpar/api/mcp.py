@@ -48,7 +48,7 @@ class _Caller:
             return
         if not run_id.isalnum():
             raise NotFoundError(f"there is no run {run_id[:60]!r}")
-        await asyncio.to_thread(self.service.core.runbook.visible, self.viewer, "room", run_id)
+        await asyncio.to_thread(self.service.core.runs.visible, self.viewer, "room", run_id)
 
 
 @dataclass(frozen=True)

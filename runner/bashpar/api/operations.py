@@ -6,12 +6,11 @@ import threading
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from sqlmodel import func, select
 
 from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import Overseer, ServiceDep
 from bashpar.errors import UnavailableError
-from bashpar.store.tables.core import RunRow
+from bashpar.league.run_queries import count_held
 
 router = APIRouter(tags=["operations"], route_class=BoundedRoute)
 
@@ -32,6 +31,5 @@ def metrics(viewer: Overseer, service: ServiceDep) -> Response:
     gauges.threads.set(threading.active_count())
     # The rest is wanted most when the database is away.
     with contextlib.suppress(UnavailableError), core.database.read() as session:
-        held = select(func.count()).where(RunRow.publication == "held")
-        gauges.held_runs.set(session.exec(held).one())
+        gauges.held_runs.set(count_held(session))
     return Response(generate_latest(gauges.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -107,6 +107,6 @@ async def give_up(run_id: str, request: GiveUp, token: Token, run_router: RunRou
 @router.get("/{run_id}/ledger", response_class=StreamingResponse)
 def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingResponse:
     """The ledger so far, as JSON Lines."""
-    service.core.runbook.visible(viewer, "ledger", run_id)
+    service.core.runs.visible(viewer, "ledger", run_id)
     lines = map(Entry.line, service.core.ledgers.entries(run_id))
     return StreamingResponse(in_chunks(lines), media_type="application/jsonl")

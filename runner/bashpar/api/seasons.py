@@ -133,4 +133,4 @@ def retarget_season(
     season: str, admin: Admin, service: ServiceDep, name: str | None = None
 ) -> NextSeason:
     """The file of the season that follows a closed one. Nothing changes until it is frozen."""
-    return next_season(service.core.seasons, service.core.runbook.boards, season, name)
+    return next_season(service.core.seasons, service.core.boards, season, name)

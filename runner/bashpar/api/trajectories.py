@@ -14,6 +14,7 @@ from bashpar.files import Strict, validate
 from bashpar.publishing.atif import trajectory
 from bashpar.rules.usage import Usage
 from bashpar.runs.manager import require_owner
+from bashpar.store.tables.core import RunRow
 
 router = APIRouter(prefix="/v1/runs", tags=["trajectories"], route_class=BoundedRoute)
 
@@ -32,9 +33,8 @@ def report_usage(
     run_id: str, tokens: ReportedTokens, viewer: Competitor, service: ServiceDep
 ) -> ReportedTokens:
     """Add to the tokens that you report for your live run, and get the total. They never rank."""
-    runbook = service.core.runbook
-    with service.core.database.write() as session:
-        row = runbook.change(session, run_id)
+
+    def add(row: RunRow) -> Usage:
         require_owner(viewer, row)
         if row.agent:
             raise ForbiddenError("a hosted run's tokens are measured by the gateway")
@@ -42,17 +42,22 @@ def report_usage(
             raise ConflictError("the run is over; report tokens before each goal action")
         usage = Usage(**tokens.model_dump(), cost_usd=None)
         usage += Usage.from_meta(row.reported_usage) if row.reported_usage else Usage()
-        buckets = {name: getattr(usage, name) for name in ReportedTokens.model_fields}
-        total = validate(buckets, ReportedTokens, origin="the run's total")
-        runbook.change(session, run_id, reported_usage=usage.to_meta())
-    return total
+        _buckets(usage)
+        return usage
+
+    return _buckets(service.core.run_table.report_usage(run_id, add))
+
+
+def _buckets(usage: Usage) -> ReportedTokens:
+    buckets = {name: getattr(usage, name) for name in ReportedTokens.model_fields}
+    return validate(buckets, ReportedTokens, origin="the run's total")
 
 
 @router.get("/{run_id}/trajectory", response_class=StreamingResponse)
 def get_trajectory(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingResponse:
     """The run so far as an ATIF trajectory, for those who may pull its ledger."""
     core = service.core
-    row = core.runbook.visible(viewer, "ledger", run_id)
+    row = core.runs.visible(viewer, "ledger", run_id)
     if next(core.ledgers.milestones(run_id, payloads=False), None) is None:
         raise ConflictError("the run is still opening; try again")
     pieces = trajectory(core.ledgers.entries(run_id), row.reported_usage)

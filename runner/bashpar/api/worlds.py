@@ -37,27 +37,34 @@ def get_task_figures(
     season: str, task: str, service: ServiceDep, format: Format = "json"
 ) -> Response:
     """One task's entries, best first, and the published runs behind them."""
-    figures = reports.task_figures(service.core, season, task)
+    figures = reports.task_figures(
+        service.core.database, service.core.seasons.get(season).manifest, task
+    )
     return in_format(format, figures, lambda: tables.task_sheet(figures.rows), f"{season}-{task}")
 
 
 @router.get("/seasons/{season}/figures", response_model=list[CrossRow], responses=ALSO_CSV)
 def get_figures_across_tasks(season: str, service: ServiceDep, format: Format = "json") -> Response:
     """Each entry's percentile in each task that has been played, and their mean."""
-    rows = reports.across_tasks(service.core, season)
+    rows = reports.across_tasks(service.core.database, service.core.seasons.get(season).manifest)
     return in_format(format, rows, lambda: tables.across_sheet(rows), f"{season}-percentiles")
 
 
 @router.post("/seasons/{season}/figures/prices")
 def price_runs(season: str, admin: Admin, service: ServiceDep) -> dict[str, float | None]:
     """Price the published world runs that have tokens and no cost, at today's list prices."""
-    return price_late(service.core, season)
+    core = service.core
+    return price_late(
+        core.database, core.ledgers, core.settings.home, core.seasons.get(season).manifest
+    )
 
 
 @router.get("/runs/{run_id}/xp", response_model=list[tuple[float, int]], responses=ALSO_CSV)
 def get_xp(run_id: str, viewer: Anyone, service: ServiceDep, format: Format = "json") -> Response:
     """XP over time in a world run: up to 200 pairs of play seconds and XP earned."""
-    curve = reports.xp_curve(service.core, service.core.runbook.visible(viewer, "film", run_id))
+    curve = reports.xp_curve(
+        service.core.ledgers, service.core.runs.visible(viewer, "film", run_id)
+    )
     return in_format(format, curve, lambda: tables.xp_sheet(curve), f"{run_id}-xp")
 
 

@@ -69,7 +69,7 @@ def demo() -> None:
         say()
         print_board(admin, "absolute")
         say()
-        figures = task_figures(core, _SEASON, _TASK)
+        figures = task_figures(core.database, core.seasons.get(_SEASON).manifest, _TASK)
         print_table(task_display(figures.rows, "time", f"World task: {figures.task.title}"))
         bundle, key = home / "clean-run.zip", core.signer.public_key
         admin.download(api_path("runs", clean.id, "bundle"), bundle)

@@ -6,10 +6,18 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from bashpar.files import suggest
+from bashpar.league.run_queries import (
+    find_run,
+    get_run,
+    live_runs,
+    next_numbers,
+    numbered_runs,
+    repeats_of,
+)
 from bashpar.league.seasons import Seasons
 from bashpar.rules import seeds
 from bashpar.rules.facts import Mode
@@ -47,17 +55,10 @@ class Allowance:
 
 def allowance(session: Session, manifest: Manifest, entrant: str) -> Allowance:
     """Repeats, void runs and what an admin scheduled use up no quota."""
-    query = select(RunRow.course, RunRow.schedule).where(
-        RunRow.entrant == entrant,
-        RunRow.season == manifest.name,
-        RunRow.number > 0,
-        RunRow.mode == "ranked",
-        RunRow.status != "void",
-        col(RunRow.repeat_of).is_(None),
-    )
-    runs = session.exec(query).all()
-    used = Counter(course for course, schedule in runs if not schedule)
-    rules, played = manifest.rules, {course for course, _ in runs}
+    ranked = numbered_runs(session, entrant, season=manifest.name, mode="ranked", repeat_of=None)
+    runs = [run for run in ranked if run.status != "void"]
+    used = Counter(run.course for run in runs if not run.schedule)
+    rules, played = manifest.rules, {run.course for run in runs}
     courses = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
     left = {
         name: max(0, rules.ranked_runs - (used[name] if rules.quota_per_course else used.total()))
@@ -74,7 +75,7 @@ def admit(
     _check_course(manifest, application)
     if len(application.nonce) > MAX_NONCE_CHARACTERS:
         raise InvalidError(f"a seed or nonce has at most {MAX_NONCE_CHARACTERS} characters")
-    if session.get(RunRow, application.run_id):
+    if find_run(session, application.run_id):
         raise ConflictError(f"run {application.run_id} was opened already")
     if not application.schedule:
         _check_live_runs(session, application, max_live)
@@ -96,9 +97,9 @@ def admit(
         manager=manager,
     )
     if application.mode != "practice":
-        _number(session, row)
+        row.number, row.serial = next_numbers(session, row.season, row.entrant)
         if application.repeat_of:
-            _seed_repeat(session, seasons, row)
+            _seed_repeat(session, seasons, row, application.repeat_of)
         else:
             _seed_first(session, manifest, row)
     return row
@@ -122,27 +123,16 @@ def _check_course(manifest: Manifest, application: Application) -> None:
 
 
 def _check_live_runs(session: Session, application: Application, max_live: int) -> None:
-    query = select(RunRow.id, RunRow.mode).where(
-        RunRow.publication == "pending",
-        RunRow.status == "live",
-        col(RunRow.entrant) + "" == application.entrant,  # Keeps the planner on the live runs.
-        col(RunRow.schedule).is_(None),
-    )
-    live = session.exec(query).all()
+    live = live_runs(session, entrant=application.entrant, schedule=None)
     if len(live) >= max_live:
         raise ConflictError(
             f"you have reached the limit of {max_live} live runs; finish one or give one up"
         )
-    for run, mode in live:
-        if mode == application.mode == "ranked":
-            raise ConflictError(f"the limit is one ranked run at a time, and {run} is still live")
-
-
-def _number(session: Session, row: RunRow) -> None:
-    in_season = RunRow.season == row.season
-    own = select(func.max(RunRow.number)).where(in_season, RunRow.entrant == row.entrant)
-    row.number = (session.exec(own).one() or 0) + 1
-    row.serial = (session.exec(select(func.max(RunRow.serial)).where(in_season)).one() or 0) + 1
+    for run in live:
+        if run.mode == application.mode == "ranked":
+            raise ConflictError(
+                f"the limit is one ranked run at a time, and {run.id} is still live"
+            )
 
 
 def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
@@ -159,26 +149,21 @@ def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
     row.seed = seeds.ranked_seed(secret, row.course, row.entrant, row.number, row.nonce)
 
 
-def _seed_repeat(session: Session, seasons: Seasons, row: RunRow) -> None:
-    first = session.get_one(RunRow, row.repeat_of)
+def _seed_repeat(session: Session, seasons: Seasons, row: RunRow, first_id: str) -> None:
+    first = get_run(session, first_id)
     if first.mode != row.mode or first.repeat_of or first.status in ("live", "void"):
         raise ConflictError("only a ranked run that is over, and not void or a repeat, is repeated")
     if (first.entrant, first.season, first.course) != (row.entrant, row.season, row.course):
         raise ForbiddenError("a repeat has the entrant, season and course of the run it repeats")
     if row.agent and not first.agent:
         raise ConflictError(f"no hosted agent played {first.id}, so none can repeat it")
-    if repeat := deciding_repeat(session, first.id):
+    if repeat := repeats_of(session, [first.id]).get(first.id):
         raise ConflictError(f"a run has one repeat, and that of {first.id} was {repeat.id}")
     _unrevealed_secret(session, row)
     repeats_end_at = seasons.repeats_end_at(session.get_one(SeasonRow, row.season))
     if row.mode == "ranked" and repeats_end_at and time.time() >= repeats_end_at:
         raise ConflictError(f"the window for repeats in {row.season} is over")
     row.seed, row.nonce, row.agent = first.seed, first.nonce, first.agent
-
-
-def deciding_repeat(session: Session, first: str) -> RunRow | None:
-    query = select(RunRow).where(RunRow.repeat_of == first, RunRow.status != "void")
-    return session.exec(query).first()
 
 
 def _unrevealed_secret(session: Session, row: RunRow) -> str:

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import msgspec
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, func, select
 
 from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.league.board_view import Board
 from bashpar.league.facts import facts_of
+from bashpar.league.run_queries import numbered_runs, with_estimated_usage
 from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
 from bashpar.rules.boards import BoardName, Row, rank
@@ -77,9 +78,8 @@ class Boards:
         shown = [row.result.run for row in rows if row.result and row.result.tokens]
         if not shown:
             return []
-        query = select(RunRow.id, RunRow.usage).where(col(RunRow.id).in_(shown))
         with self._database.read() as session:
-            return [run for run, usage in session.exec(query) if usage and usage.get("estimated")]
+            return with_estimated_usage(session, shown)
 
     def courses(self, season: str, board: BoardName) -> list[str]:
         """Name the courses that have this board, `main` first."""
@@ -115,14 +115,7 @@ class Boards:
 
 
 def _runs(session: Session, season: str, course: str, entrant: str) -> list[RunFacts]:
-    # Practice runs have the number 0, so the index passes over them.
-    query = select(RunRow).where(
-        RunRow.entrant == entrant,
-        RunRow.season == season,
-        RunRow.number > 0,
-        RunRow.course == course,
-    )
-    return [facts_of(row) for row in session.exec(query)]
+    return [*map(facts_of, numbered_runs(session, entrant, season=season, course=course))]
 
 
 def _revision(session: Session, season: str, course: str) -> int:

@@ -1,7 +1,7 @@
 """Gathers what `rules.access` needs to know of some runs, and applies what it decides."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import cast, get_args
 
@@ -9,11 +9,11 @@ import msgspec
 from sqlmodel import Session, col, select
 
 from bashpar.league.facts import facts_of
-from bashpar.league.seasons import Seasons
 from bashpar.league.summary import SEALED, RunSummary
 from bashpar.rules.access import Part, Subject, Viewer, has_power, may_see
 from bashpar.rules.confirmation import confirm
 from bashpar.rules.facts import Mode
+from bashpar.seasons.manifest import Manifest
 from bashpar.store.tables.core import RunRow, SecretRow
 from bashpar.wire import Scorecard
 
@@ -21,17 +21,17 @@ _PUBLIC_OF_AN_AGENT = ("name", "version", "sha256", "harness", "model", "effort"
 
 
 class Disclosure:
-    """It makes two queries, however many runs it is given."""
+    """`repeats` has each first run's repeat. It is None if all the runs are practice."""
 
-    def __init__(self, session: Session, seasons: Seasons, rows: Sequence[RunRow]) -> None:
-        self._seasons = seasons
-        self._repeats: dict[str | None, RunRow] = {}
+    def __init__(
+        self,
+        session: Session,
+        manifest_of: Callable[[str], Manifest],
+        repeats: dict[str | None, RunRow] | None,
+    ) -> None:
+        self._manifest_of, self._repeats = manifest_of, repeats or {}
         self._revealed: set[tuple[str, str]] = set()
-        if firsts := {row.repeat_of or row.id for row in rows if row.mode != "practice"}:
-            repeats = select(RunRow).where(
-                col(RunRow.repeat_of).in_(firsts), RunRow.status != "void"
-            )
-            self._repeats = {row.repeat_of: row for row in session.exec(repeats)}
+        if repeats is not None:
             secrets = select(SecretRow.season, SecretRow.holdout)
             revealed = session.exec(secrets.where(col(SecretRow.revealed_at).is_not(None)))
             self._revealed = {(season, holdout) for season, holdout in revealed}
@@ -47,7 +47,7 @@ class Disclosure:
             mode=cast(Mode, row.mode),
             live=row.status == "live",
             opened_at=row.opened_at,
-            ledger_open_days=self._seasons.get(row.season).manifest.rules.ledger_open_days,
+            ledger_open_days=self._manifest_of(row.season).rules.ledger_open_days,
             repeat_over=repeat_over,
             revealed=(row.season, row.course if row.mode == "holdout" else "") in self._revealed,
         )

@@ -6,14 +6,13 @@ Ranked and holdout runs are the league's record, so they are neither counted nor
 from sqlmodel import Session, col, delete, func, select
 
 from bashpar.errors import ConflictError, ForbiddenError, NotFoundError
+from bashpar.league.run_queries import live_runs, played_by, practice_ids, practice_totals
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import stored_bytes
-from bashpar.store.tables.agents import AgentLogRow, AgentRow, HostedRunRow, ScheduleRow
-from bashpar.store.tables.audit import AuditRow
+from bashpar.store.tables.agents import AgentLogRow, AgentRow, ScheduleRow
 from bashpar.store.tables.core import LedgerRow, RunRow
-from bashpar.store.tables.league import DeletionRow, EntrantRow
-from bashpar.store.tables.worlds import LateCostRow
+from bashpar.store.tables.league import DeletionRow
 from bashpar.wire import DiskUsage
 
 RUN_BYTES = 10_000
@@ -23,21 +22,14 @@ _ENTRIES_AT_ONCE = 100
 
 
 def usage(session: Session, entrant: str, quota_mb: float) -> DiskUsage:
-    practice = RunRow.entrant == entrant, RunRow.mode == "practice"
-    totals = select(func.count(), func.sum(RunRow.stored_bytes)).where(*practice)
-    runs, ended = session.exec(totals).one()
-    live = select(RunRow.id).where(
-        RunRow.publication == "pending",
-        RunRow.status == "live",
-        col(RunRow.entrant) + "" == entrant,  # Keeps the planner on the live runs.
-        RunRow.mode == "practice",
-    )
-    in_play = sum(stored_bytes(session, run) for run in session.exec(live).all())
+    runs, ended = practice_totals(session, entrant)
+    live = live_runs(session, entrant=entrant, mode="practice")
+    in_play = sum(stored_bytes(session, run.id) for run in live)
     agents, deleting = (
         int(session.scalar(select(func.sum(row.stored_bytes)).where(row.entrant == entrant)) or 0)
         for row in (AgentRow, DeletionRow)
     )
-    in_runs = runs * RUN_BYTES + int(ended or 0) + in_play
+    in_runs = runs * RUN_BYTES + ended + in_play
     return DiskUsage(int(quota_mb * 1e6), in_runs + agents + deleting, runs, in_runs, agents)
 
 
@@ -56,32 +48,15 @@ def require_deletable(run: RunRow, entrant: str) -> None:
         raise ConflictError(f"{run.id} is live; finish it or give it up first")
 
 
-def delete_run(database: Database, run_id: str, entrant: str) -> None:
-    with database.write() as session:
-        run = session.get(RunRow, run_id)
-        if run is None:
-            raise NotFoundError(f"there is no run {run_id[:60]!r}")
-        require_deletable(run, entrant)
-        if run.publication == "pending":
-            raise ConflictError(f"{run.id} is being audited; delete it afterwards")
-        _discard_run(session, run)
-
-
 def delete_agent(database: Database, entrant: str, name: str, version: int) -> None:
     """Refuse a version that a run or a schedule names, so that every name keeps its meaning."""
-    pin = col(RunRow.agent)
-    played = select(RunRow.id, RunRow.mode).where(
-        RunRow.entrant == entrant,
-        pin["name"].as_string() == name,
-        pin["version"].as_integer() == version,
-    )
     with database.write() as session:
         agent = session.get(AgentRow, (entrant, name, version))
         if agent is None:
             raise NotFoundError(f"you have no agent {name}@{version}")
-        if run := session.exec(played.order_by(col(RunRow.mode) == "practice").limit(1)).first():
-            fix = "delete that first" if run[1] == "practice" else "it stays on record"
-            raise ConflictError(f"{name}@{version} played the {run[1]} run {run[0]}; {fix}")
+        if run := played_by(session, entrant, name, version):
+            fix = "delete that first" if run.mode == "practice" else "it stays on record"
+            raise ConflictError(f"{name}@{version} played the {run.mode} run {run.id}; {fix}")
         for schedule in session.exec(select(ScheduleRow).filter_by(state="open")):
             pins = [each["agent"] for each in schedule.entries if each["entrant"] == entrant]
             if any((each["name"], each["version"]) == (name, version) for each in pins):
@@ -97,7 +72,7 @@ def purge(database: Database, blobs: Blobs) -> None:
         own = col(LedgerRow.run) == owner
         some = select(LedgerRow.seq).where(own).order_by(col(LedgerRow.seq)).limit(_ENTRIES_AT_ONCE)
         removed = True
-        # In short transactions, since every live run's calls wait behind each.
+        # Delete in short transactions, because the calls of live runs wait behind each one.
         while removed:
             with database.write() as session:
                 batch = delete(LedgerRow).where(own, col(LedgerRow.seq).in_(some))
@@ -108,27 +83,12 @@ def purge(database: Database, blobs: Blobs) -> None:
 
 
 def blob_owners(session: Session) -> set[str]:
-    runs = session.exec(select(RunRow.id).filter_by(mode="practice")).all()
-    return {*runs, *filter(None, session.exec(select(AgentRow.blob_owner)))}
+    return {*practice_ids(session), *filter(None, session.exec(select(AgentRow.blob_owner)))}
 
 
-def discard(session: Session, owners: list[str]) -> None:
-    """Delete again, in a restored backup, what was deleted while that was being made."""
-    for owner in owners:
-        if run := session.get(RunRow, owner):
-            _discard_run(session, run)
-        for agent in session.exec(select(AgentRow).filter_by(blob_owner=owner)).all():
-            _discard_agent(session, agent)
-    session.flush()
-
-
-def _discard_run(session: Session, run: RunRow) -> None:
-    if run.usage and run.status != "void" and session.get(HostedRunRow, run.id):
-        session.get_one(EntrantRow, run.entrant).deleted_runs_usd += run.usage["cost_usd"] or 0
-    for table in AgentLogRow, AuditRow, HostedRunRow, LateCostRow:
-        session.exec(delete(table).where(col(table.run) == run.id))
-    session.delete(run)
-    session.add(DeletionRow(owner=run.id, entrant=run.entrant, stored_bytes=run.stored_bytes))
+def discard_agent_owning(session: Session, blob_owner: str) -> None:
+    for agent in session.exec(select(AgentRow).filter_by(blob_owner=blob_owner)).all():
+        _discard_agent(session, agent)
 
 
 def _discard_agent(session: Session, agent: AgentRow) -> None:

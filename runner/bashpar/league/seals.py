@@ -14,9 +14,10 @@ from sqlmodel import Session, select
 from bashpar.content import shipped
 from bashpar.errors import ConflictError
 from bashpar.files import read_text
+from bashpar.league.run_queries import count_live
 from bashpar.seasons.manifest import CoursePins
 from bashpar.store.tables.agents import ScheduleRow
-from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+from bashpar.store.tables.core import SeasonRow, SecretRow
 
 Course = tuple[str, str]
 """A season's name, and a course's."""
@@ -63,9 +64,8 @@ class Seals:
     def _can_be_played(self, course: Course) -> bool:
         session, named = self._session, {"season": course[0], "course": course[1]}
         scheduled = select(ScheduleRow.id).filter_by(**named, state="open")
-        live = select(RunRow.id).filter_by(**named, status="live")
         is_open = session.get_one(SeasonRow, course[0]).closing_at is None
-        return is_open or any(session.exec(query).first() for query in (scheduled, live))
+        return is_open or bool(session.exec(scheduled).first() or count_live(session, **named))
 
 
 @cache

@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass
 from hashlib import sha256
 
-from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from bashpar.errors import ConflictError, NotFoundError
 from bashpar.files import suggest
 from bashpar.formats.courses.room import Room
+from bashpar.league.run_queries import any_repeatable, first_unpublished
 from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer
@@ -17,7 +17,7 @@ from bashpar.seasons.freezing import Frozen
 from bashpar.seasons.manifest import CoursePins, Manifest, pinned_rooms
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
-from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+from bashpar.store.tables.core import SeasonRow, SecretRow
 from bashpar.tables import moment
 
 
@@ -162,23 +162,9 @@ class Seasons:
     def _waiting_for(self, session: Session, row: SeasonRow) -> str | None:
         if (repeats_end_at := self.repeats_end_at(row)) is None:
             return None
-        unpublished = select(RunRow.id).where(
-            col(RunRow.publication).in_(["pending", "held"]),
-            col(RunRow.season) + "" == row.name,  # Keeps the planner on the unpublished runs.
-            RunRow.mode == "ranked",
-        )
-        if run := session.exec(unpublished.limit(1)).first():
+        if run := first_unpublished(session, season=row.name, mode="ranked"):
             return f"run {run}, which is live, being audited or held"
-        repeat = aliased(RunRow)
-        repeated = select(repeat.id).where(repeat.repeat_of == RunRow.id, repeat.status != "void")
-        repeatable = select(RunRow.id).where(
-            RunRow.season == row.name,
-            RunRow.mode == "ranked",
-            col(RunRow.repeat_of).is_(None),
-            RunRow.status != "void",
-            ~repeated.exists(),
-        )
-        if time.time() < repeats_end_at and session.exec(repeatable.limit(1)).first():
+        if time.time() < repeats_end_at and any_repeatable(session, row.name):
             return f"repeats, until {moment(repeats_end_at)}"
         return None
 

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import logging
+import operator
 import time
+from collections.abc import Callable
 from functools import cached_property
 
-from sqlmodel import Session
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import audit_run
@@ -14,10 +16,11 @@ from bashpar.audit.trust import Trust
 from bashpar.errors import BusyError, ConflictError, UnavailableError
 from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.judging.referees import Referees
-from bashpar.publishing.evidence import StoredRun, record_of
-from bashpar.publishing.rulings import entrants_own, rule_automatically
-from bashpar.publishing.signing import audit_row, own_trust, rulings_of, seal
-from bashpar.runs.manager import RunManager
+from bashpar.league.run_queries import RunQueries, get_run
+from bashpar.league.run_table import RunTable
+from bashpar.publishing.records import Records, StoredRun, audit_row, rulings_of
+from bashpar.publishing.rulings import Rulings, entrants_own
+from bashpar.sandbox.pool import Sandboxes
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import ManagerRow, RunRow
 
@@ -25,25 +28,32 @@ logger = logging.getLogger(__name__)
 
 _AUDITS_AT_ONCE, _AUDITS_EACH = 16, 2
 _POLL_S = 0.1
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 30.0
+_BACK_OFF = wait_exponential(multiplier=0.25, max=30)
 
 
 class Publisher:
     """It works on the runs that this manager owns. What it leaves pending, another takes over."""
 
-    def __init__(self, runs: RunManager) -> None:
-        self._core = runs.core
+    def __init__(
+        self,
+        records: Records,
+        runs: RunQueries,
+        run_table: RunTable,
+        manager_id: str,
+        sandboxes: Callable[[], Sandboxes],
+        live_referees: Callable[[], Referees],
+    ) -> None:
+        self._records, self._database, self._runs = records, records.database, runs
+        self._run_table, self._manager_id = run_table, manager_id
+        self._sandboxes, self._live_referees = sandboxes, live_referees
+        self.rulings = Rulings(records, run_table, manager_id)
         self.pending: dict[str, asyncio.Task[None]] = {}
         self._audits = FairShare(_AUDITS_AT_ONCE, each=_AUDITS_EACH)
         self._readings = FairShare(2, each=1)
-        """Of a whole ledger, which keeps a thread busy."""
+        """Bounds how many whole ledgers are read at once, since each keeps a thread busy."""
         self._leaving = asyncio.Event()
-        runs.on_ended.append(self.take_up)
 
-    async def __aenter__(self) -> None:
-        pass
-
-    async def __aexit__(self, *_: object) -> None:
+    async def close(self) -> None:
         for task in self.pending.values():
             task.cancel()
         await self.finish()
@@ -73,44 +83,42 @@ class Publisher:
                 await asyncio.wait([audit], timeout=deadline - time.monotonic())
             else:
                 await asyncio.sleep(_POLL_S)
-            row = await asyncio.to_thread(self._core.runbook.get, row.id)
+            row = await asyncio.to_thread(self._runs.get, row.id)
         return row
 
     def _claim_orphan(self, row: RunRow) -> bool:
-        """Where only commands run, and no server, nobody else takes over from a dead manager."""
-        core = self._core
-        with core.database.read() as session:
+        """Take a dead manager's run, since with no server running nobody else would."""
+        with self._database.read() as session:
             lease = session.get(ManagerRow, row.manager)
         if lease and lease.lease_until > time.time():
             return False
-        with core.database.write() as session:
-            now = session.get_one(RunRow, row.id)
-            if orphaned := (now.manager, now.publication) == (row.manager, "pending"):
-                core.runbook.change(session, row.id, manager=core.manager_id)
-        return orphaned
+        return self._run_table.claim(row.id, row.manager, self._manager_id) is not None
 
     @cached_property
     def _referees(self) -> Referees:
-        """Not those of live play: no player waits behind an audit, and no state carries over."""
-        return Referees(self._core.sandboxes, self._core.referees.shares.apart())
+        """Audits have referees of their own, so no player waits for one or shares its state."""
+        return Referees(self._sandboxes(), self._live_referees().shares.apart())
 
     async def _see_through(self, row: RunRow) -> None:
-        wait_s = _FIRST_WAIT_S
-        while True:
-            try:
-                checks = await self._audit(row)
-                await asyncio.to_thread(self._conclude, row.id, checks)
-                return
-            except Exception as error:
-                unexpected = not isinstance(error, UnavailableError)
-                logger.warning("run %s: its audit waits: %s", row.id, error, exc_info=unexpected)
-                if self._leaving.is_set():
-                    return
-                if not await retry_in_thread(self._note_delay, row.id, str(error) or repr(error)):
-                    return
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._leaving.wait(), wait_s)
-            wait_s = min(2 * wait_s, _LONGEST_WAIT_S)
+        retrying = AsyncRetrying(self._rest, wait=_BACK_OFF, retry=retry_if_result(operator.not_))
+        await retrying(self._try_to_conclude, row)
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._leaving.wait(), seconds)
+
+    async def _try_to_conclude(self, row: RunRow) -> bool:
+        """Return whether this manager is done with the run."""
+        try:
+            await asyncio.to_thread(self._conclude, row.id, await self._audit(row))
+        except Exception as error:
+            unexpected = not isinstance(error, UnavailableError)
+            logger.warning("run %s: its audit waits: %s", row.id, error, exc_info=unexpected)
+            if not self._leaving.is_set():
+                return not await retry_in_thread(
+                    self._note_delay, row.id, str(error) or repr(error)
+                )
+        return True
 
     async def _audit(self, row: RunRow) -> list[Check]:
         """Raise UnavailableError unless every check of the re-grade could be made."""
@@ -127,40 +135,33 @@ class Publisher:
                         checks.append(check)
         if any(check.name in REGRADE_CHECKS for check in failures(checks)):
             # An engine that has stopped answering can pass for code that ran out of time.
-            await self._core.sandboxes.backend.names()
+            await self._sandboxes().backend.names()
         return checks
 
     def _gather(self, row: RunRow) -> tuple[StoredRun, Trust]:
-        """The record to be checked is signed, but goes nowhere unless its audit passes."""
-        core = self._core
-        with core.database.read() as session:
-            rulings = rulings_of(audit_row(session, row.id))
-            draft = record_of(core, session, row, rulings, "published")
-        return StoredRun(core, row, draft, with_seed=True), own_trust(core, row)
+        return self._records.draft(row, rulings_of(self._records.audit(row.id)), lossy=False)
 
     def _conclude(self, run_id: str, checks: list[Check]) -> None:
         failed = failures(checks)
         if entrants_own(failed):
-            with self._core.database.read() as session:
-                ours = self._is_ours(session, run_id)
-            if ours:
-                rule_automatically(self._core, run_id, checks)
+            if self._is_ours(row := self._runs.get(run_id)):
+                self.rulings.rule_automatically(row, checks)
             return
-        with self._core.database.write() as session:
-            if self._is_ours(session, run_id):
-                seal(self._core, session, run_id, checks, "held" if failed else "published")
+        with self._database.write() as session:
+            if self._is_ours(get_run(session, run_id)):
+                conclude = self._run_table.hold if failed else self._run_table.publish
+                self._records.store(session, conclude(session, run_id), checks)
                 if failed:
                     logger.warning("run %s is held: its `%s` check failed", run_id, failed[0].name)
 
     def _note_delay(self, run_id: str, cause: str) -> bool:
         """Return whether the run is still ours to audit."""
-        with self._core.database.write() as session:
-            if ours := self._is_ours(session, run_id):
+        with self._database.write() as session:
+            if ours := self._is_ours(get_run(session, run_id)):
                 audit = audit_row(session, run_id)
                 audit.delay = cause.replace("\0", "")
                 session.add(audit)
         return ours
 
-    def _is_ours(self, session: Session, run_id: str) -> bool:
-        row = session.get_one(RunRow, run_id)
-        return row.publication == "pending" and row.manager == self._core.manager_id
+    def _is_ours(self, row: RunRow) -> bool:
+        return row.publication == "pending" and row.manager == self._manager_id

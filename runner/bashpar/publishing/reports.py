@@ -7,9 +7,10 @@ import msgspec
 
 from bashpar.audit.record import Ruling
 from bashpar.audit.report import Check
-from bashpar.publishing.signing import audit_row, rulings_of
+from bashpar.league.run_queries import RunQueries
+from bashpar.publishing.records import audit_row, rulings_of
 from bashpar.rules.access import Viewer, has_power, may_see
-from bashpar.runs.core import Core
+from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 
 
@@ -32,11 +33,13 @@ class AuditReport:
     """For admins and auditors: what a pending run's audit is waiting for."""
 
 
-def audit_report(core: Core, viewer: Viewer | None, row: RunRow) -> AuditReport:
-    with core.database.read() as session:
+def audit_report(
+    database: Database, runs: RunQueries, viewer: Viewer | None, row: RunRow
+) -> AuditReport:
+    with database.read() as session:
         audit = audit_row(session, row.id)
     overseer = has_power(viewer, "oversee")
-    shown = may_see(viewer, "film", core.runbook.subject(row), time.time())
+    shown = may_see(viewer, "film", runs.subject(row), time.time())
     checks = msgspec.convert(audit.checks, list[Check]) if shown else []
     return AuditReport(
         run=row.id,

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from bashpar.errors import InvalidError
 from bashpar.rules.facts import Mode
 from bashpar.rules.settings import Rules
 
+MAX_REASON_CHARACTERS = 2000
 IDLE_REASON = "no call came within the idle limit"
 
 Format = Literal["course", "task"]
@@ -86,3 +88,8 @@ class Noted(msgspec.Struct, frozen=True):
     """`pause`, `resume` and `end`"""
 
     reason: str
+
+
+def require_reason(reason: str) -> None:
+    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS or "\0" in reason:
+        raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")

@@ -2,12 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from bashpar.judging.referees import Referees
 from bashpar.league.accounts import Accounts
-from bashpar.league.runbook import RunBook
+from bashpar.league.boards import Boards
+from bashpar.league.run_queries import RunQueries
+from bashpar.league.run_table import Condition, RunTable
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
 from bashpar.runs.metrics import Metrics
@@ -27,7 +29,12 @@ _REQUESTS_A_RUN = 8
 
 class Core:
     def __init__(
-        self, settings: Settings, pin_task: freezing.PinTask, *, migrate: bool = True
+        self,
+        settings: Settings,
+        pin_task: freezing.PinTask,
+        conditions: Sequence[Condition] = (),
+        *,
+        migrate: bool = True,
     ) -> None:
         self.settings = settings
         self.manager_id = secrets.token_hex(6)
@@ -38,7 +45,11 @@ class Core:
         self.writer = LedgerWriter(self.database)
         self.accounts = Accounts(self.database)
         self.seasons = Seasons(self.database, self.blobs, self.signer)
-        self.runbook = RunBook(self.database, self.seasons)
+        self.runs = RunQueries(self.database, lambda name: self.seasons.get(name).manifest)
+        self.run_table = RunTable(
+            self.database, self.seasons, settings.max_runs_per_entrant, conditions
+        )
+        self.boards = Boards(self.database, self.seasons)
         self.metrics = Metrics()
         self.shares = Shares(_REQUESTS_A_RUN * max(32, settings.max_runs_per_entrant))
         self._pin_task = pin_task

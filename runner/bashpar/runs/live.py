@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import logging
-import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, cast
 
 from bashpar.errors import UnavailableError
@@ -96,7 +94,7 @@ class LiveRun:
         """Make a container this run's: paused, destroyed and handed over with it."""
         self._watch(role, sandbox)
         self._containers[role] = sandbox.name
-        await retry_in_thread(self.core.runbook.update, self.id, containers=dict(self._containers))
+        await retry_in_thread(self.core.run_table.hold_containers, self.id, dict(self._containers))
 
     async def reattach(self, role: str) -> Sandbox:
         """Take over a container that an earlier manager held."""
@@ -116,7 +114,7 @@ class LiveRun:
         logger.warning(
             "run %s has a notice for admins; see `bashpar runs show %s`", self.id, self.id
         )
-        await retry_in_thread(self.core.runbook.update, self.id, notice=notice.replace("\0", ""))
+        await retry_in_thread(self.core.run_table.note, self.id, notice)
 
     def left(self) -> Left:
         seconds = self.run_seconds and max(0, round(self.run_seconds - self.journal.clock.now()))
@@ -195,7 +193,13 @@ class LiveRun:
         if notice:
             await self.tell_admin(notice)
         self.row = await retry_in_thread(
-            self.core.runbook.update, self.id, **self._sum_up(reason, result)
+            self.core.run_table.end,
+            self.id,
+            self.play,
+            self.journal.seq,
+            self.journal.head,
+            reason,
+            result,
         )
 
     async def _let_go(self) -> None:
@@ -223,25 +227,6 @@ class LiveRun:
         if not ending.cancelled() and ending.exception():
             logger.error("run %s didn't end", self.id, exc_info=ending.exception())
         self._on_gone(self)
-
-    def _sum_up(self, reason: str, result: dict[str, Any] | None) -> dict[str, Any]:
-        play, card = self.play, self.play.card()
-        return {
-            "status": play.status,
-            "reason": reason,
-            "ended_at": time.time(),
-            "containers": {},
-            "seq": self.journal.seq,
-            "head": self.journal.head,
-            "card": asdict(card),
-            "result": result,
-            "to_par": card.to_par,
-            "cleared": [room.cleared for room in card.rooms],
-            "seconds": card.seconds,
-            "usage": play.usage.to_meta() if play.usage.tokens else None,
-            "outage": play.outage,
-            "abandoned": play.status == "gave_up" or reason == IDLE_REASON,
-        }
 
     def _opening(self) -> dict[str, Any]:
         row = self.row

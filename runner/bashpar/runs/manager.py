@@ -17,7 +17,7 @@ from bashpar.formats.courses.game import CourseGame
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.rules.access import Viewer, require_power
-from bashpar.rules.entries import Called
+from bashpar.rules.entries import Called, require_reason
 from bashpar.runs.calls import Calls, recall
 from bashpar.runs.core import Core
 from bashpar.runs.game import Game
@@ -30,8 +30,6 @@ from bashpar.store.tables.core import RunRow
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
 
 logger = logging.getLogger(__name__)
-
-MAX_REASON_CHARACTERS = 2000
 
 
 class ElsewhereError(UnavailableError):
@@ -65,7 +63,7 @@ class RunManager:
     ) -> RunView:
         require_power(viewer, "compete")
         if request.repeat_of:
-            first = await asyncio.to_thread(self.core.runbook.get, request.repeat_of)
+            first = await asyncio.to_thread(self.core.runs.get, request.repeat_of)
             if first.entrant != viewer.name or first.mode != "ranked":
                 raise ForbiddenError("only your own ranked runs can be repeated")
             season, course, mode = first.season, first.course, "ranked"
@@ -114,7 +112,7 @@ class RunManager:
     async def view(self, viewer: Viewer, run_id: str) -> RunView:
         calls = self.live.get(run_id)
         if calls is None or calls.run.row.entrant != viewer.name or calls.run.row.agent:
-            row = await asyncio.to_thread(self.core.runbook.visible, viewer, "room", run_id)
+            row = await asyncio.to_thread(self.core.runs.visible, viewer, "room", run_id)
             if row.status != "live":
                 return view_of_row(row, await self._season(row.season))
             if calls is None:
@@ -125,7 +123,7 @@ class RunManager:
         self, viewer: Viewer, run_id: str, request: CallRequest, key: str | None = None
     ) -> CallReply:
         calls = self.live.get(run_id)
-        row = calls.run.row if calls else await asyncio.to_thread(self.core.runbook.get, run_id)
+        row = calls.run.row if calls else await asyncio.to_thread(self.core.runs.get, run_id)
         require_owner(viewer, row)
         if row.agent:
             raise ForbiddenError("a hosted run takes calls only from its own agent's container")
@@ -139,7 +137,7 @@ class RunManager:
         raise RunOverError(row.status)
 
     async def give_up(self, viewer: Viewer, run_id: str, reason: str) -> RunView:
-        row = await asyncio.to_thread(self.core.runbook.get, run_id)
+        row = await asyncio.to_thread(self.core.runs.get, run_id)
         require_owner(viewer, row)
         if row.mode == "holdout":
             raise ForbiddenError("a holdout run is its agent's alone to give up")
@@ -178,8 +176,7 @@ class RunManager:
     async def _open(self, season: Season, application: Application) -> Calls:
         core, run_id = self.core, application.run_id
         try:
-            limit = core.settings.max_runs_per_entrant
-            row = await asyncio.to_thread(core.runbook.open, application, core.manager_id, limit)
+            row = await asyncio.to_thread(core.run_table.open, application, core.manager_id)
             calls = self._prepare(season, row)
             self._begin(calls)
         finally:
@@ -239,11 +236,6 @@ async def give_up(run: LiveRun, reason: str) -> RunView:
 def _log(event: str, row: RunRow) -> None:
     facts = row.model_dump(include={"id", "entrant", "season", "course", "mode", "status"})
     logger.info(event, extra={"facts": facts})
-
-
-def require_reason(reason: str) -> None:
-    if not reason.strip() or len(reason) > MAX_REASON_CHARACTERS or "\0" in reason:
-        raise InvalidError(f"a reason has 1 to {MAX_REASON_CHARACTERS} characters, and no NUL")
 
 
 def require_owner(viewer: Viewer, row: RunRow) -> None:

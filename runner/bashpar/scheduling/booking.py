@@ -3,6 +3,7 @@
 import secrets
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
 from sqlmodel import Session, col, select
@@ -11,13 +12,15 @@ from bashpar.agents.hosted import harnesses, versions
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.errors import BashparError, ConflictError, InvalidError, NotFoundError
 from bashpar.files import suggest
-from bashpar.runs.core import Core
+from bashpar.league.run_queries import entrants_with_baseline, first_unpublished
+from bashpar.league.seasons import Seasons
 from bashpar.scheduling.report import find_schedule
 from bashpar.scheduling.shapes import ScheduleRequest
 from bashpar.scheduling.times import parse_time
 from bashpar.seasons.manifest import Manifest
+from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow, ScheduleRow
-from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+from bashpar.store.tables.core import SeasonRow, SecretRow
 from bashpar.store.tables.league import EntrantRow
 
 Kind = Literal["holdout", "heat"]
@@ -27,22 +30,24 @@ MAX_ENTRIES = 1000
 _TIME_CHARACTERS = 100
 
 
-def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
+def book(
+    database: Database, seasons: Seasons, home: Path, kind: Kind, request: ScheduleRequest
+) -> str:
     """Pin each entry's agent as it is now, and return the new schedule's id."""
     if len(request.at) > _TIME_CHARACTERS:
         raise InvalidError(f"a time has at most {_TIME_CHARACTERS} characters")
     if request.concurrency is not None and not 1 <= request.concurrency <= MAX_ENTRIES:
         raise InvalidError(f"concurrency is from 1 to {MAX_ENTRIES}")
     start = parse_time(request.at, datetime.now(UTC))
-    season = request.season or core.seasons.current()
+    season = request.season or seasons.current()
     if season is None:
         raise NotFoundError("there is no season yet; `bashpar season freeze` opens one")
-    manifest = core.seasons.get(season).manifest
+    manifest = seasons.get(season).manifest
     _check_course(manifest, kind, request.course)
-    agents = _pick_agents(core, kind, request.entrants)
+    agents = _pick_agents(database, home, kind, request.entrants)
     is_holdout, is_course = kind == "holdout", request.course in manifest.courses
     if is_course and not is_holdout:
-        _require_baselines(core, season, request.course, {each.entrant for each in agents})
+        _require_baselines(database, season, request.course, {each.entrant for each in agents})
     row = ScheduleRow(
         id=secrets.token_hex(4),
         kind=kind,
@@ -54,7 +59,7 @@ def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
         repeats=is_course,
         entries=[{"entrant": each.entrant, "agent": versions.pin_of(each)} for each in agents],
     )
-    with core.database.write() as session:
+    with database.write() as session:
         if session.get_one(SeasonRow, season).closing_at:
             raise ConflictError(f"{season} is closed to new ranked runs")
         if is_holdout and session.get_one(SecretRow, (season, row.course)).revealed_at:
@@ -66,31 +71,29 @@ def book(core: Core, kind: Kind, request: ScheduleRequest) -> str:
     return row.id
 
 
-def cancel(core: Core, schedule_id: str) -> None:
+def cancel(database: Database, schedule_id: str) -> None:
     """Start no more of its runs. Their managers void the live ones."""
-    with core.database.write() as session:
+    with database.write() as session:
         row = find_schedule(session, schedule_id)
         if row.state == "done":
             raise ConflictError(f"{row.id} has been played, and its results stand")
         row.state = "cancelled"
 
 
-def retire(core: Core, season: str, course: str) -> str:
+def retire(database: Database, seasons: Seasons, season: str, course: str) -> str:
     """Reveal a holdout's secret, which unseals its runs, and return it."""
-    _check_course(core.seasons.get(season).manifest, "holdout", course)
+    _check_course(seasons.get(season).manifest, "holdout", course)
     scheduled = select(ScheduleRow.id).filter_by(season=season, course=course, state="open")
-    unpublished = select(RunRow.id).filter_by(season=season, course=course)
-    unpublished = unpublished.where(col(RunRow.publication).in_(["pending", "held"]))
-    core.seasons.load_all()
-    with core.database.write() as session:
+    seasons.load_all()
+    with database.write() as session:
         if waiting := session.exec(scheduled).first():
             raise ConflictError(
                 f"the holdout {waiting} isn't over; wait, or `bashpar holdout cancel {waiting}`"
             )
-        if run := session.exec(unpublished).first():
+        if run := first_unpublished(session, season=season, course=course):
             raise ConflictError(f"run {run} is live, being audited or held; retire after it")
-        pins = core.seasons.get(season).pins[course]
-        core.seasons.seals(session).require_openable((season, course), pins, f"retiring {course}")
+        pins = seasons.get(season).pins[course]
+        seasons.seals(session).require_openable((season, course), pins, f"retiring {course}")
         secret = session.get_one(SecretRow, (season, course))
         secret.revealed_at = secret.revealed_at or time.time()
     return secret.secret
@@ -112,9 +115,9 @@ def _check_course(manifest: Manifest, kind: Kind, course: str) -> None:
         raise ConflictError(f"{manifest.name} offers only practice")
 
 
-def _pick_agents(core: Core, kind: Kind, named: list[str]) -> list[AgentRow]:
-    """Report every entry that can't play, so that one round of mending does."""
-    with core.database.read() as session:
+def _pick_agents(database: Database, home: Path, kind: Kind, named: list[str]) -> list[AgentRow]:
+    """Report every entry that can't play, so that the admin can mend them all at once."""
+    with database.read() as session:
         competing = select(EntrantRow.name).where(EntrantRow.role == "entrant")
         with_agent = competing.where(col(EntrantRow.name).in_(select(AgentRow.entrant)))
         eligible = session.exec(with_agent.order_by(col(EntrantRow.name))).all()
@@ -128,9 +131,9 @@ def _pick_agents(core: Core, kind: Kind, named: list[str]) -> list[AgentRow]:
             if entrant not in eligible:
                 fix = suggest(entrant[:60], list(eligible)[:50]) if eligible else "none has yet"
                 raise NotFoundError(f"no entrant of this name has submitted an agent; {fix}")
-            agent = versions.find_agent(core.database, entrant, reference or None)
+            agent = versions.find_agent(database, entrant, reference or None)
             manifest = AgentManifest.model_validate(agent.manifest)
-            harnesses.api_for(manifest, core.settings.home, holdout=kind == "holdout")
+            harnesses.api_for(manifest, home, holdout=kind == "holdout")
             key = entrant if kind == "holdout" else (entrant, agent.name, agent.version)
             if agents.setdefault(key, agent) is not agent:
                 raise InvalidError("entered twice")
@@ -141,14 +144,10 @@ def _pick_agents(core: Core, kind: Kind, named: list[str]) -> list[AgentRow]:
     return list(agents.values())
 
 
-def _require_baselines(core: Core, season: str, course: str, entrants: set[str]) -> None:
+def _require_baselines(database: Database, season: str, course: str, entrants: set[str]) -> None:
     """An entrant is warned before their baseline, so no admin may play it for them."""
-    # Until a run is published, a ruling may void it, and the next would take its place.
-    query = select(RunRow.entrant).filter_by(
-        season=season, course=course, mode="ranked", publication="published", repeat_of=None
-    )
-    with core.database.read() as session:
-        lacking = entrants.difference(session.exec(query.where(RunRow.status != "void").distinct()))
+    with database.read() as session:
+        lacking = entrants.difference(entrants_with_baseline(session, season, course))
     if names := ", ".join(sorted(lacking)[:20]):
         raise ConflictError(
             f"this heat would become the baseline on {course} of {names}; "

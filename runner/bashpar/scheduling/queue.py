@@ -6,22 +6,17 @@ import time
 from sqlmodel import Session, col, select
 
 from bashpar.league.admission import Application
+from bashpar.league.run_queries import find_run, scheduled_runs
 from bashpar.scheduling import plan
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import ScheduleRow, TurnRow
+from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
 from bashpar.store.tables.core import RunRow
 
 
-def turns_of(session: Session, schedule: str) -> list[tuple[TurnRow, RunRow | None]]:
-    query = select(TurnRow, RunRow).outerjoin(RunRow, col(RunRow.id) == TurnRow.run)
-    query = query.where(TurnRow.schedule == schedule).order_by(col(TurnRow.number))
-    return [(turn, run) for turn, run in session.exec(query)]
-
-
-def as_planned(turn: TurnRow, run: RunRow | None) -> plan.RunTry:
-    known = turn.run, turn.entry, turn.repeat_of
+def as_planned(claim: ScheduledRunRow, run: RunRow | None) -> plan.RunTry:
+    known = claim.run, claim.entry, claim.repeat_of
     if run is None:
-        return plan.RunTry(*known, "lost" if turn.refusal else "opening", turn.refused_at or 0)
+        return plan.RunTry(*known, "lost" if claim.refusal else "opening", claim.refused_at or 0)
     if run.status == "live":
         return plan.RunTry(*known, "live")
     settled = run.publication == "published"
@@ -54,13 +49,13 @@ def claim_due(database: Database) -> list[Application]:
 
 def note_refusal(database: Database, run_id: str, refusal: str) -> None:
     with database.write() as session:
-        if not session.get(RunRow, run_id):
-            turn = session.get_one(TurnRow, run_id)
-            turn.refusal, turn.refused_at = refusal, time.time()
+        if not find_run(session, run_id):
+            claim = session.get_one(ScheduledRunRow, run_id)
+            claim.refusal, claim.refused_at = refusal, time.time()
 
 
 def will_repeat(database: Database, run_id: str) -> bool:
-    query = select(TurnRow.run).join(ScheduleRow).where(TurnRow.run == run_id)
+    query = select(ScheduledRunRow.run).join(ScheduleRow).where(ScheduledRunRow.run == run_id)
     query = query.where(ScheduleRow.state == "open", col(ScheduleRow.repeats))
     with database.read() as session:
         return session.exec(query).first() is not None
@@ -68,9 +63,13 @@ def will_repeat(database: Database, run_id: str) -> bool:
 
 def cancelled(database: Database, run_ids: list[str]) -> list[str]:
     """Return those of these runs that their schedule has no more use for."""
-    # One manager may open a run in the moment that another, which couldn't, gives the turn up.
-    unwanted = (col(ScheduleRow.state) == "cancelled") | col(TurnRow.refusal).is_not(None)
-    query = select(TurnRow.run).join(ScheduleRow).where(col(TurnRow.run).in_(run_ids), unwanted)
+    # One manager may open a run in the moment that another, which couldn't, records a refusal.
+    unwanted = (col(ScheduleRow.state) == "cancelled") | col(ScheduledRunRow.refusal).is_not(None)
+    query = (
+        select(ScheduledRunRow.run)
+        .join(ScheduleRow)
+        .where(col(ScheduledRunRow.run).in_(run_ids), unwanted)
+    )
     with database.read() as session:
         return list(session.exec(query))
 
@@ -79,22 +78,22 @@ class _Step:
     def __init__(self, session: Session, schedule_id: str) -> None:
         schedule = self._schedule = session.get_one(ScheduleRow, schedule_id)
         is_open = schedule.state == "open"
-        self._turns = [as_planned(*each) for each in turns_of(session, schedule_id)]
-        entries = plan.progress(len(schedule.entries), self._turns, repeats=schedule.repeats)
+        self._claims = [as_planned(*each) for each in scheduled_runs(session, schedule_id)]
+        entries = plan.progress(len(schedule.entries), self._claims, repeats=schedule.repeats)
         self.due = plan.due(entries, schedule.concurrency, time.time()) if is_open else []
-        self.finished = is_open and plan.is_finished(entries, self._turns)
+        self.finished = is_open and plan.is_finished(entries, self._claims)
 
     def take(self, session: Session) -> None:
         for entry in self.due:
-            turn = TurnRow(
+            claim = ScheduledRunRow(
                 run=secrets.token_hex(8),
                 schedule=self._schedule.id,
                 entry=entry.entry,
                 repeat_of=entry.to_repeat,
-                number=len(self._turns),
+                number=len(self._claims),
             )
-            session.add(turn)
-            self._turns.append(as_planned(turn, None))
+            session.add(claim)
+            self._claims.append(as_planned(claim, None))
         if self.finished:
             self._schedule.state = "done"
 
@@ -103,17 +102,17 @@ class _Step:
         is_holdout = schedule.kind == "holdout"
         return [
             Application(
-                entrant=schedule.entries[turn.entry]["entrant"],
+                entrant=schedule.entries[claim.entry]["entrant"],
                 season=schedule.season,
                 course=schedule.course,
                 mode="holdout" if is_holdout else "ranked",
                 # A holdout has one board, so all its schedules must share a seed.
                 nonce="" if is_holdout else schedule.id,
-                repeat_of=turn.repeat_of,
-                agent=schedule.entries[turn.entry]["agent"],
+                repeat_of=claim.repeat_of,
+                agent=schedule.entries[claim.entry]["agent"],
                 schedule=schedule.id,
-                run_id=turn.run,
+                run_id=claim.run,
             )
-            for turn in self._turns
-            if turn.outcome == "opening" and schedule.state == "open"
+            for claim in self._claims
+            if claim.outcome == "opening" and schedule.state == "open"
         ]

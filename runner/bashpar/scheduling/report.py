@@ -6,18 +6,19 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from bashpar.errors import NotFoundError
-from bashpar.league.disclosure import Disclosure
+from bashpar.league.run_queries import RunQueries, scheduled_runs
 from bashpar.rules.access import Viewer, has_power
-from bashpar.runs.core import Core
 from bashpar.scheduling import plan
-from bashpar.scheduling.queue import as_planned, turns_of
+from bashpar.scheduling.queue import as_planned
 from bashpar.scheduling.shapes import EntryView, ScheduleView
 from bashpar.scheduling.times import describe, zone_named
+from bashpar.store.database import Database
 from bashpar.store.tables.agents import ScheduleRow
 
 
 def list_schedules(
-    core: Core,
+    database: Database,
+    queries: RunQueries,
     viewer: Viewer | None,
     *,
     kind: str | None = None,
@@ -30,14 +31,16 @@ def list_schedules(
     wanted = {"kind": kind, "season": season, "state": "open" if unfinished else None}
     query = select(ScheduleRow).filter_by(**{key: each for key, each in wanted.items() if each})
     query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
-    with core.database.read() as session:
+    with database.read() as session:
         rows = session.exec(query.offset(offset).limit(limit)).all()
-        return [_view(core, session, viewer, row) for row in rows]
+        return [_view(queries, session, viewer, row) for row in rows]
 
 
-def show_schedule(core: Core, viewer: Viewer | None, schedule_id: str) -> ScheduleView:
-    with core.database.read() as session:
-        return _view(core, session, viewer, find_schedule(session, schedule_id))
+def show_schedule(
+    database: Database, queries: RunQueries, viewer: Viewer | None, schedule_id: str
+) -> ScheduleView:
+    with database.read() as session:
+        return _view(queries, session, viewer, find_schedule(session, schedule_id))
 
 
 def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
@@ -46,18 +49,20 @@ def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
     raise NotFoundError(f"there is no holdout or heat with the id {schedule_id[:60]!r}")
 
 
-def _view(core: Core, session: Session, viewer: Viewer | None, row: ScheduleRow) -> ScheduleView:
-    turns = turns_of(session, row.id)
-    runs = [run for _, run in turns if run]
-    disclosure = Disclosure(session, core.seasons, runs)
+def _view(
+    queries: RunQueries, session: Session, viewer: Viewer | None, row: ScheduleRow
+) -> ScheduleView:
+    claims = scheduled_runs(session, row.id)
+    runs = [run for _, run in claims if run]
+    disclosure = queries.disclosure(session, runs)
     summaries = {run.id: disclosure.summary(viewer, run) for run in runs}
     problems = {run.id: f"void: {run.reason}" for run in runs if run.status == "void"}
-    for turn, _ in turns:
-        if turn.refusal:
+    for claim, _ in claims:
+        if claim.refusal:
             # A refusal may name files on the server.
-            cause = f": {turn.refusal}" if has_power(viewer, "oversee") else ""
-            problems[turn.run] = f"the run could not be opened{cause}"
-    planned = [as_planned(*each) for each in turns]
+            cause = f": {claim.refusal}" if has_power(viewer, "oversee") else ""
+            problems[claim.run] = f"the run could not be opened{cause}"
+    planned = [as_planned(*each) for each in claims]
     entries = []
     for each in plan.progress(len(row.entries), planned, repeats=row.repeats):
         last = each.repeat or each.first

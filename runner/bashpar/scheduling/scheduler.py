@@ -9,22 +9,27 @@ from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.runs.manager import RunManager
 from bashpar.scheduling import queue
+from bashpar.store.database import Database
 
 logger = logging.getLogger(__name__)
 
 _TICK_S = 1.0
 
 
+async def refuse_scheduled_repeat(database: Database, _: Season, application: Application) -> None:
+    first = None if application.schedule else application.repeat_of
+    if first is not None and await asyncio.to_thread(queue.will_repeat, database, first):
+        raise ConflictError(f"{first} was scheduled, and its schedule makes its repeat")
+
+
 class Scheduler:
     """It keeps nothing in memory, so a restart or a second manager changes nothing."""
 
-    def __init__(self, runs: RunManager) -> None:
-        self._runs, self._database = runs, runs.core.database
+    def __init__(self, runs: RunManager, database: Database) -> None:
+        self._runs, self._database = runs, database
         self._woken = asyncio.Event()
 
     async def __aenter__(self) -> None:
-        self._runs.on_ended.append(lambda row: self.wake() if row.schedule else None)
-        self._runs.checks.append(self._check)
         self._task = asyncio.create_task(self._keep())
 
     async def __aexit__(self, *_: object) -> None:
@@ -34,13 +39,6 @@ class Scheduler:
     def wake(self) -> None:
         """Look at the schedules now, and not at the next tick."""
         self._woken.set()
-
-    async def _check(self, _: Season, application: Application) -> None:
-        first = application.repeat_of
-        if application.schedule or first is None:
-            return
-        if await asyncio.to_thread(queue.will_repeat, self._database, first):
-            raise ConflictError(f"{first} was scheduled, and its schedule makes its repeat")
 
     async def _keep(self) -> None:
         while True:

@@ -5,15 +5,18 @@ So no model request waits for the database. Void and scheduled runs aren't charg
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from bashpar.agents.gateway import read_providers
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.versions import require_pinned
 from bashpar.errors import ConflictError
-from bashpar.runs.core import Core
+from bashpar.league.run_queries import charged_runs, live_runs
+from bashpar.league.seasons import Season
+from bashpar.store.database import Database
 from bashpar.store.tables.agents import HostedRunRow
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import EntrantRow
@@ -25,30 +28,26 @@ class _Spending:
     held_usd: float
 
 
-def admit(core: Core, session: Session, run: RunRow) -> None:
+def admit(home: Path, session: Session, _: Season, run: RunRow) -> None:
     """Refuse a hosted run that has just been added, or set its money aside."""
     if run.agent is None:
         return
     require_pinned(session, run.entrant, run.agent)
     if not run.schedule:
-        _require_place(core, session, run.entrant)
+        _require_place(home, session, run.entrant)
         if run.agent["model"]:
-            require_money(core, session, run.entrant, run.agent["model"])
-    _enrol(core, session, run)
+            require_money(home, session, run.entrant, run.agent["model"])
+    _enrol(home, session, run)
 
 
-def _require_place(core: Core, session: Session, entrant: str) -> None:
-    live = select(RunRow.entrant, RunRow.agent).where(
-        RunRow.publication == "pending", RunRow.status == "live", col(RunRow.schedule).is_(None)
-    )
-    limit = read_policy(core.settings.home).max_live_runs
-    if sum(owner == entrant and bool(agent) for owner, agent in session.exec(live)) > limit:
+def _require_place(home: Path, session: Session, entrant: str) -> None:
+    limit = read_policy(home).max_live_runs
+    if sum(bool(run.agent) for run in live_runs(session, entrant=entrant, schedule=None)) > limit:
         raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
 
 
-def require_money(core: Core, session: Session, entrant: str, model: str) -> None:
+def require_money(home: Path, session: Session, entrant: str, model: str) -> None:
     """Refuse a run that would get nothing, or less than it would once the live runs are over."""
-    home = core.settings.home
     config = read_providers(home)
     spending = _spending(session, entrant)
     limit = config.budgets.entrant_usd
@@ -64,16 +63,16 @@ def require_money(core: Core, session: Session, entrant: str, model: str) -> Non
             )
 
 
-def hosting_record(core: Core, run: RunRow) -> HostedRunRow:
+def hosting_record(database: Database, home: Path, run: RunRow) -> HostedRunRow:
     """Return the run's record. One that an earlier release was opening may have none yet."""
-    with core.database.write() as session:
-        return session.get(HostedRunRow, run.id) or _enrol(core, session, run)
+    with database.write() as session:
+        return session.get(HostedRunRow, run.id) or _enrol(home, session, run)
 
 
-def _enrol(core: Core, session: Session, run: RunRow) -> HostedRunRow:
+def _enrol(home: Path, session: Session, run: RunRow) -> HostedRunRow:
     allowance = 0.0
     if run.agent and run.agent["model"] and not run.schedule:
-        budgets = read_providers(core.settings.home).budgets
+        budgets = read_providers(home).budgets
         spending = _spending(session, run.entrant)
         left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
         allowance = max(0, min(budgets.run_usd, left))
@@ -83,14 +82,7 @@ def _enrol(core: Core, session: Session, run: RunRow) -> HostedRunRow:
 
 
 def _spending(session: Session, entrant: str) -> _Spending:
-    # Were a holdout charged, its agent could signal to its owner by what it spent.
-    query = (
-        select(RunRow.status, RunRow.usage, HostedRunRow.allowance_usd)
-        .join(HostedRunRow)
-        .where(HostedRunRow.entrant == entrant, RunRow.status != "void")
-        .where(col(RunRow.schedule).is_(None))
-    )
-    runs = session.exec(query).all()
+    runs = charged_runs(session, entrant)
     deleted = session.get_one(EntrantRow, entrant).deleted_runs_usd
     return _Spending(
         spent_usd=deleted + sum(usage["cost_usd"] or 0 for _, usage, _ in runs if usage),

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from contextlib import AsyncExitStack
-from functools import cached_property, partial
+from functools import cached_property
 
 import httpx2
 
@@ -21,7 +21,6 @@ from bashpar.agents.gateway.app import GRACE_S
 from bashpar.agents.gateway.wires.base import Json
 from bashpar.agents.hosted import allowance, folder, harnesses, versions
 from bashpar.agents.hosted.endpoint import AgentEndpoint
-from bashpar.agents.hosted.intake import Intake
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import read_policy
@@ -48,7 +47,6 @@ class Hosting:
     def __init__(self, runs: RunManager) -> None:
         self._runs, self._core = runs, runs.core
         self._home = runs.core.settings.home
-        self.intake = Intake(runs.core)
         self._trials = Trials(self._home)
         self._closers = AsyncExitStack()
         self._commons = Commons()
@@ -57,7 +55,6 @@ class Hosting:
         self._mcp = McpEndpoint()
         self._closers.push_async_callback(self._mcp.aclose)
         self._runs.checks.append(self._check)
-        self._core.runbook.conditions.append(partial(allowance.admit, self._core))
         self._runs.companions.append(self._host)
 
     async def __aexit__(self, *_: object) -> None:
@@ -86,7 +83,7 @@ class Hosting:
     def _vet(self, application: Application) -> AgentRow | None:
         core, entrant, pin = self._core, application.entrant, application.agent
         if application.repeat_of:
-            pin = core.runbook.get(application.repeat_of).agent
+            pin = core.runs.get(application.repeat_of).agent
         if pin is None:
             return None
         agent = versions.pinned_agent(core.database, entrant, pin)
@@ -98,7 +95,7 @@ class Hosting:
         if not application.schedule and manifest.model:
             # Admission asks again. Refusing here keeps the reading of prices out of its lock.
             with core.database.read() as session:
-                allowance.require_money(core, session, entrant, manifest.model)
+                allowance.require_money(self._home, session, entrant, manifest.model)
         return agent
 
     async def _host(self, calls: Calls) -> None:
@@ -137,7 +134,7 @@ class Hosting:
         manifest = AgentManifest.model_validate(agent.manifest)
         policy = await asyncio.to_thread(read_policy, home)
         route = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
-        hosted = await retry_in_thread(allowance.hosting_record, self._core, run.row)
+        hosted = await retry_in_thread(allowance.hosting_record, self._core.database, home, run.row)
         supervisor = Supervisor(run, manifest, route, policy, hosted, log)
         if manifest.model is None:
             return supervisor, None

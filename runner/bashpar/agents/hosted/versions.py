@@ -9,7 +9,7 @@ from bashpar.agents.hosted.shapes import AgentView
 from bashpar.errors import NotFoundError, TooLargeError
 from bashpar.files import suggest
 from bashpar.league import disk
-from bashpar.runs.core import Core
+from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow
 
@@ -69,29 +69,33 @@ def newest_version(database: Database, entrant: str, name: str) -> AgentRow | No
 
 
 def add_version(
-    core: Core, row: AgentRow, source: bytes, built: bytes, limit_mb: float
+    database: Database,
+    blobs: Blobs,
+    row: AgentRow,
+    source: bytes,
+    built: bytes,
+    limit_mb: float,
+    quota_mb: float,
 ) -> AgentRow:
     """Store an agent's upload and build, as the next version of its name."""
-    with core.database.read() as session:
-        _require_room(core, session, row, limit_mb)
+    with database.read() as session:
+        _require_room(session, row, limit_mb, quota_mb)
     owner = row.blob_owner = f"agent-{secrets.token_hex(8)}"
-    row.source_blob, row.built_blob = (
-        core.blobs.put(each, owner=owner) for each in (source, built)
-    )
+    row.source_blob, row.built_blob = (blobs.put(each, owner=owner) for each in (source, built))
     try:
-        with core.database.write() as session:
-            _require_room(core, session, row, limit_mb)
+        with database.write() as session:
+            _require_room(session, row, limit_mb, quota_mb)
             newest = _newest(session, row.entrant, row.name)
             row.version = newest.version + 1 if newest else 1
             session.add(row)
     except TooLargeError:
-        core.blobs.remove(owner)
+        blobs.remove(owner)
         raise
     return row
 
 
-def _require_room(core: Core, session: Session, row: AgentRow, limit_mb: float) -> None:
-    usage = disk.usage(session, row.entrant, core.settings.entrant_disk_mb)
+def _require_room(session: Session, row: AgentRow, limit_mb: float, quota_mb: float) -> None:
+    usage = disk.usage(session, row.entrant, quota_mb)
     if usage.agent_bytes + row.stored_bytes > limit_mb * 1e6:
         raise TooLargeError(
             f"your agents would pass the limit of {limit_mb:g} MB; "

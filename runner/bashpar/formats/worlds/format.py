@@ -37,7 +37,6 @@ class Worlds:
         self._islands = Islands(core)
         runs.games["task"] = lambda run: TaskGame(run, self._find_world)
         runs.checks.append(self._check)
-        core.runbook.conditions.append(self._admit)
         runs.companions.append(_offer_command)
 
     async def __aenter__(self) -> None:
@@ -92,12 +91,6 @@ class Worlds:
         if not task.world.built_in:
             await self._check_character(task, application)
 
-    def _admit(self, session: Session, run: RunRow) -> None:
-        """Of two runs that open at once for one character, the second would be void."""
-        pin = self._core.seasons.get(run.season).manifest.tasks.get(run.course)
-        if pin and not pinned_task(pin).world.built_in:
-            claim_character(session, run)
-
     async def _check_character(self, task: Task, application: Application) -> None:
         wanted = application.entrant, application.season, application.course
         character = await asyncio.to_thread(self.roster.waiting_for, *wanted)
@@ -111,6 +104,13 @@ class Worlds:
                 f"the game server or your character {name} isn't ready; "
                 "an admin finds the cause in the log, or by assigning the character again"
             ) from None
+
+
+def reserve_character(session: Session, season: Season, run: RunRow) -> None:
+    """Refuse the second of two runs that open at once for one character, which would be void."""
+    pin = season.manifest.tasks.get(run.course)
+    if pin and not pinned_task(pin).world.built_in:
+        claim_character(session, run)
 
 
 async def _offer_command(calls: Calls) -> None:

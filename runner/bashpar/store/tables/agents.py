@@ -65,7 +65,7 @@ class ScheduleRow(SQLModel, table=True):
     """One of open, done and cancelled."""
 
 
-class TurnRow(SQLModel, table=True):
+class ScheduledRunRow(SQLModel, table=True):
     """The claim on one run of a schedule. It is made before the run, and fixes the run's id."""
 
     __tablename__ = "turn"

@@ -1,7 +1,7 @@
 """What is being played, what waits, and what needs a ruling."""
 
 from bashpar.league import admin_log
-from bashpar.league.runbook import RunFilter
+from bashpar.league.run_queries import RunFilter
 from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import require_power
 from bashpar.runs.core import Core
@@ -14,10 +14,10 @@ _MOST_ACTIONS = 10
 
 
 def admin_page(core: Core, visit: Visit) -> Page:
-    viewer, runbook = visit.viewer, core.runbook
+    viewer, runs = visit.viewer, core.runs
     require_power(viewer, "oversee")
-    pending = runbook.summaries(viewer, RunFilter(publication="pending"), 0, _MOST_RUNS + 1)
-    held = runbook.summaries(viewer, RunFilter(publication="held"), 0, _MOST_HELD + 1)
+    pending = runs.summaries(viewer, RunFilter(publication="pending"), 0, _MOST_RUNS + 1)
+    held = runs.summaries(viewer, RunFilter(publication="held"), 0, _MOST_HELD + 1)
     auditing = [run for run in pending[:_MOST_RUNS] if run.status != "live"]
     waiting = [*held[:_MOST_HELD], *auditing[-_MOST_HELD:]]
     return Page(
@@ -27,8 +27,11 @@ def admin_page(core: Core, visit: Visit) -> Page:
             "auditing": auditing,
             "held": held[:_MOST_HELD],
             "more": len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
-            "audits": {run.id: audit_report(core, viewer, runbook.get(run.id)) for run in waiting},
-            "schedules": list_schedules(core, viewer, unfinished=True)[::-1],
+            "audits": {
+                run.id: audit_report(core.database, core.runs, viewer, runs.get(run.id))
+                for run in waiting
+            },
+            "schedules": list_schedules(core.database, core.runs, viewer, unfinished=True)[::-1],
             "actions": admin_log.actions(core.database, 0, _MOST_ACTIONS),
         },
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bashpar.league.runbook import RunFilter
+from bashpar.league.run_queries import RunFilter
 from bashpar.rules.boards import BoardName, Row
 from bashpar.runs.core import Core
 from bashpar.web.charts import journey_axis, season_chart
@@ -16,7 +16,7 @@ def front_page(core: Core, visit: Visit) -> Page:
     season = core.seasons.current()
     if season is None:
         return Page("no_season.html")
-    if not core.runbook.boards.courses(season, "growth"):
+    if not core.boards.courses(season, "growth"):
         return Page("no_season.html", {"season": core.seasons.get(season).manifest})
     return board_page(core, visit, season=season, board="growth", course=None, page=1)
 
@@ -24,7 +24,7 @@ def front_page(core: Core, visit: Visit) -> Page:
 def board_page(
     core: Core, visit: Visit, *, season: str, board: BoardName, course: str | None, page: int
 ) -> Page:
-    boards, offset = core.runbook.boards, (page - 1) * PAGE_ROWS
+    boards, offset = core.boards, (page - 1) * PAGE_ROWS
     shown = boards.page(visit.viewer, season, board, course, offset, PAGE_ROWS)
     live = RunFilter(season=season, course=shown.course, status="live")
     return Page(
@@ -38,14 +38,14 @@ def board_page(
             "has_holdout": bool(boards.courses(season, "holdout")),
             "has_open_course": bool(boards.courses(season, "growth")),
             "axis": journey_axis(shown.rows),
-            "live": core.runbook.summaries(visit.viewer, live, 0, _LIVE_RUNS),
+            "live": core.runs.summaries(visit.viewer, live, 0, _LIVE_RUNS),
         },
     )
 
 
 def entrant_page(core: Core, visit: Visit, *, season: str, name: str, page: int) -> Page:
     manifest, entrant = core.seasons.get(season).manifest, core.accounts.find(name).name
-    courses = core.runbook.boards.courses(season, "growth")
+    courses = core.boards.courses(season, "growth")
     return Page(
         "entrant.html",
         {
@@ -62,7 +62,7 @@ def entrant_page(core: Core, visit: Visit, *, season: str, name: str, page: int)
 def _standing(
     core: Core, visit: Visit, season: str, course: str, entrant: str
 ) -> dict[str, Any] | None:
-    boards = core.runbook.boards
+    boards = core.boards
 
     def row_on(board: BoardName) -> Row | None:
         rows = boards.rows(season, course, board)

@@ -32,9 +32,9 @@ class Stretch:
 
 def film_page(core: Core, visit: Visit, *, run_id: str, at: int | None) -> Page:
     """Show the stretch that holds entry `at`: by default the first, or a live run's newest."""
-    row = core.runbook.visible(visit.viewer, "film", run_id)
-    hidden = refusal(visit.viewer, "ledger", core.runbook.subject(row), time.time())
-    run, progress = core.runbook.summary(visit.viewer, run_id), progress_of(core, row)
+    row = core.runs.visible(visit.viewer, "film", run_id)
+    hidden = refusal(visit.viewer, "ledger", core.runs.subject(row), time.time())
+    run, progress = core.runs.summary(visit.viewer, run_id), progress_of(core, row)
     if at is None:
         at = progress.last if progress.live else 0
     stretch = _stretch(progress, min(at, progress.last))
@@ -65,7 +65,7 @@ def film_page(core: Core, visit: Visit, *, run_id: str, at: int | None) -> Page:
 
 def step_page(core: Core, visit: Visit, *, run_id: str, seq: int) -> Page:
     """Show one frame with its long texts."""
-    row = core.runbook.visible(visit.viewer, "ledger", run_id)
+    row = core.runs.visible(visit.viewer, "ledger", run_id)
     nearby = [
         each.header for each in core.ledgers.between(run_id, seq, seq + REACH + 1, payloads=False)
     ]
@@ -77,7 +77,7 @@ def step_page(core: Core, visit: Visit, *, run_id: str, seq: int) -> Page:
             add_answer(frame, core.ledgers.entry(run_id, header.seq), _STEP_CHARACTERS)
     progress = progress_of(core, row)
     _Attempts(core, progress, {}).describe(frame, _STEP_CHARACTERS)
-    run, season = core.runbook.summary(visit.viewer, run_id), core.seasons.get(row.season).manifest
+    run, season = core.runs.summary(visit.viewer, run_id), core.seasons.get(row.season).manifest
     return Page("step.html", {"run": run, "season": season, "progress": progress, "frame": frame})
 
 

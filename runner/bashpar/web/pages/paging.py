@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bashpar.league.runbook import RunFilter
+from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
 from bashpar.runs.core import Core
 from bashpar.web.templating import Visit
@@ -18,5 +18,5 @@ class RunList:
 
 
 def run_list(core: Core, visit: Visit, wanted: RunFilter, page: int) -> RunList:
-    runs = core.runbook.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
+    runs = core.runs.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
     return RunList(runs[:PAGE_ROWS], page, len(runs) > PAGE_ROWS)

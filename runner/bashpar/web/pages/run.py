@@ -24,12 +24,12 @@ class CheckGroup:
 
 
 def run_page(core: Core, visit: Visit, *, run_id: str) -> Page:
-    row, run = core.runbook.get(run_id), core.runbook.summary(visit.viewer, run_id)
-    season, subject = core.seasons.get(row.season), core.runbook.subject(row)
-    audit = audit_report(core, visit.viewer, row)
+    row, run = core.runs.get(run_id), core.runs.summary(visit.viewer, run_id)
+    season, subject = core.seasons.get(row.season), core.runs.subject(row)
+    audit = audit_report(core.database, core.runs, visit.viewer, row)
     task = next((each for each in task_summaries(season.manifest) if each.name == row.course), None)
     filmed = "film" in run.visible
-    curve = xp_curve(core, row) if task and filmed else []
+    curve = xp_curve(core.ledgers, row) if task and filmed else []
     return Page(
         "run.html",
         {

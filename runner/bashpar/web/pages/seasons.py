@@ -2,7 +2,7 @@
 
 from bashpar.api.seasons import season_view
 from bashpar.formats.worlds.figures.reports import task_summaries
-from bashpar.league.runbook import RunFilter
+from bashpar.league.run_queries import RunFilter
 from bashpar.runs.core import Core
 from bashpar.scheduling.report import list_schedules, show_schedule
 from bashpar.web.pages.paging import run_list
@@ -27,7 +27,9 @@ def season_page(core: Core, visit: Visit, *, season: str, page: int) -> Page:
             "season": view.manifest,
             "view": view,
             "tasks": task_summaries(view.manifest),
-            "schedules": list_schedules(core, visit.viewer, season=season, limit=_MOST_SCHEDULES),
+            "schedules": list_schedules(
+                core.database, core.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
+            ),
             "retargets": _history(season, retargets),
             "void": run_list(core, visit, RunFilter(season=season, status="void"), page),
         },
@@ -35,7 +37,7 @@ def season_page(core: Core, visit: Visit, *, season: str, page: int) -> Page:
 
 
 def schedule_page(core: Core, visit: Visit, *, schedule_id: str) -> Page:
-    schedule = show_schedule(core, visit.viewer, schedule_id)
+    schedule = show_schedule(core.database, core.runs, visit.viewer, schedule_id)
     season = core.seasons.get(schedule.season).manifest
     return Page("schedule.html", {"season": season, "schedule": schedule})
 

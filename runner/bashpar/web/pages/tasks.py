@@ -10,12 +10,16 @@ from bashpar.web.templating import Page, Visit
 def tasks_page(core: Core, visit: Visit, *, season: str) -> Page:
     manifest = core.seasons.get(season).manifest
     tasks = {task.name: task for task in task_summaries(manifest)}
-    values = {"season": manifest, "tasks": tasks, "rows": across_tasks(core, season)}
+    values = {
+        "season": manifest,
+        "tasks": tasks,
+        "rows": across_tasks(core.database, core.seasons.get(season).manifest),
+    }
     return Page("tasks.html", values)
 
 
 def task_page(core: Core, visit: Visit, *, season: str, task: str, page: int) -> Page:
-    figures = task_figures(core, season, task)
+    figures = task_figures(core.database, core.seasons.get(season).manifest, task)
     older = figures.attempts[::-1][(page - 1) * PAGE_ROWS :]
     return Page(
         "task.html",

@@ -3,6 +3,7 @@
 from sqlmodel import Session, col, select
 
 from bashpar.errors import ConflictError, NotFoundError
+from bashpar.league.run_queries import find_run
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import EntrantRow
@@ -75,7 +76,7 @@ def _waiting_for(session: Session, entrant: str, season: str, task: str) -> Char
 
 def _require_idle(session: Session, server: str, name: str) -> CharacterRow | None:
     character = session.get(CharacterRow, (server, name))
-    run = session.get(RunRow, character.run) if character and character.run else None
+    run = find_run(session, character.run) if character and character.run else None
     if run and run.status == "live":
         raise ConflictError(f"{name} is being played in run {run.id}; wait for its end")
     return character

@@ -1,21 +1,21 @@
 """The figures of a season's world tasks, from its published runs. Every function blocks."""
 
 from collections import defaultdict
-from typing import Any
 
 import msgspec
-from sqlmodel import col, select
 
 from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
 from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
+from bashpar.league.run_queries import published_tasks
 from bashpar.rules.figures import CrossRow, Entry, TaskRow, Trial, cross_task_table, task_table
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Ranking, WorldResult, xp_by_time
-from bashpar.runs.core import Core
 from bashpar.seasons.manifest import Manifest, TaskPin
+from bashpar.store.database import Database
+from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.worlds import LateCostRow
 
@@ -33,26 +33,25 @@ def task_pin(manifest: Manifest, task: str) -> TaskPin:
     return manifest.tasks[task]
 
 
-def task_figures(core: Core, season: str, task: str) -> TaskFigures:
-    summary = _summary(task, task_pin(core.seasons.get(season).manifest, task))
-    attempts = _attempts(core, season, RunRow.course == task)[task]
+def task_figures(database: Database, manifest: Manifest, task: str) -> TaskFigures:
+    summary = _summary(task, task_pin(manifest, task))
+    attempts = _attempts(database, season=manifest.name, course=task)[task]
     return TaskFigures(summary, _rank(attempts, summary.ranking), attempts)
 
 
-def across_tasks(core: Core, season: str) -> list[CrossRow]:
+def across_tasks(database: Database, manifest: Manifest) -> list[CrossRow]:
     """Return each entry's percentiles in the tasks that have been played."""
-    pins = core.seasons.get(season).manifest.tasks
-    played = _attempts(core, season)
+    pins, played = manifest.tasks, _attempts(database, season=manifest.name)
     return cross_task_table(
         {task: _rank(played[task], pin.rules.ranking) for task, pin in pins.items() if played[task]}
     )
 
 
-def xp_curve(core: Core, row: RunRow) -> list[tuple[float, int]]:
+def xp_curve(ledgers: LedgerReader, row: RunRow) -> list[tuple[float, int]]:
     """Return up to 200 pairs of play seconds and XP earned, for a live run too."""
     if row.format != "task":
         raise NotFoundError(f"run {row.id} plays a course; only world tasks earn XP")
-    samples = [entry.data(Sample) for entry in core.ledgers.spread(row.id, SAMPLE_KIND, 200)]
+    samples = [entry.data(Sample) for entry in ledgers.spread(row.id, SAMPLE_KIND, 200)]
     return xp_by_time(samples, msgspec.convert(row.result, WorldResult | None))
 
 
@@ -74,26 +73,15 @@ def _rank(attempts: list[Attempt], ranking: Ranking) -> list[TaskRow]:
     return task_table((attempt.trial for attempt in attempts), ranking)
 
 
-def _attempts(core: Core, season: str, *conditions: Any) -> defaultdict[str, list[Attempt]]:
-    query = (
-        select(RunRow, LateCostRow)
-        .outerjoin(LateCostRow)
-        .where(
-            RunRow.season == season,
-            RunRow.format == "task",
-            RunRow.mode == "ranked",
-            RunRow.publication == "published",
-            RunRow.status != "void",
-            # A repeat has seen its seed's island.
-            col(RunRow.repeat_of).is_(None),
-            *conditions,
-        )
-    )
+def _attempts(database: Database, **equal: str) -> defaultdict[str, list[Attempt]]:
     by_task = defaultdict(list)
-    with core.database.read() as session:
-        for row, late in session.exec(query.order_by(col(RunRow.serial))):
-            trial = _trial(row, late)
-            by_task[row.course].append(Attempt(row.id, row.entrant, row.status, trial))
+    with database.read() as session:
+        for row, late in published_tasks(session, **equal):
+            # A repeat is left out because its agent has already seen that seed's island.
+            if row.status != "void" and not row.repeat_of:
+                by_task[row.course].append(
+                    Attempt(row.id, row.entrant, row.status, _trial(row, late))
+                )
     return by_task
 
 

@@ -1,0 +1,224 @@
+"""Every read of the run table. Everything here blocks.
+
+`RunQueries` opens its own sessions, and applies the rules of access. The functions take a session,
+so that they can be part of the caller's transaction.
+"""
+
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, func, or_, select
+
+from bashpar.errors import NotFoundError
+from bashpar.league.disclosure import Disclosure
+from bashpar.league.summary import RunSummary
+from bashpar.rules.access import Part, Subject, Viewer, has_power, require_sight
+from bashpar.rules.facts import Mode, Publication
+from bashpar.seasons.manifest import Manifest
+from bashpar.store.database import Database
+from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow
+from bashpar.store.tables.audit import AuditRow
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.worlds import LateCostRow
+
+_NOT_VOID = col(RunRow.status) != "void"
+_RANKED_FIRST = RunRow.mode == "ranked", col(RunRow.repeat_of).is_(None), _NOT_VOID
+_ID_DIGITS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFilter:
+    """None matches anything."""
+
+    season: str | None = None
+    course: str | None = None
+    entrant: str | None = None
+    mode: Mode | None = None
+    status: Literal["live", "void"] | None = None
+    """Only these two, since how a holdout run ended is sealed."""
+    publication: Publication | None = None
+
+
+class RunQueries:
+    def __init__(self, database: Database, manifest_of: Callable[[str], Manifest]) -> None:
+        self._database, self._manifest_of = database, manifest_of
+
+    def get(self, run_id: str) -> RunRow:
+        with self._database.read() as session:
+            return get_run(session, run_id)
+
+    def disclosure(self, session: Session, rows: Sequence[RunRow]) -> Disclosure:
+        firsts = {row.repeat_of or row.id for row in rows if row.mode != "practice"}
+        repeats = repeats_of(session, firsts) if firsts else None
+        return Disclosure(session, self._manifest_of, repeats)
+
+    def visible(self, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
+        """Return a run if the viewer may see this part of it; otherwise raise the reason."""
+        row = self.get(run_id)
+        require_sight(viewer, part, self.subject(row), time.time())
+        return row
+
+    def subject(self, row: RunRow) -> Subject:
+        """Return what `rules.access` needs to know of a run."""
+        with self._database.read() as session:
+            disclosure = self.disclosure(session, [row])
+        return disclosure.subject(row)
+
+    def summary(self, viewer: Viewer | None, run_id: str) -> RunSummary:
+        with self._database.read() as session:
+            row = get_run(session, run_id)
+            disclosure = self.disclosure(session, [row])
+        return disclosure.summary(viewer, row)
+
+    def summaries(
+        self, viewer: Viewer | None, wanted: RunFilter, offset: int = 0, limit: int = 100
+    ) -> list[RunSummary]:
+        """List runs, newest first. Practice is listed only to its entrant, admins and auditors."""
+        given = {name: value for name, value in vars(wanted).items() if value is not None}
+        query = select(RunRow).filter_by(**given)
+        if wanted.status == "live":
+            query = query.where(RunRow.publication == "pending")  # Leads to the index.
+        if not has_power(viewer, "oversee"):
+            own = col(RunRow.entrant) == (viewer.name if viewer else "")
+            query = query.where(or_(col(RunRow.mode) != "practice", own))
+        # Without the sum, SQLite walks a whole season in order of time to find a few runs in it.
+        few = wanted.entrant or wanted.status or wanted.publication in ("pending", "held")
+        age = col(RunRow.opened_at) + 0 if few else col(RunRow.opened_at)
+        query = query.order_by(age.desc()).offset(offset).limit(limit)
+        with self._database.read() as session:
+            rows = session.exec(query).all()
+            disclosure = self.disclosure(session, rows)
+        return [disclosure.summary(viewer, row) for row in rows]
+
+
+def find_run(session: Session, run_id: str) -> RunRow | None:
+    return session.get(RunRow, run_id)
+
+
+def get_run(session: Session, run_id: str) -> RunRow:
+    row = find_run(session, run_id)
+    if row is None:
+        form = "" if len(run_id) == _ID_DIGITS else f"; a run's id has {_ID_DIGITS} hex digits"
+        raise NotFoundError(f"there is no run {run_id[:60]!r}{form}")
+    return row
+
+
+def live_runs(session: Session, **equal: str | None) -> Sequence[RunRow]:
+    return session.exec(select(RunRow).where(*_live(equal))).all()
+
+
+def count_live(session: Session, **equal: str | None) -> int:
+    return session.exec(select(func.count()).where(*_live(equal))).one()
+
+
+def count_held(session: Session) -> int:
+    return session.exec(select(func.count()).where(RunRow.publication == "held")).one()
+
+
+def first_unpublished(session: Session, **equal: str) -> str | None:
+    """Name a run that is live, being audited or held."""
+    query = select(RunRow.id).where(col(RunRow.publication).in_(["pending", "held"]))
+    return session.exec(query.where(*_unindexed(equal)).limit(1)).first()
+
+
+def pending_owners(session: Session) -> dict[str, tuple[str, bool]]:
+    """By pending run, return its manager and whether it is live."""
+    query = select(RunRow.id, RunRow.manager, RunRow.status).filter_by(publication="pending")
+    return {run_id: (manager, status == "live") for run_id, manager, status in session.exec(query)}
+
+
+def numbered_runs(session: Session, entrant: str, **equal: str | None) -> Sequence[RunRow]:
+    """Return ranked and holdout runs. Practice has the number 0, so the index passes over it."""
+    query = select(RunRow).filter_by(entrant=entrant, **equal).where(RunRow.number > 0)
+    return session.exec(query).all()
+
+
+def next_numbers(session: Session, season: str, entrant: str) -> tuple[int, int]:
+    """Return the entrant's next run number, and the season's next serial."""
+    own = select(func.max(RunRow.number)).filter_by(season=season, entrant=entrant)
+    serial = select(func.max(RunRow.serial)).filter_by(season=season)
+    return (session.exec(own).one() or 0) + 1, (session.exec(serial).one() or 0) + 1
+
+
+def repeats_of(session: Session, firsts: Collection[str]) -> dict[str | None, RunRow]:
+    """By first run, return its repeat that isn't void."""
+    query = select(RunRow).where(col(RunRow.repeat_of).in_(firsts), _NOT_VOID)
+    return {row.repeat_of: row for row in session.exec(query)}
+
+
+def any_repeatable(session: Session, season: str) -> bool:
+    repeat = aliased(RunRow)
+    repeated = select(repeat.id).where(repeat.repeat_of == RunRow.id, repeat.status != "void")
+    query = select(RunRow.id).where(RunRow.season == season, *_RANKED_FIRST, ~repeated.exists())
+    return session.exec(query.limit(1)).first() is not None
+
+
+def entrants_with_baseline(session: Session, season: str, course: str) -> Iterable[str]:
+    # Until a run is published, a ruling may void it, and the next would take its place.
+    query = select(RunRow.entrant).filter_by(season=season, course=course, publication="published")
+    return session.exec(query.where(*_RANKED_FIRST).distinct())
+
+
+def with_estimated_usage(session: Session, run_ids: list[str]) -> list[str]:
+    query = select(RunRow.id, RunRow.usage).where(col(RunRow.id).in_(run_ids))
+    return [run for run, usage in session.exec(query) if usage and usage.get("estimated")]
+
+
+def practice_totals(session: Session, entrant: str) -> tuple[int, int]:
+    """Return the number of an entrant's practice runs, and the bytes that the ended ones hold."""
+    own = RunRow.entrant == entrant, RunRow.mode == "practice"
+    runs, size = session.exec(select(func.count(), func.sum(RunRow.stored_bytes)).where(*own)).one()
+    return runs, int(size or 0)
+
+
+def practice_ids(session: Session) -> Iterable[str]:
+    return session.exec(select(RunRow.id).filter_by(mode="practice"))
+
+
+def played_by(session: Session, entrant: str, name: str, version: int) -> RunRow | None:
+    """Return a run of this agent: a ranked or holdout run, if it played any."""
+    pin = col(RunRow.agent)
+    query = select(RunRow).filter_by(entrant=entrant).order_by(col(RunRow.mode) == "practice")
+    query = query.where(pin["name"].as_string() == name, pin["version"].as_integer() == version)
+    return session.exec(query.limit(1)).first()
+
+
+def charged_runs(session: Session, entrant: str) -> Sequence[tuple[str, Any, float]]:
+    """Return the status, usage and allowance of each hosted run that the entrant pays for."""
+    # Were a holdout charged, its agent could signal to its owner by what it spent.
+    query = select(RunRow.status, RunRow.usage, HostedRunRow.allowance_usd).join(HostedRunRow)
+    own = HostedRunRow.entrant == entrant, col(RunRow.schedule).is_(None)
+    return session.exec(query.where(*own, _NOT_VOID)).all()
+
+
+def scheduled_runs(session: Session, schedule: str) -> list[tuple[ScheduledRunRow, RunRow | None]]:
+    """Return the runs that a schedule has claimed, in order, each with its row once it opened."""
+    claim = ScheduledRunRow
+    query = select(claim, RunRow).outerjoin(RunRow, col(RunRow.id) == claim.run)
+    return [*session.exec(query.where(claim.schedule == schedule).order_by(col(claim.number)))]
+
+
+def signed_runs(session: Session, season: str) -> Iterable[tuple[RunRow, bytes | None, str | None]]:
+    """Stream a season's ranked and holdout runs in order, each with its record and signature."""
+    query = select(RunRow, AuditRow.record, AuditRow.signature).outerjoin(AuditRow)
+    query = query.where(RunRow.season == season, col(RunRow.serial).is_not(None))
+    return session.exec(query.order_by(col(RunRow.serial)).execution_options(yield_per=20))
+
+
+def published_tasks(session: Session, **equal: str) -> Iterable[tuple[RunRow, LateCostRow | None]]:
+    """Return ranked world runs in order, each with the cost that it was given later."""
+    query = select(RunRow, LateCostRow).filter_by(format="task", mode="ranked", **equal)
+    query = query.where(RunRow.publication == "published").outerjoin(LateCostRow)
+    return session.exec(query.order_by(col(RunRow.serial)))
+
+
+def _live(equal: dict[str, Any]) -> list[Any]:
+    return [RunRow.publication == "pending", RunRow.status == "live", *_unindexed(equal)]
+
+
+def _unindexed(equal: dict[str, Any]) -> list[Any]:
+    """Compare an expression, so that the planner keeps to the small index of unpublished runs."""
+    return [getattr(RunRow, name) + "" == value for name, value in equal.items()]

@@ -1,0 +1,169 @@
+"""The run table's one writer. Every method blocks.
+
+A run is opened and ends; then it is published, or held for a ruling. The transitions that take a
+session are made in the caller's write transaction, together with the run's signed record.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from sqlmodel import Session, col, delete, update
+
+from bashpar.errors import ConflictError
+from bashpar.league import disk
+from bashpar.league.admission import Application, admit
+from bashpar.league.boards import refresh_standing
+from bashpar.league.facts import facts_of
+from bashpar.league.run_queries import find_run, get_run
+from bashpar.league.seasons import Season, Seasons
+from bashpar.rules.entries import IDLE_REASON
+from bashpar.rules.play import Play
+from bashpar.rules.usage import Usage
+from bashpar.store.database import Database
+from bashpar.store.tables.agents import AgentLogRow, HostedRunRow
+from bashpar.store.tables.audit import AuditRow
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.league import DeletionRow, EntrantRow
+from bashpar.store.tables.worlds import LateCostRow
+from bashpar.wire import Scorecard
+
+Condition = Callable[[Session, Season, RunRow], None]
+"""It may refuse a new run by raising, in the transaction that has just added the run.
+
+A limit must be a condition, since runs that open at once would all pass an earlier check.
+"""
+
+
+class RunTable:
+    def __init__(
+        self, database: Database, seasons: Seasons, max_live: int, conditions: Sequence[Condition]
+    ) -> None:
+        self._database, self._seasons = database, seasons
+        self._max_live, self._conditions = max_live, conditions
+
+    def open(self, application: Application, manager: str) -> RunRow:
+        with self._database.write() as session:
+            row = admit(session, self._seasons, application, manager, self._max_live)
+            session.add(row)
+            session.flush()
+            for condition in self._conditions:
+                condition(session, self._seasons.get(row.season), row)
+            refresh_standing(session, row)
+        return row
+
+    def claim(self, run_id: str, owner: str, manager: str) -> RunRow | None:
+        """Move a pending run from its owner to a manager; return None if it has moved already."""
+        with self._database.write() as session:
+            row = get_run(session, run_id)
+            if row.manager != owner or row.publication != "pending":
+                return None
+            row.manager, row.epoch = manager, row.epoch + 1
+        return row
+
+    def hold_containers(self, run_id: str, containers: Mapping[str, str]) -> None:
+        with self._database.write() as session:
+            get_run(session, run_id).containers = dict(containers)
+
+    def note(self, run_id: str, notice: str) -> None:
+        with self._database.write() as session:
+            get_run(session, run_id).notice = notice.replace("\0", "")
+
+    def report_usage(self, run_id: str, total: Callable[[RunRow], Usage]) -> Usage:
+        """Store the run's new self-reported total. `total` may refuse the report by raising."""
+        with self._database.write() as session:
+            usage = total(get_run(session, run_id))
+            _change(session, run_id, reported_usage=usage.to_meta())
+        return usage
+
+    def end(
+        self,
+        run_id: str,
+        play: Play,
+        seq: int,
+        head: str,
+        reason: str,
+        result: dict[str, Any] | None,
+    ) -> RunRow:
+        """`seq` and `head` are the receipt of the ledger's last entry."""
+        card = play.card()
+        with self._database.write() as session:
+            return _change(
+                session,
+                run_id,
+                **_scored(card) | {"status": play.status},
+                reason=reason,
+                ended_at=time.time(),
+                containers={},
+                seq=seq,
+                head=head,
+                result=result,
+                seconds=card.seconds,
+                usage=play.usage.to_meta() if play.usage.tokens else None,
+                outage=play.outage,
+                abandoned=play.status == "gave_up" or reason == IDLE_REASON,
+            )
+
+    def publish(self, session: Session, run_id: str) -> RunRow:
+        return _change(session, run_id, publication="published")
+
+    def hold(self, session: Session, run_id: str) -> RunRow:
+        return _change(session, run_id, publication="held")
+
+    def rule(self, session: Session, run_id: str, card: Scorecard, reason: str | None) -> RunRow:
+        return _change(session, run_id, **_scored(card), reason=reason)
+
+    def reopen(self, session: Session, run_id: str, manager: str) -> RunRow:
+        """Give a published or held run to a manager, to be audited again."""
+        return _change(session, run_id, publication="pending", manager=manager)
+
+    def delete(self, run_id: str, entrant: str) -> None:
+        with self._database.write() as session:
+            run = get_run(session, run_id)
+            disk.require_deletable(run, entrant)
+            if run.publication == "pending":
+                raise ConflictError(f"{run.id} is being audited; delete it afterwards")
+            _delete(session, run)
+
+
+def as_ruled(row: RunRow, card: Scorecard, reason: str | None) -> RunRow:
+    """Return a copy of a row as `RunTable.rule` would leave it."""
+    return RunRow(**row.model_dump(exclude={"reason"}) | _scored(card), reason=reason)
+
+
+def restore(session: Session, deleted: list[str]) -> None:
+    """In a restored backup, delete again what was deleted while the backup was being made."""
+    for owner in deleted:
+        if run := find_run(session, owner):
+            _delete(session, run)
+        disk.discard_agent_owning(session, owner)
+    session.flush()
+    # The original installation may still run on this engine, and must keep its containers.
+    session.exec(update(RunRow).where(col(RunRow.status) == "live").values(containers={}))
+
+
+def _scored(card: Scorecard) -> dict[str, Any]:
+    cleared = [room.cleared for room in card.rooms]
+    return {"status": card.status, "card": asdict(card), "to_par": card.to_par, "cleared": cleared}
+
+
+def _change(session: Session, run_id: str, **changes: Any) -> RunRow:
+    """Update a run and its entrant's standing."""
+    row = get_run(session, run_id)
+    before = facts_of(row)
+    row.sqlmodel_update(changes)
+    if before.status == "live" != row.status:
+        row.stored_bytes = disk.final_bytes(session, run_id)
+    if facts_of(row) != before:
+        refresh_standing(session, row)
+    return row
+
+
+def _delete(session: Session, run: RunRow) -> None:
+    if run.usage and run.status != "void" and session.get(HostedRunRow, run.id):
+        session.get_one(EntrantRow, run.entrant).deleted_runs_usd += run.usage["cost_usd"] or 0
+    for table in AgentLogRow, AuditRow, HostedRunRow, LateCostRow:
+        session.exec(delete(table).where(col(table.run) == run.id))
+    session.delete(run)
+    session.add(DeletionRow(owner=run.id, entrant=run.entrant, stored_bytes=run.stored_bytes))

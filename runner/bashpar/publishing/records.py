@@ -1,0 +1,171 @@
+"""A finished run's signed record and evidence, in the server's store. Everything here blocks."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
+
+import msgspec
+from sqlmodel import Session
+
+from bashpar.audit.bundle import write_bundle
+from bashpar.audit.documents import attempt_blobs
+from bashpar.audit.record import Disclosure, Record, Ruling, Signed
+from bashpar.audit.report import Check, DiffersError
+from bashpar.audit.trust import Trust
+from bashpar.errors import BusyError, UnavailableError
+from bashpar.league.facts import facts_of
+from bashpar.league.run_queries import get_run
+from bashpar.league.seasons import Seasons
+from bashpar.rules.entries import Judged
+from bashpar.rules.facts import RunFacts
+from bashpar.rules.signatures import Signer
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
+from bashpar.store.ledger_reader import LedgerReader
+from bashpar.store.tables.audit import AuditRow
+from bashpar.store.tables.core import RunRow, SecretRow
+from bashpar.wire import Scorecard
+
+T = TypeVar("T")
+
+_SLICE_S = 0.0003
+
+
+def in_slices(items: Iterable[T]) -> Iterator[T]:
+    """Hand the GIL back often. Left alone, a busy thread makes every live call wait 5 ms for it."""
+    rest_at = time.perf_counter() + _SLICE_S
+    for item in items:
+        yield item
+        if time.perf_counter() > rest_at:
+            time.sleep(_SLICE_S)
+            rest_at = time.perf_counter() + _SLICE_S
+
+
+def audit_row(session: Session, run_id: str) -> AuditRow:
+    return session.get(AuditRow, run_id) or AuditRow(run=run_id)
+
+
+def rulings_of(audit: AuditRow) -> list[Ruling]:
+    return msgspec.convert(audit.rulings, list[Ruling])
+
+
+@dataclass(frozen=True)
+class Records:
+    database: Database
+    blobs: Blobs
+    ledgers: LedgerReader
+    seasons: Seasons
+    signer: Signer
+
+    def audit(self, run_id: str) -> AuditRow:
+        with self.database.read() as session:
+            return audit_row(session, run_id)
+
+    def signed(self, run_id: str) -> Signed:
+        audit = self.audit(run_id)
+        if audit.record is None or audit.signature is None:
+            raise BusyError("the run's audit isn't finished; try again")
+        return Signed(audit.record, audit.signature)
+
+    def secret(self, row: RunRow) -> SecretRow:
+        holdout = row.course if row.mode == "holdout" else ""
+        with self.database.read() as session:
+            return session.get_one(SecretRow, (row.season, holdout))
+
+    def draft(
+        self, row: RunRow, rulings: list[Ruling], *, lossy: bool
+    ) -> tuple["StoredRun", Trust]:
+        """Return the evidence as it would be published. Its record is signed, but not stored."""
+        with self.database.read() as session:
+            record = self._sign(
+                session, row, rulings, replace(facts_of(row), publication="published")
+            )
+        trust = Trust(self.signer.public_key, self.secret(row).secret)
+        return StoredRun(self, row, record, with_seed=True, lossy=lossy), trust
+
+    def store(self, session: Session, row: RunRow, checks: list[Check]) -> None:
+        """Sign and keep the record of a run, in the transaction that publishes or holds it."""
+        audit = audit_row(session, row.id)
+        record = self._sign(session, row, rulings_of(audit), facts_of(row))
+        audit.record, audit.signature, audit.delay = record.body, record.signature, None
+        audit.checks = [asdict(check) for check in checks if check.name != "receipts"]
+        session.add(audit)
+
+    def bundle(self, row: RunRow, signed: Signed, *, with_seed: bool) -> Iterator[bytes]:
+        record = msgspec.json.decode(signed.body, type=Record)
+        # A run may have been held, or voided, for the very reason that some of it is lost.
+        lossy = record.facts.publication == "held" or record.voiding is not None
+        season = self.seasons.get(row.season)
+
+        def blobs() -> Iterator[str]:
+            digests = set()
+            if pins := season.pins.get(row.course):
+                digests = {season.manifest.courses[row.course].pins_sha256, *pins.sources.values()}
+            with contextlib.suppress(*[UnavailableError] if lossy else []):
+                for entry in in_slices(self.ledgers.of_kind(row.id, "verdict")):
+                    judged = entry.data(Judged)
+                    digests |= attempt_blobs(judged.snapshot, judged.outputs, with_seed=with_seed)
+            yield from sorted(digests)
+
+        return write_bundle(StoredRun(self, row, signed, with_seed=with_seed, lossy=lossy), blobs())
+
+    def _sign(
+        self, session: Session, row: RunRow, rulings: list[Ruling], facts: RunFacts
+    ) -> Signed:
+        first = get_run(session, row.repeat_of) if row.repeat_of else row
+        record = Record(
+            season=row.season,
+            manifest_sha256=self.seasons.get(row.season).manifest_sha256,
+            serial=row.serial,
+            seed_number=first.number,
+            seq=row.seq,
+            head=row.head,
+            facts=facts,
+            card=msgspec.convert(row.card, Scorecard),
+            result=row.result,
+            usage=row.usage,
+            rulings=rulings,
+            signed_at=int(time.time()),
+        )
+        return Signed.of(self.signer, "record", record)
+
+
+class StoredRun:
+    """If the store fails, it raises UnavailableError; with `lossy`, the check at hand fails."""
+
+    def __init__(
+        self, records: Records, row: RunRow, record: Signed, *, with_seed: bool, lossy: bool
+    ) -> None:
+        self._records, self._run_id, self._lossy = records, row.id, lossy
+        season, secret = records.seasons.get(row.season), records.secret(row)
+        revealed = secret.secret if secret.revealed_at and row.mode != "practice" else None
+        disclosure = Disclosure(row.id, row.seed if with_seed else None, revealed)
+        self._documents = {
+            "manifest": Signed(season.manifest_bytes, season.signature),
+            "record": record,
+            "seed": Signed.of(records.signer, "seed", disclosure),
+        }
+
+    def document(self, name: str) -> Signed:
+        return self._documents[name]
+
+    def lines(self) -> Iterator[bytes]:
+        try:
+            for entry in in_slices(self._records.ledgers.entries(self._run_id)):
+                yield entry.line()
+        except UnavailableError as error:
+            raise self._lost(error) from None
+
+    def blob(self, digest: str) -> bytes:
+        try:
+            return self._records.blobs.get(digest, self._run_id)
+        except UnavailableError as error:
+            raise self._lost(error) from None
+
+    def strays(self, wanted: set[str]) -> set[str]:
+        return set()
+
+    def _lost(self, error: UnavailableError) -> Exception:
+        return DiffersError(str(error)) if self._lossy else error
