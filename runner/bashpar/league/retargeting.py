@@ -31,7 +31,7 @@ def next_season(seasons: Seasons, boards: Boards, name: str, new_name: str | Non
         raise ConflictError(f"only a closed season is retargeted; {fix}")
     new_name = new_name or _successor(name)
     seasons.require_new(new_name)
-    # Plain values, since the old file's comments may quote the old dials.
+    # Drop the old file's comments, since they may quote the old dials.
     file: dict[str, Any] = tomlkit.parse(row.definition).unwrap()
     courses = {
         course: _retarget_course(
@@ -70,7 +70,7 @@ def _retarget_course(
         dials,
         target=target,
         previous=manifest.retarget_of(course),
-        # As if every room took one step: a room's real par may differ from seed to seed.
+        # Count one step for each room, because its real par may differ from seed to seed.
         par=len(rooms) * (1 + manifest.rules.par_allowance),
     )
 

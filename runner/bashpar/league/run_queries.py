@@ -80,11 +80,12 @@ class RunQueries:
         given = {name: value for name, value in vars(wanted).items() if value is not None}
         query = select(RunRow).filter_by(**given)
         if wanted.status == "live":
-            query = query.where(RunRow.publication == "pending")  # Leads to the index.
+            # Every live run is pending, and saying so lets the planner use that index.
+            query = query.where(RunRow.publication == "pending")
         if not has_power(viewer, "oversee"):
             own = col(RunRow.entrant) == (viewer.name if viewer else "")
             query = query.where(or_(col(RunRow.mode) != "practice", own))
-        # Without the sum, SQLite walks a whole season in order of time to find a few runs in it.
+        # Adding 0 hides the time index, by which SQLite would walk a season to find a few runs.
         few = wanted.entrant or wanted.status or wanted.publication in ("pending", "held")
         age = col(RunRow.opened_at) + 0 if few else col(RunRow.opened_at)
         query = query.order_by(age.desc()).offset(offset).limit(limit)

@@ -15,7 +15,7 @@ from bashpar.errors import BusyError
 from bashpar.league.boards import Boards
 from bashpar.league.facts import facts_of
 from bashpar.league.run_queries import signed_runs
-from bashpar.publishing.records import Records, in_slices
+from bashpar.publishing.records import Records
 from bashpar.rules.facts import RunFacts
 from bashpar.store.tables.core import RunRow
 
@@ -52,7 +52,7 @@ class Export:
     def _members(self, save_image: Callable[[str, Path], None] | None) -> Iterator[Member]:
         records, season, listing = self._records, self._season, []
         yield from document_members("manifest", Signed(season.manifest_bytes, season.signature))
-        for row, record in in_slices(self._runs):
+        for row, record in self._runs:
             sealed = row.course in self._sealed
             facts = _sealed_facts(facts_of(row)) if sealed else facts_of(row)
             listing.append(listed := Listed(row.serial or 0, row.head, facts))
@@ -94,9 +94,7 @@ class Export:
         with self._records.database.read() as session:
             return [
                 (row, Signed(record, signature) if record and signature else None)
-                for row, record, signature in in_slices(
-                    signed_runs(session, self._season.manifest.name)
-                )
+                for row, record, signature in signed_runs(session, self._season.manifest.name)
             ]
 
 

@@ -2,9 +2,8 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
 
 import msgspec
 from sqlmodel import Session
@@ -27,20 +26,6 @@ from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import RunRow, SecretRow
 from bashpar.wire import Scorecard
-
-T = TypeVar("T")
-
-_SLICE_S = 0.0003
-
-
-def in_slices(items: Iterable[T]) -> Iterator[T]:
-    """Hand the GIL back often. Left alone, a busy thread makes every live call wait 5 ms for it."""
-    rest_at = time.perf_counter() + _SLICE_S
-    for item in items:
-        yield item
-        if time.perf_counter() > rest_at:
-            time.sleep(_SLICE_S)
-            rest_at = time.perf_counter() + _SLICE_S
 
 
 def audit_row(session: Session, run_id: str) -> AuditRow:
@@ -104,7 +89,7 @@ class Records:
             if pins := season.pins.get(row.course):
                 digests = {season.manifest.courses[row.course].pins_sha256, *pins.sources.values()}
             with contextlib.suppress(*[UnavailableError] if lossy else []):
-                for entry in in_slices(self.ledgers.of_kind(row.id, "verdict")):
+                for entry in self.ledgers.of_kind(row.id, "verdict"):
                     judged = entry.data(Judged)
                     digests |= attempt_blobs(judged.snapshot, judged.outputs, with_seed=with_seed)
             yield from sorted(digests)
@@ -153,7 +138,7 @@ class StoredRun:
 
     def lines(self) -> Iterator[bytes]:
         try:
-            for entry in in_slices(self._records.ledgers.entries(self._run_id)):
+            for entry in self._records.ledgers.entries(self._run_id):
                 yield entry.line()
         except UnavailableError as error:
             raise self._lost(error) from None

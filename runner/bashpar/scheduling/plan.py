@@ -40,11 +40,11 @@ class Progress:
         return self.first.run if self.first and self.first.outcome == "scored" else None
 
 
-def progress(entries: int, turns: Sequence[RunTry], *, repeats: bool) -> list[Progress]:
-    """The turns are in the order in which they were claimed."""
+def progress(entries: int, claims: Sequence[RunTry], *, repeats: bool) -> list[Progress]:
+    """The claims are in the order in which they were made."""
     own: list[list[RunTry]] = [[] for _ in range(entries)]
-    for turn in turns:
-        own[turn.entry].append(turn)
+    for claim in claims:
+        own[claim.entry].append(claim)
     return [_of_entry(entry, each, repeats) for entry, each in enumerate(own)]
 
 
@@ -55,19 +55,19 @@ def due(entries: Sequence[Progress], concurrency: int, now: float) -> list[Progr
     return sorted(ready, key=lambda each: each.to_repeat is not None)[: max(free, 0)]
 
 
-def is_finished(entries: Sequence[Progress], turns: Sequence[RunTry]) -> bool:
+def is_finished(entries: Sequence[Progress], claims: Sequence[RunTry]) -> bool:
     over = all(each.state in ("done", "failed") for each in entries)
-    return over and all(turn.settled or turn.outcome == "lost" for turn in turns)
+    return over and all(claim.settled or claim.outcome == "lost" for claim in claims)
 
 
-def _of_entry(entry: int, turns: list[RunTry], repeats: bool) -> Progress:
-    tries = [turn for turn in turns if turn.repeat_of is None]
+def _of_entry(entry: int, claims: list[RunTry], repeats: bool) -> Progress:
+    tries = [claim for claim in claims if claim.repeat_of is None]
     first, repeat = tries[-1] if tries else None, None
     if repeats and first and first.outcome == "scored":
-        tries = [turn for turn in turns if turn.repeat_of == first.run]
+        tries = [claim for claim in claims if claim.repeat_of == first.run]
         repeat = tries[-1] if tries else None
     # A ruling may void a first run while its repeat is still being played.
-    if any(turn.outcome in ("opening", "live") for turn in turns):
+    if any(claim.outcome in ("opening", "live") for claim in claims):
         return Progress(entry, "playing", first, repeat)
     if not tries:
         return Progress(entry, "queued", first, repeat)

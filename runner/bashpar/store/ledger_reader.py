@@ -93,7 +93,7 @@ class LedgerReader:
     def _read_out(self, page: list[Entry], payloads: bool) -> Iterator[Entry]:
         for entry in page:
             if payloads and entry.payload is None:
-                # A copy, so that the page doesn't keep every blob that it has passed.
+                # Work on a copy, so that the page of rows doesn't keep every loaded blob in memory.
                 header = entry.header
                 yield replace(entry, payload=self._blobs.get(header.payload_sha256, header.run))
             else:

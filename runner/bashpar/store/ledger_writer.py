@@ -99,7 +99,7 @@ class LedgerWriter:
         if self._direct is None or not self._database.writing.acquire(timeout=_LONGEST_STALL_S):
             return False
         try:
-            # One statement is one transaction.
+            # A single statement is atomic, so it needs no explicit transaction.
             values = [value for queued in batch for value in queued.row]
             self._direct.execute(_INSERT + ", ".join([_ROW] * len(batch)), values)
         except sqlite3.Error:

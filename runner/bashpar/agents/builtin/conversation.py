@@ -92,7 +92,7 @@ class Conversation:
             nudge[:] = [_Step(ModelTurn(cut=turn.cut))]
             limit = self.model.max_tokens
             at_our_limit = limit and turn.tokens.output >= limit
-            # Ollama swallows a call that it can't parse, and a shorter past won't mend that.
+            # Ollama drops a tool call that it can't parse, and a shorter history won't help.
             swallowed = turn.tokens.output > 1 and not turn.cut
             may_trim = tries >= (LEAST_TRIES if swallowed else 2) and not at_our_limit
             trimmed = may_trim and self._trim()
@@ -138,7 +138,7 @@ class Conversation:
             if 0 < check.tokens.prompt < counted + _PADDING_TOKENS // 2:
                 return True
         except HttpError:
-            pass  # A provider that refuses doesn't truncate in silence.
+            pass  # A refusal shows that the provider doesn't silently truncate.
         self._trusted_chars = 0 if again else 2 * chars
         return False
 

@@ -17,7 +17,7 @@ Exploring is free. Every call of a goal tool counts against your score, and repe
 costs extra, so look at the evidence and check your work first. Only tool calls have any effect.
 Call give_up only when you are sure that you can't clear the room: it ends the whole run."""
 OPENING = "Begin."
-# A small model calls whichever tool it read of last.
+# Name bash last, because a small model tends to call the tool that was mentioned last.
 FIRST_STEP = "\n\nKeep the goal tool, {}, for when the work is done. Start with a bash call."
 GIVE_UP: Json = {
     "name": "give_up",

@@ -147,7 +147,7 @@ class Gateway:
             async with reserved(charges, least=least, most=most) as hold, self._share.connections:
                 if hung_up.done():
                     raise ClientDisconnect
-                # Money held through an outage would stall the entrant's other runs.
+                # Release the reservation during an outage, or the entrant's other runs would stall.
                 if self._traffic.stopped or not admitting.is_set():
                     await asyncio.sleep(0)
                     continue

@@ -5,12 +5,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
+
 Health = Literal["up", "recovered", "down"]
 Probe = Callable[[], Awaitable[bool]]
 """Tells whether the model fails a request that no agent had a hand in."""
 
-FIRST_WAIT_S = 0.25
-LONGEST_WAIT_S = 30
+BACK_OFF = wait_exponential(multiplier=0.25, max=30)
 
 
 class Server:
@@ -57,19 +58,22 @@ class Server:
         return "recovered"
 
     async def _fails_alone(self, is_down: Probe) -> bool:
+        async def probe() -> bool | None:
+            """Return None for a failure that other requests may have caused."""
+            alone = not self._open_requests
+            return await is_down() and (alone or None)
+
+        async def until_idle(seconds: float) -> None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._idle.wait(), seconds)
+
         self._quieting += 1
         self.admitting.clear()
         try:
-            wait_s = FIRST_WAIT_S
-            while True:
-                alone = not self._open_requests
-                if not await is_down():
-                    return False
-                if alone:
-                    return True
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._idle.wait(), wait_s)
-                wait_s = min(2 * wait_s, LONGEST_WAIT_S)
+            retrying = AsyncRetrying(
+                until_idle, wait=BACK_OFF, retry=retry_if_result(lambda fails: fails is None)
+            )
+            return bool(await retrying(probe))
         finally:
             self._quieting -= 1
             if not self._quieting:

@@ -95,7 +95,7 @@ class Meter:
     def usage(self, estimate: Estimate) -> Usage:
         """Return the provider's counts, with estimates in place of those that never came."""
         usage = self._wire.count(self._counts)
-        # No request is empty and no word is free, so such zeros are counts that are missing.
+        # Every request and reply has some tokens, so a zero here means that a count is missing.
         if usage.tokens == usage.output:
             usage = replace(usage, input=estimate.input, estimated=True)
         final = self._counted_all and (self._final or self.end == "done")

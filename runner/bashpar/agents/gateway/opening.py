@@ -32,7 +32,7 @@ class Commons:
 def provider_client() -> httpx2.AsyncClient:
     """Return the client that all gateways share."""
     return httpx2.AsyncClient(
-        # A full pool would look like an outage. Each entrant has a limit of their own.
+        # The pool has no limit, since a full one would look like an outage. Entrants have limits.
         limits=httpx2.Limits(max_connections=None),
         # Nothing may carry over from one run's exchange to another's.
         cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),

@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-from tenacity import AsyncRetrying, retry_if_result, wait_exponential
+from tenacity import AsyncRetrying, retry_if_result
 
-from bashpar.agents.gateway.health import FIRST_WAIT_S, LONGEST_WAIT_S
+from bashpar.agents.gateway.health import BACK_OFF
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.errors import ConflictError
@@ -86,9 +86,7 @@ class Traffic:
         async def still_down() -> bool:
             return await upstream.health() == "down"
 
-        retrying = AsyncRetrying(
-            retry=retry_if_result(bool), wait=wait_exponential(FIRST_WAIT_S, LONGEST_WAIT_S)
-        )
+        retrying = AsyncRetrying(retry=retry_if_result(bool), wait=BACK_OFF)
         async with self._run.paused(f"{OUTAGE_PREFIX}{upstream.name} is down"), self.cuttable():
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._outage_limit_s - self.down_for_s):

@@ -58,7 +58,7 @@ class Rates:
     ) -> Self:
         """Fill the gaps: with no cache price, cached tokens are plain input."""
         if cache_write_1h is None:
-            # Anthropic's rule, and OpenAI's. models.dev has no column for it.
+            # models.dev lists no such rate, so follow the rule of Anthropic and OpenAI.
             cache_write_1h = input if cache_write is None else 2 * input
         read, write = (input if rate is None else rate for rate in (cache_read, cache_write))
         return cls(source, input, output, read, write, cache_write_1h, reasoning or output)

@@ -67,7 +67,7 @@ class ModelRequest:
 
     @property
     def most_input(self) -> int:
-        # No token of text is shorter than a byte.
+        # The size in bytes bounds the tokens, since each text token has at least one byte.
         return self.size + HIDDEN_INPUT_TOKENS
 
     def charges(self, tokens: Budget, dollars: Iterable[Budget]) -> list[Charge]:

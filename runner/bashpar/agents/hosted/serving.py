@@ -39,7 +39,7 @@ class RelayedServer:
             log_config=None,
             proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_S,
-            # It also counts requests whose sender has hung up.
+            # Doubled, because uvicorn also counts requests whose sender has hung up.
             limit_concurrency=2 * MAX_STREAMS,
         )
 

@@ -82,7 +82,7 @@ def unpack(archive: bytes) -> dict[str, File]:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError):
         raise InvalidError("the upload is not a zip that can be read") from None
-    # In this order, what a folder holds comes straight after it.
+    # Sort so that the contents of a folder come straight after the folder.
     neighbours = itertools.pairwise(sorted(f"{path}/" for path in files))
     if len(files) < len(members) or any(after.startswith(path) for path, after in neighbours):
         raise InvalidError("the zip holds two things under one path")

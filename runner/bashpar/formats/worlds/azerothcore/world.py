@@ -15,14 +15,13 @@ from bashpar.formats.worlds.azerothcore.servers import Server, Servers
 from bashpar.formats.worlds.clock import GameClock
 from bashpar.formats.worlds.judge.reader import Subject, WorldDatabaseAwayError
 from bashpar.formats.worlds.judge.sampler import CharacterGoneError
-from bashpar.formats.worlds.retry import DATABASE_RETRY_SECONDS, retrying
 from bashpar.formats.worlds.task import Task
 from bashpar.rules.samples import Sample
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.sandbox import Sandbox
-from bashpar.store.retry import retry_in_thread
+from bashpar.store.retry import DATABASE_RETRY_SECONDS, retry_in_thread, retrying
 from bashpar.store.tables.worlds import CharacterRow
 from bashpar.wire import Tool
 

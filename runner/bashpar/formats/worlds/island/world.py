@@ -15,13 +15,13 @@ from bashpar.formats.worlds.island.game import IslandGame, Reply, TimedCall
 from bashpar.formats.worlds.island.versions import IslandJudge, Islands
 from bashpar.formats.worlds.judge.reader import Subject
 from bashpar.formats.worlds.pinning import pinned_game
-from bashpar.formats.worlds.retry import DATABASE_RETRY_SECONDS, retrying
 from bashpar.formats.worlds.task import Task
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.samples import Sample
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.retry import DATABASE_RETRY_SECONDS, retrying
 from bashpar.wire import Tool
 
 MAX_ARGUMENT_BYTES = 4096
