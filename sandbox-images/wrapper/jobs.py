@@ -30,7 +30,7 @@ _ANY_NEWS = os.WNOHANG | os.WUNTRACED
 _LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when memory runs out.
-_SHELL_SCRIPT = 'echo 1000 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
+SHELL_SCRIPT = 'echo 1000 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
 _RESET_NOTICE = b"bashpar: no process could be started, so those that you started were killed.\n"
 _MEMORY_NOTICE = b"bashpar: the sandbox ran out of memory, and a process was killed.\n"
 
@@ -44,26 +44,29 @@ class Shell:
         os.set_blocking(self.output, False)
         os.set_blocking(self.command, False)
         try:
-            self.pid = os.posix_spawn(
-                program,
-                ["bash", "-c", _SHELL_SCRIPT],
-                environment,
-                file_actions=[
-                    (os.POSIX_SPAWN_OPEN, 0, "/dev/null", os.O_RDONLY, 0),
-                    (os.POSIX_SPAWN_DUP2, output_end, 1),
-                    (os.POSIX_SPAWN_DUP2, output_end, 2),
-                    (os.POSIX_SPAWN_DUP2, command_end, 3),
-                ],
-                setsid=True,
-                setsigmask=(),
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-            )
+            self.pid = self._spawn(program, environment, command_end, output_end)
         except OSError:
             self.discard()
             raise
         finally:
             os.close(command_end)
             os.close(output_end)
+
+    def _spawn(self, program: str, environment: dict[str, str], command_end: int, output_end: int) -> int:
+        return os.posix_spawn(
+            program,
+            ["bash", "-c", SHELL_SCRIPT],
+            environment,
+            file_actions=[
+                (os.POSIX_SPAWN_OPEN, 0, "/dev/null", os.O_RDONLY, 0),
+                (os.POSIX_SPAWN_DUP2, output_end, 1),
+                (os.POSIX_SPAWN_DUP2, output_end, 2),
+                (os.POSIX_SPAWN_DUP2, command_end, 3),
+            ],
+            setsid=True,
+            setsigmask=(),
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+        )
 
     def run(self, loop: Loop, command: bytes) -> None:
         if len(command) > select.PIPE_BUF:

@@ -14,6 +14,7 @@ _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER_AT, _ARCHITECTURE_AT, _ARGUMENTS_AT = 0, 4, 16
 _ALLOW, _FAIL, _TRACE = 0x7FFF0000, 0x00050000, 0x7FF00000
+_IO_URING_SETUP = 425
 _WITHOUT_X32_BIT = 0xBFFFFFFF
 _GET_REGISTERS, _SET_REGISTERS, _GENERAL_REGISTERS = 0x4204, 0x4205, 1
 
@@ -21,6 +22,7 @@ _GET_REGISTERS, _SET_REGISTERS, _GENERAL_REGISTERS = 0x4204, 0x4205, 1
 class _X86:
     audit_id = 0xC000003E
     execve, execveat, kill, prctl, prlimit, prlimit_32 = 59, 322, 62, 157, 302, 340
+    fallocate, fallocate_32 = 285, 324
     opens = ((2, 0), (257, 1))
     """The calls that open a file, each with the argument that is its path."""
     call_bytes = 2
@@ -31,6 +33,7 @@ class _X86:
 class _Arm:
     audit_id = 0xC00000B7
     execve, execveat, kill, prctl, prlimit, prlimit_32 = 221, 281, 129, 167, 261, 369
+    fallocate, fallocate_32 = 47, 352
     opens = ((56, 1),)
     call_bytes = 4
     number, arguments, counter = 8, (0, 1), 32
@@ -62,6 +65,22 @@ def guard_limits() -> None:
         (_LOAD, 0, 0, _ARGUMENTS_AT + 20),
         (_IF_EQUAL, 1, 0, 0),
         (_RETURN, 0, 0, _FAIL | errno.EPERM),
+        (_RETURN, 0, 0, _ALLOW),
+    )
+
+
+def forbid_reserving_disk() -> None:
+    """Let the disk fill only as fast as it is written to. C libraries fall back on writing."""
+    _install_filter(
+        (_LOAD, 0, 0, _ARCHITECTURE_AT),
+        (_IF_EQUAL, 2, 0, MACHINE.audit_id),
+        (_LOAD, 0, 0, _NUMBER_AT),
+        (_IF_EQUAL, 4, 3, MACHINE.fallocate_32),
+        (_LOAD, 0, 0, _NUMBER_AT),
+        (_AND, 0, 0, _WITHOUT_X32_BIT),
+        (_IF_EQUAL, 1, 0, MACHINE.fallocate),
+        (_IF_EQUAL, 0, 1, _IO_URING_SETUP),
+        (_RETURN, 0, 0, _FAIL | errno.EOPNOTSUPP),
         (_RETURN, 0, 0, _ALLOW),
     )
 

@@ -31,7 +31,7 @@ class Wrapper:
         self._link = Link(self._loop, self._on_request)
         self._freezer = Freezer()
         self._frozen_at: float | None = None
-        self._jobs = Jobs(self._loop, self._link, self._freezer, {**os.environ, **_ENVIRONMENT})
+        self._jobs = self._new_jobs()
         self._relay: Relay | None = None
         self._limits = {kind: resource.getrlimit(kind) for kind in range(_KINDS_OF_LIMIT)}
         snapshots = self._snapshots = Snapshots(self._jobs, self._freezer)
@@ -51,7 +51,11 @@ class Wrapper:
             "listen": self._listen,
             "load": self._load,
             "apply": self._apply,
+            "tree": self._tree,
         }
+
+    def _new_jobs(self) -> Jobs:
+        return Jobs(self._loop, self._link, self._freezer, {**os.environ, **_ENVIRONMENT})
 
     def serve(self, hello: Head) -> None:
         self._link.greet(hello)
@@ -106,6 +110,11 @@ class Wrapper:
         self._relay.listen(request["address"])
         return {}, b""
 
+    def _tree(self, request: Head, body: bytes) -> tuple[Head, bytes]:
+        from wrapper import trees
+
+        return trees.STEPS[request["step"]](request, body)
+
     def _load(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         from wrapper import functions
 
@@ -128,11 +137,15 @@ def main(hello: Head) -> None:
     # Undumpable, our memory and descriptors are closed to processes of the same user. And the
     # kernel drops any signal for which PID 1 has no handler.
     kernel.libc.prctl(kernel.PR_SET_DUMPABLE, 0, 0, 0, 0)
-    kernel.guard_limits()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     descriptors = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 8192)
     resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.umask(0o022)
-    os.chdir("/work")
+    if setup := os.environ.get("BASHPAR_WRITABLE_ROOT"):
+        from wrapper.writable_root import WritableRoot
+
+        WritableRoot(setup).serve(hello)
+        return
+    kernel.guard_limits()
     Wrapper().serve(hello)

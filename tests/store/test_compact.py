@@ -45,8 +45,8 @@ def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_pat
     payload, digest = seal(data)
     old, new = Blobs(Folder(tmp_path / "old")), Blobs(Folder(tmp_path / "new"))
     old.put(kept := compact(payload, data), digest)
-    for name, content in old.dump():
-        new.load(name, content)
+    new.load(old.dump())
+    assert b"".join(new.stream(digest)) == payload
     assert (new.get(digest), new.storage.get(digest)) == (payload, kept)
     (tmp_path / "new" / digest).write_bytes(kept[:-1])
     with pytest.raises(UnavailableError, match="damaged"):

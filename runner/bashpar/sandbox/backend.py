@@ -1,17 +1,26 @@
 """What a backend provides: start the wrapper under limits, hand back its streams, destroy it."""
 
 import asyncio
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import Literal, Protocol, Self, runtime_checkable
 
 from pydantic import Field, model_validator
 
 from bashpar.errors import UnavailableError
 from bashpar.files import Strict
+from bashpar.kit import Node
 
 USER_ID = 1000
+RUNTIME_FOLDER = "/.bashpar"
+"""Where a sandbox with a writable root has a Python and a bash of ours, read-only."""
+ROOT_CAPABILITIES = [
+    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"),
+    *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
+]
+"""Docker's defaults, less NET_RAW and MKNOD."""
 INSTALLATION_LABEL = "bashpar.installation"
 BOOT_COMMAND = [
     *("python3", "-I", "-S", "-X", "utf8", "-c"),
@@ -71,6 +80,69 @@ class Spec:
     limits: Limits
     judging: bool = field(default=False, compare=False)
     """A run that holds a room waits for it, so it may use what a cluster keeps in reserve."""
+    user: str = f"{USER_ID}:{USER_ID}"
+    """Who runs the commands, as Docker writes it: a name or number, and perhaps a group."""
+    workdir: str = "/work"
+    env: tuple[tuple[str, str], ...] = ()
+    root_mb: int | None = None
+    """How much may be written to the root. None makes it read-only.
+
+    With a writable root, the image may be any Linux image. The wrapper is then root, runs from
+    RUNTIME_FOLDER, and starts commands as `user`.
+    """
+
+    def mounts(self) -> dict[str, int]:
+        """Return the folders that are held in memory, with their sizes in MB."""
+        return self.limits.mounts() if self.root_mb is None else {"/dev/shm": 64}
+
+    def boot_command(self) -> list[str]:
+        if self.root_mb is None:
+            return BOOT_COMMAND
+        loader = [f"{RUNTIME_FOLDER}/ld.so", "--library-path", f"{RUNTIME_FOLDER}/lib"]
+        return [*loader, f"{RUNTIME_FOLDER}/bin/python3", *BOOT_COMMAND[1:]]
+
+    def boot_environment(self) -> dict[str, str]:
+        """Return what is set over the image's variables when the wrapper starts."""
+        if self.root_mb is None:
+            return dict(self.env)
+        setup = {"user": self.user, "workdir": self.workdir, "env": dict(self.env)}
+        # These would have the wrapper load code from files that the room can write.
+        blanked = dict.fromkeys(("LD_PRELOAD", "LD_AUDIT", "GCONV_PATH", "LOCPATH"), "")
+        return blanked | {
+            "LC_ALL": "C",
+            "OPENSSL_CONF": f"{RUNTIME_FOLDER}/none",
+            "BASHPAR_WRITABLE_ROOT": json.dumps(setup | {"root_mb": self.root_mb}),
+        }
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A build context whose Dockerfile may start from any image."""
+
+    context: Mapping[str, Node]
+    timeout_s: float = 600
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """Build arguments that say how to reach a mirror. An image is reused whatever they were."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """A built image, and what it says about running it."""
+
+    pin: str
+    user: str
+    workdir: str
+    env: dict[str, str]
+    entrypoint: list[str]
+    health_command: list[str]
+
+
+@runtime_checkable
+class WritableRoots(Protocol):
+    """A backend that can start a Spec with `root_mb`."""
+
+    async def build_own(self, recipe: Recipe) -> Image:
+        """Raise InvalidError if the recipe doesn't build."""
 
 
 class Receiver(Protocol):

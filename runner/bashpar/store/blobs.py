@@ -6,8 +6,15 @@ reads or writes. So a deletion needs no count of references, and can't race anot
 """
 
 import contextlib
+import ctypes
+import itertools
+import os
 import re
-from collections.abc import Iterator
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +22,13 @@ from typing import Protocol
 
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.home import sync_folder, write_private
-from bashpar.store.compact import expand
+from bashpar.store.compact import expand, may_be_compact
 
+CHUNK_BYTES = 1 << 20
+_LARGEST_COMPACT_CHUNKS = 64
+_FILES_SYNCED_SINGLY = 32
+_ABANDONED_S = 24 * 3600
+_CANT_STORE = "a blob can't be stored"
 _OWNED = "owned"
 _NAME = re.compile(rf"(?:{_OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
 
@@ -24,8 +36,17 @@ _NAME = re.compile(rf"(?:{_OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})
 class Storage(Protocol):
     """Raises OSError when it can't do as asked, and FileNotFoundError for a name that it lacks."""
 
+    drafts: Path
+    """A local folder for what is still being written."""
+
     def put(self, name: str, content: bytes) -> None: ...
+    def adopt(self, drafts: Path, folder: str) -> None:
+        """Make every file of a local folder durable in this one, under the name that it has."""
+
     def get(self, name: str) -> bytes: ...
+    def read(self, name: str) -> Iterator[bytes]:
+        """Open the blob at once, and return its pieces."""
+
     def names(self) -> Iterator[str]: ...
     def remove(self, folder: str) -> None: ...
 
@@ -33,16 +54,37 @@ class Storage(Protocol):
 class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self.drafts = root / "drafts"
 
     def put(self, name: str, content: bytes) -> None:
         path = self._root / name
         if path.exists():
             return
-        new_folders = [folder for folder in path.parents[:3] if not folder.exists()]
-        for folder in reversed(new_folders):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            sync_folder(folder.parent)
+        _make_folder(path.parent)
         write_private(path, content)
+
+    def adopt(self, drafts: Path, folder: str) -> None:
+        target = self._root / folder
+        _make_folder(target)
+        new = [name for name in os.listdir(drafts) if not os.path.exists(f"{target}/{name}")]
+        if len(new) > _FILES_SYNCED_SINGLY:
+            _sync_file_system(drafts)
+        else:
+            for name in new:
+                with open(drafts / name, "rb") as file:
+                    os.fsync(file.fileno())
+        for name in new:
+            os.rename(f"{drafts}/{name}", f"{target}/{name}")
+        sync_folder(target)
+
+    def read(self, name: str) -> Iterator[bytes]:
+        def pieces() -> Iterator[bytes]:
+            with open(f"{self._root}/{name}", "rb", buffering=0) as file:
+                yield b""
+                yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+        next(opened := pieces())
+        return opened
 
     def get(self, name: str) -> bytes:
         return (self._root / name).read_bytes()
@@ -59,6 +101,67 @@ class Folder:
             (self._root / folder).rmdir()
 
 
+def _make_folder(path: Path) -> None:
+    for folder in reversed([each for each in (path, *path.parents[:2]) if not each.exists()]):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def _sync_file_system(path: Path) -> None:
+    if sys.platform != "linux":
+        os.sync()
+        return
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(folder):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(folder)
+
+
+class Batch:
+    """Blobs that are written piece by piece, and become durable together. Close it afterwards."""
+
+    def __init__(self, storage: Storage, owner: str | None) -> None:
+        self._storage, self._folder = storage, f"{_OWNED}/{owner}" if owner else ""
+        with _or_unavailable(_CANT_STORE):
+            _make_folder(storage.drafts)
+            for left in storage.drafts.iterdir():
+                with contextlib.suppress(FileNotFoundError):
+                    if left.stat().st_mtime < time.time() - _ABANDONED_S:
+                        shutil.rmtree(left, ignore_errors=True)
+            self._drafts = Path(tempfile.mkdtemp(dir=storage.drafts))
+        self._hash = sha256()
+
+    def write(self, piece: bytes | memoryview) -> None:
+        self._hash.update(piece)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        with (
+            _or_unavailable(_CANT_STORE),
+            open(os.open(f"{self._drafts}/open", flags, 0o600), "wb") as file,
+        ):
+            file.write(piece)
+
+    def end_blob(self) -> str:
+        """Return the hash of what was written since the last blob, which is at least one piece."""
+        digest, self._hash = self._hash.hexdigest(), sha256()
+        with _or_unavailable(_CANT_STORE):
+            os.rename(f"{self._drafts}/open", f"{self._drafts}/{digest}")
+        return digest
+
+    def add(self, pieces: Iterable[bytes]) -> str:
+        for piece in itertools.chain([b""], pieces):
+            self.write(piece)
+        return self.end_blob()
+
+    def commit(self) -> None:
+        with _or_unavailable(_CANT_STORE):
+            self._storage.adopt(self._drafts, self._folder)
+
+    def close(self) -> None:
+        shutil.rmtree(self._drafts, ignore_errors=True)
+
+
 class Blobs:
     """Every method blocks, and raises UnavailableError when the store fails."""
 
@@ -68,7 +171,7 @@ class Blobs:
     def put(self, content: bytes, digest: str | None = None, owner: str | None = None) -> str:
         """Return the content's hash once the content is durable."""
         digest = digest or sha256(content).hexdigest()
-        with _or_unavailable("a blob can't be stored"):
+        with _or_unavailable(_CANT_STORE):
             self.storage.put(f"{_OWNED}/{owner}/{digest}" if owner else digest, content)
         return digest
 
@@ -82,36 +185,93 @@ class Blobs:
                     raise
                 return _whole(self.storage.get(f"{_OWNED}/{owner}/{digest}"), digest)
 
+    def batch(self, owner: str | None = None) -> Batch:
+        return Batch(self.storage, owner)
+
+    def put_stream(self, pieces: Iterable[bytes], owner: str | None = None) -> str:
+        with contextlib.closing(self.batch(owner)) as batch:
+            digest = batch.add(pieces)
+            batch.commit()
+        return digest
+
+    def stream(self, digest: str, owner: str | None = None) -> Iterator[bytes]:
+        """Yield what `get` returns, in pieces. Damage is noticed after the last of them."""
+        with _or_unavailable(f"blob {digest}"):
+            try:
+                pieces = self.storage.read(name := digest)
+            except FileNotFoundError:
+                if owner is None:
+                    raise
+                pieces = self.storage.read(name := f"{_OWNED}/{owner}/{digest}")
+            first = next(pieces, b"")
+            if may_be_compact(first) and _hash(self.storage.read(name)) != digest:
+                yield _whole(self.storage.get(name), digest)
+                return
+            seen = sha256()
+            for piece in itertools.chain([first], pieces):
+                seen.update(piece)
+                yield piece
+            if seen.hexdigest() != digest:
+                raise _damaged(digest)
+
     def remove(self, owner: str) -> None:
         with _or_unavailable("blobs can't be removed"):
             self.storage.remove(f"{_OWNED}/{owner}")
 
-    def dump(self) -> Iterator[tuple[str, bytes]]:
-        """Yield each blob's name and content, apart from those that are deleted meanwhile."""
+    def dump(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Yield each blob's name and stored pieces, apart from those deleted meanwhile."""
         with _or_unavailable("the blobs can't be read"):
             for found in filter(None, map(_NAME.fullmatch, self.storage.names())):
                 with contextlib.suppress(*[FileNotFoundError] if found["owner"] else []):
-                    stored = self.storage.get(found[0])
-                    _whole(stored, found["digest"])
-                    yield found[0], stored
+                    if _hash(self.storage.read(found[0])) != found["digest"]:
+                        _whole(self.storage.get(found[0]), found["digest"])
+                    yield found[0], self.storage.read(found[0])
 
-    def load(self, name: str, content: bytes) -> None:
-        """Store a blob under the name that `dump` gave it."""
-        found = _NAME.fullmatch(name)
-        if found is None:
-            raise InvalidError(f"{name[:200]!r} is not the name of a blob")
-        _whole(content, found["digest"])
-        self.put(content, found["digest"], found["owner"])
+    def load(self, blobs: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+        """Store blobs under the names that `dump` gave them."""
+        for owner, group in itertools.groupby(blobs, lambda blob: _parse(blob[0])["owner"]):
+            with contextlib.closing(self.batch(owner)) as batch:
+                for name, stored in group:
+                    digest, pieces = _parse(name)["digest"], iter(stored)
+                    head = list(itertools.islice(pieces, _LARGEST_COMPACT_CHUNKS))
+                    if head and may_be_compact(head[0]) and _expands_to(b"".join(head), digest):
+                        self.put(b"".join(head), digest, owner)
+                    elif batch.add(itertools.chain(head, pieces)) != digest:
+                        raise _damaged(digest)
+                batch.commit()
+
+
+def _parse(name: str) -> re.Match[str]:
+    if found := _NAME.fullmatch(name):
+        return found
+    raise InvalidError(f"{name[:200]!r} is not the name of a blob")
+
+
+def _hash(pieces: Iterable[bytes]) -> str:
+    seen = sha256()
+    for piece in pieces:
+        seen.update(piece)
+    return seen.hexdigest()
+
+
+def _expands_to(content: bytes, digest: str) -> bytes | None:
+    """A ledger's payload may be stored compact, under the hash of its full form."""
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        if sha256(payload := expand(content)).hexdigest() == digest:
+            return payload
+    return None
 
 
 def _whole(content: bytes, digest: str) -> bytes:
-    """A ledger's payload may be stored compact, under the hash of its full form."""
-    with contextlib.suppress(ValueError, TypeError):
-        if sha256(payload := expand(content)).hexdigest() == digest:
-            return payload
-    if sha256(content).hexdigest() != digest:
-        raise UnavailableError(f"blob {digest} is damaged; restore it from a backup")
-    return content
+    if sha256(content).hexdigest() == digest:
+        return content
+    if payload := _expands_to(content, digest):
+        return payload
+    raise _damaged(digest)
+
+
+def _damaged(digest: str) -> UnavailableError:
+    return UnavailableError(f"blob {digest} is damaged; restore it from a backup")
 
 
 @contextlib.contextmanager
@@ -131,4 +291,4 @@ def open_blobs(home: Path, url: str | None) -> Blobs:
         raise InvalidError("BASHPAR_BLOB_URL needs bashpar's `s3` extra; install it")
     from bashpar.store.bucket import Bucket
 
-    return Blobs(Bucket(url))
+    return Blobs(Bucket(url, drafts=home / "drafts"))

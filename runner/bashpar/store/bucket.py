@@ -1,15 +1,23 @@
 """Blobs in an S3-compatible store. Its address and credentials come from the AWS_ variables."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from bashpar.store.blobs import CHUNK_BYTES
+
+_UPLOADS_AT_ONCE = 16
+
 
 class Bucket:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, drafts: Path) -> None:
+        self.drafts = drafts
         # Callers that must wait out an outage retry by themselves; the others want an answer.
         retries = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
         self._store = S3Store.from_url(url, retry_config=retries)  # type: ignore[arg-type]
@@ -21,6 +29,35 @@ class Bucket:
     def get(self, name: str) -> bytes:
         with _as_os_error():
             return self._store.get(name).bytes().to_bytes()
+
+    def adopt(self, drafts: Path, folder: str) -> None:
+        def upload(names: list[str]) -> None:
+            for name in names:
+                self._store.put(f"{folder}/{name}".lstrip("/"), drafts / name, max_concurrency=2)
+
+        small: list[str] = []
+        large: list[str] = []
+        for each in os.scandir(drafts):
+            (small if each.stat().st_size <= CHUNK_BYTES else large).append(each.name)
+        with _as_os_error(), ThreadPoolExecutor(_UPLOADS_AT_ONCE) as threads:
+            list(threads.map(upload, [small[n::_UPLOADS_AT_ONCE] for n in range(_UPLOADS_AT_ONCE)]))
+            # One at a time, since each holds its parts in memory.
+            upload(large)
+
+    def read(self, name: str) -> Iterator[bytes]:
+        """Asks for each piece by itself, so that a slow reader meets no request's time limit."""
+
+        def pieces(size: int) -> Iterator[bytes]:
+            for start in range(0, size, step):
+                with _as_os_error():
+                    yield self._store.get_range(name, start=start, length=step).to_bytes()
+
+        step = 4 * CHUNK_BYTES
+        with _as_os_error():
+            found = self._store.get(name)
+            if found.meta["size"] <= step:
+                return iter([found.bytes().to_bytes()])
+            return pieces(found.meta["size"])
 
     def names(self) -> Iterator[str]:
         with _as_os_error():

@@ -32,9 +32,13 @@ def compact(payload: bytes, data: object) -> bytes:
     return packed if len(packed) < len(payload) else payload
 
 
+def may_be_compact(start: bytes) -> bool:
+    return start.startswith(_MARK)
+
+
 def expand(stored: bytes) -> bytes:
     """Return the payload. Raise ValueError if what was stored is damaged."""
-    if not stored.startswith(_MARK):
+    if not may_be_compact(stored):
         return stored
     salt, data, is_derived = msgspec.msgpack.decode(
         memoryview(stored)[1:], type=tuple[str, dict[str, Any], bool]

@@ -1,0 +1,133 @@
+"""Images that needn't be built on ours, and the runtime that lets the wrapper start in them."""
+
+import contextlib
+import hashlib
+import io
+import logging
+import tarfile
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from docker import DockerClient
+from docker.errors import APIError, NotFound
+
+from bashpar.content import shipped
+from bashpar.errors import InvalidError
+from bashpar.sandbox import images, pins
+from bashpar.sandbox.backend import RUNTIME_FOLDER, Image, Recipe
+
+logger = logging.getLogger(__name__)
+
+_LOG_CHARACTERS = 1500
+_FILLING_POLL_S = 0.1
+
+
+def build(client: DockerClient, debian: str, recipe: Recipe) -> Image:
+    """Build once: the tag is a hash of the inputs. Raise InvalidError if the build fails."""
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, node in sorted(recipe.context.items()):
+            member = tarfile.TarInfo(path)
+            member.mode = node.mode
+            if node.kind == "file":
+                member.size = len(node.content)
+            elif node.kind == "link":
+                member.type, member.linkname = tarfile.SYMTYPE, node.content.decode()
+            else:
+                member.type = tarfile.DIRTYPE
+            tar.addfile(member, io.BytesIO(node.content))
+    inputs = hashlib.sha256(archive.getbuffer())
+    inputs.update(debian.encode())
+    tag = f"bashpar:{inputs.hexdigest()[:16]}"
+    if not images.find(client, tag):
+        logger.info("building the image %s", tag)
+        archive.seek(0)
+        _run_build(client, archive, tag, {"BASHPAR_DEBIAN": debian, **recipe.arguments}, recipe)
+    found = client.api.inspect_image(tag)
+    return _describe(pins.pin_of(client, found["Id"]), found["Config"] or {})
+
+
+def _run_build(
+    client: DockerClient, archive: io.BytesIO, tag: str, arguments: dict[str, str], recipe: Recipe
+) -> None:
+    too_slow = f"it took more than {recipe.timeout_s:g} s"
+    log, failure, deadline = "", None, time.monotonic() + recipe.timeout_s
+    try:
+        for line in client.api.build(
+            fileobj=archive,
+            custom_context=True,
+            tag=tag,
+            buildargs=arguments,
+            network_mode="host",
+            rm=True,
+            forcerm=True,
+            decode=True,
+            timeout=max(1, round(recipe.timeout_s)),
+        ):
+            log = (log + line.get("stream", ""))[-_LOG_CHARACTERS:]
+            if failure := line.get("error") or (time.monotonic() > deadline and too_slow):
+                break
+    except APIError as error:
+        failure = error.explanation
+    except Exception:
+        # A silent build ends in a timeout of whichever HTTP layer notices first.
+        if time.monotonic() < deadline:
+            raise
+        failure = too_slow
+    if failure:
+        raise InvalidError(f"the image didn't build: {failure}\n{log}".rstrip())
+
+
+def _describe(pin: str, config: Mapping[str, Any]) -> Image:
+    check = config.get("Healthcheck") or {}
+    kind, *words = check.get("Test") or ["NONE"]
+    return Image(
+        pin=pin,
+        user=config.get("User") or "0",
+        workdir=config.get("WorkingDir") or "/",
+        env=dict(each.partition("=")[::2] for each in config.get("Env") or ()),
+        entrypoint=config.get("Entrypoint") or [],
+        health_command={"CMD": words, "CMD-SHELL": ["/bin/sh", "-c", *words]}.get(kind, []),
+    )
+
+
+class Runtime:
+    """A volume that holds RUNTIME_FOLDER. Like a built image, it stays for the next time."""
+
+    def __init__(self, client: DockerClient, base: str) -> None:
+        dockerfile = (shipped() / "sandbox-images/runtime/Dockerfile").read_bytes()
+        self._api = client.api
+        self._image = images.build_on(client, base, {"Dockerfile": dockerfile})
+        self.volume = f"bashpar-runtime-{self._image.removeprefix('sha256:')[:16]}"
+        self._fill()
+
+    def is_there(self) -> bool:
+        try:
+            self._api.inspect_volume(self.volume)
+        except NotFound:
+            return False
+        return True
+
+    def _fill(self) -> None:
+        """An engine fills an empty volume from the image of a container that is created with it.
+
+        That container's name is a lock, so no manager uses a volume that another is filling.
+        """
+        config = self._api.create_host_config(
+            binds=[f"{self.volume}:{RUNTIME_FOLDER}"], network_mode="none"
+        )
+        created = False
+        while not created:
+            try:
+                self._api.create_container(
+                    self._image, "true", name=self.volume, host_config=config
+                )
+                created = True
+            except APIError as error:
+                if "already in use" not in str(error.explanation):
+                    raise
+                time.sleep(_FILLING_POLL_S)
+            # Until its creation is complete, a container can't be found, and so isn't removed.
+            with contextlib.suppress(APIError):
+                self._api.remove_container(self.volume)
