@@ -148,4 +148,5 @@ def main(hello: Head) -> None:
         WritableRoot(setup).serve(hello)
         return
     kernel.guard_limits()
+    os.chdir("/work")
     Wrapper().serve(hello)

@@ -91,6 +91,10 @@ class Spec:
     RUNTIME_FOLDER, and starts commands as `user`.
     """
 
+    def __post_init__(self) -> None:
+        if self.root_mb is None and (self.user, self.workdir) != (Spec.user, Spec.workdir):
+            raise ValueError(f"with a read-only root, the user is {USER_ID} and works in /work")
+
     def mounts(self) -> dict[str, int]:
         """Return the folders that are held in memory, with their sizes in MB."""
         return self.limits.mounts() if self.root_mb is None else {"/dev/shm": 64}

@@ -83,6 +83,24 @@ class Sandbox:
         request = {"op": "bash", "timeout_s": timeout_s, "cap": cap}
         return _result(*await self.link.request(request, command.encode(), key=key))
 
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout_s: float,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        own_bash: bool = False,
+    ) -> CommandResult:
+        """Like `bash`, with a writable root. `own_bash` picks the one that the room can't alter."""
+        request: Head = {"op": "bash", "timeout_s": timeout_s, "cap": OUTPUT_BYTES, "user": user}
+        request |= {"env": dict(env or {}), "own_bash": own_bash}
+        return _result(*await self.link.request(request, command.encode()))
+
+    async def export(self, env: Mapping[str, str]) -> None:
+        """Set variables for all later commands, in a sandbox with a writable root."""
+        await self._do({"op": "export", "env": dict(env)})
+
     async def read_file(
         self, path: str, *, cap: int = FILE_BYTES, key: int | None = None
     ) -> CommandResult:

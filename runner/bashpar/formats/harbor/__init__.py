@@ -1,0 +1,1 @@
+"""Tasks in Harbor's format: reading them, proving them, playing and grading them."""

@@ -1,0 +1,74 @@
+"""The installs with which a test script begins. They are run once, and their result is pinned."""
+
+import re
+from collections.abc import Iterator
+
+from bashpar.store.trees import Entry, Tree
+
+_WORDS = r"""(?:[ \t]+(?:[\w=<>!~,@+:\[\]-][\w=<>!~,.@+:\[\]-]*+|"[\w=<>!~,.\[\] -]+"|'[\w=<>!~,.\[\] -]+'))*+"""
+_QUIETLY = r"(?:[ \t]+(?:[12&]?>[ \t]*/dev/null|2>&1))*"
+_INSTALL = re.compile(
+    r"(?:DEBIAN_FRONTEND=\w+[ \t]+)?"
+    rf"(?:(?:apt|apt-get|apk)(?:[ \t]+-\w+)*[ \t]+(?:update|install|add){_WORDS}"
+    rf"|(?:pip3?|python[\d.]*[ \t]+-m[ \t]+pip)[ \t]+install{_WORDS}"
+    r"|curl[ \t]+-\w+[ \t]+https://astral\.sh/uv/(?:[\d.]+/)?install\.sh[ \t]*\|[ \t]*(?:ba)?sh"
+    rf"|rm[ \t]+-rf[ \t]+/var/lib/apt/lists/\*){_QUIETLY}"
+)
+_FROM_THE_ROOM = re.compile(r"\s(?:-[rec]|--requirement|--editable|--constraint)\b|\.(?:whl|deb|gz)")
+_HARMLESS = re.compile(
+    r"|#.*|set[ \t]+[-+][\w -]+|mkdir[ \t]+-p[ \t]+/logs/\w+"
+    r"""|export[ \t]+\w+="?[\w$/:.{}-]*"?|(?:source|\.)[ \t]+"?[\w${}/~]+/\.local/bin/env"?"""
+)
+_LONGEST_LINE = 4000
+_UV_FOLDERS = re.compile(r"/\.(?:cache|local/share)/uv(?:/|$)")
+_LEFTOVERS = re.compile(r"^/(?:logs|tests|var/(?:log|cache/apt|lib/apt/lists))(?:/|$)|/\.cache/pip")
+_SHARED_STATE = ("/etc", "/var", "/run", "/tmp")
+_DISTRIBUTION = re.compile(r"(.*-packages/[^/-]+)-([^/]+)\.dist-info")
+
+
+def split(script: str) -> tuple[str, str]:
+    """Return the script up to its last leading install, and the script without those installs.
+
+    Only what installs by name counts: a path or a requirements file could be the attempt's.
+    """
+    lines = re.split(r"(?<!\\)\n", script)
+    rest, end = list(lines), 0
+    for number, line in enumerate(lines):
+        command = line.replace("\\\n", " ").strip()
+        if len(command) > _LONGEST_LINE:
+            break
+        steps = [each.strip() for each in command.split("&&")]
+        if all(_INSTALL.fullmatch(each) and not _FROM_THE_ROOM.search(each) for each in steps):
+            rest[number], end = ":" + "\n" * line.count("\n"), number + 1
+        elif not _HARMLESS.fullmatch(command):
+            break
+    return "\n".join(lines[:end]), "\n".join(rest)
+
+
+def worth_keeping(installed: Tree, tested: Tree) -> Iterator[Entry]:
+    """Yield what the installs left, and what uv had fetched once the tests had run too."""
+    for entry in installed.entries():
+        if not _LEFTOVERS.search(entry.path) and not _UV_FOLDERS.search(entry.path):
+            yield entry
+    yield from (each for each in tested.entries() if _UV_FOLDERS.search(each.path))
+
+
+def laid_over(attempt: Tree, tools: Tree) -> list[Entry] | None:
+    """Return the tools' entries that go over the attempt's files.
+
+    None if the attempt has another version of a Python package of theirs. Files of two versions
+    can't be mixed, so the installs must then run after all.
+    """
+    entries = {each.path: each for each in tools.entries()}
+    found = (_DISTRIBUTION.fullmatch(path) for path, each in entries.items() if each.kind == "dir")
+    versions = {each[1].lower(): each[2] for each in found if each}
+    for entry in attempt.entries():
+        other = _DISTRIBUTION.fullmatch(entry.path) if entry.kind == "dir" else None
+        if other and versions.get(other[1].lower(), other[2]) != other[2]:
+            return None
+        if entry.path in entries and (
+            entry.kind == entries[entry.path].kind == "dir"
+            or (entry.kind != "gone" and any(map(entry.is_under, _SHARED_STATE)))
+        ):
+            del entries[entry.path]
+    return list(entries.values())
