@@ -15,9 +15,12 @@ import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import images, pins, witness
+from bashpar.sandbox import images, own_images, pins, witness
 from bashpar.sandbox.backend import (
-    BOOT_COMMAND,
+    ROOT_CAPABILITIES,
+    RUNTIME_FOLDER,
+    Image,
+    Recipe,
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
     USER_ID,
@@ -68,6 +71,8 @@ class DockerBackend:
         self._building: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._witness = witness.Witness(self.client.api, installation)
         self._has_witness = False
+        self._runtime: own_images.Runtime | None = None
+        self._making_runtime = asyncio.Lock()
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         # A lock for each image, so that a build of minutes holds up no other.
@@ -77,6 +82,11 @@ class DockerBackend:
             async with self._building[hash(frozenset(context.items()))]:
                 image = await self._call(images.build_on, self.client, image, context)
         return await self._call(pins.pin_of, self.client, image)
+
+    async def build_own(self, recipe: Recipe) -> Image:
+        debian = await self._call(images.debian, self.client, self._base_image)
+        async with self._building[hash(frozenset(recipe.context.items()))]:
+            return await self._call(own_images.build, self.client, debian, recipe)
 
     async def has_image(self, image: str) -> bool:
         return await self._call(pins.find, self.client, image) is not None
@@ -89,6 +99,8 @@ class DockerBackend:
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
+        if spec.root_mb is not None:
+            await self._make_runtime()
         return await _connect(await self._call(self._start, name, image, spec), receiver)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
@@ -132,6 +144,12 @@ class DockerBackend:
             cause = getattr(error, "explanation", None) or error
             raise SandboxUnavailableError(f"Docker: {cause}") from None
 
+    async def _make_runtime(self) -> None:
+        async with self._making_runtime:
+            if not self._runtime or not await self._call(self._runtime.is_there):
+                base = await self._call(pins.find, self.client, await self.build())
+                self._runtime = await self._call(own_images.Runtime, self.client, base)
+
     def _start(self, name: str, pin: str, spec: Spec) -> Attached:
         try:
             return self._run(name, pins.find(self.client, pin) or pin, spec)
@@ -145,11 +163,18 @@ class DockerBackend:
         owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
         # Podman knows none of those options. Its `U` gives the folder to the container's user.
         mount = f"rw,exec,nosuid,nodev,{'U' if self._is_podman else owned}"
+        rights: dict[str, Any] = {"read_only": True, "security_opt": ["no-new-privileges"]}
+        if self._runtime and spec.root_mb is not None:
+            mount = "rw,exec,nosuid,nodev,mode=1777"
+            binds = [f"{self._runtime.volume}:{RUNTIME_FOLDER}:ro,nocopy"]
+            rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
         api.create_container(
             image,
             name=name,
-            entrypoint=BOOT_COMMAND,
-            user=f"{USER_ID}:{USER_ID}",
+            entrypoint=spec.boot_command(),
+            environment=spec.boot_environment(),
+            user=spec.user if spec.root_mb is None else "0:0",
+            healthcheck={"test": ["NONE"]},
             hostname="room",
             stdin_open=True,
             # Without this, the engine closes stdin when the first manager goes away.
@@ -159,17 +184,16 @@ class DockerBackend:
             labels={INSTALLATION_LABEL: self._installation},
             host_config=api.create_host_config(
                 network_mode="none",
-                read_only=True,
                 init=False,
                 cap_drop=["ALL"],
-                security_opt=["no-new-privileges"],
                 log_config=LogConfig(type="none"),
                 mem_limit=f"{limits.memory_mb}m",
                 memswap_limit=f"{limits.memory_mb}m",
                 cpu_period=100_000,
                 cpu_quota=round(limits.cpus * 100_000),
                 pids_limit=limits.processes,
-                tmpfs={path: f"{mount},size={size}m" for path, size in limits.mounts().items()},
+                tmpfs={path: f"{mount},size={size}m" for path, size in spec.mounts().items()},
+                **rights,
             ),
         )
         self._call_witness(image)

@@ -69,6 +69,8 @@ class _Prover:
     scratch: str
     """Owns the snapshots, which hold the answer and aren't kept."""
     solution_output: str = ""
+    wavered: bool = False
+    """The same snapshot, graded in the same way, has both failed and passed."""
 
     async def prove(self, pin: Pin) -> Proof:
         pin = _with(pin, tools=await self._prepare(pin))
@@ -92,6 +94,8 @@ class _Prover:
         if failed := [each for each in grades if not each.passed]:
             fault = f"its solution passed {PASSES - len(failed)} of {PASSES} times"
             return self._proof("flaky", f"{fault}; {self._explain(failed[0])}", pin)
+        if self.wavered:
+            return self._proof("flaky", "its tests failed its solution, and then passed it", pin)
         required = set.intersection(*(set(each.passed_tests) for each in grades))
         pin = _with(pin, proven=True, required_tests=sorted(required))
         return self._proof("proven", f"its solution passes {PASSES} times, and doing nothing fails", pin)
@@ -112,6 +116,7 @@ class _Prover:
         if not result.passed:
             return pin, result
         if (await grade(whole := _with(strict, carry=pin.carry))).passed:
+            self.wavered |= whole == strict
             return whole, result
         if strict.tools and (await grade(prepared := _with(pin, tools=strict.tools))).passed:
             pin = prepared

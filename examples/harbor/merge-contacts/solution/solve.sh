@@ -1,0 +1,2 @@
+#!/bin/bash
+grep -oh '[^ ,]*@[^ ,]*' lists/* | tr A-Z a-z | sort -u >contacts.txt

@@ -1,0 +1,4 @@
+# bashpar sets this to the Debian image that it builds on.
+ARG BASHPAR_DEBIAN=debian:bookworm-slim
+FROM ${BASHPAR_DEBIAN}
+COPY test.sh expected.txt /tests/
