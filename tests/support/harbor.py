@@ -65,8 +65,8 @@ def pytest_task():
         f"[ $? = 0 ] && echo 1 >{REWARD} || echo 0 >{REWARD}",
         solve="echo 'VALUE = 42' >answer.py",
         dockerfile="ADD index.tar /opt/index\nCOPY uv /opt/\nCOPY pip /usr/local/bin/\n"
-        "RUN python3 -m compileall -q /opt/index",
-        environment={"index.tar": archive.getvalue(), "pip": pip, "uv": uv},
+        "COPY METADATA /opt/index/pluggy-1.dist-info/\nRUN python3 -m compileall -q /opt/index",
+        environment={"index.tar": archive.getvalue(), "pip": pip, "uv": uv, "METADATA": "Version: 1"},
         tests={"test_outputs.py": test + "    assert answer.VALUE == 42\n"},
     )
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from bashpar.store.trees import Entry, Tree
 
-_WORDS = r"""(?:[ \t]+(?:[\w=<>!~,@+:\[\]-][\w=<>!~,.@+:\[\]-]*+|"[\w=<>!~,.\[\] -]+"|'[\w=<>!~,.\[\] -]+'))*+"""
+_BARE_WORD = r"[\w-][\w=<>!~,.@+:\[\]-]*+(?=\s|$)"
+_QUOTED_TEXT = r"\w[\w=<>!~,.\[\] -]*"
+_WORDS = rf"""(?:[ \t]+(?:{_BARE_WORD}|"{_QUOTED_TEXT}"|'{_QUOTED_TEXT}'))*+"""
 _QUIETLY = r"(?:[ \t]+(?:[12&]?>[ \t]*/dev/null|2>&1))*"
 _INSTALL = re.compile(
     r"(?:DEBIAN_FRONTEND=\w+[ \t]+)?"
@@ -14,7 +16,7 @@ _INSTALL = re.compile(
     r"|curl[ \t]+-\w+[ \t]+https://astral\.sh/uv/(?:[\d.]+/)?install\.sh[ \t]*\|[ \t]*(?:ba)?sh"
     rf"|rm[ \t]+-rf[ \t]+/var/lib/apt/lists/\*){_QUIETLY}"
 )
-_FROM_THE_ROOM = re.compile(r"\s(?:-[rec]|--requirement|--editable|--constraint)\b|\.(?:whl|deb|gz)")
+_FROM_THE_ROOM = re.compile(r"\s-(?:[rec]|-requirement|-editable|-constraint)|\.(?:whl|deb|gz)")
 _HARMLESS = re.compile(
     r"|#.*|set[ \t]+[-+][\w -]+|mkdir[ \t]+-p[ \t]+/logs/\w+"
     r"""|export[ \t]+\w+="?[\w$/:.{}-]*"?|(?:source|\.)[ \t]+"?[\w${}/~]+/\.local/bin/env"?"""
