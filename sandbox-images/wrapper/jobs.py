@@ -52,7 +52,9 @@ class Shell:
             os.close(command_end)
             os.close(output_end)
 
-    def _spawn(self, program: str, environment: dict[str, str], command_end: int, output_end: int) -> int:
+    def _spawn(
+        self, program: str, environment: dict[str, str], command_end: int, output_end: int
+    ) -> int:
         return os.posix_spawn(
             program,
             ["bash", "-c", SHELL_SCRIPT],

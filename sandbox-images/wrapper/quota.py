@@ -25,7 +25,13 @@ _SILENCE_S = 2.0
 
 
 class Quota:
-    def __init__(self, limit_mb: int, freezer: processes.Freezer, stop: Callable[[str], None], speak: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        limit_mb: int,
+        freezer: processes.Freezer,
+        stop: Callable[[str], None],
+        speak: Callable[[], None],
+    ) -> None:
         """`stop` kills every process, and tells the agent why. `speak` shows that we live."""
         self._speak = speak
         self._limit, self._freezer, self._stop = limit_mb << 20, freezer, stop

@@ -49,7 +49,7 @@ async def proven(engine):
 
 
 def test_a_proof_pins_the_strictest_grading_and_keeps_no_answer(engine, proven):
-    assert (proven.carry, proven.required_tests) == ("files", ["test_outputs::test_it"])
+    assert (proven.carry, proven.required_tests) == ("files", ("test_outputs::test_it",))
     assert all(proven.guards.model_dump().values())
     assert "Processes that you started don't carry over" in proven.brief
     assert {proven.tests, proven.tools} < proven.grading_blobs(engine.blobs)
@@ -91,7 +91,9 @@ async def test_a_restarted_daemon_cant_reach_the_reward_nor_a_link_the_tests(eng
         ("true", "wrote neither reward.json nor reward.txt"),
         (f"echo 1 >{REWARD}; echo nan >/logs/verifier/reward.json", "holds no reward"),
         (f"echo 1 >{REWARD}; sleep 999", "didn't finish in 1 s"),
-        pytest.param(f"echo 1 >{REWARD}; rm /lib/*/libc.so.6; ls", "wrecked", marks=pytest.mark.slow),
+        pytest.param(
+            f"echo 1 >{REWARD}; rm /lib/*/libc.so.6; ls", "wrecked", marks=pytest.mark.slow
+        ),
     ],
 )
 async def test_a_verifier_that_goes_wrong_passes_nothing(engine, test, cause):

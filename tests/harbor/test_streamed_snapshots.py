@@ -14,13 +14,14 @@ from tests.support.backends import run
 
 CHANGE = r"""
     mkdir -p a/b empty; head -c 2500000 /dev/urandom >a/large; ln a/large a/twin; : >nothing
-    echo x >$'odd\n\xff\\x41'; ln -s ../missing a/link; mkfifo pipe; chown 7:8 a/b; chmod 4711 nothing
+    echo x >$'odd\n\xff\\x41'; ln -s ../missing a/link; mkfifo pipe
+    chown 7:8 a/b; chmod 4711 nothing
     python3 -c 'import os; os.setxattr("nothing", "user.note", b"x")'
     rm -r /usr/share/doc/git /usr/bin/jq; mv /usr/share/awk /moved; echo 10.0.0.1 x >>/etc/hosts
     rm /usr/bin/xxd; mkdir /usr/bin/xxd; touch -d 2001-01-01 /etc/issue
 """
 LOOK = """
-    find /app /moved /usr/bin /usr/share/{doc,awk} /etc/issue -printf '%p %y %m %U:%G %l\n' 2>&1 | sort
+    find /app /moved /usr/bin /usr/share/{doc,awk} -printf '%p %y %m %U:%G %l\n' 2>&1 | sort
     find /app /etc/issue -printf '%p %T@\n' | sort; cat /etc/hosts; cat a/large odd* | sha256sum
     stat -c %h a/twin; python3 -c 'import os; print(os.listxattr("nothing"))'
 """

@@ -66,7 +66,12 @@ def pytest_task():
         solve="echo 'VALUE = 42' >answer.py",
         dockerfile="ADD index.tar /opt/index\nCOPY uv /opt/\nCOPY pip /usr/local/bin/\n"
         "COPY METADATA /opt/index/pluggy-1.dist-info/\nRUN python3 -m compileall -q /opt/index",
-        environment={"index.tar": archive.getvalue(), "pip": pip, "uv": uv, "METADATA": "Version: 1"},
+        environment={
+            "index.tar": archive.getvalue(),
+            "pip": pip,
+            "uv": uv,
+            "METADATA": "Version: 1",
+        },
         tests={"test_outputs.py": test + "    assert answer.VALUE == 42\n"},
     )
 

@@ -130,7 +130,12 @@ async def arrange(sandbox: Sandbox, entries: Iterable[Entry]) -> None:
 
 async def place(sandbox: Sandbox, path: str, mode: int, content: bytes) -> None:
     """Put a file of root's in the place of whatever has its path."""
-    entry = {"path": path.replace("\\", "\\x5c"), "kind": "file", "mode": mode, "size": len(content)}
+    entry = {
+        "path": path.replace("\\", "\\x5c"),
+        "kind": "file",
+        "mode": mode,
+        "size": len(content),
+    }
     for offset in range(0, len(content) or 1, _PAGE_BYTES):
         piece = content[offset : offset + _PAGE_BYTES]
         request = {"op": "tree", "step": "restore", "pieces": [(entry, offset, len(piece))]}

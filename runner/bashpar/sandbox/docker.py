@@ -17,18 +17,18 @@ from docker.types import LogConfig
 
 from bashpar.sandbox import images, own_images, pins, witness
 from bashpar.sandbox.backend import (
-    ROOT_CAPABILITIES,
-    RUNTIME_FOLDER,
-    Image,
-    Recipe,
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
+    ROOT_CAPABILITIES,
+    RUNTIME_FOLDER,
     USER_ID,
     FalseStartError,
     Fate,
+    Image,
     Isolation,
     Passthrough,
     Receiver,
+    Recipe,
     SandboxUnavailableError,
     Spec,
     Stream,

@@ -44,7 +44,7 @@ def build(client: DockerClient, debian: str, recipe: Recipe) -> Image:
         logger.info("building the image %s", tag)
         archive.seek(0)
         _run_build(client, archive, tag, {"BASHPAR_DEBIAN": debian, **recipe.arguments}, recipe)
-    found = client.api.inspect_image(tag)
+    found = client.images.get(tag).attrs
     return _describe(pins.pin_of(client, found["Id"]), found["Config"] or {})
 
 

@@ -1,7 +1,7 @@
 """Snapshots of any size, kept as a listing and one blob for each file's content.
 
-A listing is JSON Lines: a `Header`, then an `Entry` for each path, parents first. Its hash names the
-snapshot. In a path, a backslash and bytes that aren't UTF-8 are written as `\\xNN`.
+A listing is JSON Lines: a `Header`, then an `Entry` for each path, parents first. Its hash names
+the snapshot. In a path, a backslash and bytes that aren't UTF-8 are written as `\\xNN`.
 """
 
 import contextlib
@@ -147,7 +147,9 @@ def store_nodes(blobs: Blobs, folder: str, nodes: Mapping[str, Node]) -> Tree:
             path = f"{folder}/{name}".replace("\\", "\\x5c")
             if node.kind == "file":
                 digest = batch.add([node.content])
-                entries.append(Entry(path, "file", node.mode, size=len(node.content), digest=digest))
+                entries.append(
+                    Entry(path, "file", node.mode, size=len(node.content), digest=digest)
+                )
             else:
                 entries.append(Entry(path, "dir", node.mode))
         digest = batch.add(listing([Header(), *entries]))

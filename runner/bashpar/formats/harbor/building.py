@@ -27,7 +27,9 @@ async def build(
     verifier, settings = config.verifier, config.verifier.environment or config.environment
 
     async def container(settings: Environment, context: Files) -> Container:
-        return await _container(backend, settings, Recipe(context, settings.build_timeout_sec, arguments))
+        return await _container(
+            backend, settings, Recipe(context, settings.build_timeout_sec, arguments)
+        )
 
     context = _context(config.environment, task.environment)
     room = await container(config.environment, context)

@@ -84,7 +84,9 @@ class Environment(Table):
         for old in "memory", "storage":
             if isinstance(text := table.get(old), str):
                 if not (size := _SIZE.fullmatch(text)):
-                    raise ValueError(f"{old} = {text[:40]!r} is no size; write it as '2G' or '512M'")
+                    raise ValueError(
+                        f"{old} = {text[:40]!r} is no size; write it as '2G' or '512M'"
+                    )
                 megabytes = int(float(size[1]) * _MEGABYTES[size[2].upper()])
                 if table.setdefault(f"{old}_mb", megabytes) != megabytes:
                     raise ValueError(f"{old} and {old}_mb disagree; keep one")

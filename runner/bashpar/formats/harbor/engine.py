@@ -1,6 +1,5 @@
 """Playing and grading pinned tasks. Seasons, runs and audits need nothing else of this package."""
 
-import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator

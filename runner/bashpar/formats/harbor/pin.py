@@ -84,7 +84,7 @@ class Pin(Table):
     tools: str | None = None
     """The snapshot of what the test script's installs leave behind."""
     guards: Guards = Guards()
-    required_tests: list[str] = []
+    required_tests: tuple[str, ...] = ()
     """Those that pytest must report as passed."""
 
     @property
@@ -103,4 +103,6 @@ class Pin(Table):
     def grading_blobs(self, blobs: Blobs) -> set[str]:
         """Return the hash of every blob that grading reads, besides the attempt's. It blocks."""
         found = set(blobs_of(blobs, self.verifier_packages) if self.verifier_packages else ())
-        return found.union(*(Tree(blobs, each).blobs() for each in (self.tests, self.tools) if each))
+        return found.union(
+            *(Tree(blobs, each).blobs() for each in (self.tests, self.tools) if each)
+        )

@@ -50,11 +50,20 @@ async def prove(
     scratch = f"proof-{secrets.token_hex(8)}"
     try:
         pin = await building.build(task, engine.backend, engine.blobs, arguments or {})
-        with engine.packages.record(registries) as solving, engine.packages.record(registries) as grading:
+        with (
+            engine.packages.record(registries) as solving,
+            engine.packages.record(registries) as grading,
+        ):
             return await _Prover(engine, task, solving, grading, scratch).prove(pin)
     except RoomFailedError as error:
         return Proof("broken", str(error))
-    except (InvalidError, TooLargeError, FalseStartError, RefusedError, SandboxWreckedError) as error:
+    except (
+        InvalidError,
+        TooLargeError,
+        FalseStartError,
+        RefusedError,
+        SandboxWreckedError,
+    ) as error:
         return Proof("broken", f"{task.name}: {str(error).removeprefix(f'{task.name}: ')}")
     finally:
         await asyncio.to_thread(engine.blobs.remove, scratch)
@@ -97,8 +106,10 @@ class _Prover:
         if self.wavered:
             return self._proof("flaky", "its tests failed its solution, and then passed it", pin)
         required = set.intersection(*(set(each.passed_tests) for each in grades))
-        pin = _with(pin, proven=True, required_tests=sorted(required))
-        return self._proof("proven", f"its solution passes {PASSES} times, and doing nothing fails", pin)
+        pin = _with(pin, proven=True, required_tests=tuple(sorted(required)))
+        return self._proof(
+            "proven", f"its solution passes {PASSES} times, and doing nothing fails", pin
+        )
 
     async def _choose(self, strict: Pin, solved: Tree) -> tuple[Pin, Grade]:
         """Find what must carry over with nothing else in the way, then put back all that can be."""

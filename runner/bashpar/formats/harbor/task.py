@@ -84,8 +84,8 @@ class Task(msgspec.Struct, frozen=True):
             return "it has neither environment/Dockerfile nor a docker_image in task.toml"
         if "test.sh" not in self.tests and not self.brings_own_tests:
             return "tests/test.sh is missing"
-        nodes = [(part, *each) for part in _PARTS for each in getattr(self, part).items()]
-        if len(nodes) > MAX_TASK_FILES or sum(len(n.content) for *_, n in nodes) > MAX_TASK_BYTES:
+        nodes = [(part, path, n) for part in _PARTS for path, n in getattr(self, part).items()]
+        if len(nodes) > MAX_TASK_FILES or sum(len(n.content) for _, _, n in nodes) > MAX_TASK_BYTES:
             return _TOO_LARGE
         for part, path, node in nodes:
             kinds = ("file", "dir", "link") if part == "environment" else ("file", "dir")
