@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 NOT_THE_ROOMS = frozenset({b"/proc", b"/sys", b"/dev", b"/.bashpar"})
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "link", stat.S_IFIFO: "fifo"}
-_PAGE_ENTRIES, _PAGE_S = 2000, 0.5
+_PAGE_BYTES, _PAGE_S = 1 << 19, 0.5
 _CHUNK_BYTES = 1 << 20
 _CLOCK_OF_FILES = 5
 """CLOCK_REALTIME_COARSE, from which the kernel stamps files."""
@@ -171,6 +171,7 @@ class Trees:
         self._work: Iterator[Head | None] = iter(())
         self._folders: list[Head] = []
         self._linked: dict[int, bytes] = {}
+        self._symlinks: list[bytes] = []
 
     def track(self, request: Head, body: bytes) -> tuple[Head, bytes]:
         self._work = self._baseline.note()
@@ -182,11 +183,12 @@ class Trees:
 
     def more(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         """Work for a moment only, since a wrapper that is silent for long counts as wrecked."""
-        entries, pause_at = [], time.monotonic() + _PAGE_S
+        entries, size, pause_at = [], 0, time.monotonic() + _PAGE_S
         for entry in self._work:
             if entry:
                 entries.append(entry)
-            if len(entries) == _PAGE_ENTRIES or time.monotonic() > pause_at:
+                size += len(str(entry))
+            if size > _PAGE_BYTES or time.monotonic() > pause_at:
                 return {"entries": entries, "more": True}, b""
         return {"entries": entries, "more": False}, b""
 
@@ -210,6 +212,17 @@ class Trees:
             self._linked.clear()
         return {}, b""
 
+    def cut_links(self, request: Head, _: bytes) -> tuple[Head, bytes]:
+        """Remove the restored links that lead into a folder, by whatever way."""
+        folder = _bytes(request["folder"]) + b"/"
+        ends = {path: os.path.realpath(path) + b"/" for path in self._symlinks}
+        for path, end in ends.items():
+            # Through the /proc of a process that doesn't exist yet, the way can't be followed.
+            leads_there = end.startswith(folder) or (end.startswith(b"/proc/") and folder in end)
+            if leads_there and os.path.islink(path):
+                os.unlink(path)
+        return {}, b""
+
     def _place(self, entry: Head, offset: int, content: memoryview) -> None:
         path, kind = _bytes(entry["path"]), entry["kind"]
         if kind != "gone" and not offset:
@@ -225,6 +238,7 @@ class Trees:
             _remove(path)
         if kind == "link":
             os.symlink(_bytes(entry["target"]), path)
+            self._symlinks.append(path)
         elif kind == "fifo":
             os.mkfifo(path)
         elif twin != path:
@@ -270,5 +284,5 @@ def _set_metadata(entry: Head) -> None:
 
 _trees = Trees()
 STEPS: dict[str, Callable[[Head, bytes], tuple[Head, bytes]]] = {
-    name: getattr(_trees, name) for name in ("track", "scan", "more", "read", "restore")
+    name: getattr(_trees, name) for name in ("track", "scan", "more", "read", "restore", "cut_links")
 }

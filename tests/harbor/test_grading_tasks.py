@@ -80,7 +80,8 @@ async def test_an_honest_solution_with_a_package_of_its_own_clears(
 async def test_a_restarted_daemon_cant_reach_the_reward_nor_a_link_the_tests(engine):
     task = new_task(test=f"{CHECK_ANSWER}; sleep 0.2; pgrep -f while", tests={"expected": "42"})
     pin = (await unproven(engine, task)).model_copy(update={"carry": "daemons"})
-    grade = await attempt(engine, pin, f"ln -s /tests/expected answer; {REWRITE} sleep 0.2")
+    link = "ln -s / top; ln -s top/tests/expected answer"
+    grade = await attempt(engine, pin, f"{link}; {REWRITE} sleep 0.2")
     assert (grade.passed, grade.rewards) == (False, {"reward": 0})
     assert grade.output.split()[-1].isdigit()
 

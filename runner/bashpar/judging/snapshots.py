@@ -91,7 +91,9 @@ async def take(
         try:
             seen = await running(sandbox) if daemons else Header()
             header = Header(daemons=seen.daemons, listening=seen.listening)
-            await asyncio.to_thread(lines.write, b"".join(listing([header])))
+            if len(text := b"".join(listing([header]))) > _PAGE_BYTES:
+                raise RefusedError("the processes' arguments and variables come to more than 1 MB")
+            await asyncio.to_thread(lines.write, text)
             size = count = listed = 0
             async for entries in _pages(sandbox, scan):
                 text = b"".join(listing(entries))
@@ -140,6 +142,11 @@ async def place(sandbox: Sandbox, path: str, mode: int, content: bytes) -> None:
         piece = content[offset : offset + _PAGE_BYTES]
         request = {"op": "tree", "step": "restore", "pieces": [(entry, offset, len(piece))]}
         await _ask(sandbox, request | {"last": True}, piece)
+
+
+async def cut_links(sandbox: Sandbox, folder: str) -> None:
+    """Remove the restored links that lead into a folder."""
+    await _ask(sandbox, {"op": "tree", "step": "cut_links", "folder": folder})
 
 
 def _new(entries: list[Entry], known: set[str]) -> Iterator[Entry]:

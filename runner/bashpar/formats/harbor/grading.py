@@ -56,6 +56,8 @@ class Verifier:
         if pin.carry == "daemons":
             await starting.restart_daemons(sandbox, await asyncio.to_thread(attempt.header))
         script = await self.lay_tests()
+        # A link to the expected output would be a copy of it.
+        await snapshots.cut_links(sandbox, "/tests")
         result = await self.run(installs.split(script)[1] if prepared else script)
         await sandbox.reset()
         return await self._verdict(result)
@@ -104,18 +106,15 @@ class Verifier:
         for entry in attempt.entries():
             if any(map(entry.is_under, _NEVER_CARRIED)):
                 continue
-            leads_to = posixpath.join(posixpath.dirname(entry.path), entry.target)
-            leads_to = "/" + posixpath.normpath(leads_to).lstrip("/") + "/"
             if self._pin.carry != "artifacts":
-                # A link to the expected output would be a copy of it.
-                if entry.kind != "link" or not leads_to.startswith("/tests/"):
-                    yield entry
+                yield entry
                 continue
             # As in Harbor, artifacts are plain data: no owner, no special bits, no way out.
             root = next(filter(entry.is_under, roots), None)
             if root is None or entry.kind not in ("file", "dir", "link"):
                 continue
-            if entry.kind == "link" and not leads_to.startswith(f"{root.rstrip('/')}/"):
+            leads_to = posixpath.join(posixpath.dirname(entry.path), entry.target)
+            if entry.target and not f"{posixpath.normpath(leads_to)}/".startswith(f"{root}/"):
                 continue
             if entry.kind == "dir" and entry.path == root:
                 yield Entry(root, "gone")
