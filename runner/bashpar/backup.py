@@ -24,7 +24,7 @@ from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.choose import choose_backend
 from bashpar.settings import Settings
 from bashpar.store import dump
-from bashpar.store.blobs import Blobs, open_blobs
+from bashpar.store.blobs import CHUNK_BYTES, Blobs, open_blobs
 from bashpar.store.database import SQLITE_FILE, Database, open_engine, upgrade
 from bashpar.store.tables.agents import AgentRow
 from bashpar.store.tables.core import InstallationRow
@@ -60,8 +60,9 @@ async def back_up(settings: Settings, target: Path, *, images: bool, report: Rep
                 _save_tables(connection, archive)
                 owners = disk.blob_owners(Session(connection))
             # Listed after the rows, so that it holds every blob that they name.
-            for name, content in blobs.dump():
-                archive.writestr(f"blobs/{name}", content)
+            for name, pieces in blobs.dump():
+                with archive.open(f"blobs/{name}", "w", force_zip64=True) as member:
+                    member.writelines(pieces)
             with database.read() as session:
                 archive.writestr(_DELETED, json.dumps(sorted(owners - disk.blob_owners(session))))
             for path in _settings_files(settings.home, report):
@@ -174,10 +175,14 @@ def _empty(connection: Connection) -> None:
     metadata.drop_all(connection)
 
 
+def _pieces(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
+    with archive.open(member) as file:
+        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+
 def _restore_files(settings: Settings, archive: zipfile.ZipFile) -> None:
     blobs = open_blobs(settings.home, settings.blob_url)
-    for member, name in _members(archive, "blobs"):
-        blobs.load(name, archive.read(member))
+    blobs.load((name, _pieces(archive, member)) for member, name in _members(archive, "blobs"))
     for member, name in _members(archive, "home"):
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise InvalidError(f"the backup's {member} leads out of the data folder")

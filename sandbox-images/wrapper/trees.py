@@ -284,5 +284,6 @@ def _set_metadata(entry: Head) -> None:
 
 _trees = Trees()
 STEPS: dict[str, Callable[[Head, bytes], tuple[Head, bytes]]] = {
-    name: getattr(_trees, name) for name in ("track", "scan", "more", "read", "restore", "cut_links")
+    name: getattr(_trees, name)
+    for name in ("track", "scan", "more", "read", "restore", "cut_links")
 }
