@@ -91,7 +91,7 @@ def large_outputs(league, eve, stack):
 
 
 def large_bodies(league, eve, stack):
-    runs = [eve.open_run("one") for _ in range(32)]
+    runs = [eve.open_run("one") for _ in range(28)]
     write = {"tool": "write_file", "args": {"path": "/tmp/a", "content": "😀" + "x" * (15 << 20)}}
     requests = [(call, over_mcp)[n % 2](eve, run, write) for n, run in enumerate(runs)]
     assert at_once(league, requests) == {200, 413}

@@ -69,6 +69,9 @@ class Classifier:
             return "identical"
         return "tweak" if steps_back else "unique"
 
+    def kept_bytes(self) -> int:
+        return sum(map(sys.getsizeof, self._newest_first))
+
     def _steps_back_to_similar(self, text: str) -> int | None:
         allowed = [
             (earlier, int(self._edit_share * (len(text) + len(earlier))))

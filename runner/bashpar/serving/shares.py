@@ -79,6 +79,8 @@ class Share:
         """Until the caller has read them."""
         self.archives = Pool(32)
         """Of built agents, on their way into a container."""
+        self.attempts = Pool(32)
+        """What live runs remember of their rooms' attempts, in memory. Nothing waits for it."""
 
 
 class Shares:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -63,7 +63,9 @@ async def grade(
     Raises:
         SandboxUnavailableError
     """
-    request = instance_request(room, seed) | {"args": args, "earlier": [*map(asdict, earlier)]}
+    # Not `asdict`, whose deep copy of many large arguments would hold up the event loop.
+    before = [{"args": each.args, "outcome": each.outcome} for each in earlier]
+    request = instance_request(room, seed) | {"args": args, "earlier": before}
 
     async def judge() -> tuple[_Reply, bytes]:
         parts = [snapshot, outputs or b""]
