@@ -19,6 +19,11 @@ class AttemptHistory:
         self._rules, self._pool, self._loans = rules, share.attempts, Loans(share)
         self.clear()
 
+    def close(self) -> None:
+        """Give the memory back for good, even if a last verdict is still to come."""
+        self._loans.resize(self._pool, 0)
+        self._loans.open = False
+
     def clear(self) -> None:
         self.earlier: list[Earlier] = []
         self._classifier, self._earlier_bytes = Classifier(self._rules), 0
