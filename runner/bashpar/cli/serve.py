@@ -12,6 +12,7 @@ import uvloop
 from bashpar.logs import log_as_json
 from bashpar.server import Server
 from bashpar.service import Service
+from bashpar.serving.allocator import limit_freed_memory
 from bashpar.settings import load_settings
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ def serve(
     host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
 ) -> None:
     """Serve the API, MCP and the site. Live runs wait in their containers for a restart."""
+    limit_freed_memory()
     log_as_json()
     settings = load_settings()
     server = Server(settings, host, port, duties=True)
