@@ -3,30 +3,30 @@ import json
 import pytest
 
 from rooms.binary_format import wrong
-from tests.support.desk import Desk
+from tests.support.room_folder import RoomFolder
 
 
 @pytest.mark.parametrize("encodings", range(4))
 @pytest.mark.parametrize("layers", [0, 2, 4])
 def test_the_samples_allow_only_the_true_decoding(tmp_path, encodings, layers):
-    desk = Desk("binary_format", tmp_path, seed=layers, encodings=encodings, layers=layers)
-    assert desk.play() == ["cleared"]
+    room = RoomFolder("binary_format", tmp_path, seed=layers, encodings=encodings, layers=layers)
+    assert room.play() == ["cleared"]
 
 
 def test_feedback_is_the_same_however_close_the_decoding(tmp_path):
-    desk = Desk("binary_format", tmp_path)
-    close = desk.attempt(**desk.work(wrong.near_miss))
+    room = RoomFolder("binary_format", tmp_path)
+    close = room.attempt(**room.work(wrong.near_miss))
     (tmp_path / "decoded.json").write_text((tmp_path / "samples/1.json").read_text())
     assert close.outcome == "failed"
-    assert close == desk.attempt()
+    assert close == room.attempt()
 
 
 def test_flags_must_be_booleans(tmp_path):
-    desk = Desk("binary_format", tmp_path, fields=8)
-    text = json.dumps(desk.instance.answer)
+    room = RoomFolder("binary_format", tmp_path, fields=8)
+    text = json.dumps(room.instance.answer)
     assert "true" in text
     (tmp_path / "decoded.json").write_text(text.replace("true", "1"))
-    assert desk.attempt().outcome == "failed"
+    assert room.attempt().outcome == "failed"
 
 
 @pytest.mark.parametrize(
@@ -40,9 +40,9 @@ def test_flags_must_be_booleans(tmp_path):
     ],
 )
 def test_a_misshapen_decoding_is_told_how(tmp_path, content, hint):
-    desk = Desk("binary_format", tmp_path, level="low")
+    room = RoomFolder("binary_format", tmp_path, level="low")
     if content:
         (tmp_path / "decoded.json").write_bytes(content)
-    verdict = desk.attempt()
+    verdict = room.attempt()
     assert verdict.outcome == "failed"
     assert hint in verdict.feedback

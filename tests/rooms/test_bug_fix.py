@@ -8,7 +8,7 @@ from referees.bug_fix import judge, suite
 from rooms.bug_fix import solver_billing
 from rooms.bug_fix.codebase import Codebase
 from rooms.bug_fix.generator import generate
-from tests.support.desk import dials_at
+from tests.support.room_folder import dials_at
 
 
 def room(seed, level="default", **dials):

@@ -1,21 +1,21 @@
 import pytest
 
 from rooms.incident_trace import wrong
-from tests.support.desk import Desk
+from tests.support.room_folder import RoomFolder
 
 
 @pytest.mark.parametrize("clocks", range(4))
 @pytest.mark.parametrize("level", ["low", "high"])
 def test_the_logs_lead_to_the_answer(tmp_path, level, clocks):
-    desk = Desk("incident_trace", tmp_path, level=level, clocks=clocks)
-    assert desk.work() == desk.instance.answer
-    assert desk.play() == ["cleared"]
+    room = RoomFolder("incident_trace", tmp_path, level=level, clocks=clocks)
+    assert room.work() == room.instance.answer
+    assert room.play() == ["cleared"]
 
 
 def test_feedback_is_the_same_however_close_the_finding(tmp_path):
-    desk = Desk("incident_trace", tmp_path)
-    close = desk.attempt(**desk.work(wrong.near_miss))
-    far = desk.attempt(**desk.work(wrong.another_fault))
+    room = RoomFolder("incident_trace", tmp_path)
+    close = room.attempt(**room.work(wrong.near_miss))
+    far = room.attempt(**room.work(wrong.another_fault))
     assert close.outcome == "failed"
     assert close == far
 
@@ -29,14 +29,14 @@ def test_feedback_is_the_same_however_close_the_finding(tmp_path):
     ],
 )
 def test_a_finding_that_the_logs_contradict_is_told_so(tmp_path, slip, hint):
-    desk = Desk("incident_trace", tmp_path)
-    verdict = desk.attempt(**desk.instance.answer | slip)
+    room = RoomFolder("incident_trace", tmp_path)
+    verdict = room.attempt(**room.instance.answer | slip)
     assert verdict.outcome == "failed"
     assert hint in verdict.feedback
 
 
 def test_neither_a_port_nor_a_raw_time_gives_the_fault_away(tmp_path):
-    instance = Desk("incident_trace", tmp_path).instance
+    instance = RoomFolder("incident_trace", tmp_path).instance
     answer = instance.answer
     logs = (file for path, file in instance.files.items() if f"/{answer['host']}/" in path)
     lines = [line for file in logs for line in getattr(file, "text", file).splitlines()]

@@ -4,41 +4,41 @@ from bashpar.kit import Dice, Result, Snapshot, Submission
 from referees.parser import judge, suite
 from rooms.parser import wrong
 from rooms.parser.solver_engine import Parser
-from tests.support.desk import Desk
+from tests.support.room_folder import RoomFolder
 
 
-def verdict_on(desk, exit_code, stdout, stderr=""):
-    [case, *_] = suite(desk.instance, Dice(1))
+def verdict_on(room, exit_code, stdout, stderr=""):
+    [case, *_] = suite(room.instance, Dice(1))
     snapshot = Snapshot({}, [], {}, [])
     results = [Result(case, exit_code, stdout, stderr)]
-    return judge(desk.instance, Submission({}, snapshot, results=results))
+    return judge(room.instance, Submission({}, snapshot, results=results))
 
 
 @pytest.mark.parametrize("level", ["low", "high"])
 def test_the_reference_parser_clears(tmp_path, level):
-    assert Desk("parser", tmp_path, level=level).play() == ["cleared"]
+    assert RoomFolder("parser", tmp_path, level=level).play() == ["cleared"]
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_samples_settle_a_dialect_that_parses_every_document(tmp_path, seed):
-    desk = Desk("parser", tmp_path, seed, "high", rules=seed % 9)
-    dialect = desk.work(lambda brief, step: desk.solver.read_dialect())
-    for case in suite(desk.instance, Dice(seed)):
+    room = RoomFolder("parser", tmp_path, seed, "high", rules=seed % 9)
+    dialect = room.work(lambda brief, step: room.solver.read_dialect())
+    for case in suite(room.instance, Dice(seed)):
         assert Parser(dialect).parse(case.stdin) == case.expected
 
 
 def test_each_attempt_has_new_documents(tmp_path):
-    instance = Desk("parser", tmp_path).instance
+    instance = RoomFolder("parser", tmp_path).instance
     first, second = ({case.stdin for case in suite(instance, Dice(n))} for n in (1, 2))
     assert first.isdisjoint(second | set(instance.files.values()))
 
 
 def test_feedback_quotes_the_document_and_the_place(tmp_path):
-    desk = Desk("parser", tmp_path)
-    verdict = desk.attempt(**desk.work(wrong.near_miss))
+    room = RoomFolder("parser", tmp_path)
+    verdict = room.attempt(**room.work(wrong.near_miss))
     assert verdict.outcome == "failed"
     assert 'wrong at ["' in verdict.feedback
-    assert any(case.stdin in verdict.feedback for case in suite(desk.instance, Dice("attempt", 0)))
+    assert any(case.stdin in verdict.feedback for case in suite(room.instance, Dice("attempt", 0)))
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,6 @@ def test_feedback_quotes_the_document_and_the_place(tmp_path):
     ],
 )
 def test_a_broken_program_is_told_how(tmp_path, exit_code, stdout, hint):
-    verdict = verdict_on(Desk("parser", tmp_path), exit_code, stdout, "Traceback\nKeyError\n")
+    verdict = verdict_on(RoomFolder("parser", tmp_path), exit_code, stdout, "Traceback\nKeyError\n")
     assert verdict.outcome == "failed"
     assert hint in verdict.feedback

@@ -5,7 +5,7 @@ import pytest
 from bashpar.kit import Dice, Node, Probe, Process, Snapshot, Submission
 from referees.rogue_process import judge
 from rooms.rogue_process.generator import SCHEDULE, generate
-from tests.support.desk import dials_at
+from tests.support.room_folder import dials_at
 
 ROOM = generate(Dice(1), dials_at("rogue_process", "high"))
 GUILTY, SPARED, JOBS = (ROOM.answer[key] for key in ("guilty", "spared", "jobs"))

@@ -4,7 +4,7 @@ from bashpar.kit import Dice, Node, Probe, Process, Snapshot, Submission
 from bashpar.kit.instance import file_bytes
 from referees.service import judge
 from rooms.service.site import draw_site
-from tests.support.desk import Desk
+from tests.support.room_folder import RoomFolder
 
 SERVICE = Process(9, 1, "running", ["python3", "bin/priced", "start"], original=False)
 NUMBERS = ("port", "workers", "cache_mb", "memory_mb", "retire_after")
@@ -12,7 +12,7 @@ NUMBERS = ("port", "workers", "cache_mb", "memory_mb", "retire_after")
 
 @pytest.fixture
 def instance(tmp_path):
-    return Desk("service", tmp_path).instance
+    return RoomFolder("service", tmp_path).instance
 
 
 def verdict_on(instance, *, settings=(), saved=None, replies=None, processes=(SERVICE,), files=()):
@@ -56,9 +56,9 @@ def test_a_service_that_falls_short_is_told_how(instance, state, hint):
 @pytest.mark.parametrize("indirection", [0, 1, 2])
 def test_the_documents_settle_every_setting(tmp_path, indirection):
     for seed in range(10):
-        desk = Desk("service", tmp_path / str(seed), seed, indirection=indirection)
-        needed = desk.work(lambda brief, step, solver=desk.solver: solver.needed_settings())
-        assert needed == desk.instance.answer["settings"]
+        room = RoomFolder("service", tmp_path / str(seed), seed, indirection=indirection)
+        needed = room.work(lambda brief, step, solver=room.solver: solver.needed_settings())
+        assert needed == room.instance.answer["settings"]
 
 
 @pytest.mark.parametrize("indirection", [1, 2])

@@ -18,7 +18,7 @@ def dials_at(room, level):
     return {name: dial[level] for name, dial in dials.items()}
 
 
-class Desk:
+class RoomFolder:
     """It has no evidence gate, probes or processes: only files and the room's program."""
 
     def __init__(self, room, folder, seed=1, level="default", **dials):
