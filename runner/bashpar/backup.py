@@ -19,7 +19,6 @@ from bashpar.errors import ConflictError, InvalidError, NotFoundError, Unavailab
 from bashpar.home import running_managers, write_private
 from bashpar.league import disk, run_table
 from bashpar.league.seasons import Seasons
-from bashpar.rules.signatures import Signer
 from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.choose import choose_backend
 from bashpar.settings import Settings
@@ -121,7 +120,7 @@ def _settings_files(home: Path, report: Report) -> Iterator[Path]:
 
 
 def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
-    seasons = Seasons(database, blobs, Signer(database.installation.signing_key))
+    seasons = Seasons(database, blobs)
     with database.read() as session:
         pins = set(session.connection().scalars(select(col(AgentRow.image)).distinct()))
     for season in (seasons.get(row.name) for row in seasons.rows()):

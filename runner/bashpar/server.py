@@ -60,7 +60,7 @@ class Server:
         with self._socket, self._uvicorn.capture_signals():
             async with self.app.router.lifespan_context(self.app):
                 self.loop = asyncio.get_running_loop()
-                shares = self.app.state.service.core.shares
+                shares = self.app.state.service.shares
                 shares.most_requests = min(shares.most_requests, self.connections.limit // 2)
                 ready.set_result(self.app.state.service)
                 sweeping = asyncio.create_task(self.connections.drop_stalled())
@@ -99,7 +99,7 @@ def embedded_server(settings: Settings, *, duties: bool = False) -> Iterator[Emb
     thread.start()
     try:
         service = ready.result()
-        yield Embedded(server.url, service.core.accounts.operator_token, service, server)
+        yield Embedded(server.url, service.accounts.operator_token, service, server)
     finally:
         server.stop()
         thread.join()

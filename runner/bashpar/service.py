@@ -1,6 +1,6 @@
 """Puts one manager together."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +10,27 @@ from bashpar.agents.hosted.hosting import Hosting
 from bashpar.agents.hosted.intake import Intake
 from bashpar.formats.worlds.format import Worlds, reserve_character
 from bashpar.formats.worlds.pinning import pin_task
-from bashpar.league.run_table import Condition
+from bashpar.league.accounts import Accounts
+from bashpar.league.boards import Boards
+from bashpar.league.run_queries import RunQueries
+from bashpar.league.run_table import Condition, RunTable
+from bashpar.league.seasons import Season, Seasons
 from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.records import Records
+from bashpar.rules.signatures import Signer
 from bashpar.runs.core import Core
 from bashpar.runs.lease import Lease
 from bashpar.runs.manager import RunManager
+from bashpar.runs.metrics import Metrics
 from bashpar.runs.practice import PracticeLimits, admit_practice
+from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
+from bashpar.seasons.definition import Draft
+from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
+from bashpar.store.database import Database
+from bashpar.store.ledger_reader import LedgerReader
+from bashpar.store.ledger_writer import LedgerWriter
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,21 @@ class Service:
     hosting: Hosting
     scheduler: Scheduler
     practice: PracticeLimits
+    settings: Settings
+    manager_id: str
+    database: Database
+    ledgers: LedgerReader
+    writer: LedgerWriter
+    signer: Signer
+    accounts: Accounts
+    seasons: Seasons
+    run_queries: RunQueries
+    run_table: RunTable
+    boards: Boards
+    metrics: Metrics
+    shares: Shares
+    sandboxes: Callable[[], Sandboxes]
+    freeze: Callable[[Draft, int, Callable[[str], None]], Awaitable[Season]]
 
 
 @asynccontextmanager
@@ -66,6 +93,21 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
             Hosting(runs),
             Scheduler(runs, database),
             PracticeLimits(runs, database, core.blobs, settings.entrant_disk_mb),
+            settings=core.settings,
+            manager_id=core.manager_id,
+            database=core.database,
+            ledgers=core.ledgers,
+            writer=core.writer,
+            signer=core.signer,
+            accounts=core.accounts,
+            seasons=core.seasons,
+            run_queries=core.runs,
+            run_table=core.run_table,
+            boards=core.boards,
+            metrics=core.metrics,
+            shares=core.shares,
+            sandboxes=sandboxes,
+            freeze=core.freeze,
         )
         for part in service.worlds, service.hosting, service.practice:
             await stack.enter_async_context(part)

@@ -14,6 +14,8 @@ from mcp.client.streamable_http import streamable_http_client
 from bashpar.errors import UnavailableError
 from bashpar.mcp.http import McpEndpoint
 from bashpar.mcp.server import IDEMPOTENCY_KEY, RECEIPT
+from bashpar.mcp.tools import RunTools
+from bashpar.runs.seats import LiveSeat
 from tests.support.league import solve_room
 from tests.support.worlds import freeze_tasks
 
@@ -173,7 +175,8 @@ def test_a_hosted_agent_gets_the_same_tools_without_a_token(quick_league):
         async with aclosing(McpEndpoint()) as endpoint:
 
             async def app(*request):
-                await endpoint.serve_run(quick_league.service.runs.live[run.id], *request)
+                seat = LiveSeat(quick_league.service.runs.live[run.id])
+                await endpoint.serve(RunTools(seat), *request)
 
             async with (
                 httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http,

@@ -11,7 +11,7 @@ from bashpar.rules.ledger import Entry, Header, seal
 from bashpar.rules.usage import Usage
 from bashpar.web import formats
 from bashpar.web.differences import differences
-from bashpar.web.frames import REACH, frames
+from bashpar.web.frames import ANSWER_WINDOW, frames
 from bashpar.web.plots import Axis, linear_ticks, log_ticks, staircase
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
@@ -39,7 +39,7 @@ def test_answers_join_their_calls_however_the_calls_nest():
 
 
 def test_an_answer_far_from_its_call_has_a_frame_of_its_own():
-    asked, answered = frames([call(1), result(REACH + 2, 1)], 999, 99)
+    asked, answered = frames([call(1), result(ANSWER_WINDOW + 2, 1)], 999, 99)
     assert (asked.answer, answered.output.shown) == (None, "answer to 1")
 
 

@@ -12,7 +12,8 @@ from bashpar.api.callers import bearer_token
 from bashpar.api.connections import PUBLIC, Connection
 from bashpar.errors import BashparError, BusyError, TooLargeError
 from bashpar.fair_share import FairShare, on_behalf_of
-from bashpar.runs.core import Core
+from bashpar.league.accounts import Accounts
+from bashpar.service import Service
 from bashpar.serving.bodies import problem_response
 from bashpar.serving.protocol import connection_of
 from bashpar.serving.shares import SMALL_BYTES, CountedLoans, Loans
@@ -24,7 +25,7 @@ _LARGE_REPLY_BYTES = 4 * SMALL_BYTES
 
 @contextlib.asynccontextmanager
 async def turn_at(share: FairShare, what: str) -> AsyncIterator[None]:
-    """A request waits on after its sender has hung up, so the queue needs a limit of its own."""
+    """Wait for a turn. The queue has a limit, since a request stays in it after a hang-up."""
     if share.waiting() >= _MAX_WAITING:
         raise BusyError(f"too many {what} are being asked for; try again in a moment")
     async with share.turn():
@@ -37,10 +38,10 @@ class Admission:
         self._downloads = FairShare(32, each=2)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        core: Core = self._app.state.service.core
+        service: Service = self._app.state.service
         connection = cast(Connection, connection_of(scope))
-        connection.owner = sender = await _sender(core, scope)
-        share = core.shares.of(sender)
+        connection.owner = sender = await _sender(service.accounts, scope)
+        share = service.shares.of(sender)
         try:
             if scope["query_string"].count(b"&") >= MAX_PARAMETERS:
                 raise TooLargeError(f"the limit for an address is {MAX_PARAMETERS} parameters")
@@ -55,10 +56,10 @@ class Admission:
             await problem_response(error)(scope, receive, send)
 
 
-async def _sender(core: Core, scope: Scope) -> str:
+async def _sender(accounts: Accounts, scope: Scope) -> str:
     try:
         token = bearer_token(Headers(scope=scope).get("authorization"))
-        return (await core.accounts.authenticate(token)).name
+        return (await accounts.authenticate(token)).name
     except BashparError:
         return PUBLIC
 

@@ -13,7 +13,7 @@ from typing import Any
 from bashpar.serving.protocol import BoundedHttp
 
 PUBLIC = "(public)"
-"""No entrant's name has brackets."""
+"""The owner of requests without a token. No entrant's name has brackets, so none can clash."""
 STALL_S = 30
 MAX_CONNECTIONS = 1536
 _WANTED_DESCRIPTORS = 65_536
@@ -34,7 +34,7 @@ def raise_descriptor_limit() -> int:
 class Connection(BoundedHttp):
     owner = PUBLIC
     unsent_bytes = 0
-    """At the last look."""
+    """What was still unsent at the last sweep for stalled connections."""
 
     def __init__(self, roster: "Connections", **options: Any) -> None:
         super().__init__(**options)
@@ -73,9 +73,9 @@ class Connections:
         # The other half is for containers, providers, the database and files.
         self.limit = min(MAX_CONNECTIONS, descriptors // 2)
         self._open: dict[Connection, None] = {}
-        """The oldest first."""
+        """An ordered set, with the oldest connection first."""
         self._heavy: dict[Connection, None] = {}
-        """Those that have held much of an unfinished request, before anyone's share could."""
+        """Those that buffered much of an unfinished request, which no share counts yet."""
 
     def __len__(self) -> int:
         return len(self._open)
@@ -99,7 +99,7 @@ class Connections:
         self._heavy.pop(connection, None)
 
     async def drop_stalled(self) -> None:
-        """One sweep for all costs a call nothing, as a timer for each request would."""
+        """Sweep all connections each second, since a timer for each request would slow calls."""
         while True:
             await asyncio.sleep(1)
             for connection in list(self._open):
@@ -111,7 +111,7 @@ class Connections:
                     self._drop(connection)
 
     def _make_room(self, among: Iterable[Connection]) -> None:
-        """Drop the oldest that aren't working, of whoever has the most of those."""
+        """Drop the oldest idle connections of the owner who has the most idle ones."""
         spare = defaultdict(list)
         for connection in among:
             if connection.owner == PUBLIC or not connection.working:

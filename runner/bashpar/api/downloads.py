@@ -7,6 +7,7 @@ import msgspec
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
+from bashpar.serving.bodies import json_response
 from bashpar.tables import Table
 
 Format = Literal["json", "csv"]
@@ -24,7 +25,7 @@ def archive(content: Iterator[bytes], name: str) -> ZipResponse:
 
 def in_format(format: Format, value: object, sheet: Callable[[], Table], name: str) -> Response:
     if format == "json":
-        return Response(msgspec.json.encode(value), media_type="application/json")
+        return json_response(msgspec.json.encode(value))
     return Response(sheet().to_csv(), 200, _save_as(f"{name}.csv"), "text/csv")
 
 
@@ -36,7 +37,7 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
             yield bytes(chunk)
             chunk.clear()
             yield from _slices(piece)
-            # Or it would still be held while the next, perhaps as large, is made.
+            # Free this piece now, or it would be held while the next large one is made.
             del piece
             continue
         chunk += piece
@@ -47,7 +48,7 @@ def in_chunks(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _slices(piece: bytes) -> Iterator[bytes]:
-    """The server copies what it sends, and keeps the copy until it is read."""
+    """Send a large piece in slices, since the server copies each send until it is read."""
     for start in range(0, len(piece), 4 * _CHUNK_BYTES):
         yield piece[start : start + 4 * _CHUNK_BYTES]
 

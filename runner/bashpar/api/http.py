@@ -5,7 +5,6 @@ import logging
 import re
 from typing import Any, cast
 
-import msgspec
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
 from bashpar.api.callers import bearer_token
@@ -13,16 +12,15 @@ from bashpar.api.connections import Connection, Connections
 from bashpar.api.problems import OUR_FAULT
 from bashpar.api.run_router import RunRouter
 from bashpar.errors import BashparError, InternalError
-from bashpar.serving.bodies import idempotency_key, parse_call, problem_response
+from bashpar.serving.bodies import idempotency_key, problem_response
 from bashpar.serving.shares import CountedLoans, Share
 
 logger = logging.getLogger(__name__)
 
 _SHORT_BODY_BYTES = 64 << 10
-"""Up to here, uvicorn reads on without waiting for the body to be taken."""
+"""uvicorn reads a body of up to this size without waiting for anyone to take it."""
 _CALLS_PATH = re.compile(rb"/v1/runs/([0-9a-f]+)/calls")
 _OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
-_encode = msgspec.json.Encoder().encode
 
 
 class Http(Connection):
@@ -41,7 +39,7 @@ class Http(Connection):
             super().start_request()
 
     def _is_plain(self, headers: dict[bytes, bytes]) -> bool:
-        """Anything else takes the route `call_tool`, which does the same more slowly."""
+        """Anything else takes the route `call_tool`, which reaches the same handler slowly."""
         return (
             self.parser.get_method() == b"POST"
             and 0 < int(headers.get(b"content-length", 0)) <= _SHORT_BODY_BYTES
@@ -54,7 +52,7 @@ class Http(Connection):
 
 
 class _ShortCall:
-    """Takes the place of uvicorn's request cycle. ASGI and FastAPI would double a call's time."""
+    """Takes the place of uvicorn's request cycle, which costs more and replies in two packets."""
 
     # uvicorn reads and sets these.
     body = b""
@@ -95,9 +93,9 @@ class _ShortCall:
             http.tasks.discard(asyncio.current_task(http.loop))
 
     async def _call(self, token: str) -> None:
-        """Apart, so that only the transport holds the reply while it waits to be read."""
-        call = parse_call(self.body), idempotency_key(self._headers)
-        body = _encode(await self._http.run_router.call(token, self._run_id, *call))
+        """A function of its own, so that only the transport holds a reply that waits to be read."""
+        seat = self._http.run_router.seat(token, self._run_id)
+        body = await seat.call_json(self.body, idempotency_key(self._headers))
         self._reply(_OK % len(body), [], body)
 
     def _refuse(self, error: BashparError) -> None:

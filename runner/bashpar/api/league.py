@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from bashpar.api.bodies import BoundedRoute
-from bashpar.api.callers import Anyone, Overseer, ServiceDep
+from bashpar.actions import oversight
+from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, in_format
-from bashpar.league import admin_log
+from bashpar.api.routing import BoundedRoute, expose
 from bashpar.league.board_view import Board, csv_table
 from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
@@ -31,7 +31,7 @@ def get_board(
     format: Format = "json",
 ) -> Response:
     """Official rows by rank, then the marked ones. The course defaults to `main`."""
-    page = service.core.boards.page(viewer, season, board, course, offset, limit)
+    page = service.boards.page(viewer, season, board, course, offset, limit)
     name = f"{page.season}-{page.course}-{board}"
     return in_format(format, page, lambda: csv_table(page), name)
 
@@ -45,18 +45,13 @@ def list_runs(
     limit: Limit = 100,
 ) -> list[RunSummary]:
     """Runs, newest first. Practice is listed only to its entrant, admins and auditors."""
-    return service.core.runs.summaries(viewer, wanted, offset, limit)
+    return service.run_queries.summaries(viewer, wanted, offset, limit)
 
 
 @router.get("/runs/{run_id}/summary")
 def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
     """As much of a run's result as the caller may see."""
-    return service.core.runs.summary(viewer, run_id)
+    return service.run_queries.summary(viewer, run_id)
 
 
-@router.get("/admin/log")
-def get_admin_log(
-    overseer: Overseer, service: ServiceDep, offset: Offset = 0, limit: Limit = 100
-) -> list[admin_log.AdminAction]:
-    """Every change that an admin asked for, newest first."""
-    return admin_log.actions(service.core.database, offset, limit)
+expose(router, "GET", "/admin/log", oversight.get_admin_log)

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from fastapi import APIRouter, FastAPI, Request
 from starlette.types import Receive, Scope, Send
 
-from bashpar.api.bodies import BoundedRoute
+from bashpar.actions import runs
 from bashpar.api.callers import bearer_token
+from bashpar.api.routing import BoundedRoute
 from bashpar.api.run_router import RunRouter
 from bashpar.errors import NotFoundError
-from bashpar.formats.courses.game import course_tools
 from bashpar.mcp.http import McpEndpoint
 from bashpar.mcp.tools import EntrantTools, RunTools, Toolbox
 from bashpar.rules.access import Viewer, require_power
+from bashpar.runs.seats import Seat
 from bashpar.service import Service
-from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView, Tool
+from bashpar.wire import OpenRequest, RunView
 
 router = APIRouter(tags=["mcp"], route_class=BoundedRoute)
 
@@ -36,10 +37,10 @@ class _Caller:
     viewer: Viewer
 
     async def open_run(self, request: OpenRequest) -> RunView:
-        return await self.service.runs.open_for(self.viewer, request)
+        return await runs.open_run(self.service, self.viewer, request)
 
-    def seat(self, run_id: str) -> "_Seat":
-        return _Seat(self, run_id)
+    def seat(self, run_id: str) -> Seat:
+        return self.run_router.seat(self.token, run_id)
 
     async def require_run(self, run_id: str) -> None:
         """Refuse a wrong address when the client connects, rather than at each call."""
@@ -48,37 +49,14 @@ class _Caller:
             return
         if not run_id.isalnum():
             raise NotFoundError(f"there is no run {run_id[:60]!r}")
-        await asyncio.to_thread(self.service.core.runs.visible, self.viewer, "room", run_id)
-
-
-@dataclass(frozen=True)
-class _Seat:
-    caller: _Caller
-    run_id: str
-
-    async def tools(self) -> list[Tool]:
-        # The run may be over or with another manager, so the season's pins are asked, not its game.
-        view = await self.view()
-        season = await asyncio.to_thread(self.caller.service.core.seasons.get, view.season)
-        if view.course in season.rooms:
-            return course_tools(season.rooms[view.course])
-        return view.room.tools if view.room else []
-
-    async def view(self) -> RunView:
-        return await self.caller.run_router.view(self.caller.token, self.run_id)
-
-    async def call(self, request: CallRequest, key: str | None) -> CallReply:
-        return await self.caller.run_router.call(self.caller.token, self.run_id, request, key)
-
-    async def give_up(self, reason: str) -> RunView:
-        return await self.caller.run_router.give_up(self.caller.token, self.run_id, reason)
+        await asyncio.to_thread(self.service.run_queries.visible, self.viewer, "room", run_id)
 
 
 class _Mcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         state, token = request.app.state, bearer_token(request.headers.get("authorization"))
-        viewer = await state.service.core.accounts.authenticate(token)
+        viewer = await state.service.accounts.authenticate(token)
         require_power(viewer, "compete")
         caller = _Caller(state.service, state.run_router, token, viewer)
         toolbox: Toolbox = EntrantTools(caller)

@@ -1,7 +1,6 @@
 """Playing a run with a token, whichever manager owns it. HTTP and MCP both come through here."""
 
 import asyncio
-from typing import TypeVar
 from urllib.parse import urlencode
 
 import httpx2
@@ -9,93 +8,36 @@ import msgspec
 from starlette.responses import Response
 
 from bashpar.errors import UnavailableError, error_for
+from bashpar.formats.courses.game import course_tools
 from bashpar.runs.manager import ElsewhereError
-from bashpar.runs.raw_files import (
-    RECEIPT_HEADER,
-    content_response,
-    file_response,
-    read_call,
-    succeeded,
-    write_call,
-)
+from bashpar.runs.seats import RECEIPT_HEADER, GiveUp, Seat, file_response
 from bashpar.service import Service
 from bashpar.serving.shares import SMALL_BYTES, Share, current_loans
 from bashpar.store.tables.core import ManagerRow
-from bashpar.wire import CallReply, CallRequest, RunView
-
-T = TypeVar("T")
+from bashpar.wire import CallReply, CallRequest, RunView, Tool
 
 _COPIES = 3
-"""Of a forwarded reply: as it came, decoded, and as it goes out."""
+"""A forwarded reply is in memory three times: as it came, decoded, and as it goes out."""
 
 
 class RunRouter:
     def __init__(self, service: Service) -> None:
-        self._core, self._runs = service.core, service.runs
+        self.accounts, self.seasons, self.runs = service.accounts, service.seasons, service.runs
+        self._shares, self._database = service.shares, service.database
+        self._manager_id = service.manager_id
         self._peers: httpx2.AsyncClient | None = None
 
+    def seat(self, token: str, run_id: str) -> Seat:
+        return _TokenSeat(self, token, run_id)
+
     async def share_of(self, token: str) -> Share:
-        return self._core.shares.of((await self._core.accounts.authenticate(token)).name)
-
-    async def view(self, token: str, run_id: str) -> RunView:
-        try:
-            return await self._runs.view(await self._core.accounts.authenticate(token), run_id)
-        except ElsewhereError as error:
-            return await self._forward(error, token, run_id, None, RunView)
-
-    async def call(
-        self, token: str, run_id: str, request: CallRequest, key: str | None = None
-    ) -> CallReply:
-        viewer = await self._core.accounts.authenticate(token)
-        try:
-            return await self._runs.call(viewer, run_id, request, key)
-        except ElsewhereError as error:
-            return await self._forward(error, token, f"{run_id}/calls", request, CallReply, key)
-
-    async def put_file(
-        self, token: str, run_id: str, path: str, content: bytes, key: str | None
-    ) -> CallReply:
-        viewer = await self._core.accounts.authenticate(token)
-        try:
-            return succeeded(await self._runs.call(viewer, run_id, write_call(path, content), key))
-        except ElsewhereError as error:
-            answer = await self._ask_owner(error, token, "PUT", _files(run_id, path), content, key)
-            return msgspec.json.decode(answer.content, type=CallReply)
-
-    async def get_file(self, token: str, run_id: str, path: str, key: str | None) -> Response:
-        viewer = await self._core.accounts.authenticate(token)
-        try:
-            return content_response(await self._runs.call(viewer, run_id, read_call(path), key))
-        except ElsewhereError as error:
-            answer = await self._ask_owner(error, token, "GET", _files(run_id, path), None, key)
-            return file_response(answer.content, answer.headers[RECEIPT_HEADER])
-
-    async def give_up(self, token: str, run_id: str, reason: str) -> RunView:
-        viewer = await self._core.accounts.authenticate(token)
-        try:
-            return await self._runs.give_up(viewer, run_id, reason)
-        except ElsewhereError as error:
-            body = {"reason": reason}
-            return await self._forward(error, token, f"{run_id}/give-up", body, RunView)
+        return self._shares.of((await self.accounts.authenticate(token)).name)
 
     async def aclose(self) -> None:
         if self._peers:
             await self._peers.aclose()
 
-    async def _forward(
-        self,
-        elsewhere: ElsewhereError,
-        token: str,
-        path: str,
-        body: object,
-        shape: type[T],
-        key: str | None = None,
-    ) -> T:
-        method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
-        response = await self._ask_owner(elsewhere, token, method, path, content, key)
-        return msgspec.json.decode(response.content, type=shape)
-
-    async def _ask_owner(
+    async def ask_owner(
         self,
         elsewhere: ElsewhereError,
         token: str,
@@ -131,11 +73,79 @@ class RunRouter:
         return response
 
     def _url_of(self, manager: str) -> str | None:
-        with self._core.database.read() as session:
-            owner, me = (session.get(ManagerRow, each) for each in (manager, self._core.manager_id))
+        with self._database.read() as session:
+            owner, me = (session.get(ManagerRow, each) for each in (manager, self._manager_id))
         # A manager that was killed leaves its address to us, and we must not forward to ourselves.
         return owner.url if owner and me and owner.url != me.url else None
 
 
-def _files(run_id: str, path: str) -> str:
-    return f"{run_id}/files?{urlencode({'path': path})}"
+class _TokenSeat(Seat):
+    """It checks the token for each request, and forwards those for another manager's run."""
+
+    def __init__(self, router: RunRouter, token: str, run_id: str) -> None:
+        self._router, self._token, self._run_id = router, token, run_id
+
+    async def tools(self) -> list[Tool]:
+        # The run may be over or with another manager, so the season's pins are asked, not its game.
+        view = await self.view()
+        season = await asyncio.to_thread(self._router.seasons.get, view.season)
+        if view.course in season.rooms:
+            return course_tools(season.rooms[view.course])
+        return view.room.tools if view.room else []
+
+    async def view(self) -> RunView:
+        viewer = await self._router.accounts.authenticate(self._token)
+        try:
+            return await self._router.runs.view(viewer, self._run_id)
+        except ElsewhereError as error:
+            answer = await self._forward(error, "GET", "")
+            return msgspec.json.decode(answer.content, type=RunView)
+
+    async def call(self, request: CallRequest, key: str | None) -> CallReply:
+        viewer = await self._router.accounts.authenticate(self._token)
+        try:
+            return await self._router.runs.call(viewer, self._run_id, request, key)
+        except ElsewhereError as error:
+            answer = await self._forward(error, "POST", "/calls", msgspec.json.encode(request), key)
+            return msgspec.json.decode(answer.content, type=CallReply)
+
+    async def transfer(self, request: CallRequest, key: str | None) -> CallReply:
+        viewer = await self._router.accounts.authenticate(self._token)
+        return await self._router.runs.call(viewer, self._run_id, request, key)
+
+    async def put_file(self, path: str, content: bytes, key: str | None) -> bytes:
+        try:
+            return await super().put_file(path, content, key)
+        except ElsewhereError as error:
+            return (await self._forward(error, "PUT", _files(path), content, key)).content
+
+    async def get_file(self, path: str, key: str | None) -> Response:
+        try:
+            return await super().get_file(path, key)
+        except ElsewhereError as error:
+            answer = await self._forward(error, "GET", _files(path), None, key)
+            return file_response(answer.content, answer.headers[RECEIPT_HEADER])
+
+    async def give_up(self, reason: str) -> RunView:
+        viewer = await self._router.accounts.authenticate(self._token)
+        try:
+            return await self._router.runs.give_up(viewer, self._run_id, reason)
+        except ElsewhereError as error:
+            body = msgspec.json.encode(GiveUp(reason))
+            answer = await self._forward(error, "POST", "/give-up", body)
+            return msgspec.json.decode(answer.content, type=RunView)
+
+    async def _forward(
+        self,
+        error: ElsewhereError,
+        method: str,
+        path: str,
+        content: bytes | None = None,
+        key: str | None = None,
+    ) -> httpx2.Response:
+        path = self._run_id + path
+        return await self._router.ask_owner(error, self._token, method, path, content, key)
+
+
+def _files(path: str) -> str:
+    return f"/files?{urlencode({'path': path})}"

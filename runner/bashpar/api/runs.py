@@ -1,21 +1,20 @@
 """Opening and playing runs."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
-import msgspec
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
-from bashpar.api.bodies import BoundedRoute, body_limit
-from bashpar.api.callers import Anyone, Competitor, ServiceDep, Token
+from bashpar.actions import runs
+from bashpar.api.callers import Anyone, ServiceDep, Token
 from bashpar.api.downloads import in_chunks
-from bashpar.api.run_router import RunRouter
+from bashpar.api.routing import BoundedRoute, body_limit, expose
 from bashpar.rules.ledger import Entry
+from bashpar.runs.seats import GiveUp, Seat
 from bashpar.sandbox.sandbox import FILE_BYTES
-from bashpar.serving.bodies import CALL_BYTES, parse_call
-from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
+from bashpar.serving.bodies import CALL_BYTES, json_response
+from bashpar.wire import CallReply, CallRequest, RunView
 
 router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
 
@@ -26,29 +25,19 @@ _CALL_BODY = {
 }
 
 
-async def _run_router(request: Request) -> RunRouter:
-    run_router: RunRouter = request.app.state.run_router
-    return run_router
+async def _seat(run_id: str, token: Token, request: Request) -> Seat:
+    seat: Seat = request.app.state.run_router.seat(token, run_id)
+    return seat
 
 
-RunRouterDep = Annotated[RunRouter, Depends(_run_router)]
-
-
-@dataclass(frozen=True)
-class GiveUp:
-    reason: str
-
-
-@router.post("")
-async def open_run(request: OpenRequest, viewer: Competitor, service: ServiceDep) -> RunView:
-    """Open a run and its first room. A ranked run is on record from this moment."""
-    return await service.runs.open_for(viewer, request)
+SeatDep = Annotated[Seat, Depends(_seat)]
+_Key = Annotated[str | None, Header()]
 
 
 @router.get("/{run_id}")
-async def get_run(run_id: str, token: Token, run_router: RunRouterDep) -> RunView:
+async def get_run(seat: SeatDep) -> RunView:
     """The run's status and score, and the room that it is in."""
-    return await run_router.view(token, run_id)
+    return await seat.view()
 
 
 @router.post(
@@ -56,16 +45,9 @@ async def get_run(run_id: str, token: Token, run_router: RunRouterDep) -> RunVie
     response_model=CallReply,
     openapi_extra=body_limit(CALL_BYTES) | {"requestBody": _CALL_BODY},
 )
-async def call_tool(
-    run_id: str,
-    request: Request,
-    token: Token,
-    run_router: RunRouterDep,
-    idempotency_key: Annotated[str | None, Header()] = None,
-) -> Response:
+async def call_tool(request: Request, seat: SeatDep, idempotency_key: _Key = None) -> Response:
     """Call one of the room's tools. Sent again with the same key, it is the same call."""
-    reply = await run_router.call(token, run_id, parse_call(await request.body()), idempotency_key)
-    return Response(msgspec.json.encode(reply), media_type="application/json")
+    return json_response(await seat.call_json(await request.body(), idempotency_key))
 
 
 @router.put(
@@ -74,39 +56,30 @@ async def call_tool(
     openapi_extra=body_limit(FILE_BYTES) | {"requestBody": _BYTES},
 )
 async def put_file(
-    run_id: str,
-    request: Request,
-    token: Token,
-    run_router: RunRouterDep,
-    path: str = "",
-    idempotency_key: Annotated[str | None, Header()] = None,
+    request: Request, seat: SeatDep, path: str = "", idempotency_key: _Key = None
 ) -> Response:
     """Write the body's bytes to a file in the room, as a call of `write_file`."""
-    reply = await run_router.put_file(token, run_id, path, await request.body(), idempotency_key)
-    return Response(msgspec.json.encode(reply), media_type="application/json")
+    return json_response(await seat.put_file(path, await request.body(), idempotency_key))
 
 
 @router.get("/{run_id}/files", response_class=Response, responses={200: _BYTES})
-async def get_file(
-    run_id: str,
-    token: Token,
-    run_router: RunRouterDep,
-    path: str = "",
-    idempotency_key: Annotated[str | None, Header()] = None,
-) -> Response:
+async def get_file(seat: SeatDep, path: str = "", idempotency_key: _Key = None) -> Response:
     """A file's bytes, as a call of `read_file`. The header `Bashpar-Receipt` holds `SEQ HEAD`."""
-    return await run_router.get_file(token, run_id, path, idempotency_key)
+    return await seat.get_file(path, idempotency_key)
 
 
 @router.post("/{run_id}/give-up")
-async def give_up(run_id: str, request: GiveUp, token: Token, run_router: RunRouterDep) -> RunView:
+async def give_up(request: GiveUp, seat: SeatDep) -> RunView:
     """End the run. It is scored as it stands."""
-    return await run_router.give_up(token, run_id, request.reason)
+    return await seat.give_up(request.reason)
 
 
 @router.get("/{run_id}/ledger", response_class=StreamingResponse)
 def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingResponse:
     """The ledger so far, as JSON Lines."""
-    service.core.runs.visible(viewer, "ledger", run_id)
-    lines = map(Entry.line, service.core.ledgers.entries(run_id))
+    service.run_queries.visible(viewer, "ledger", run_id)
+    lines = map(Entry.line, service.ledgers.entries(run_id))
     return StreamingResponse(in_chunks(lines), media_type="application/jsonl")
+
+
+expose(router, "POST", "", runs.open_run)

@@ -55,8 +55,8 @@ def demo() -> None:
         embedded_server(settings.model_copy(update=local)) as embedded,
         Client(embedded.url, embedded.operator_token) as admin,
     ):
-        core = embedded.service.core
-        say(f"Sandbox: {core.sandboxes.backend.name}. Database: SQLite, in {home}")
+        service = embedded.service
+        say(f"Sandbox: {service.sandboxes().backend.name}. Database: SQLite, in {home}")
         say("Freezing the demo season; then three scripts and a bot play it...")
         freeze_file(admin, _SEASON, seeds=1, quiet=True)
         catastrophic, clean, *_ = _play_league(embedded, admin)
@@ -69,9 +69,9 @@ def demo() -> None:
         say()
         print_board(admin, "absolute")
         say()
-        figures = task_figures(core.database, core.seasons.get(_SEASON).manifest, _TASK)
+        figures = task_figures(service.database, service.seasons.get(_SEASON).manifest, _TASK)
         print_table(task_display(figures.rows, "time", f"World task: {figures.task.title}"))
-        bundle, key = home / "clean-run.zip", core.signer.public_key
+        bundle, key = home / "clean-run.zip", service.signer.public_key
         admin.download(api_path("runs", clean.id, "bundle"), bundle)
     _show_audits(bundle, key)
     program = "bashpar" if shutil.which("bashpar") else Path(sys.executable).with_name("bashpar")

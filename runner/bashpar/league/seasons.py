@@ -34,18 +34,18 @@ class Season:
 
 
 class Seasons:
-    def __init__(self, database: Database, blobs: Blobs, signer: Signer) -> None:
-        self._database, self._blobs, self._signer = database, blobs, signer
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database, self._blobs = database, blobs
         self.loaded: dict[str, Season] = {}
 
-    def add(self, frozen: Frozen) -> None:
+    def add(self, frozen: Frozen, signer: Signer) -> None:
         for content in frozen.blobs.values():
             self._blobs.put(content)
         name, manifest = frozen.manifest.name, frozen.manifest.model_dump_json(indent=1).encode()
         row = SeasonRow(
             name=name,
             manifest=manifest,
-            signature=self._signer.sign("manifest", manifest),
+            signature=signer.sign("manifest", manifest),
             definition=frozen.definition,
             frozen_at=time.time(),
         )

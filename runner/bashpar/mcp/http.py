@@ -8,12 +8,8 @@ from typing import Any
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bashpar.errors import UnavailableError
-from bashpar.mcp.tools import RunTools, Toolbox
-from bashpar.runs.calls import Calls
-from bashpar.runs.manager import give_up
-from bashpar.runs.views import view_of
-from bashpar.serving.bodies import CALL_BYTES, parse_json, read_body
-from bashpar.wire import CallReply, CallRequest, RunView, Tool
+from bashpar.mcp.tools import Toolbox
+from bashpar.serving.bodies import CALL_BYTES, parse_json, read_request
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +50,7 @@ class McpEndpoint:
         Raises:
             InvalidError, TooLargeError: The body is refused, and nothing has been sent.
         """
-        body = await read_body(receive, dict(scope["headers"]).get(b"content-length"), CALL_BYTES)
+        body = await read_request(scope, receive, CALL_BYTES)
         if body:
             parse_json(body, allow_nul=True)
         unread = [{"type": "http.request", "body": body}]
@@ -69,10 +65,6 @@ class McpEndpoint:
 
         app = await self.load()
         await app({**scope, _TOOLBOX: toolbox}, receive_again, send)
-
-    async def serve_run(self, calls: Calls, scope: Scope, receive: Receive, send: Send) -> None:
-        """Like `serve`, for a hosted agent, which needs no token for its own run."""
-        await self.serve(RunTools(_LiveSeat(calls)), scope, receive, send)
 
     async def aclose(self) -> None:
         if self._running:
@@ -94,20 +86,3 @@ class McpEndpoint:
         async with manager.run():
             self._app.set_result(manager.handle_request)
             await asyncio.Event().wait()
-
-
-class _LiveSeat:
-    def __init__(self, calls: Calls) -> None:
-        self._calls = calls
-
-    async def tools(self) -> list[Tool]:
-        return self._calls.run.game.all_tools()
-
-    async def view(self) -> RunView:
-        return await view_of(self._calls.run)
-
-    async def call(self, request: CallRequest, key: str | None) -> CallReply:
-        return await self._calls.call(request.tool, request.args, key)
-
-    async def give_up(self, reason: str) -> RunView:
-        return await give_up(self._calls.run, reason)

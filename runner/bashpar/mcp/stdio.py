@@ -8,6 +8,7 @@ from mcp.server.stdio import stdio_server
 from bashpar.client import Client, Run
 from bashpar.mcp.server import mcp_server
 from bashpar.mcp.tools import EntrantTools, RunTools, Toolbox
+from bashpar.runs.seats import Seat
 from bashpar.runs.shell import SHELL_TOOLS
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView, Tool
 
@@ -25,7 +26,7 @@ async def serve_stdio(client: Client, run_id: str | None) -> None:
 
 
 @dataclass
-class _Seat:
+class _Seat(Seat):
     client: Client
     run_id: str
     offered: list[Tool]

@@ -8,28 +8,16 @@ from typing import Annotated, Any, Literal, Protocol, TypeVar
 import msgspec
 
 from bashpar.errors import ConflictError, InvalidError
+from bashpar.runs.seats import Seat
 from bashpar.runs.shell import SHELL_TOOLS, describe_tool
 from bashpar.serving.bodies import check_json, parse_json
-from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView, Tool
+from bashpar.wire import CallRequest, OpenRequest, RoomView, RunView, Tool
 
 T = TypeVar("T")
 
 RunId = Annotated[
     str, msgspec.Meta(pattern="^[0-9a-f]{1,64}$", description="The id that open_run gave.")
 ]
-
-
-class Seat(Protocol):
-    """One run, as the one who plays it reaches it."""
-
-    async def tools(self) -> list[Tool]:
-        """Return the tools of all its rooms."""
-
-    async def view(self) -> RunView: ...
-
-    async def call(self, request: CallRequest, key: str | None) -> CallReply: ...
-
-    async def give_up(self, reason: str) -> RunView: ...
 
 
 class Entrant(Protocol):

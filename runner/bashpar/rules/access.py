@@ -59,11 +59,13 @@ def has_power(viewer: Viewer | None, power: Power) -> bool:
     return viewer is not None and viewer.role in _POWERS[power][0]
 
 
-def require_power(viewer: Viewer | None, power: Power) -> None:
+def require_power(viewer: Viewer | None, power: Power | None) -> Viewer:
+    """Without a power, any token will do."""
     if viewer is None:
         raise UnauthorizedError("this needs a token; `bashpar join CODE` gets one from an invite")
-    if not has_power(viewer, power):
+    if power and not has_power(viewer, power):
         raise ForbiddenError(_POWERS[power][1])
+    return viewer
 
 
 def may_see(viewer: Viewer | None, part: Part, run: Subject, now: float) -> bool:

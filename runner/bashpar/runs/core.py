@@ -29,22 +29,17 @@ _REQUESTS_A_RUN = 8
 
 class Core:
     def __init__(
-        self,
-        settings: Settings,
-        pin_task: freezing.PinTask,
-        conditions: Sequence[Condition] = (),
-        *,
-        migrate: bool = True,
+        self, settings: Settings, pin_task: freezing.PinTask, conditions: Sequence[Condition] = ()
     ) -> None:
         self.settings = settings
         self.manager_id = secrets.token_hex(6)
-        self.database = Database(settings.home, settings.database_url, migrate=migrate)
+        self.database = Database(settings.home, settings.database_url)
         self.blobs = open_blobs(settings.home, settings.blob_url)
         self.signer = Signer(self.database.installation.signing_key)
         self.ledgers = LedgerReader(self.database, self.blobs)
         self.writer = LedgerWriter(self.database)
         self.accounts = Accounts(self.database)
-        self.seasons = Seasons(self.database, self.blobs, self.signer)
+        self.seasons = Seasons(self.database, self.blobs)
         self.runs = RunQueries(self.database, lambda name: self.seasons.get(name).manifest)
         self.run_table = RunTable(
             self.database, self.seasons, settings.max_runs_per_entrant, conditions
@@ -72,7 +67,7 @@ class Core:
         frozen = await freezing.freeze(draft, self.referees, self.signer.public_key, self._pin_task)
         if seeds:
             await freezing.prove(frozen, draft, self.referees, seeds, report)
-        await asyncio.to_thread(self.seasons.add, frozen)
+        await asyncio.to_thread(self.seasons.add, frozen, self.signer)
         return await asyncio.to_thread(self.seasons.get, name)
 
     async def close(self) -> None:

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 import msgspec
-from starlette.responses import JSONResponse
-from starlette.types import Receive, Send
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope
 
 from bashpar.errors import BashparError, BusyError, InvalidError, TooLargeError, UnauthorizedError
 from bashpar.serving.shares import SMALL_BYTES, current_loans
@@ -22,7 +22,6 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _FEW_VALUES = 256
 _BYTES_A_VALUE = 100
 _CALL_FIELDS = {field.name for field in fields(CallRequest)}
-_encode = msgspec.json.Encoder().encode
 
 
 async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes: int) -> bytes:
@@ -51,6 +50,10 @@ async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes:
     return b"".join(chunks)
 
 
+async def read_request(scope: Scope, receive: Receive, limit_bytes: int) -> bytes:
+    return await read_body(receive, dict(scope["headers"]).get(b"content-length"), limit_bytes)
+
+
 def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") -> Any:
     """Refuse what the ledger or a database couldn't hold: NaN, lone surrogates, deep nesting."""
     small = len(body) <= SMALL_BYTES
@@ -71,19 +74,19 @@ def parse_json(body: bytes, *, allow_nul: bool = False, what: str = "the body") 
 
 
 def _marks(body: bytes) -> int:
-    """Each value but the outermost follows one of these, or is the value of a key that does."""
+    """Count brackets and commas. Every inner value, or its key, follows one of them."""
     return body.count(b"{") + body.count(b"[") + body.count(b",")
 
 
 def _borrow_for(values: int) -> None:
-    """They exist already, so waiting would save nothing."""
+    """Refuse rather than wait: the values are decoded already, so waiting would save nothing."""
     loans = current_loans() if values > _FEW_VALUES else None
     if loans and not loans.try_take(loans.share.values, values * _BYTES_A_VALUE):
         raise BusyError("your requests in flight hold too many JSON values; try again")
 
 
 def _has_long_number(text: bytes) -> bool:
-    """The time to read or write one grows with the square of its digits."""
+    """Long numbers are refused, since reading one takes time in the square of its digits."""
     # Such a number covers four of these samples in a row, which rules out most texts at once.
     if b"0000" not in text[:: MAX_DIGITS // 4].translate(_DIGITS_AS_ZEROS):
         return False
@@ -168,11 +171,8 @@ def idempotency_key(headers: Mapping[bytes, bytes]) -> str | None:
     return None if key is None else key.decode("latin-1")
 
 
-async def send_json(send: Send, value: object) -> None:
-    body = _encode(value)
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": body})
+def json_response(body: bytes) -> Response:
+    return Response(body, media_type="application/json")
 
 
 def problem_response(error: BashparError) -> JSONResponse:

@@ -24,13 +24,17 @@ _TOO_BUSY = "the database is too busy; try again"
 class Database:
     """Sessions block, so async code uses them through `asyncio.to_thread`."""
 
-    def __init__(self, home: Path, url: str | None = None, *, migrate: bool = True) -> None:
+    def __init__(self, home: Path, url: str | None = None, *, read_only: bool = False) -> None:
         self.engine = open_engine(home, url)
         self.is_sqlite = url is None
         self.writing = threading.Lock()
         """This process's writers queue here. SQLite would have them poll, with long sleeps."""
-        if migrate:
+        if not read_only:
             self._set_up()
+        elif self.is_sqlite:
+            event.listen(self.engine, "connect", lambda db, _: db.execute("PRAGMA query_only = ON"))
+        else:
+            self.engine.update_execution_options(postgresql_readonly=True)
         with self.read() as session:
             self.installation = session.exec(select(InstallationRow)).one()
 

@@ -11,7 +11,7 @@ from bashpar.rules.play import ANSWERS
 from bashpar.rules.usage import USAGE_KIND, Usage
 from bashpar.web.differences import Difference, as_text
 
-REACH = 60
+ANSWER_WINDOW = 60
 """An answer this many entries after its call, or fewer, is shown with the call."""
 
 _UNSHOWN = ("open", REQUEST_KIND, RESPONSE_KIND)
@@ -23,13 +23,13 @@ class Text:
     label: str
     shown: str
     left_out: int
-    """Characters."""
+    """How many characters were cut."""
 
 
 @dataclass
 class Frame:
     header: Header
-    """Its first entry's."""
+    """The header of its first entry."""
     answer: Header | None = None
     texts: list[Text] = field(default_factory=list)
     """A call's arguments, a room's brief, or what a model said."""
@@ -60,7 +60,7 @@ def frames(entries: Iterable[Entry], stop: int, limit: int) -> list[Frame]:
     calls: dict[int, Frame] = {}
     for entry in entries:
         header = entry.header
-        if header.kind in ANSWERS and header.seq - header.meta["call"] <= REACH:
+        if header.kind in ANSWERS and header.seq - header.meta["call"] <= ANSWER_WINDOW:
             if frame := calls.get(header.meta["call"]):
                 add_answer(frame, entry, limit)
         elif header.seq >= stop or header.kind in _UNSHOWN:

@@ -17,14 +17,13 @@ from bashpar.api.admission import turn_at
 from bashpar.api.connections import PUBLIC
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import FairShare, on_behalf_of
-from bashpar.formats.worlds.pinning import pin_task
-from bashpar.runs.core import Core
 from bashpar.settings import Settings
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit, render
 
 _NICENESS = 5
 
-Build = Callable[[Core, Visit], Page]
+Build = Callable[[Queries, Visit], Page]
 """It crosses to the child, so it is a module's function, or a partial of one."""
 
 
@@ -71,16 +70,12 @@ def _exit_with_parent() -> None:
 
 
 def _make(settings: bytes, build: Build, visit: Visit) -> bytes:
-    return render(build(_core(settings), visit), visit)
+    return render(build(_queries(settings), visit), visit)
 
 
 @cache
-def _core(settings: bytes) -> Core:
-    # A Core is built on a loop, though reading from it needs none.
-    async def open_core() -> Core:
-        return Core(pickle.loads(settings), pin_task, migrate=False)
-
-    core = asyncio.run(open_core())
-    # Only now, or on a busy machine the imports would keep the first visitor waiting.
+def _queries(settings: bytes) -> Queries:
+    queries = Queries(pickle.loads(settings))
+    # The priority drops only after start-up, or the first visitor would wait on a busy machine.
     os.nice(_NICENESS)
-    return core
+    return queries

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from bashpar.api.callers import ServiceDep
 from bashpar.errors import ForbiddenError, UnauthorizedError
 from bashpar.web.templating import Page, Visit, render
 from bashpar.web.visits import COOKIE, COOKIE_SECONDS, PageRoute, VisitorDep, cookie_cipher
@@ -29,18 +30,19 @@ async def sign_in_form(visitor: VisitorDep, back: Annotated[str, Query()] = "/")
 async def sign_in(
     request: Request,
     visitor: VisitorDep,
+    service: ServiceDep,
     token: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
     token = token.strip()
     try:
-        await visitor.core.accounts.authenticate(token)
+        await service.accounts.authenticate(token)
     except UnauthorizedError as error:
         return _form(visitor.visit, back, str(error))
     response = RedirectResponse(back if _OWN_PATH.fullmatch(back) else "/", 303)
     response.set_cookie(
         COOKIE,
-        cookie_cipher(visitor.core).encrypt(token.encode()).decode(),
+        cookie_cipher(service.database).encrypt(token.encode()).decode(),
         max_age=COOKIE_SECONDS,
         httponly=True,
         samesite="lax",

@@ -18,7 +18,7 @@ def add_site(app: FastAPI) -> None:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with api_lifespan(app):
-            app.state.renderer = Renderer(app.state.service.core.settings)
+            app.state.renderer = Renderer(app.state.service.settings)
             async with aclosing(app.state.renderer):
                 yield
 

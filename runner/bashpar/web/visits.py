@@ -12,10 +12,11 @@ from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 
-from bashpar.api.bodies import BoundedRoute
 from bashpar.api.callers import bearer_token, service_of
+from bashpar.api.routing import BoundedRoute
 from bashpar.errors import BashparError, NotFoundError, UnauthorizedError
-from bashpar.runs.core import Core
+from bashpar.store.database import Database
+from bashpar.web.queries import Queries
 from bashpar.web.renderer import Renderer
 from bashpar.web.templating import Page, Visit, render
 
@@ -37,21 +38,23 @@ _HEADERS = {
 }
 
 
-def cookie_cipher(core: Core) -> Fernet:
+def cookie_cipher(database: Database) -> Fernet:
     """The cookie holds the token encrypted, so one that leaks can't be used to change anything."""
-    key = hmac.digest(core.database.installation.signing_key.encode(), b"site cookie", "sha256")
+    key = hmac.digest(database.installation.signing_key.encode(), b"site cookie", "sha256")
     return Fernet(base64.urlsafe_b64encode(key))
 
 
 async def look_up_viewer(request: Request) -> None:
     """Whoever holds an old cookie, or a revoked token, looks as the public does."""
-    core = (await service_of(request)).core
+    service = await service_of(request)
     with suppress(InvalidToken, UnauthorizedError):
         if cookie := request.cookies.get(COOKIE):
-            token = cookie_cipher(core).decrypt(cookie.encode(), COOKIE_SECONDS).decode()
+            token = (
+                cookie_cipher(service.database).decrypt(cookie.encode(), COOKIE_SECONDS).decode()
+            )
         else:
             token = bearer_token(request.headers.get("authorization"))
-        request.state.viewer = await core.accounts.authenticate(token)
+        request.state.viewer = await service.accounts.authenticate(token)
 
 
 def _visit(request: Request) -> Visit:
@@ -61,12 +64,12 @@ def _visit(request: Request) -> Visit:
 
 
 class Visitor:
-    def __init__(self, request: Request, core: Core) -> None:
-        self.core, self.visit = core, _visit(request)
+    def __init__(self, request: Request) -> None:
+        self.visit = _visit(request)
         self._renderer: Renderer = request.app.state.renderer
 
     async def page(
-        self, build: Callable[Concatenate[Core, Visit, P], Page], *_: P.args, **values: P.kwargs
+        self, build: Callable[Concatenate[Queries, Visit, P], Page], *_: P.args, **values: P.kwargs
     ) -> Response:
         """Make a page that reads the database. Its values are passed by name."""
         work = partial(build, **values)
@@ -74,7 +77,7 @@ class Visitor:
 
 
 async def _visitor(request: Request) -> Visitor:
-    return Visitor(request, (await service_of(request)).core)
+    return Visitor(request)
 
 
 VisitorDep = Annotated[Visitor, Depends(_visitor)]

@@ -4,8 +4,8 @@ from bashpar.league import admin_log
 from bashpar.league.run_queries import RunFilter
 from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import require_power
-from bashpar.runs.core import Core
 from bashpar.scheduling.report import list_schedules
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 _MOST_RUNS = 300
@@ -13,8 +13,8 @@ _MOST_HELD = 50
 _MOST_ACTIONS = 10
 
 
-def admin_page(core: Core, visit: Visit) -> Page:
-    viewer, runs = visit.viewer, core.runs
+def admin_page(queries: Queries, visit: Visit) -> Page:
+    viewer, runs = visit.viewer, queries.runs
     require_power(viewer, "oversee")
     pending = runs.summaries(viewer, RunFilter(publication="pending"), 0, _MOST_RUNS + 1)
     held = runs.summaries(viewer, RunFilter(publication="held"), 0, _MOST_HELD + 1)
@@ -28,10 +28,12 @@ def admin_page(core: Core, visit: Visit) -> Page:
             "held": held[:_MOST_HELD],
             "more": len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
             "audits": {
-                run.id: audit_report(core.database, core.runs, viewer, runs.get(run.id))
+                run.id: audit_report(queries.database, queries.runs, viewer, runs.get(run.id))
                 for run in waiting
             },
-            "schedules": list_schedules(core.database, core.runs, viewer, unfinished=True)[::-1],
-            "actions": admin_log.actions(core.database, 0, _MOST_ACTIONS),
+            "schedules": list_schedules(queries.database, queries.runs, viewer, unfinished=True)[
+                ::-1
+            ],
+            "actions": admin_log.actions(queries.database, 0, _MOST_ACTIONS),
         },
     )

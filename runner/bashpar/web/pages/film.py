@@ -10,10 +10,10 @@ from bashpar.rules.access import refusal
 from bashpar.rules.entries import Called, Judged
 from bashpar.rules.ledger import Entry, Header
 from bashpar.rules.play import ANSWERS, attempt_args
-from bashpar.runs.core import Core
 from bashpar.web.differences import differences
-from bashpar.web.frames import REACH, Frame, add_answer, frame_of, frames
+from bashpar.web.frames import ANSWER_WINDOW, Frame, add_answer, frame_of, frames
 from bashpar.web.pages.progress import Progress, progress_of
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 PAGE_ENTRIES = 80
@@ -30,29 +30,29 @@ class Stretch:
     parts: int
 
 
-def film_page(core: Core, visit: Visit, *, run_id: str, at: int | None) -> Page:
+def film_page(queries: Queries, visit: Visit, *, run_id: str, at: int | None) -> Page:
     """Show the stretch that holds entry `at`: by default the first, or a live run's newest."""
-    row = core.runs.visible(visit.viewer, "film", run_id)
-    hidden = refusal(visit.viewer, "ledger", core.runs.subject(row), time.time())
-    run, progress = core.runs.summary(visit.viewer, run_id), progress_of(core, row)
+    row = queries.runs.visible(visit.viewer, "film", run_id)
+    hidden = refusal(visit.viewer, "ledger", queries.runs.subject(row), time.time())
+    run, progress = queries.runs.summary(visit.viewer, run_id), progress_of(queries, row)
     if at is None:
         at = progress.last if progress.live else 0
     stretch = _stretch(progress, min(at, progress.last))
-    stop = min(stretch.stop + REACH, progress.last + 1)
-    entries = core.ledgers.between(run_id, stretch.start, stop, payloads=not hidden)
+    stop = min(stretch.stop + ANSWER_WINDOW, progress.last + 1)
+    entries = queries.ledgers.between(run_id, stretch.start, stop, payloads=not hidden)
     shown = frames(entries, stretch.stop, _PAGE_CHARACTERS)
-    attempts = _Attempts(core, progress, {entry.header.seq: entry for entry in entries})
+    attempts = _Attempts(queries, progress, {entry.header.seq: entry for entry in entries})
     for frame in shown:
         attempts.describe(frame, None if hidden else _PAGE_CHARACTERS)
         if progress.live and frame.header.kind == "call" and frame.answer is None:
-            frame.running = progress.last < frame.header.seq + REACH
+            frame.running = progress.last < frame.header.seq + ANSWER_WINDOW
     later = stretch.stop if stretch.stop <= progress.last else None
     waiting = any(frame.running for frame in shown)
     return Page(
         "film.html",
         {
             "run": run,
-            "season": core.seasons.get(row.season).manifest,
+            "season": queries.seasons.get(row.season).manifest,
             "progress": progress,
             "frames": shown,
             "hidden": hidden,
@@ -63,21 +63,25 @@ def film_page(core: Core, visit: Visit, *, run_id: str, at: int | None) -> Page:
     )
 
 
-def step_page(core: Core, visit: Visit, *, run_id: str, seq: int) -> Page:
+def step_page(queries: Queries, visit: Visit, *, run_id: str, seq: int) -> Page:
     """Show one frame with its long texts."""
-    row = core.runs.visible(visit.viewer, "ledger", run_id)
+    row = queries.runs.visible(visit.viewer, "ledger", run_id)
     nearby = [
-        each.header for each in core.ledgers.between(run_id, seq, seq + REACH + 1, payloads=False)
+        each.header
+        for each in queries.ledgers.between(run_id, seq, seq + ANSWER_WINDOW + 1, payloads=False)
     ]
     if not nearby:
         raise NotFoundError(f"this run has no entry {seq}")
-    frame = frame_of(core.ledgers.entry(run_id, seq), _STEP_CHARACTERS)
+    frame = frame_of(queries.ledgers.entry(run_id, seq), _STEP_CHARACTERS)
     for header in nearby:
         if header.kind in ANSWERS and header.meta["call"] == seq:
-            add_answer(frame, core.ledgers.entry(run_id, header.seq), _STEP_CHARACTERS)
-    progress = progress_of(core, row)
-    _Attempts(core, progress, {}).describe(frame, _STEP_CHARACTERS)
-    run, season = core.runs.summary(visit.viewer, run_id), core.seasons.get(row.season).manifest
+            add_answer(frame, queries.ledgers.entry(run_id, header.seq), _STEP_CHARACTERS)
+    progress = progress_of(queries, row)
+    _Attempts(queries, progress, {}).describe(frame, _STEP_CHARACTERS)
+    run, season = (
+        queries.runs.summary(visit.viewer, run_id),
+        queries.seasons.get(row.season).manifest,
+    )
     return Page("step.html", {"run": run, "season": season, "progress": progress, "frame": frame})
 
 
@@ -96,7 +100,7 @@ def _stretch(progress: Progress, at: int) -> Stretch:
 
 @dataclass
 class _Attempts:
-    core: Core
+    queries: Queries
     progress: Progress
     read: dict[int, Entry]
     _places: dict[int, tuple[int, list[Header]]] = field(init=False)
@@ -127,5 +131,5 @@ class _Attempts:
 
     def _entry(self, seq: int) -> Entry:
         if seq not in self.read or self.read[seq].payload is None:
-            self.read[seq] = self.core.ledgers.entry(self.progress.run_id, seq)
+            self.read[seq] = self.queries.ledgers.entry(self.progress.run_id, seq)
         return self.read[seq]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
-from bashpar.runs.core import Core
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Visit
 
 PAGE_ROWS = 50
@@ -17,6 +17,6 @@ class RunList:
     more: bool
 
 
-def run_list(core: Core, visit: Visit, wanted: RunFilter, page: int) -> RunList:
-    runs = core.runs.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
+def run_list(queries: Queries, visit: Visit, wanted: RunFilter, page: int) -> RunList:
+    runs = queries.runs.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
     return RunList(runs[:PAGE_ROWS], page, len(runs) > PAGE_ROWS)

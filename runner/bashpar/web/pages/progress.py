@@ -6,8 +6,8 @@ import msgspec
 
 from bashpar.rules.ledger import Header
 from bashpar.rules.play import Play
-from bashpar.runs.core import Core
 from bashpar.store.tables.core import RunRow
+from bashpar.web.queries import Queries
 from bashpar.wire import Scorecard
 
 
@@ -25,7 +25,7 @@ class Progress:
     """The position of the newest entry. Nothing here is from after it."""
     card: Scorecard
     titles: list[str]
-    """Of every room of the course."""
+    """The titles of all the course's rooms, reached or not."""
     rooms: list[ReachedRoom]
 
     @property
@@ -33,14 +33,14 @@ class Progress:
         return self.card.status == "live"
 
 
-def progress_of(core: Core, row: RunRow) -> Progress:
-    season = core.seasons.get(row.season)
+def progress_of(queries: Queries, row: RunRow) -> Progress:
+    season = queries.seasons.get(row.season)
     course = season.rooms.get(row.course, [])
     play = Play(season.manifest.rules, [room.name for room in course])
-    newest = core.ledgers.last(row.id)
+    newest = queries.ledgers.last(row.id)
     last = newest.header.seq if newest else 0
     rooms: list[ReachedRoom] = []
-    for entry in core.ledgers.milestones(row.id, payloads=False):
+    for entry in queries.ledgers.milestones(row.id, payloads=False):
         header = entry.header
         if header.seq > last:
             break

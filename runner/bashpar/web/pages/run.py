@@ -9,9 +9,9 @@ from bashpar.audit.report import Check
 from bashpar.formats.worlds.figures.reports import task_summaries, xp_curve
 from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import refusal
-from bashpar.runs.core import Core
 from bashpar.web.charts import xp_chart
 from bashpar.web.pages.progress import progress_of
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 _MOST_ALIKE = 3
@@ -23,20 +23,20 @@ class CheckGroup:
     count: int
 
 
-def run_page(core: Core, visit: Visit, *, run_id: str) -> Page:
-    row, run = core.runs.get(run_id), core.runs.summary(visit.viewer, run_id)
-    season, subject = core.seasons.get(row.season), core.runs.subject(row)
-    audit = audit_report(core.database, core.runs, visit.viewer, row)
+def run_page(queries: Queries, visit: Visit, *, run_id: str) -> Page:
+    row, run = queries.runs.get(run_id), queries.runs.summary(visit.viewer, run_id)
+    season, subject = queries.seasons.get(row.season), queries.runs.subject(row)
+    audit = audit_report(queries.database, queries.runs, visit.viewer, row)
     task = next((each for each in task_summaries(season.manifest) if each.name == row.course), None)
     filmed = "film" in run.visible
-    curve = xp_curve(core.ledgers, row) if task and filmed else []
+    curve = xp_curve(queries.ledgers, row) if task and filmed else []
     return Page(
         "run.html",
         {
             "season": season.manifest,
             "manifest_sha256": season.manifest_sha256,
             "run": run,
-            "progress": progress_of(core, row) if filmed else None,
+            "progress": progress_of(queries, row) if filmed else None,
             "task": task,
             "curve": curve,
             "chart": xp_chart(curve),

@@ -1,25 +1,27 @@
 """The seasons, what each one pinned, and its holdouts and heats."""
 
-from bashpar.api.seasons import season_view
+from bashpar.actions.seasons import season_view
 from bashpar.formats.worlds.figures.reports import task_summaries
 from bashpar.league.run_queries import RunFilter
-from bashpar.runs.core import Core
 from bashpar.scheduling.report import list_schedules, show_schedule
 from bashpar.web.pages.paging import run_list
+from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 _MOST_SCHEDULES = 12
 
 
-def seasons_page(core: Core, visit: Visit) -> Page:
-    seasons = [season_view(core, row.name, visit.viewer) for row in core.seasons.rows()]
+def seasons_page(queries: Queries, visit: Visit) -> Page:
+    seasons = [
+        season_view(queries.seasons, row.name, visit.viewer) for row in queries.seasons.rows()
+    ]
     return Page("seasons.html", {"seasons": seasons})
 
 
-def season_page(core: Core, visit: Visit, *, season: str, page: int) -> Page:
-    view = season_view(core, season, visit.viewer)
+def season_page(queries: Queries, visit: Visit, *, season: str, page: int) -> Page:
+    view = season_view(queries.seasons, season, visit.viewer)
     # Only the season before is named in a manifest, so the history is read from all of them.
-    manifests = (core.seasons.get(row.name).manifest for row in core.seasons.rows())
+    manifests = (queries.seasons.get(row.name).manifest for row in queries.seasons.rows())
     retargets = {each.name: each.retargeted for each in manifests if each.retargeted}
     return Page(
         "season.html",
@@ -28,17 +30,17 @@ def season_page(core: Core, visit: Visit, *, season: str, page: int) -> Page:
             "view": view,
             "tasks": task_summaries(view.manifest),
             "schedules": list_schedules(
-                core.database, core.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
+                queries.database, queries.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
             ),
             "retargets": _history(season, retargets),
-            "void": run_list(core, visit, RunFilter(season=season, status="void"), page),
+            "void": run_list(queries, visit, RunFilter(season=season, status="void"), page),
         },
     )
 
 
-def schedule_page(core: Core, visit: Visit, *, schedule_id: str) -> Page:
-    schedule = show_schedule(core.database, core.runs, visit.viewer, schedule_id)
-    season = core.seasons.get(schedule.season).manifest
+def schedule_page(queries: Queries, visit: Visit, *, schedule_id: str) -> Page:
+    schedule = show_schedule(queries.database, queries.runs, visit.viewer, schedule_id)
+    season = queries.seasons.get(schedule.season).manifest
     return Page("schedule.html", {"season": season, "schedule": schedule})
 
 

@@ -1,0 +1,115 @@
+"""The decorator that makes a function an action."""
+
+import asyncio
+import inspect
+import json
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeVar, cast, overload
+
+from pydantic_core import to_jsonable_python
+from starlette.concurrency import run_in_threadpool
+
+from bashpar.errors import BashparError, InvalidError
+from bashpar.league import admin_log
+from bashpar.rules.access import Power, Viewer, require_power
+from bashpar.service import Service
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Upload = Annotated[bytes, "A request's whole body, which the log leaves out."]
+
+_SECRET_NAME = re.compile("password|secret|login|token$|key$")
+
+
+class Action(Generic[P, R]):
+    """Await it with the service, the viewer and the function's other arguments."""
+
+    def __init__(self, function: Callable[..., Any], power: Power | None, logged: bool) -> None:
+        self.function, self.power, self.logged = function, power, logged
+        self.blocks = not inspect.iscoroutinefunction(function)
+        signature = inspect.signature(function)
+        self.signature = signature.replace(parameters=list(signature.parameters.values())[2:])
+        """Without the service and the viewer."""
+
+    async def __call__(
+        self, service: Service, viewer: Viewer | None, /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        arguments = self.signature.bind(*args, **kwargs).arguments
+        return await self.perform(service, viewer, arguments, _details_of(arguments))
+
+    async def perform(
+        self,
+        service: Service,
+        viewer: Viewer | None,
+        arguments: Mapping[str, Any],
+        details: Mapping[str, object],
+    ) -> R:
+        """Act, with the details for the log given apart: a route logs them as they were sent."""
+        async with self._attempt(service, viewer, details):
+            if self.blocks:
+                return cast(R, await run_in_threadpool(self.function, service, viewer, **arguments))
+            return cast(R, await self.function(service, viewer, **arguments))
+
+    async def refuse(
+        self, service: Service, viewer: Viewer | None, details: Mapping[str, object], reason: str
+    ) -> None:
+        """Authorise and log an attempt whose arguments couldn't be read."""
+        with suppress(InvalidError):
+            async with self._attempt(service, viewer, details):
+                raise InvalidError(reason)
+
+    @asynccontextmanager
+    async def _attempt(
+        self, service: Service, viewer: Viewer | None, details: Mapping[str, object]
+    ) -> AsyncIterator[None]:
+        viewer = require_power(viewer, self.power)
+        if not self.logged:
+            yield
+            return
+        shown = {name: "…" if _SECRET_NAME.search(name) else each for name, each in details.items()}
+        entry = self.function.__name__.replace("_", " "), json.dumps(shown, ensure_ascii=False)
+        row = await asyncio.to_thread(admin_log.record, service.database, viewer.name, *entry)
+        try:
+            yield
+        except BashparError as error:
+            await asyncio.to_thread(admin_log.conclude, service.database, row, f"refused: {error}")
+            raise
+        await asyncio.to_thread(admin_log.conclude, service.database, row, "accepted")
+
+
+@dataclass(frozen=True)
+class action:
+    """Decorates a function of the service, the viewer and its own arguments.
+
+    The viewer must have the power, or without one any token. What needs the power to administer
+    goes into the admins' log, under the function's name. A function that isn't async gets a thread.
+    """
+
+    power: Power | None = None
+    only_reads: bool = False
+    """Keeps an admin's action out of the log."""
+
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[Service, Viewer, P], Coroutine[Any, Any, R]]
+    ) -> Action[P, R]: ...
+
+    @overload
+    def __call__(self, function: Callable[Concatenate[Service, Viewer, P], R]) -> Action[P, R]: ...
+
+    def __call__(self, function: Callable[..., Any]) -> Action[..., Any]:
+        return Action(function, self.power, self.power == "administer" and not self.only_reads)
+
+
+def _details_of(arguments: Mapping[str, object]) -> dict[str, object]:
+    """A record's fields stand beside the other arguments, as a body's do in a route's entry."""
+    details: dict[str, object] = {}
+    for name, argument in arguments.items():
+        if not isinstance(argument, bytes):
+            value = to_jsonable_python(argument)
+            details |= value if isinstance(value, dict) else {name: value}
+    return details

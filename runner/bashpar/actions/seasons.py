@@ -1,0 +1,134 @@
+"""Freezing, closing, exporting and retargeting seasons."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from bashpar.actions.action import Upload, action
+from bashpar.errors import BashparError, ConflictError, InvalidError
+from bashpar.league import admin_log
+from bashpar.league.retargeting import NextSeason, next_season
+from bashpar.league.seasons import Seasons
+from bashpar.publishing.bundles import Export
+from bashpar.rules.access import Viewer
+from bashpar.rules.signatures import fingerprint
+from bashpar.seasons.definition import Draft
+from bashpar.seasons.manifest import CoursePins, Manifest
+from bashpar.service import Service
+
+
+@dataclass(frozen=True)
+class SeasonView:
+    name: str
+    state: str
+    """One of open, closing and closed."""
+    waiting_for: str | None
+    """What keeps a closing season from revealing its secret."""
+    manifest: Manifest
+    manifest_sha256: str
+    signature: str
+    fingerprint: str
+    pins: dict[str, CoursePins]
+    """By course. A sealed holdout's are left out."""
+    secret: str | None
+    holdout_secrets: dict[str, str]
+
+
+def season_view(seasons: Seasons, name: str, viewer: Viewer | None) -> SeasonView:
+    row, season, revealed = seasons.row(name), seasons.get(name), seasons.revealed(name)
+    hidden = seasons.sealed_from(viewer, name)
+    return SeasonView(
+        name=name,
+        state="closed" if row.closed_at else "closing" if row.closing_at else "open",
+        waiting_for=seasons.waiting_for(row),
+        manifest=season.manifest,
+        manifest_sha256=season.manifest_sha256,
+        signature=season.signature,
+        fingerprint=fingerprint(season.manifest.public_key),
+        pins={course: pins for course, pins in season.pins.items() if course not in hidden},
+        secret=revealed.pop("", None),
+        holdout_secrets=revealed,
+    )
+
+
+@action("administer")
+async def freeze_season(
+    service: Service,
+    admin: Viewer,
+    upload: Upload,
+    seeds: Annotated[int, Field(ge=0, le=1000, description="To prove each room on.")] = 2,
+) -> AsyncIterator[str]:
+    """Freeze the draft that `bashpar season freeze` sends.
+
+    The reply is JSON Lines: `{progress}`, and at last `{frozen}` or `{code, detail}`.
+    """
+    try:
+        draft = Draft.model_validate_json(upload)
+    except ValueError as error:
+        raise InvalidError(f"the body is not a season's draft: {str(error)[:500]}") from None
+    lines: asyncio.Queue[dict[str, str]] = asyncio.Queue()
+
+    async def freeze() -> None:
+        try:
+            season = await service.freeze(
+                draft, seeds, lambda text: lines.put_nowait({"progress": text})
+            )
+            frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}
+            entry = admin.name, "open frozen season", json.dumps(frozen), "accepted"
+            await asyncio.to_thread(admin_log.record, service.database, *entry)
+            seasons = service.seasons
+            public = await asyncio.to_thread(seasons.public_holdout_rooms, season.manifest.name)
+            for course, rooms in sorted(public.items()):
+                if rooms:
+                    warning = f"entrants can already read the sources of {', '.join(rooms)}"
+                    lines.put_nowait({"progress": f"warning: the holdout {course}: {warning}"})
+            lines.put_nowait({"frozen": season.manifest.name})
+        except BashparError as error:
+            lines.put_nowait({"code": error.code, "detail": str(error)})
+
+    async def stream() -> AsyncIterator[str]:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(freeze())
+            while "progress" in (line := await lines.get()):
+                yield json.dumps(line) + "\n"
+        yield json.dumps(line) + "\n"
+
+    return stream()
+
+
+@action("administer")
+def close_season(service: Service, admin: Viewer, season: str) -> SeasonView:
+    """Stop new ranked runs, and reveal the secret once repeats, live and held runs are done."""
+    service.seasons.close(season)
+    return season_view(service.seasons, season, admin)
+
+
+@action("administer", only_reads=True)
+def retarget_season(
+    service: Service, admin: Viewer, season: str, name: str | None = None
+) -> NextSeason:
+    """The file of the season that follows a closed one. Nothing changes until it is frozen."""
+    return next_season(service.seasons, service.boards, season, name)
+
+
+@action("oversee")
+async def export_season(
+    service: Service, viewer: Viewer, season: str, images: bool = True
+) -> tuple[Iterator[bytes], str]:
+    """Every ranked run's bundle, the pinned images, the boards, and a signed index of them all."""
+    loop = asyncio.get_running_loop()
+    export = await asyncio.to_thread(Export, service.records, service.boards, season)
+    for pin in export.images if images else ():
+        if not await service.sandboxes().backend.has_image(pin):
+            raise ConflictError(f"this server lacks the image {pin}; export without images")
+
+    def save_image(pin: str, path: Path) -> None:
+        saving = service.sandboxes().backend.save_image(pin, path)
+        asyncio.run_coroutine_threadsafe(saving, loop).result()
+
+    return export.write(save_image if images else None), season

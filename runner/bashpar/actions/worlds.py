@@ -1,0 +1,52 @@
+"""Prices of world runs, and characters on real servers."""
+
+from pydantic import Field
+
+from bashpar.actions.action import action
+from bashpar.files import Strict
+from bashpar.formats.worlds.figures.late_prices import price_late
+from bashpar.formats.worlds.figures.shapes import Assignment
+from bashpar.rules.access import Viewer
+from bashpar.service import Service
+from bashpar.store.tables.worlds import CharacterRow
+
+
+class AssignRequest(Strict):
+    season: str
+    task: str
+    name: str = Field(min_length=1, max_length=12)
+    entrant: str
+    login: str = Field("", max_length=2000, description="How to log in, for the run's brief.")
+
+
+@action("administer")
+def price_runs(service: Service, admin: Viewer, season: str) -> dict[str, float | None]:
+    """Price the published world runs that have tokens and no cost, at today's list prices."""
+    return price_late(
+        service.database,
+        service.ledgers,
+        service.settings.home,
+        service.seasons.get(season).manifest,
+    )
+
+
+@action("oversee")
+def list_characters(service: Service, overseer: Viewer) -> list[Assignment]:
+    """The characters on real servers, and whom each is assigned to."""
+    return [_assignment(row) for row in service.worlds.roster.characters()]
+
+
+@action("administer")
+async def assign_character(service: Service, admin: Viewer, request: AssignRequest) -> Assignment:
+    """Check a character against a task, and lock it out of the game until the entrant's run."""
+    return _assignment(await service.worlds.assign(**request.model_dump()))
+
+
+@action("administer")
+async def unassign_character(service: Service, admin: Viewer, server: str, name: str) -> None:
+    """Forget a character that no live run is playing, and let it log in again."""
+    await service.worlds.unassign(server, name)
+
+
+def _assignment(row: CharacterRow) -> Assignment:
+    return Assignment(row.server, row.name, row.entrant, row.season, row.task, row.run)
