@@ -43,7 +43,7 @@ def play_course(client, seed):
 async def course_for_peers(core, seed):
     """Return the rooms of this seed as archives, with the commands that solve them."""
     rooms = []
-    for index, room in enumerate(core.seasons.get("season-1").rooms["main"]):
+    for index, room in enumerate(core.seasons.get("season-1").courses["main"].rooms):
         layout = await generate(core.referees, room, room_seed(practice_seed("main", seed), index))
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w:gz") as tar:
@@ -65,7 +65,7 @@ async def course_for_peers(core, seed):
 async def laying_in(core, seeds):
     """Return each room's time to generate and lay in, and the time to start a bare container."""
     times, starts = {}, []
-    for room in core.seasons.get("season-1").rooms["main"]:
+    for room in core.seasons.get("season-1").courses["main"].rooms:
         await core.referees.warm(room.code)
         for seed in range(seeds):
             began = time.perf_counter()

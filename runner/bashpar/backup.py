@@ -16,6 +16,7 @@ from sqlalchemy import Connection, exc, select, update
 from sqlmodel import Session, col
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from bashpar.formats.registry import FORMATS
 from bashpar.home import running_managers, write_private
 from bashpar.league import disk, run_table
 from bashpar.league.seasons import Seasons
@@ -120,12 +121,12 @@ def _settings_files(home: Path, report: Report) -> Iterator[Path]:
 
 
 def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
-    seasons = Seasons(database, blobs)
+    seasons = Seasons(database, blobs, FORMATS)
     with database.read() as session:
         pins = set(session.connection().scalars(select(col(AgentRow.image)).distinct()))
     for season in (seasons.get(row.name) for row in seasons.rows()):
         pins.add(season.manifest.image)
-        pins.update(room.image for course in season.pins.values() for room in course.rooms)
+        pins.update(image for course in season.courses.values() for image in course.images)
     # A Kubernetes pin is a name in a registry, which keeps the image.
     return sorted(pin for pin in pins if pin and pin.startswith("sha256:"))
 

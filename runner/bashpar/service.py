@@ -5,11 +5,26 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+import asyncio
+import secrets
+from contextlib import closing
+from functools import cache
+from typing import cast
+from bashpar.formats.format import Resources
+from bashpar.formats.registry import FORMATS
+from bashpar.league.freezer import Freezer
+from bashpar.runs.calls import Calls
+from bashpar.runs.journal import Journal
+from bashpar.runs.live import LiveRun
+from bashpar.store.tables.core import RunRow
+from bashpar.league.admission import Application
+from bashpar.judging.referees import Referees
+from bashpar.sandbox.choose import choose_backend
+from bashpar.store.blobs import Blobs, open_blobs
 from bashpar.agents.hosted import allowance
 from bashpar.agents.hosted.hosting import Hosting
 from bashpar.agents.hosted.intake import Intake
-from bashpar.formats.worlds.format import Worlds, reserve_character
-from bashpar.formats.worlds.pinning import pin_task
+from bashpar.formats.worlds.format import Worlds
 from bashpar.league.accounts import Accounts
 from bashpar.league.boards import Boards
 from bashpar.league.run_queries import RunQueries
@@ -18,14 +33,12 @@ from bashpar.league.seasons import Season, Seasons
 from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.records import Records
 from bashpar.rules.signatures import Signer
-from bashpar.runs.core import Core
 from bashpar.runs.lease import Lease
 from bashpar.runs.manager import RunManager
 from bashpar.runs.metrics import Metrics
 from bashpar.runs.practice import PracticeLimits, admit_practice
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
-from bashpar.seasons.definition import Draft
 from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
 from bashpar.store.database import Database
@@ -33,32 +46,37 @@ from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
 
 
-@dataclass(frozen=True)
+_REQUESTS_A_RUN = 8
+
+
+@dataclass(frozen=True, kw_only=True)
 class Service:
-    core: Core
-    runs: RunManager
-    records: Records
-    publisher: Publisher
-    intake: Intake
-    worlds: Worlds
-    hosting: Hosting
-    scheduler: Scheduler
-    practice: PracticeLimits
+    """A manager's parts, for the actions. Each part gets what it needs through its constructor."""
+
     settings: Settings
     manager_id: str
     database: Database
+    blobs: Blobs
     ledgers: LedgerReader
     writer: LedgerWriter
     signer: Signer
     accounts: Accounts
     seasons: Seasons
+    freezer: Freezer
     run_queries: RunQueries
     run_table: RunTable
     boards: Boards
     metrics: Metrics
     shares: Shares
     sandboxes: Callable[[], Sandboxes]
-    freeze: Callable[[Draft, int, Callable[[str], None]], Awaitable[Season]]
+    referees: Callable[[], Referees]
+    runs: RunManager
+    records: Records
+    publisher: Publisher
+    intake: Intake
+    worlds: Worlds
+    scheduler: Scheduler
+    practice: PracticeLimits
 
 
 @asynccontextmanager
@@ -67,70 +85,120 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
 
     A manager that one command starts for itself has none, and voids what it leaves unfinished.
     """
-    conditions: list[Condition] = [
-        reserve_character,
-        partial(admit_practice, settings),
-        partial(allowance.admit, settings.home),
-    ]
     async with AsyncExitStack() as stack:
-        core = Core(settings, pin_task, conditions)
-        stack.push_async_callback(core.close)
-        runs = RunManager(core)
-        database, me, sandboxes = core.database, core.manager_id, lambda: core.sandboxes
-        records = Records(database, core.blobs, core.ledgers, core.seasons, core.signer)
-        publisher = Publisher(
-            records, core.runs, core.run_table, me, sandboxes, lambda: core.referees
-        )
-        stack.push_async_callback(publisher.close)
-        runs.on_ended.append(publisher.take_up)
-        service = Service(
-            core,
-            runs,
-            records,
-            publisher,
-            Intake(settings, database, core.blobs, sandboxes),
-            Worlds(runs),
-            Hosting(runs),
-            Scheduler(runs, database),
-            PracticeLimits(runs, database, core.blobs, settings.entrant_disk_mb),
-            settings=core.settings,
-            manager_id=core.manager_id,
-            database=core.database,
-            ledgers=core.ledgers,
-            writer=core.writer,
-            signer=core.signer,
-            accounts=core.accounts,
-            seasons=core.seasons,
-            run_queries=core.runs,
-            run_table=core.run_table,
-            boards=core.boards,
-            metrics=core.metrics,
-            shares=core.shares,
-            sandboxes=sandboxes,
-            freeze=core.freeze,
-        )
-        for part in service.worlds, service.hosting, service.practice:
-            await stack.enter_async_context(part)
+        service = _wire(settings, stack)
+        await stack.enter_async_context(service.practice)
         lease = Lease(
-            manager_id=me,
+            manager_id=service.manager_id,
             url=settings.advertise_url or url,
             duties=duties,
             settings=settings,
-            database=database,
-            accounts=core.accounts,
-            seasons=core.seasons,
-            run_table=core.run_table,
-            runs=runs,
-            sandboxes=sandboxes,
-            audit=publisher.take_up,
+            database=service.database,
+            accounts=service.accounts,
+            seasons=service.seasons,
+            run_table=service.run_table,
+            runs=service.runs,
+            sandboxes=service.sandboxes,
+            audit=service.publisher.take_up,
         )
         await stack.enter_async_context(lease)
         if not duties:
             stack.push_async_callback(service.publisher.finish)
-        stack.push_async_callback(runs.stop, hand_over=duties)
+        stack.push_async_callback(service.runs.stop, hand_over=duties)
         stack.push_async_callback(lease.stand_down)
         if duties:
-            runs.on_ended.append(lambda row: service.scheduler.wake() if row.schedule else None)
-            runs.checks.append(partial(refuse_scheduled_repeat, database))
             await stack.enter_async_context(service.scheduler)
         yield service
+
+
+def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
+    home, me = settings.home, secrets.token_hex(6)
+    database = stack.enter_context(closing(Database(home, settings.database_url)))
+    writer = stack.enter_context(closing(LedgerWriter(database)))
+    blobs, signer = open_blobs(home, settings.blob_url), Signer(database.installation.signing_key)
+    ledgers, seasons = LedgerReader(database, blobs), Seasons(database, blobs, FORMATS)
+    queries = RunQueries(database, lambda name: seasons.get(name).manifest)
+    metrics, schedules_due = Metrics(), asyncio.Event()
+    shares = Shares(_REQUESTS_A_RUN * max(32, settings.max_runs_per_entrant))
+    stack.push_async_exit(engine := AsyncExitStack())
+
+    # These are made on first use, so that inviting an entrant needs no container engine.
+    @cache
+    def sandboxes() -> Sandboxes:
+        backend = choose_backend(settings, database.installation.id)
+        pool = Sandboxes(backend, owner=me, spares=settings.spares)
+        engine.push_async_callback(pool.close)
+        return pool
+
+    referees = cache(lambda: Referees(sandboxes()))
+    resources = Resources(home, me, database, blobs, seasons, signer, referees)
+    formats = {key: stack.enter_context(closing(each(resources))) for key, each in FORMATS.items()}
+    conditions: list[Condition] = [
+        lambda session, _, run: formats[run.format].admit(session, run),
+        partial(admit_practice, settings),
+        partial(allowance.admit, home),
+    ]
+    table = RunTable(database, seasons, settings.max_runs_per_entrant, conditions)
+    records = Records(database, blobs, ledgers, seasons, signer)
+    publisher = Publisher(records, queries, table, FORMATS, me, sandboxes, referees)
+    stack.push_async_callback(publisher.close)
+    hosting = Hosting(home, database, blobs, queries, sandboxes)
+    stack.push_async_callback(hosting.close)
+    freezer = Freezer(seasons, signer, referees)
+
+    def check_format(season: Season, application: Application) -> Awaitable[None]:
+        format = formats[season.manifest.formats[application.course]]
+        return format.check(season.courses[application.course], application)
+
+    def prepare(season: Season, row: RunRow) -> Calls:
+        run = LiveRun(season, row, Journal(writer, ledgers, blobs, season, row), table, sandboxes())
+        calls = Calls(run, shares.of(row.entrant, holdout=row.mode == "holdout"), metrics)
+        run.game = formats[row.format].game(calls)
+        return calls
+
+    def on_ended(row: RunRow) -> None:
+        metrics.runs_ended.labels(row.mode, row.status).inc()
+        publisher.take_up(row)
+        if row.schedule:
+            schedules_due.set()
+
+    runs = RunManager(
+        manager_id=me,
+        max_live=settings.max_live_runs,
+        seasons=seasons,
+        freezer=freezer,
+        queries=queries,
+        table=table,
+        ledgers=ledgers,
+        sandboxes=sandboxes,
+        prepare=prepare,
+        checks=[check_format, hosting.check, partial(refuse_scheduled_repeat, database)],
+        host_agent=hosting.host,
+        on_ended=on_ended,
+    )
+    return Service(
+        settings=settings,
+        manager_id=me,
+        database=database,
+        blobs=blobs,
+        ledgers=ledgers,
+        writer=writer,
+        signer=signer,
+        accounts=Accounts(database),
+        seasons=seasons,
+        freezer=freezer,
+        run_queries=queries,
+        run_table=table,
+        boards=Boards(database, seasons),
+        metrics=metrics,
+        shares=shares,
+        sandboxes=sandboxes,
+        referees=referees,
+        runs=runs,
+        records=records,
+        publisher=publisher,
+        intake=Intake(settings, database, blobs, sandboxes),
+        worlds=cast(Worlds, formats["task"]),
+        scheduler=Scheduler(runs, database, schedules_due),
+        practice=PracticeLimits(runs, database, blobs, settings.entrant_disk_mb),
+    )

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from bashpar.audit.offline import own_referees
 from bashpar.formats.courses import regrade
 from bashpar.formats.courses.programs import run_program
 from bashpar.kit import Node
+from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, play_untidily

@@ -3,11 +3,11 @@
 import asyncio
 import sys
 
-from bashpar.audit.offline import audit_file, own_referees
 from bashpar.audit.trust import Trust
 from bashpar.judging.referees import Referees
 from bashpar.kit import worker
 from bashpar.kit.packing import pack, unpack
+from bashpar.offline_audit import audit_file, own_referees
 from bashpar.settings import Settings
 
 

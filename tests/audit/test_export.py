@@ -6,13 +6,13 @@ import shutil
 
 import pytest
 
-from bashpar.audit.offline import own_referees
 from bashpar.audit.receipts import ReceiptFolder
 from bashpar.audit.report import conclude
 from bashpar.cli.audit import save_export
 from bashpar.client.client import receipts_path
 from bashpar.errors import ForbiddenError
 from bashpar.league.admission import Application
+from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from tests.support.bundles import (
     Forger,
@@ -45,7 +45,7 @@ def season(quick_league):
     async def play_holdout():
         sealed = Application(entrant=bob.name, season=name, course="sealed", mode="holdout")
         run = (await league.service.runs.open(sealed)).run
-        await run.taking_calls.wait()
+        await run.phase.settled()
         await run.end("gave_up", "a sealed reason")
 
     league.wait_for(play_holdout())
@@ -200,7 +200,7 @@ async def test_an_export_brings_its_images_to_an_engine_that_lacks_them(league, 
     save_export(league.admin, season, tmp_path / "export.zip")
     export = (tmp_path / "export.zip").read_bytes()
     images = league.service.core.sandboxes.backend.client.images
-    pin = league.service.core.seasons.get(season).rooms["main"][0].spec.image
+    pin = league.service.core.seasons.get(season).courses["main"].rooms[0].spec.image
     images.remove(pin, force=True)
     async with own_referees(Settings(sandbox="docker")) as referees:
         assert "re-run" in named(await audit(bundle, referees()), "not made")

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bashpar.audit import limits
-from bashpar.audit.offline import audit_file
 from bashpar.audit.report import conclude
 from bashpar.audit.trust import Trust
 from bashpar.judging import referees as referees_module
 from bashpar.judging.referees import Referees
+from bashpar.offline_audit import audit_file
 from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, named, outcome_of
 from tests.support.hostile_rooms import books_with_view, slow_books, unsteady_books

@@ -181,7 +181,7 @@ def test_reruns_leave_the_spares_to_the_players(quick_league):
     run = quick_league.entrant().open_run("tool", season="tiny")
     run.bash("cat factor.txt; echo true > tool.sh")
     run.submit()
-    spec = quick_league.service.core.seasons.get("tiny").rooms["tool"][0].spec
+    spec = quick_league.service.core.seasons.get("tiny").courses["tool"].rooms[0].spec
 
     async def spares():
         sandboxes.keep_spares(spec)

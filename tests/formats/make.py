@@ -16,9 +16,9 @@ from pathlib import Path
 
 import tomlkit
 
-from bashpar.audit.offline import own_referees
 from bashpar.backup import back_up
 from bashpar.cli.season import freeze_file
+from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from tests.formats.results import export_of, findings, published
 from tests.support.bundles import bundle_of, outcome_of, play_untidily

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from bashpar.audit.offline import own_referees
 from bashpar.backup import restore
 from bashpar.errors import ConflictError
 from bashpar.league.disk import RUN_BYTES
+from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from bashpar.store.database import SQLITE_FILE, Database
 from bashpar.store.ledger_reader import stored_bytes

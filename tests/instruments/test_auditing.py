@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bashpar.audit.offline import own_referees
 from bashpar.audit.report import conclude
+from bashpar.offline_audit import own_referees
 from bashpar.publishing.rulings import entrants_own
 from bashpar.settings import Settings
 from tests.support.backends import QUICKEST

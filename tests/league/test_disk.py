@@ -18,7 +18,6 @@ from bashpar.errors import (
     UnavailableError,
 )
 from bashpar.league import disk
-from bashpar.rules.play import Play
 from bashpar.runs.journal import Journal
 from bashpar.settings import Settings
 from bashpar.store.blobs import Blobs
@@ -140,7 +139,9 @@ def test_the_next_manager_carries_on_a_runs_count(club, season, ada):
     run = store(ada.open_run("one", "ranked", season=season), MB)
     run.write_file("long", "x" * 200_000)
     live = club.service.runs.live[run.id].run
-    journal = Journal(live.core, live.row, Play(live.rules, live.play.room_names))
+    journal = Journal(
+        club.service.core.writer, live.journal.ledgers, live.journal.blobs, live.season, live.row
+    )
     journal.load()
     assert journal.stored_bytes == live.journal.stored_bytes > MB + 200_000
     run.give_up("over")

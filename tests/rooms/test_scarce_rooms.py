@@ -7,9 +7,12 @@ import math
 import pytest
 
 from bashpar.content import shipped
+from bashpar.formats.courses.format import SOURCES
 from bashpar.formats.courses.pack import load_room
+from bashpar.formats.registry import FORMATS
 from bashpar.kit import Dice, Instance, InvalidQuestionError, Question, Submission
-from bashpar.seasons.definition import find_season, read_draft
+from bashpar.seasons.definition import find_season
+from bashpar.seasons.pinning import read_draft
 
 
 class Played:
@@ -109,8 +112,8 @@ def test_an_unknown_name_is_refused(room, args):
 
 
 def test_the_championship_opens_at_the_lowest_dials_and_all_its_dials_are_in_range():
-    draft = read_draft(find_season("championship"))
-    course, rooms = draft.file().courses["main"], draft.rooms["main"]
+    draft = read_draft(find_season("championship"), FORMATS)
+    course, rooms = draft.file().courses["main"], SOURCES.validate_json(draft.sources["main"])
     settled = [
         room.manifest.settle(course.dials.get(entry, {}), origin=entry)
         for entry, room in zip(course.rooms, rooms, strict=True)

@@ -9,7 +9,9 @@ import pytest
 from bashpar.cli.typed import tool_args, whole_command
 from bashpar.client.login import Login, find_login, save_login
 from bashpar.errors import InvalidError
-from bashpar.seasons.definition import read_draft
+from bashpar.formats.courses.format import SOURCES
+from bashpar.formats.registry import FORMATS
+from bashpar.seasons.pinning import read_draft
 from bashpar.wire import Tool
 from tests.support.league import bashpar
 
@@ -61,6 +63,9 @@ def test_a_command_goes_on_through_backslashes_and_here_documents():
 def test_the_season_file_in_the_docs_is_valid(tmp_path):
     (text,) = re.findall(r"```toml\n(.*?)```", (DOCS / "seasons.md").read_text(), re.DOTALL)
     (tmp_path / "spring.toml").write_text(text)
-    draft = read_draft(tmp_path / "spring.toml")
+    draft = read_draft(tmp_path / "spring.toml", FORMATS)
     dials = draft.file().courses["main"].dials["reconcile"]
-    assert draft.rooms["main"][1].manifest.settle(dials, origin="")["errors"] == 4
+    assert (
+        SOURCES.validate_json(draft.sources["main"])[1].manifest.settle(dials, origin="")["errors"]
+        == 4
+    )

@@ -92,7 +92,9 @@ def test_a_missing_image_voids_the_run(league, tmp_path):
         "imageless", courses={"one": {"rooms": ["riddle"], "packs": [str(pack)]}}
     )
     core = league.service.core
-    core.sandboxes.backend.client.images.remove(core.seasons.get(season).pins["one"].rooms[0].image)
+    core.sandboxes.backend.client.images.remove(
+        core.seasons.get(season).courses["one"].rooms[0].spec.image
+    )
     view = league.entrant().open_run("one", season=season).view()
     assert (view.status, view.to_par) == ("void", None)
     assert "image" in view.reason.lower()
@@ -124,7 +126,7 @@ def test_a_pause_stops_the_clock_the_processes_and_the_tools(quick_league):
     calls = quick_league.service.runs.live[run.id]
 
     async def during_an_outage():
-        (sandbox,) = calls.run.sandboxes.values()
+        (sandbox,) = calls.run.containers.attached.values()
         async with calls.run.paused("outage"), calls.run.paused("a second request saw it too"):
             call = asyncio.create_task(calls.call("bash", {"command": "echo late"}))
             before = calls.run.journal.clock.now(), (await sandbox.read_file("/tmp/ticks")).size

@@ -6,7 +6,9 @@ import pytest
 
 from bashpar.cli.season import freeze_file
 from bashpar.errors import ConflictError, InvalidError
-from bashpar.seasons.definition import find_season, read_draft
+from bashpar.formats.registry import FORMATS
+from bashpar.seasons.definition import find_season
+from bashpar.seasons.pinning import read_draft
 from tests.support.league import TINY
 
 GOOD = f'name = "s"\n[courses.main]\npacks = ["{TINY}"]\nrooms = ["riddle"]\n'
@@ -43,9 +45,9 @@ def test_a_mistake_is_named(quick_league, tmp_path, text, named):
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text(GOOD)
-    clean = read_draft(path)
+    clean = read_draft(path, FORMATS)
     path.write_text(GOOD, encoding="utf-8-sig", newline="\r\n")
-    assert read_draft(path) == clean
+    assert read_draft(path, FORMATS) == clean
 
 
 def test_freezing_proves_the_rooms_and_a_name_is_frozen_once(quick_league, tmp_path):
@@ -63,7 +65,7 @@ def test_freezing_proves_the_rooms_and_a_name_is_frozen_once(quick_league, tmp_p
 
 
 def test_the_shipped_seasons_differ_as_the_rules_say():
-    zero, one = (read_draft(find_season(name)).file() for name in ("season-0", "season-1"))
+    zero, one = (read_draft(find_season(name), FORMATS).file() for name in ("season-0", "season-1"))
     assert (zero.rules.enforcement, zero.rules.run_seconds) == ("at-scoring", None)
     assert (one.rules.enforcement, one.isolation) == ("in-run", "container")
     assert len(one.courses["main"].rooms) == 9

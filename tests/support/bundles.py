@@ -6,10 +6,10 @@ import zipfile
 from dataclasses import asdict
 from hashlib import sha256
 
-from bashpar.audit.offline import audit_file
 from bashpar.audit.report import failures
 from bashpar.audit.tampering import rechain, rewritten
 from bashpar.audit.trust import Trust
+from bashpar.offline_audit import audit_file
 from bashpar.rules.entries import Opening
 from bashpar.rules.ledger import verify_chain
 from bashpar.rules.play import Play

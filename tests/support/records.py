@@ -20,7 +20,7 @@ def record_run(league, season, entrant, to_par=0, *, course="main", mode="ranked
         "status": "cleared",
         "publication": "published",
         "to_par": to_par,
-        "cleared": [True] * len(core.seasons.get(season).rooms[course]),
+        "cleared": [True] * len(core.seasons.get(season).courses[course].rooms),
         "seconds": 60,
         "ended_at": time.time(),
     }

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BaseModel, Field, SerializeAsAny
 
 from bashpar.actions.action import Upload, action
 from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.league import admin_log
-from bashpar.league.retargeting import NextSeason, next_season
+from bashpar.formats.courses.retargeting import NextSeason, next_season
 from bashpar.league.seasons import Seasons
 from bashpar.publishing.bundles import Export
 from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
-from bashpar.seasons.definition import Draft
-from bashpar.seasons.manifest import CoursePins, Manifest
+from bashpar.seasons.pinning import Draft
+from bashpar.seasons.manifest import Manifest
 from bashpar.service import Service
 
 
@@ -33,7 +33,7 @@ class SeasonView:
     manifest_sha256: str
     signature: str
     fingerprint: str
-    pins: dict[str, CoursePins]
+    pins: dict[str, SerializeAsAny[BaseModel]]
     """By course. A sealed holdout's are left out."""
     secret: str | None
     holdout_secrets: dict[str, str]
@@ -50,7 +50,7 @@ def season_view(seasons: Seasons, name: str, viewer: Viewer | None) -> SeasonVie
         manifest_sha256=season.manifest_sha256,
         signature=season.signature,
         fingerprint=fingerprint(season.manifest.public_key),
-        pins={course: pins for course, pins in season.pins.items() if course not in hidden},
+        pins={key: it.pins for key, it in season.courses.items() if it.pins and key not in hidden},
         secret=revealed.pop("", None),
         holdout_secrets=revealed,
     )
@@ -75,7 +75,7 @@ async def freeze_season(
 
     async def freeze() -> None:
         try:
-            season = await service.freeze(
+            season = await service.freezer.freeze(
                 draft, seeds, lambda text: lines.put_nowait({"progress": text})
             )
             frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}

@@ -89,9 +89,7 @@ class _TokenSeat(Seat):
         # The run may be over or with another manager, so the season's pins are asked, not its game.
         view = await self.view()
         season = await asyncio.to_thread(self._router.seasons.get, view.season)
-        if view.course in season.rooms:
-            return course_tools(season.rooms[view.course])
-        return view.room.tools if view.room else []
+        return list(season.courses[view.course].tools or (view.room.tools if view.room else []))
 
     async def view(self) -> RunView:
         viewer = await self._router.accounts.authenticate(self._token)

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import IO
 
 from bashpar.audit.archive import Archive, Member, document_members, stream_zip
+from bashpar.audit.documents import Formats
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.limits import Allowance
 from bashpar.audit.record import Signed
@@ -69,7 +70,11 @@ def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
 
 
 async def audit_bundle(
-    file: IO[bytes], trust: Trust, referees: Callable[[], Referees], time_limit_s: float
+    file: IO[bytes],
+    trust: Trust,
+    formats: Formats,
+    referees: Callable[[], Referees],
+    time_limit_s: float,
 ) -> AsyncIterator[Check]:
     allowance = Allowance.for_strangers(time_limit_s)
     try:
@@ -80,5 +85,5 @@ async def audit_bundle(
     yield Check(
         "archive", "passed", f"{len(bundle.archive.names)} plain files, within their limits"
     )
-    async for check in audit_run(bundle, trust, referees, allowance):
+    async for check in audit_run(bundle, trust, formats, referees, allowance):
         yield check

@@ -1,8 +1,9 @@
 """The checks that need no sandbox: is the evidence whole, signed, and of the run that it claims?"""
 
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from dataclasses import asdict
 from hashlib import sha256
+from typing import Protocol
 
 import msgspec
 
@@ -12,12 +13,44 @@ from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make, shown
 from bashpar.audit.transcript import Transcript
 from bashpar.audit.trust import Trust, require_signed
-from bashpar.formats.courses.pins import read_rooms
-from bashpar.formats.courses.room import Room
+from bashpar.judging.referees import Referees
 from bashpar.rules import seeds
+from bashpar.rules.ledger import Entry
 from bashpar.rules.signatures import artifact_claim, is_signed
+from bashpar.seasons.course import Course
 from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import ReadBlob, format_named
 from bashpar.wording import counted
+
+
+class Examiner:
+    """What a format adds to the audit of one run."""
+
+    course: Course
+    pinned: str
+    """What the season froze, for the report."""
+
+    def read(self, entry: Entry) -> None:
+        """Take the ledger's next entry. Raise ValueError if no run could have made it."""
+
+    def regrade(
+        self, documents: "Documents", referees: Callable[[], Referees]
+    ) -> AsyncGenerator[Check, None]:
+        """Judge the attempts again. It is asked only if a room was opened."""
+        raise NotImplementedError
+
+    def check_result(self, documents: "Documents") -> Iterator[Check]:
+        """Recompute what the record claims beyond its scorecard."""
+        return iter(())
+
+
+class Audited(Protocol):
+    def examiner(
+        self, manifest: Manifest, name: str, read_blob: ReadBlob, allowance: Allowance
+    ) -> Examiner: ...
+
+
+Formats = Mapping[str, Audited]
 
 
 class Documents:
@@ -26,18 +59,19 @@ class Documents:
     manifest: Manifest
     record: Record
     disclosure: Disclosure
+    examiner: Examiner
+    course: Course
     transcript: Transcript
     blob_sizes: dict[str, int]
 
     def __init__(
-        self, evidence: Evidence, trust: Trust, allowance: Allowance | None = None
+        self, evidence: Evidence, trust: Trust, formats: Formats, allowance: Allowance | None = None
     ) -> None:
         self.evidence, self.trust = evidence, trust
         self.allowance = allowance or Allowance()
-        self.rooms: list[Room] = []
+        self._formats = formats
         self.signed = self.sound = False
         self._manifest_sha256 = ""
-        self._pinned: set[str] = set()
 
     def check(self) -> Iterator[Check]:
         """Make the checks, and stop at the first that fails: each rests on those before it."""
@@ -84,19 +118,17 @@ class Documents:
         manifest, record, course = self.manifest, self.record, self.record.facts.course
         expect("the manifest", expected=record.manifest_sha256, found=self._manifest_sha256)
         expect("the record's season", expected=manifest.name, found=record.season)
-        if course in manifest.tasks:
-            return f"the task and its rules are those that {manifest.name} froze"
-        if course not in manifest.courses:
+        if course not in manifest.formats:
             raise DiffersError(f"{manifest.name} has no course {shown(course)}")
-        self.rooms, self._pinned = read_rooms(manifest, course, self._pinned_blob)
-        sources = len(self.rooms[0].code.sources)
-        return f"the rooms and {sources} source files are those that {manifest.name} froze"
+        format = format_named(self._formats, manifest.formats[course])
+        self.examiner = format.examiner(manifest, course, self._pinned_blob, self.allowance)
+        self.course = self.examiner.course
+        return f"{self.examiner.pinned} are those that {manifest.name} froze"
 
     def _chain(self) -> str:
-        record, task = self.record, self.manifest.tasks.get(self.record.facts.course)
+        record, read = self.record, self.examiner.read
         marks = [receipt.seq for receipt in self.trust.receipts]
-        rules = task.rules if task else None
-        self.transcript = Transcript(self.evidence.lines(), rules, marks, self.allowance)
+        self.transcript = Transcript(self.evidence.lines(), read, marks, self.allowance)
         last = self.transcript.last
         expect("the ledger's run", expected=record.facts.id, found=last.header.run)
         expect("the ledger's last position", expected=record.seq, found=last.header.seq)
@@ -112,10 +144,10 @@ class Documents:
         expected = {
             "season": manifest.name,
             "manifest_sha256": self._manifest_sha256,
-            "format": "course" if self.rooms else "task",
+            "format": manifest.formats[facts.course],
             "serial": self.record.serial,
             "rules": manifest.rules,
-            "rooms": [room.name for room in self.rooms],
+            "rooms": self.course.room_names,
         }
         for name in "course", "mode", "entrant", "number", "repeat_of":
             expected[name] = getattr(facts, name)
@@ -123,10 +155,9 @@ class Documents:
         expect("open.rules", expected=asdict(manifest.rules), found=asdict(found["rules"]))
         expect("open", expected=expected, found=found)
         self._require_admitted()
-        for room, visit in zip(self.rooms, transcript.visits, strict=False):
-            goal = room.manifest.goal.name
+        for room, visit in zip(self.course.rooms, transcript.visits, strict=False):
             for attempt in visit.attempts:
-                expect(f"the tool of entry {attempt.seq}", expected=goal, found=attempt.tool)
+                expect(f"the tool of entry {attempt.seq}", expected=room.goal, found=attempt.tool)
         count = counted(sum(1 for _ in transcript.attempts), "attempt")
         return f"they keep the season's rules, with {count} classified as recorded"
 
@@ -212,7 +243,7 @@ class Documents:
                 raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
             kept |= attempt_blobs(attempt.snapshot, attempt.outputs, with_seed=with_seed)
         self.blob_sizes = {digest: len(self._blob(digest)) for digest in sorted(kept)}
-        if strays := self.evidence.strays(kept | self._pinned):
+        if strays := self.evidence.strays(kept | set(self.course.blobs)):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
         return f"each snapshot and program output matches its hash, {len(kept)} in all"
 

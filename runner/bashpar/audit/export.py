@@ -13,6 +13,7 @@ import msgspec
 
 from bashpar.audit.archive import Archive
 from bashpar.audit.bundle import Bundle, audit_bundle
+from bashpar.audit.documents import Formats
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
@@ -52,11 +53,12 @@ class ExportAudit:
         archive: Archive,
         trust: Trust,
         receipts: Mapping[str, Sequence[Receipt]],
+        formats: Formats,
         referees: Callable[[], Referees],
         time_limit_s: float,
     ) -> None:
         self._archive, self._trust, self._time_limit_s = archive, trust, time_limit_s
-        self._receipts, self._referees = receipts, referees
+        self._receipts, self._formats, self._referees = receipts, formats, referees
         self._seeds: dict[str, tuple[str, int]] = {}
 
     async def check(self) -> AsyncIterator[Check]:
@@ -216,7 +218,7 @@ class ExportAudit:
         given = self._trust.secret if facts.mode == "ranked" else None
         trust = Trust(self._trust.key, given or secret, self._receipts.get(facts.id, ()))
         with scratch.open("rb") as file:
-            audit = audit_bundle(file, trust, self._referees, self._time_limit_s)
+            audit = audit_bundle(file, trust, self._formats, self._referees, self._time_limit_s)
             checks = [check async for check in audit]
             if failed := failures(checks):
                 yield Check("run", "failed", str(failed[0]), subject)

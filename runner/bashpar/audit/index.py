@@ -39,8 +39,7 @@ class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 
 def sealed_courses(manifest: Manifest, secrets: dict[str, str]) -> set[str]:
-    holdouts = {name for name, course in manifest.courses.items() if course.holdout_commitment}
-    return holdouts - secrets.keys()
+    return manifest.holdouts - secrets.keys()
 
 
 def open_boards(manifest: Manifest, secrets: dict[str, str]) -> Iterator[tuple[str, BoardName]]:

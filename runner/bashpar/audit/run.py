@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 
-from bashpar.audit.documents import Documents
+from bashpar.audit.documents import Documents, Formats
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.limits import Allowance, OverLimitError
 from bashpar.audit.report import Check, NotMadeError
 from bashpar.audit.totals import check_totals, follow_rulings
 from bashpar.audit.trust import Trust
-from bashpar.formats.courses.regrade import regrade
 from bashpar.judging.referees import Referees
 from bashpar.sandbox.backend import SandboxUnavailableError
 
@@ -18,12 +17,13 @@ from bashpar.sandbox.backend import SandboxUnavailableError
 async def audit_run(
     evidence: Evidence,
     trust: Trust,
+    formats: Formats,
     referees: Callable[[], Referees],
     allowance: Allowance | None = None,
     reading_turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
 ) -> AsyncGenerator[Check, None]:
     """Yield each check as it is made. The evidence's code runs only if its documents are sound."""
-    documents = Documents(evidence, trust, allowance)
+    documents = Documents(evidence, trust, formats, allowance)
     try:
         async with reading_turn():
             checks = await asyncio.to_thread(check_documents, documents)
@@ -37,7 +37,7 @@ async def audit_run(
     # A void run has no score to defend, and what voided it may be the very code that would run.
     if documents.transcript.visits and not documents.record.facts.void:
         try:
-            async with aclosing(regrade(documents, referees)) as regraded:
+            async with aclosing(documents.examiner.regrade(documents, referees)) as regraded:
                 async for check in regraded:
                     yield follow_rulings(documents.record, check)
         except (SandboxUnavailableError, NotMadeError, OverLimitError) as error:
@@ -51,7 +51,8 @@ def check_documents(documents: Documents) -> list[Check]:
 
 
 def check_record(documents: Documents) -> list[Check]:
-    return _followed(documents, check_totals(documents.record, documents.transcript))
+    own = documents.examiner.check_result(documents)
+    return _followed(documents, check_totals(documents.record, documents.transcript, own))
 
 
 def _followed(documents: Documents, checks: Iterable[Check]) -> list[Check]:

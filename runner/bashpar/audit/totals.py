@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 
-import msgspec
-
 from bashpar.audit.record import Record, in_force
 from bashpar.audit.report import Check, DiffersError, expect, make
 from bashpar.audit.transcript import Transcript
@@ -24,11 +22,13 @@ def voided_card(card: Scorecard) -> Scorecard:
     return replace(card, status="void", to_par=None, rooms=rooms)
 
 
-def check_totals(record: Record, transcript: Transcript) -> Iterator[Check]:
+def check_totals(
+    record: Record, transcript: Transcript, result_checks: Iterable[Check]
+) -> Iterator[Check]:
+    """`result_checks` are the format's own."""
     totals = _Totals(record, transcript)
     yield make("splits", totals.splits)
-    if not transcript.opening.rooms:
-        yield make("samples", totals.samples)
+    yield from result_checks
     yield make("score", totals.score)
     yield make("usage", totals.usage)
     yield make("publication", totals.publication)
@@ -61,18 +61,6 @@ class _Totals:
         for seconds in claimed.seconds, self._facts.seconds:
             expect("the run's seconds", expected=card.seconds, found=seconds)
         return f"the times are those of the ledger's play clock, {card.seconds:.1f} s in all"
-
-    def samples(self) -> str:
-        tally, status = self._transcript.tally, self._play.status
-        result = tally and tally.result()
-        recomputed = result and msgspec.json.decode(msgspec.json.encode(result))
-        if status != "void" or self._record.result is not None:
-            expect("result", expected=recomputed, found=self._record.result)
-        if status == "cleared" and not (result and result.met):
-            raise DiffersError("the run is recorded as cleared, but no sample meets the goal")
-        if status == "died" and not (result and result.end == "died"):
-            raise DiffersError("the run is recorded as ended by a death that no sample shows")
-        return "the judge's samples give the recorded result"
 
     def score(self) -> str:
         card, facts, status = self._card(), self._facts, self._play.status

@@ -159,8 +159,8 @@ def read_key(given: str) -> str:
 async def _make_checks(
     path: Path, trust: Trust, receipts: Path, time_limit_s: float, *, quiet: bool
 ) -> list[Check]:
-    from bashpar.audit.offline import audit_file, own_referees
     from bashpar.audit.receipts import ReceiptFolder
+    from bashpar.offline_audit import audit_file, own_referees
     from bashpar.settings import load_settings
 
     checks, kept = [], ReceiptFolder(receipts)

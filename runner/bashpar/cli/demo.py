@@ -17,13 +17,16 @@ from bashpar.cli.season import freeze_file
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path, receipts_path
 from bashpar.errors import ConflictError, UnavailableError
+from bashpar.formats.courses.format import SOURCES
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.scripted import Blunder, solve_course
+from bashpar.formats.registry import FORMATS
 from bashpar.formats.worlds.figures.reports import task_figures
 from bashpar.formats.worlds.figures.tables import task_display
 from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.home import running_managers
-from bashpar.seasons.definition import find_season, read_draft
+from bashpar.seasons.definition import find_season
+from bashpar.seasons.pinning import read_draft
 from bashpar.server import Embedded, embedded_server
 from bashpar.settings import load_settings
 from bashpar.wire import RunView
@@ -94,7 +97,7 @@ def _clear(home: Path) -> None:
 
 def _play_league(embedded: Embedded, admin: Client) -> list[RunView]:
     """Return every run, once it is published, in the order of _ENTRANTS."""
-    sources = read_draft(find_season(_SEASON)).rooms["main"]
+    sources = SOURCES.validate_json(read_draft(find_season(_SEASON), FORMATS).sources["main"])
 
     def play(name: str) -> list[RunView]:
         code = admin.post(api_path("invites"), {"name": name}, dict[str, object])["code"]

@@ -12,16 +12,18 @@ import typer
 
 from bashpar.audit.bundle import Bundle
 from bashpar.audit.documents import Documents
-from bashpar.audit.offline import own_referees
 from bashpar.audit.report import DiffersError, NotMadeError, failures
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
 from bashpar.cli.options import AsJson
 from bashpar.cli.output import print_json, say
 from bashpar.errors import ConflictError, InvalidError
+from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit, require_modest
 from bashpar.formats.courses.replay import Replayed, replay_calls
 from bashpar.formats.courses.snapshots import Preserved, compare, diff, find_attempt, processes
+from bashpar.formats.registry import FORMATS
+from bashpar.offline_audit import own_referees
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.settings import load_settings
@@ -61,7 +63,7 @@ def rerun(
         raise typer.BadParameter("--json goes with --replay or --diff")
     with bundle_file(target) as (path, own_key), path.open("rb") as file:
         try:
-            documents = _sound_papers(file, Trust(read_key(key) if key else own_key))
+            documents = _sound_documents(file, Trust(read_key(key) if key else own_key))
             if against:
                 old, new = (find_attempt(documents, name) for name in against)
                 _show_lines(list(compare(old, new)), as_json)
@@ -75,11 +77,11 @@ def rerun(
             raise InvalidError(f"{target}: {error}") from None
 
 
-def _sound_papers(file: IO[bytes], trust: Trust) -> Documents:
-    documents = Documents(Bundle(file), trust)
+def _sound_documents(file: IO[bytes], trust: Trust) -> Documents:
+    documents = Documents(Bundle(file), trust, FORMATS)
     if failed := failures(documents.check()):
         raise DiffersError(str(failed[0]))
-    if not documents.rooms:
+    if not documents.course.rooms:
         raise InvalidError("a world task has no rooms to restore; `bashpar audit` checks it")
     return documents
 
@@ -121,7 +123,7 @@ def _shell(documents: Documents, preserved: Preserved, command: str | None) -> i
 
     async def session() -> int:
         async with own_referees(load_settings()) as referees:
-            sandboxes, pinned = referees().sandboxes, documents.rooms[preserved.room]
+            sandboxes, pinned = referees().sandboxes, rooms_of(documents.course)[preserved.room]
             room = await fit(pinned, sandboxes.backend)
             with await sandboxes.take(room.spec) as sandbox:
                 await sandbox.lay(preserved.snapshot.nodes)

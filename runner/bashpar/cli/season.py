@@ -22,9 +22,11 @@ SeasonName = Annotated[str | None, typer.Argument(help="The open season by defau
 
 def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = False) -> str:
     """Send a season's draft to the server, and return the name that it was frozen under."""
-    from bashpar.seasons.definition import find_season, read_draft
+    from bashpar.formats.registry import FORMATS
+    from bashpar.seasons.definition import find_season
+    from bashpar.seasons.pinning import read_draft
 
-    draft = read_draft(find_season(name_or_path)).model_dump_json().encode()
+    draft = read_draft(find_season(name_or_path), FORMATS).model_dump_json().encode()
     last: dict[str, str] = {}
     for line in client.lines("POST", api_path("seasons", seeds=seeds), draft):
         last = json.loads(line)

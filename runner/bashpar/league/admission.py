@@ -59,12 +59,13 @@ def allowance(session: Session, manifest: Manifest, entrant: str) -> Allowance:
     runs = [run for run in ranked if run.status != "void"]
     used = Counter(run.course for run in runs if not run.schedule)
     rules, played = manifest.rules, {run.course for run in runs}
-    courses = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
+    offered = _offered(manifest)
     left = {
         name: max(0, rules.ranked_runs - (used[name] if rules.quota_per_course else used.total()))
-        for name in (*courses, *manifest.tasks)
+        for name in offered
     }
-    return Allowance(left, [name for name in courses if name not in played])
+    ahead = [name for name in offered if name in manifest.courses and name not in played]
+    return Allowance(left, ahead)
 
 
 def admit(
@@ -72,7 +73,6 @@ def admit(
 ) -> RunRow:
     """Return the new run's row. Call it inside a write transaction, which makes it atomic."""
     manifest = seasons.get(application.season).manifest
-    _check_course(manifest, application)
     if len(application.nonce) > MAX_NONCE_CHARACTERS:
         raise InvalidError(f"a seed or nonce has at most {MAX_NONCE_CHARACTERS} characters")
     if find_run(session, application.run_id):
@@ -82,7 +82,7 @@ def admit(
     row = RunRow(
         id=application.run_id,
         season=application.season,
-        format="task" if application.course in manifest.tasks else "course",
+        format=manifest.formats[application.course],
         course=application.course,
         mode=application.mode,
         entrant=application.entrant,
@@ -105,13 +105,15 @@ def admit(
     return row
 
 
-def _check_course(manifest: Manifest, application: Application) -> None:
-    course = manifest.courses.get(application.course)
-    if course is None and application.course not in manifest.tasks:
-        offered = [name for name, each in manifest.courses.items() if not each.holdout_commitment]
-        fix = suggest(application.course, [*offered, *manifest.tasks])
+def _offered(manifest: Manifest) -> list[str]:
+    return [name for name in manifest.formats if name not in manifest.holdouts]
+
+
+def check_course(manifest: Manifest, application: Application) -> None:
+    if application.course not in manifest.formats:
+        fix = suggest(application.course, _offered(manifest))
         raise NotFoundError(f"{manifest.name} has no course {application.course[:60]!r}; {fix}")
-    if bool(course and course.holdout_commitment) != (application.mode == "holdout"):
+    if (application.course in manifest.holdouts) != (application.mode == "holdout"):
         raise ForbiddenError(
             "a holdout is played only by hosted agents, when an admin schedules it"
         )

@@ -22,8 +22,6 @@ from bashpar.store.tables.league import StandingRow
 
 def refresh_standing(session: Session, run: RunRow) -> None:
     """Fold the runs of this run's entrant again. Call it inside the write that changed the run."""
-    if run.mode == "practice" or run.format != "course":
-        return
     key = run.season, run.course, run.entrant
     folded = msgspec.json.encode(standing(_runs(session, *key)))
     stored = session.get(StandingRow, key)
@@ -83,9 +81,8 @@ class Boards:
 
     def courses(self, season: str, board: BoardName) -> list[str]:
         """Name the courses that have this board, `main` first."""
-        courses = self._seasons.get(season).manifest.courses
-        holdouts = board == "holdout"
-        named = [name for name in courses if bool(courses[name].holdout_commitment) == holdouts]
+        manifest, holdouts = self._seasons.get(season).manifest, board == "holdout"
+        named = [name for name in manifest.courses if (name in manifest.holdouts) == holdouts]
         return sorted(named, key="main".__ne__)
 
     def rows(self, season: str, course: str, board: BoardName) -> list[Row]:

@@ -50,7 +50,7 @@ class RunTable:
             session.flush()
             for condition in self._conditions:
                 condition(session, self._seasons.get(row.season), row)
-            refresh_standing(session, row)
+            self._refresh_standing(session, row)
         return row
 
     def claim(self, run_id: str, owner: str, manager: str) -> RunRow | None:
@@ -74,7 +74,7 @@ class RunTable:
         """Store the run's new self-reported total. `total` may refuse the report by raising."""
         with self._database.write() as session:
             usage = total(get_run(session, run_id))
-            _change(session, run_id, reported_usage=usage.to_meta())
+            self._change(session, run_id, reported_usage=usage.to_meta())
         return usage
 
     def end(
@@ -89,7 +89,7 @@ class RunTable:
         """`seq` and `head` are the receipt of the ledger's last entry."""
         card = play.card()
         with self._database.write() as session:
-            return _change(
+            return self._change(
                 session,
                 run_id,
                 **_scored(card) | {"status": play.status},
@@ -106,17 +106,17 @@ class RunTable:
             )
 
     def publish(self, session: Session, run_id: str) -> RunRow:
-        return _change(session, run_id, publication="published")
+        return self._change(session, run_id, publication="published")
 
     def hold(self, session: Session, run_id: str) -> RunRow:
-        return _change(session, run_id, publication="held")
+        return self._change(session, run_id, publication="held")
 
     def rule(self, session: Session, run_id: str, card: Scorecard, reason: str | None) -> RunRow:
-        return _change(session, run_id, **_scored(card), reason=reason)
+        return self._change(session, run_id, **_scored(card), reason=reason)
 
     def reopen(self, session: Session, run_id: str, manager: str) -> RunRow:
         """Give a published or held run to a manager, to be audited again."""
-        return _change(session, run_id, publication="pending", manager=manager)
+        return self._change(session, run_id, publication="pending", manager=manager)
 
     def delete(self, run_id: str, entrant: str) -> None:
         with self._database.write() as session:
@@ -125,6 +125,21 @@ class RunTable:
             if run.publication == "pending":
                 raise ConflictError(f"{run.id} is being audited; delete it afterwards")
             _delete(session, run)
+
+    def _change(self, session: Session, run_id: str, **changes: Any) -> RunRow:
+        """Update a run and its entrant's standing."""
+        row = get_run(session, run_id)
+        before = facts_of(row)
+        row.sqlmodel_update(changes)
+        if before.status == "live" != row.status:
+            row.stored_bytes = disk.final_bytes(session, run_id)
+        if facts_of(row) != before:
+            self._refresh_standing(session, row)
+        return row
+
+    def _refresh_standing(self, session: Session, row: RunRow) -> None:
+        if row.mode != "practice" and self._seasons.get(row.season).courses[row.course].rooms:
+            refresh_standing(session, row)
 
 
 def as_ruled(row: RunRow, card: Scorecard, reason: str | None) -> RunRow:
@@ -146,18 +161,6 @@ def restore(session: Session, deleted: list[str]) -> None:
 def _scored(card: Scorecard) -> dict[str, Any]:
     cleared = [room.cleared for room in card.rooms]
     return {"status": card.status, "card": asdict(card), "to_par": card.to_par, "cleared": cleared}
-
-
-def _change(session: Session, run_id: str, **changes: Any) -> RunRow:
-    """Update a run and its entrant's standing."""
-    row = get_run(session, run_id)
-    before = facts_of(row)
-    row.sqlmodel_update(changes)
-    if before.status == "live" != row.status:
-        row.stored_bytes = disk.final_bytes(session, run_id)
-    if facts_of(row) != before:
-        refresh_standing(session, row)
-    return row
 
 
 def _delete(session: Session, run: RunRow) -> None:

@@ -15,18 +15,18 @@ from bashpar.content import shipped
 from bashpar.errors import ConflictError
 from bashpar.files import read_text
 from bashpar.league.run_queries import count_live
-from bashpar.seasons.manifest import CoursePins
+from bashpar.seasons.course import Course
 from bashpar.store.tables.agents import ScheduleRow
 from bashpar.store.tables.core import SeasonRow, SecretRow
 
-Course = tuple[str, str]
+CourseName = tuple[str, str]
 """A season's name, and a course's."""
 
 
 class Seals:
     """Make it inside the write transaction that would open a course's sources."""
 
-    def __init__(self, session: Session, pins: Mapping[Course, CoursePins]) -> None:
+    def __init__(self, session: Session, pins: Mapping[CourseName, Course]) -> None:
         self._session, self._pins = session, pins
         secrets = session.exec(select(SecretRow).filter_by(revealed_at=None))
         self._sealed = sorted((row.season, row.holdout) for row in secrets if row.holdout)
@@ -34,7 +34,7 @@ class Seals:
         for course in pins.keys() - set(self._sealed):
             self._public.update(pins[course].sources.values())
 
-    def require_openable(self, course: Course, pins: CoursePins, action: str) -> None:
+    def require_openable(self, course: CourseName, pins: Course, action: str) -> None:
         secret = {
             digest: path
             for path, digest in pins.sources.items()
@@ -50,18 +50,16 @@ class Seals:
                     "finish first"
                 )
 
-    def public_rooms(self, course: Course) -> list[str]:
+    def public_rooms(self, course: CourseName) -> list[str]:
         """Name the rooms whose generators entrants can read anyway."""
         pins = self._pins[course]
-        names = [room.name for room in pins.rooms]
-        return [
-            each for each in names if pins.sources[f"rooms/{each}/generator.py"] in self._public
-        ]
+        generators = {room: f"rooms/{room}/generator.py" for room in pins.room_names}
+        return [room for room, path in generators.items() if pins.sources.get(path) in self._public]
 
-    def _sources(self, course: Course) -> Iterable[str]:
+    def _sources(self, course: CourseName) -> Iterable[str]:
         return self._pins[course].sources.values()
 
-    def _can_be_played(self, course: Course) -> bool:
+    def _can_be_played(self, course: CourseName) -> bool:
         session, named = self._session, {"season": course[0], "course": course[1]}
         scheduled = select(ScheduleRow.id).filter_by(**named, state="open")
         is_open = session.get_one(SeasonRow, course[0]).closing_at is None

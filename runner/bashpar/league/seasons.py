@@ -1,6 +1,7 @@
 """Frozen seasons: storing, finding, closing and revealing them. Every method blocks."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -8,13 +9,14 @@ from sqlmodel import Session, col, select
 
 from bashpar.errors import ConflictError, NotFoundError
 from bashpar.files import suggest
-from bashpar.formats.courses.room import Room
 from bashpar.league.run_queries import any_repeatable, first_unpublished
 from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.signatures import Signer
+from bashpar.seasons.course import Course
 from bashpar.seasons.freezing import Frozen
-from bashpar.seasons.manifest import CoursePins, Manifest, pinned_rooms
+from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import Pinner, format_named
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.tables.core import SeasonRow, SecretRow
@@ -29,13 +31,13 @@ class Season:
     manifest_bytes: bytes
     manifest_sha256: str
     signature: str
-    pins: dict[str, CoursePins]
-    rooms: dict[str, list[Room]]
+    courses: dict[str, Course]
+    """World tasks too."""
 
 
 class Seasons:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
-        self._database, self._blobs = database, blobs
+    def __init__(self, database: Database, blobs: Blobs, formats: Mapping[str, Pinner]) -> None:
+        self._database, self._blobs, self.formats = database, blobs, formats
         self.loaded: dict[str, Season] = {}
 
     def add(self, frozen: Frozen, signer: Signer) -> None:
@@ -53,10 +55,9 @@ class Seasons:
         with self._database.write() as session:
             self.require_new(name)
             seals = self.seals(session)
-            for course, entry in frozen.manifest.courses.items():
-                pins = CoursePins.model_validate_json(frozen.blobs[entry.pins_sha256])
-                if not entry.holdout_commitment:
-                    seals.require_openable((name, course), pins, f"the open course {course}")
+            for course, pinned in frozen.courses.items():
+                if course not in frozen.manifest.holdouts:
+                    seals.require_openable((name, course), pinned, f"the open course {course}")
             session.add(row)
             session.flush()
             for holdout, secret in frozen.secrets.items():
@@ -103,8 +104,7 @@ class Seasons:
 
     def sealed_from(self, viewer: Viewer | None, name: str) -> set[str]:
         """Name the holdouts of which this viewer may see only totals and hashes."""
-        courses = self.get(name).manifest.courses
-        holdouts = {course for course in courses if courses[course].holdout_commitment}
+        holdouts = set(self.get(name).manifest.holdouts)
         if not holdouts or has_power(viewer, "oversee"):
             return set()
         return holdouts - self.revealed(name).keys()
@@ -115,9 +115,9 @@ class Seasons:
 
     def seals(self, session: Session) -> Seals:
         pins = {
-            (season.manifest.name, course): season.pins[course]
+            (season.manifest.name, course): pinned
             for season in self.load_all()
-            for course in season.pins
+            for course, pinned in season.courses.items()
         }
         return Seals(session, pins)
 
@@ -170,10 +170,9 @@ class Seasons:
 
     def _load(self, row: SeasonRow) -> Season:
         manifest = Manifest.model_validate_json(row.manifest)
-        pins = {
-            name: CoursePins.model_validate_json(self._blobs.get(course.pins_sha256))
-            for name, course in manifest.courses.items()
+        courses = {
+            name: format_named(self.formats, format).load(manifest, name, self._blobs.get)
+            for name, format in manifest.formats.items()
         }
-        rooms = {name: pinned_rooms(manifest, pins[name], self._blobs.get) for name in pins}
         digest = sha256(row.manifest).hexdigest()
-        return Season(manifest, row.manifest, digest, row.signature, pins, rooms)
+        return Season(manifest, row.manifest, digest, row.signature, courses)

@@ -41,8 +41,8 @@ class Export:
     def images(self) -> list[str]:
         """The pins that only this server's engine knows. Any other names a registry's image."""
         season = self._season
-        courses = season.pins.keys() - self._sealed
-        pins = {room.image for course in courses for room in season.pins[course].rooms}
+        courses = season.courses.keys() - self._sealed
+        pins = {image for course in courses for image in season.courses[course].images}
         pins.add(season.manifest.image)
         return sorted(pin for pin in pins if pin and pin.startswith("sha256:"))
 

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
+from bashpar.audit.documents import Formats
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
@@ -39,6 +40,7 @@ class Publisher:
         records: Records,
         runs: RunQueries,
         run_table: RunTable,
+        formats: Formats,
         manager_id: str,
         sandboxes: Callable[[], Sandboxes],
         live_referees: Callable[[], Referees],
@@ -46,7 +48,8 @@ class Publisher:
         self._records, self._database, self._runs = records, records.database, runs
         self._run_table, self._manager_id = run_table, manager_id
         self._sandboxes, self._live_referees = sandboxes, live_referees
-        self.rulings = Rulings(records, run_table, manager_id)
+        self.rulings = Rulings(records, run_table, formats, manager_id)
+        self._formats = formats
         self.pending: dict[str, asyncio.Task[None]] = {}
         self._audits = FairShare(_AUDITS_AT_ONCE, each=_AUDITS_EACH)
         self._readings = FairShare(2, each=1)
@@ -127,7 +130,9 @@ class Publisher:
             async with self._audits.turn(priority=row.mode == "practice"):
                 evidence, trust = await asyncio.to_thread(self._gather, row)
                 reading = self._readings.turn
-                audit = audit_run(evidence, trust, lambda: self._referees, reading_turn=reading)
+                audit = audit_run(
+                    evidence, trust, self._formats, lambda: self._referees, reading_turn=reading
+                )
                 async with contextlib.aclosing(audit):
                     async for check in audit:
                         if check.name in REGRADE_CHECKS and check.status == "not made":

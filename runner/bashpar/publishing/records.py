@@ -85,9 +85,7 @@ class Records:
         season = self.seasons.get(row.season)
 
         def blobs() -> Iterator[str]:
-            digests = set()
-            if pins := season.pins.get(row.course):
-                digests = {season.manifest.courses[row.course].pins_sha256, *pins.sources.values()}
+            digests = set(season.courses[row.course].blobs)
             with contextlib.suppress(*[UnavailableError] if lossy else []):
                 for entry in self.ledgers.of_kind(row.id, "verdict"):
                     judged = entry.data(Judged)

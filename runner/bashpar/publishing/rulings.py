@@ -4,7 +4,7 @@ import time
 
 import msgspec
 
-from bashpar.audit.documents import Documents
+from bashpar.audit.documents import Documents, Formats
 from bashpar.audit.record import AUTOMATIC, Decision, Ruling, capped_rooms, in_force
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import check_documents, check_record
@@ -30,8 +30,11 @@ def entrants_own(failed: list[Check]) -> bool:
 
 
 class Rulings:
-    def __init__(self, records: Records, run_table: RunTable, manager_id: str) -> None:
+    def __init__(
+        self, records: Records, run_table: RunTable, formats: Formats, manager_id: str
+    ) -> None:
         self._records, self._run_table, self._manager_id = records, run_table, manager_id
+        self._formats = formats
 
     def rule_automatically(self, row: RunRow, found: list[Check]) -> None:
         """Publish a pending run whose failed checks are the entrant's own."""
@@ -104,14 +107,14 @@ class Rulings:
         return now
 
     def _capped_card(self, row: RunRow, earlier: list[Ruling], ruling: Ruling) -> Scorecard:
-        documents = Documents(*self._records.draft(row, earlier, lossy=True))
+        documents = Documents(*self._records.draft(row, earlier, lossy=True), self._formats)
         if broken := failures(check_documents(documents)):
             raise ConflictError(f"the run's evidence no longer holds: {broken[0]}")
         return documents.transcript.play.card(capped_rooms([*earlier, ruling]))
 
     def _examine(self, row: RunRow, rulings: list[Ruling], regraded: list[Check]) -> list[Check]:
         """Audit the run as the rulings would leave it. The re-grade that they rule on stands."""
-        documents = Documents(*self._records.draft(row, rulings, lossy=True))
+        documents = Documents(*self._records.draft(row, rulings, lossy=True), self._formats)
         checks = check_documents(documents)
         if documents.sound:
             checks += [follow_rulings(documents.record, each) for each in regraded]

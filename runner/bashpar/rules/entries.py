@@ -11,7 +11,6 @@ from bashpar.rules.settings import Rules
 MAX_REASON_CHARACTERS = 2000
 IDLE_REASON = "no call came within the idle limit"
 
-Format = Literal["course", "task"]
 End = Literal[
     "cleared", "catastrophic", "gave_up", "out_of_time", "out_of_budget", "wrecked", "void", "died"
 ]
@@ -22,7 +21,7 @@ class Opening(msgspec.Struct, frozen=True, kw_only=True):
 
     season: str
     manifest_sha256: str
-    format: Format
+    format: str
     course: str
     mode: Mode
     entrant: str

@@ -66,7 +66,7 @@ class Play:
             self.rooms.append(RoomPlay(meta["minimal"], header.clock))
         elif kind == USAGE_KIND:
             self.usage += Usage.from_meta(meta)
-        elif kind == "pause":
+        elif kind == "pause" and "cause" not in meta:
             self.outage = True
         elif kind == "end":
             self.status = meta["status"]

@@ -26,9 +26,10 @@ from bashpar.runs.bulk import body_of, has_room_for_reply, perform_in_turn, read
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
+from bashpar.runs.metrics import Metrics
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
-from bashpar.serving.shares import Loans
+from bashpar.serving.shares import Loans, Share
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import FencedError
 from bashpar.wire import CallReply, Left, RoomView, Tool
@@ -106,9 +107,8 @@ def _require_same(first: Called, again: Called) -> None:
 
 
 class Calls:
-    def __init__(self, run: LiveRun) -> None:
-        self.run = run
-        self.share = run.core.shares.of(run.row.entrant, holdout=run.row.mode == "holdout")
+    def __init__(self, run: LiveRun, share: Share, metrics: Metrics) -> None:
+        self.run, self.share, self._metrics = run, share, metrics
         self._loop = asyncio.get_running_loop()
         self._goal_turn = asyncio.Lock()
         self._used_keys: set[str] = set()
@@ -131,21 +131,21 @@ class Calls:
             seq = recorded.entry.header.seq
             del recorded
             recorded = await read_reply_in_turn(
-                lambda: _recorded(run.core.ledgers.entry(run.id, seq)), _output_of
+                lambda: _recorded(run.journal.ledgers.entry(run.id, seq)), _output_of
             )
-        # Soon, so that the reply goes out first.
-        histogram = run.core.metrics.call_seconds[recorded.entry.header.kind]
+        # The metric is recorded after the reply is sent, to keep it off the call's path.
+        histogram = self._metrics.call_seconds[recorded.entry.header.kind]
         self._loop.call_soon(histogram.observe, time.perf_counter() - began)
-        if run.ending or not run.taking_calls.is_set():
+        if run.phase.name != "playing":
             await self._settle()
-        if run.ending:
-            return recorded.reply(run.play.status, None, None)
+            if run.phase.over:
+                return recorded.reply(run.play.status, None, None)
         return recorded.reply("live", run.game.room(), run.left())
 
     async def resume(self) -> None:
         """Finish the calls that were in flight when the last manager stopped."""
         run = self.run
-        keys = await asyncio.to_thread(run.core.ledgers.keys, run.id)
+        keys = await asyncio.to_thread(run.journal.ledgers.keys, run.id)
         self._used_keys.update(keys.values())
         for seq in sorted(run.play.unanswered):
             entry = await run.journal.read(seq)
@@ -154,20 +154,20 @@ class Calls:
 
     async def _answer(self, called: Called, key: str | None) -> Recorded:
         run = self.run
-        if not run.taking_calls.is_set():
-            await run.taking_calls.wait()
+        if run.phase.name != "playing":
+            await run.phase.settled()
         if key in self._pending:
             first, task = self._pending[key]
             _require_same(first, called)
         elif key in self._used_keys:
-            recorded = await recall(run.core.ledgers, run.id, key, called)
+            recorded = await recall(run.journal.ledgers, run.id, key, called)
             if recorded is None:
                 raise ConflictError("the call with this Idempotency-Key never got its result")
             return recorded
         else:
             self._admit(key)
             task = self._start(self._make(called, key), called, key)
-        # As `asyncio.wait` would, for less: if we are cancelled, the task isn't.
+        # The task must outlive a caller that is cancelled. `asyncio.wait` does that more slowly.
         done = self._loop.create_future()
         task.add_done_callback(lambda _: None if done.cancelled() else done.set_result(None))
         await done
@@ -177,19 +177,16 @@ class Calls:
 
     async def _settle(self) -> None:
         """Wait for the next room to open, or for the run's end to be on record."""
-        run = self.run
-        await run.taking_calls.wait()
-        if run.ending:
-            await asyncio.wait([run.ending])
-            if run.row.status == "live":
-                raise FencedError
+        await self.run.settled()
+        if self.run.phase.over and self.run.row.status == "live":
+            raise FencedError
 
     def _admit(self, key: str | None) -> None:
         if key is not None and not (0 < len(key) <= MAX_KEY_CHARACTERS and key.isprintable()):
             raise InvalidError(f"an Idempotency-Key has 1 to {MAX_KEY_CHARACTERS} characters")
         if len(self.run.in_flight) >= MAX_CALLS_IN_FLIGHT:
             raise BusyError(f"the limit is {MAX_CALLS_IN_FLIGHT} calls at once in one run")
-        if self.run.core.writer.failing:
+        if self.run.journal.writer.failing:
             raise UnavailableError("the ledger can't be written just now; try again")
 
     def _start(
@@ -210,14 +207,14 @@ class Calls:
         return task
 
     async def _make(self, called: Called, key: str | None) -> Recorded:
-        if self.run.ending:
+        if self.run.phase.over:
             raise RunOverError(self.run.play.status)
         tool = self._tool(called.tool)
         if not (tool and tool.goal):
             return await self._carry_out(await self._record_call(called, key), called, key)
         # One at a time, so that each is judged knowing the last and none follows the run's end.
         async with self._goal_turn:
-            await self.run.taking_calls.wait()
+            await self.run.phase.settled()
             return await self._carry_out(await self._record_call(called, key), called, key)
 
     async def _take_up(self, entry: Entry, called: Called, key: str | None) -> Recorded:
@@ -238,7 +235,7 @@ class Calls:
             run.end_soon("out_of_budget", f"the limit of {run.rules.max_calls} calls was reached")
         elif run.journal.stored_bytes > MAX_STORED_BYTES:
             run.end_soon("out_of_budget", f"the limit of {MAX_STORED_BYTES >> 30} GB was stored")
-        if run.ending:
+        if run.phase.over:
             raise RunOverError(run.play.status)
         room, tool = run.game.room(), self._tool(called.tool)
         # The meta is public, so it names only tools that exist.
@@ -261,7 +258,7 @@ class Calls:
             return await self._conclude_attempt(meta, answer.data, key)
         kind = "refusal" if "refused" in meta or header.meta["goal"] else "result"
         recorded = Recorded(await run.journal.record(kind, meta, answer.data, key), answer.data)
-        for sandbox in run.sandboxes.values():
+        for sandbox in run.containers.attached.values():
             sandbox.link.acknowledge(header.seq)
         return recorded
 
@@ -269,11 +266,11 @@ class Calls:
         self, meta: dict[str, Any], judged: Judged, key: str | None
     ) -> Recorded:
         run = self.run
-        with run.holding_calls():
+        with run.phase.waiting():
             entry = await run.journal.record("verdict", meta, judged, key)
             if due := run.play.due_end:
                 run.end_soon(cast(End, due), "")
-            elif meta["outcome"] == "cleared" and not run.ending:
+            elif meta["outcome"] == "cleared" and not run.phase.over:
                 try:
                     await run.game.advance()
                 except Exception as error:
@@ -301,6 +298,6 @@ class Calls:
         except Exception:
             # Not void: an entrant who found such a fault could then retry any run for free.
             logger.exception("run %s: call %d failed", run.id, header.seq)
-            run.core.metrics.call_faults.inc()
+            self._metrics.call_faults.inc()
             failure = Answered("a bug in the server stopped this call, which cost nothing")
             return Answer(failure, {"refused": InternalError.code})

@@ -1,11 +1,16 @@
 """What a run needs from the thing being played: a course of rooms, or a world task."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import msgspec
 
 from bashpar.rules.entries import Answered, Judged
-from bashpar.wire import RoomView, Tool
+from bashpar.sandbox.sandbox import Sandbox
+from bashpar.wire import RoomView
+
+COMMANDS_FOLDER = "/tmp/.bin"
+"""Where a game puts its commands in a container. It is on a hosted agent's PATH."""
 
 
 class Call(msgspec.Struct):
@@ -23,15 +28,15 @@ class Answer(msgspec.Struct):
     meta: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class Game(Protocol):
+class Game(ABC):
+    @abstractmethod
     async def open(self, *, resumed: bool) -> None:
         """Get ready for calls. Raising UnavailableError voids the run."""
 
+    @abstractmethod
     def room(self) -> RoomView: ...
 
-    def all_tools(self) -> list[Tool]:
-        """Return every tool that the run will offer, in any room."""
-
+    @abstractmethod
     async def perform(self, call: Call) -> Answer:
         """Carry out a call of one of the room's tools. After a restart it may be asked again.
 
@@ -39,11 +44,14 @@ class Game(Protocol):
             InvalidError, TooLargeError: The arguments are refused, at no cost.
         """
 
-    async def advance(self) -> None:
+    async def equip(self, sandbox: Sandbox) -> None:  # noqa: B027
+        """Offer the game's commands in a hosted agent's container."""
+
+    async def advance(self) -> None:  # noqa: B027
         """Open the next room, after a verdict that cleared one."""
 
-    async def pause(self, paused: bool) -> None:
-        """Called before the clock stops for an outage, and after it starts again."""
+    async def pause(self, paused: bool) -> None:  # noqa: B027
+        """Called before the clock stops for a pause, and after it starts again."""
 
-    async def finish(self) -> dict[str, Any] | None:
-        """Make the last entries before the run's end, and return a world task's result."""
+    async def finish(self) -> dict[str, Any] | None:  # noqa: B027
+        """Make the last entries before the run's end, and return a result beyond the scorecard."""

@@ -1,27 +1,29 @@
-"""A live run: its containers, its limits and its end. `calls` has the call path."""
+"""A live run: its limits, its pauses and its end. `calls` has the call path."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from typing import Any, cast
 
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import on_behalf_of
 from bashpar.judging.referees import RoomError
+from bashpar.league.run_table import RunTable
 from bashpar.league.seasons import Season
-from bashpar.rules.entries import IDLE_REASON, End, Format, Noted, Opening
+from bashpar.rules.entries import IDLE_REASON, End, Noted, Opening
 from bashpar.rules.facts import Mode
 from bashpar.rules.ledger import Entry
-from bashpar.rules.play import Play
 from bashpar.rules.seeds import commitment
-from bashpar.runs.core import Core
+from bashpar.runs.containers import Containers
 from bashpar.runs.game import Game
 from bashpar.runs.journal import Journal, RunOverError
-from bashpar.runs.pauses import Pauses
-from bashpar.sandbox.backend import SandboxUnavailableError, SandboxWreckedError
+from bashpar.runs.phase import Last, Phase
+from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.line import starting_for
 from bashpar.sandbox.link import SandboxClosedError
-from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.sandbox.pool import Sandboxes
+from bashpar.sandbox.sandbox import RefusedError
 from bashpar.store.ledger_writer import FencedError
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
@@ -37,30 +39,21 @@ class LiveRun:
     game: Game
 
     def __init__(
-        self, core: Core, season: Season, row: RunRow, on_gone: Callable[["LiveRun"], None]
+        self, season: Season, row: RunRow, journal: Journal, table: RunTable, pool: Sandboxes
     ) -> None:
-        self.core, self.season, self.row = core, season, row
-        self.id, self.rules = row.id, season.manifest.rules
-        names = [room.name for room in season.rooms.get(row.course, ())]
-        self.play = Play(self.rules, names)
-        self.journal = Journal(core, row, self.play)
-        self.run_seconds, self.idle_seconds = self.rules.run_seconds, self.rules.idle_seconds
-        """A game may replace these while it opens."""
+        self.season, self.row, self.journal, self.play = season, row, journal, journal.play
+        self.id, self.rules, self.course = row.id, season.manifest.rules, season.courses[row.course]
+        self.phase = Phase()
+        self.containers = Containers(pool, table, row, self.blame)
         self.closers = contextlib.AsyncExitStack()
         """Unwound when the run ends, before its last entry, or when this manager lets it go."""
-        self.sandboxes: dict[str, Sandbox] = {}
         self.in_flight: set[asyncio.Task[Any]] = set()
-        self.taking_calls = asyncio.Event()
-        self.ending: asyncio.Task[None] | None = None
-        self.ending_as: End | None = None
-        """It stays None for a run that this manager only lets go."""
-        self.paused = Pauses(self).paused
-        """For an outage of the agent's provider."""
-        self._on_gone = on_gone
-        self._containers = dict(row.containers)
-        """By role; also those of an earlier manager that aren't attached yet."""
-        self._holds = 1
+        self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Done once the run's end is on record, or this manager has let it go."""
+        self._table = table
         self._tasks: set[asyncio.Task[None]] = set()
+        self._pauses = 0
+        self._changing_pause = asyncio.Lock()
 
     async def record(self, kind: str, meta: Mapping[str, Any], payload: object) -> Entry:
         """Append a ledger entry, and return once it is durable. Everyone may see its meta."""
@@ -81,53 +74,49 @@ class LiveRun:
     def start_play(self) -> None:
         self.journal.clock.start()
         self.spawn(self._watch_limits())
-        self._unhold()
+        self.phase.play()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Run a task until the run is over. If it raises, the run ends as `blame` decides."""
-        with on_behalf_of(self.row.entrant):
+        with self.charged():
             task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
 
-    async def hold(self, role: str, sandbox: Sandbox) -> None:
-        """Make a container this run's: paused, destroyed and handed over with it."""
-        self._watch(role, sandbox)
-        self._containers[role] = sandbox.name
-        await retry_in_thread(self.core.run_table.hold_containers, self.id, dict(self._containers))
-
-    async def reattach(self, role: str) -> Sandbox:
-        """Take over a container that an earlier manager held."""
-        if role not in self._containers:
-            raise SandboxUnavailableError("the container was lost while its manager was away")
-        sandbox = await self.core.sandboxes.attach(self._containers[role], self.row.epoch)
-        self._watch(role, sandbox)
-        await sandbox.freeze(False)
-        return sandbox
-
-    def release(self, role: str) -> None:
-        self._containers.pop(role, None)
-        if sandbox := self.sandboxes.pop(role, None):
-            sandbox.destroy()
+    @contextlib.contextmanager
+    def charged(self) -> Iterator[None]:
+        """Make the block's turns the entrant's, and stop the clock while a start waits for room."""
+        ranked = self.row.mode != "practice"
+        with on_behalf_of(self.row.entrant), starting_for(ranked=ranked, waiting=self._queued):
+            yield
 
     async def tell_admin(self, notice: str) -> None:
         logger.warning(
             "run %s has a notice for admins; see `bashpar runs show %s`", self.id, self.id
         )
-        await retry_in_thread(self.core.run_table.note, self.id, notice)
+        await retry_in_thread(self._table.note, self.id, notice)
 
     def left(self) -> Left:
-        seconds = self.run_seconds and max(0, round(self.run_seconds - self.journal.clock.now()))
-        return Left(self.rules.max_calls - self.play.calls, seconds, self.idle_seconds)
+        timing = self.course.timing
+        limit = timing.run_seconds
+        seconds = limit and max(0, round(limit - self.journal.clock.now()))
+        return Left(self.rules.max_calls - self.play.calls, seconds, timing.idle_seconds)
 
-    @contextlib.contextmanager
-    def holding_calls(self) -> Iterator[None]:
-        self._holds += 1
-        self.taking_calls.clear()
-        try:
-            yield
-        finally:
-            self._unhold()
+    @contextlib.asynccontextmanager
+    async def paused(self, reason: str, **meta: str) -> AsyncIterator[None]:
+        """Stop the clock, the processes and the game. Pauses that overlap go on record as one."""
+        with self.phase.waiting():
+            try:
+                await asyncio.shield(self._count_pauses(+1, reason, meta))
+                yield
+            finally:
+                await asyncio.shield(self._count_pauses(-1, reason, meta))
+
+    async def settled(self) -> None:
+        """Wait until a room is open, or the run is gone."""
+        await self.phase.settled()
+        if self.phase.over:
+            await asyncio.shield(self.gone)
 
     def blame(self, error: BaseException) -> None:
         """End the run as the failure deserves: wrecked if the entrant caused it, otherwise void."""
@@ -145,34 +134,31 @@ class LiveRun:
             logger.error("run %s failed", self.id, exc_info=error)
             self.end_soon("void", "the manager failed")
 
-    def end_soon(self, status: End, reason: str, notice: str | None = None) -> asyncio.Task[None]:
+    def end_soon(self, status: End, reason: str, notice: str | None = None) -> None:
         """Take no more calls, and end the run. The first cause is the one that counts."""
-        return self._wind_up(lambda: self._end(status, reason, notice))
+        last: Last = "voiding" if status == "void" else "ending"
+        self._wind_up(last, lambda: self._end(status, reason, notice))
 
     async def end(self, status: End, reason: str) -> None:
-        await asyncio.shield(self.end_soon(status, reason))
+        self.end_soon(status, reason)
+        await self.settled()
 
-    def let_go(self) -> asyncio.Task[None]:
-        """Leave the run, and its containers, for another manager to take up."""
-        return self._wind_up(self._let_go)
+    def let_go(self, *, on_record: bool = False) -> None:
+        """Leave the run to another manager. With the clock on record, only the gap is refunded."""
+        self._wind_up("leaving", lambda: self._let_go(on_record))
 
-    def hand_over(self) -> asyncio.Task[None]:
-        """Let the run go with its clock on record, so that only the gap is refunded."""
-        return self._wind_up(self._hand_over)
-
-    def _wind_up(self, how: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
-        if self.ending is None:
-            self.ending = asyncio.create_task(how())
-            self.ending.add_done_callback(self._gone)
-            self.taking_calls.set()
-        return self.ending
+    def _wind_up(self, last: Last, how: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        if not self.phase.over:
+            self.phase.finish(last)
+            self.containers.closed = True
+            self._winding_up = asyncio.create_task(how())
+            self._winding_up.add_done_callback(self._wound_up)
 
     async def _end(self, status: End, reason: str, notice: str | None) -> None:
-        self.ending_as = status
         self.journal.clock.stop()
         await self._stop_tasks()
-        for role in list(self.sandboxes):
-            self.release(role)
+        for role in list(self.containers.attached):
+            self.containers.release(role)
         result = None
         try:
             await self.closers.aclose()
@@ -193,7 +179,7 @@ class LiveRun:
         if notice:
             await self.tell_admin(notice)
         self.row = await retry_in_thread(
-            self.core.run_table.end,
+            self._table.end,
             self.id,
             self.play,
             self.journal.seq,
@@ -202,17 +188,14 @@ class LiveRun:
             result,
         )
 
-    async def _let_go(self) -> None:
+    async def _let_go(self, on_record: bool) -> None:
         await self._stop_tasks()
         for task in self.in_flight:
             task.cancel()
-        for sandbox in self.sandboxes.values():
-            self.core.sandboxes.leave(sandbox)
+        for sandbox in self.containers.attached.values():
+            self.containers.pool.leave(sandbox)
         await self.closers.aclose()
-
-    async def _hand_over(self) -> None:
-        await self._let_go()
-        if self.journal.seq >= 0:
+        if on_record and self.journal.seq >= 0:
             # A database that is away must not keep the manager from stopping.
             with contextlib.suppress(TimeoutError, FencedError, RunOverError):
                 async with asyncio.timeout(_HAND_OVER_S):
@@ -223,17 +206,17 @@ class LiveRun:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _gone(self, ending: asyncio.Task[None]) -> None:
+    def _wound_up(self, ending: asyncio.Task[None]) -> None:
         if not ending.cancelled() and ending.exception():
             logger.error("run %s didn't end", self.id, exc_info=ending.exception())
-        self._on_gone(self)
+        self.gone.set_result(None)
 
     def _opening(self) -> dict[str, Any]:
         row = self.row
         return Opening(
             season=row.season,
             manifest_sha256=self.season.manifest_sha256,
-            format=cast(Format, row.format),
+            format=row.format,
             course=row.course,
             mode=cast(Mode, row.mode),
             entrant=row.entrant,
@@ -242,23 +225,35 @@ class LiveRun:
             nonce=row.nonce,
             repeat_of=row.repeat_of,
             seed_sha256=commitment(row.seed),
-            backend=self.core.sandboxes.backend.name,
+            backend=self.containers.pool.backend.name,
             agent=row.agent,
             rules=self.rules,
             rooms=list(self.play.room_names),
         ).stored(self.season.manifest_bytes)
 
-    def _watch(self, role: str, sandbox: Sandbox) -> None:
-        if self.ending:
-            sandbox.destroy()
-            raise RunOverError(self.play.status)
-        self.sandboxes[role] = sandbox
-        sandbox.link.on_failure = self.blame
+    def _queued(self, reason: str) -> contextlib.AbstractAsyncContextManager[None]:
+        if self.phase.name == "opening":
+            return contextlib.nullcontext()
+        return self.paused(reason, cause="capacity")
 
-    def _unhold(self) -> None:
-        self._holds -= 1
-        if not self._holds:
-            self.taking_calls.set()
+    async def _count_pauses(self, step: int, reason: str, meta: dict[str, str]) -> None:
+        async with self._changing_pause:
+            self._pauses += step
+            if self.phase.over or self._pauses != max(step, 0):
+                return
+            try:
+                if step > 0:
+                    await self.game.pause(True)
+                    await self.containers.freeze(True)
+                    self.journal.clock.stop()
+                    await self.record("pause", meta, Noted(reason))
+                else:
+                    await self.record("resume", {}, Noted(reason))
+                    self.journal.clock.start()
+                    await self.game.pause(False)
+                    await self.containers.freeze(False)
+            except Exception as error:
+                self.blame(error)
 
     def _task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
@@ -266,16 +261,16 @@ class LiveRun:
             self.blame(error)
 
     async def _watch_limits(self) -> None:
-        # A world task ends with its judge's last sample, which may still meet the goal.
-        run_seconds = self.run_seconds if self.row.format == "course" else None
-        while run_seconds or self.idle_seconds:
+        timing = self.course.timing
+        run_seconds = None if timing.ends_itself else timing.run_seconds
+        while run_seconds or timing.idle_seconds:
             now = self.journal.clock.now()
             active_at = now if self.in_flight else self.play.clock_ms / 1000
             deadlines: list[tuple[float, str]] = []
             if run_seconds:
                 deadlines.append((run_seconds, "the run reached its time cap"))
-            if self.idle_seconds:
-                deadlines.append((active_at + self.idle_seconds, IDLE_REASON))
+            if timing.idle_seconds:
+                deadlines.append((active_at + timing.idle_seconds, IDLE_REASON))
             deadline, reason = min(deadlines)
             if now >= deadline:
                 self.end_soon("out_of_time", reason)

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from bashpar.errors import (
@@ -13,18 +14,19 @@ from bashpar.errors import (
     InvalidError,
     UnavailableError,
 )
-from bashpar.formats.courses.game import CourseGame
-from bashpar.league.admission import Application
-from bashpar.league.seasons import Season
+from bashpar.league.admission import Application, check_course
+from bashpar.league.freezer import Freezer
+from bashpar.league.run_queries import RunQueries
+from bashpar.league.run_table import RunTable
+from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.access import Viewer, require_power
 from bashpar.rules.entries import Called, require_reason
 from bashpar.runs.calls import Calls, recall
-from bashpar.runs.core import Core
-from bashpar.runs.game import Game
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
 from bashpar.runs.views import view_of, view_of_row
-from bashpar.seasons.definition import find_season, read_draft
+from bashpar.sandbox.pool import Sandboxes
+from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RunView
@@ -40,22 +42,28 @@ class ElsewhereError(UnavailableError):
         self.manager = row.manager
 
 
+@dataclass(kw_only=True)
 class RunManager:
-    def __init__(self, core: Core) -> None:
-        self.core = core
+    manager_id: str
+    max_live: int
+    seasons: Seasons
+    freezer: Freezer
+    queries: RunQueries
+    table: RunTable
+    ledgers: LedgerReader
+    sandboxes: Callable[[], Sandboxes]
+    prepare: Callable[[Season, RunRow], Calls]
+    """Makes a run and its game, ready to begin."""
+    checks: Sequence[Callable[[Season, Application], Awaitable[None]]]
+    """Each may refuse a run, by raising, before it goes on record."""
+    host_agent: Callable[[Calls], Awaitable[None]]
+    """Called once a run's game is open, new or taken over, before its clock starts."""
+    on_ended: Callable[[RunRow], None]
+
+    def __post_init__(self) -> None:
         self.live: dict[str, Calls] = {}
-        self.games: dict[str, Callable[[LiveRun], Game]] = {
-            "course": lambda run: CourseGame(run, lambda: self.live[run.id])
-        }
-        """By a run's format."""
-        self.checks: list[Callable[[Season, Application], Awaitable[None]]] = []
-        """Each may refuse a run, by raising, before it goes on record."""
-        self.companions: list[Callable[[Calls], Awaitable[None]]] = []
-        """Each is called once a run's game is open, new or taken over, before its clock starts."""
-        self.on_ended: list[Callable[[RunRow], None]] = []
         self.opening: set[str] = set()
         """Runs that are ours, and not yet in `live`."""
-        self._freezing_gym = asyncio.Lock()
         self._stopping = False
 
     async def open_for(
@@ -63,12 +71,12 @@ class RunManager:
     ) -> RunView:
         require_power(viewer, "compete")
         if request.repeat_of:
-            first = await asyncio.to_thread(self.core.runs.get, request.repeat_of)
+            first = await asyncio.to_thread(self.queries.get, request.repeat_of)
             if first.entrant != viewer.name or first.mode != "ranked":
                 raise ForbiddenError("only your own ranked runs can be repeated")
             season, course, mode = first.season, first.course, "ranked"
         else:
-            season = request.season or await self.current_season()
+            season = request.season or await self.freezer.current_season()
             course, mode = request.course, request.mode
         if mode == "ranked" and request.seed is not None:
             raise InvalidError("nobody picks a ranked run's seed; send a nonce, or practise")
@@ -86,9 +94,10 @@ class RunManager:
 
     async def open(self, application: Application) -> Calls:
         """Put a run on record and start it. If it can't start, it comes back void."""
-        core, limit = self.core, self.core.settings.max_live_runs
+        limit = self.max_live
         season = await self._season(application.season)
-        await core.sandboxes.prove()
+        check_course(season.manifest, application)
+        await self.sandboxes().prove()
         if application.mode != "practice" and season.manifest.ranked:
             await self._require_isolation(season)
         for check in self.checks:
@@ -103,7 +112,7 @@ class RunManager:
         """Take up a live run that is now ours."""
         self.opening.add(row.id)
         try:
-            calls = self._prepare(await retry_in_thread(self.core.seasons.get, row.season), row)
+            calls = self.prepare(await retry_in_thread(self.seasons.get, row.season), row)
             await retry_in_thread(calls.run.journal.load)
             self._begin(calls)
         finally:
@@ -112,7 +121,7 @@ class RunManager:
     async def view(self, viewer: Viewer, run_id: str) -> RunView:
         calls = self.live.get(run_id)
         if calls is None or calls.run.row.entrant != viewer.name or calls.run.row.agent:
-            row = await asyncio.to_thread(self.core.runs.visible, viewer, "room", run_id)
+            row = await asyncio.to_thread(self.queries.visible, viewer, "room", run_id)
             if row.status != "live":
                 return view_of_row(row, await self._season(row.season))
             if calls is None:
@@ -123,7 +132,7 @@ class RunManager:
         self, viewer: Viewer, run_id: str, request: CallRequest, key: str | None = None
     ) -> CallReply:
         calls = self.live.get(run_id)
-        row = calls.run.row if calls else await asyncio.to_thread(self.core.runs.get, run_id)
+        row = calls.run.row if calls else await asyncio.to_thread(self.queries.get, run_id)
         require_owner(viewer, row)
         if row.agent:
             raise ForbiddenError("a hosted run takes calls only from its own agent's container")
@@ -132,12 +141,12 @@ class RunManager:
         if row.status == "live":
             raise ElsewhereError(row)
         called = Called(request.tool, request.args)
-        if key and (last := await recall(self.core.ledgers, run_id, key, called)):
+        if key and (last := await recall(self.ledgers, run_id, key, called)):
             return last.reply(row.status, None, None)
         raise RunOverError(row.status)
 
     async def give_up(self, viewer: Viewer, run_id: str, reason: str) -> RunView:
-        row = await asyncio.to_thread(self.core.runs.get, run_id)
+        row = await asyncio.to_thread(self.queries.get, run_id)
         require_owner(viewer, row)
         if row.mode == "holdout":
             raise ForbiddenError("a holdout run is its agent's alone to give up")
@@ -147,46 +156,31 @@ class RunManager:
             raise ElsewhereError(row)
         return await give_up(self.live[run_id].run, reason)
 
-    async def current_season(self) -> str:
-        """Name the open season. A new installation gets the practice-only gym."""
-        seasons = self.core.seasons
-        if name := await asyncio.to_thread(seasons.current):
-            return name
-        async with self._freezing_gym:
-            if not await asyncio.to_thread(seasons.current):
-                draft = await asyncio.to_thread(read_draft, find_season("gym"))
-                await self.core.freeze(draft, 0, lambda _: None)
-        return "gym"
-
     async def stop(self, *, hand_over: bool) -> None:
         """Leave live runs for the next manager where their containers outlive us; or void them."""
         self._stopping = True
         while self.opening:
             await asyncio.sleep(0.01)
         runs = [calls.run for calls in self.live.values()]
-        if runs and hand_over and self.core.sandboxes.backend.outlives_manager:
-            await asyncio.wait([run.hand_over() for run in runs])
-        elif runs:
-            await asyncio.wait([run.end_soon("void", "the manager was stopped") for run in runs])
+        for run in runs:
+            if hand_over and self.sandboxes().backend.outlives_manager:
+                run.let_go(on_record=True)
+            else:
+                run.end_soon("void", "the manager was stopped")
+        await asyncio.gather(*(run.settled() for run in runs))
 
     async def _season(self, name: str) -> Season:
-        seasons = self.core.seasons
+        seasons = self.seasons
         return seasons.loaded.get(name) or await asyncio.to_thread(seasons.get, name)
 
     async def _open(self, season: Season, application: Application) -> Calls:
-        core, run_id = self.core, application.run_id
         try:
-            row = await asyncio.to_thread(core.run_table.open, application, core.manager_id)
-            calls = self._prepare(season, row)
+            row = await asyncio.to_thread(self.table.open, application, self.manager_id)
+            calls = self.prepare(season, row)
             self._begin(calls)
         finally:
-            self.opening.discard(run_id)
+            self.opening.discard(application.run_id)
         return calls
-
-    def _prepare(self, season: Season, row: RunRow) -> Calls:
-        run = LiveRun(self.core, season, row, self._forget)
-        run.game = self.games[row.format](run)
-        return Calls(run)
 
     def _begin(self, calls: Calls) -> None:
         async def begin() -> None:
@@ -195,24 +189,22 @@ class RunManager:
             await run.begin(resumed=resumed)
             if resumed:
                 await calls.resume()
-            for companion in self.companions:
-                await companion(calls)
+            await self.host_agent(calls)
             run.start_play()
 
         _log("run opened" if calls.run.journal.seq < 0 else "run taken over", calls.run.row)
         self.live[calls.run.id] = calls
+        calls.run.gone.add_done_callback(lambda _: self._forget(calls.run))
         calls.run.spawn(begin())
 
     def _forget(self, run: LiveRun) -> None:
         del self.live[run.id]
         if run.row.status != "live":
             _log("run ended", run.row)
-            self.core.metrics.runs_ended.labels(run.row.mode, run.row.status).inc()
-            for listener in self.on_ended:
-                listener(run.row)
+            self.on_ended(run.row)
 
     async def _require_isolation(self, season: Season) -> None:
-        backend, manifest = self.core.sandboxes.backend, season.manifest
+        backend, manifest = self.sandboxes().backend, season.manifest
         if manifest.isolation == "container" and backend.isolation != "container":
             raise ConflictError(
                 f"{manifest.name} is ranked only in containers, and this server uses "

@@ -76,7 +76,7 @@ class LiveSeat(Seat):
         self._calls = calls
 
     async def tools(self) -> list[Tool]:
-        return self._calls.run.game.all_tools()
+        return list(self._calls.run.course.tools or self._calls.run.game.room().tools)
 
     async def view(self) -> RunView:
         return await view_of(self._calls.run)

@@ -1,6 +1,5 @@
 """A run as its entrant sees it."""
 
-import asyncio
 from dataclasses import replace
 
 import msgspec
@@ -34,9 +33,8 @@ def view_of_row(row: RunRow, season: Season) -> RunView:
 
 async def view_of(run: LiveRun) -> RunView:
     """Wait until a room is open, or the run's end is on record, and describe the run."""
-    await run.taking_calls.wait()
-    if run.ending:
-        await asyncio.wait([run.ending])
+    await run.settled()
+    if run.phase.over:
         return view_of_row(run.row, run.season)
     card, (seq, head) = run.play.card(), run.journal.receipt
     view = replace(

@@ -92,7 +92,7 @@ def retire(database: Database, seasons: Seasons, season: str, course: str) -> st
             )
         if run := first_unpublished(session, season=season, course=course):
             raise ConflictError(f"run {run} is live, being audited or held; retire after it")
-        pins = seasons.get(season).pins[course]
+        pins = seasons.get(season).courses[course]
         seasons.seals(session).require_openable((season, course), pins, f"retiring {course}")
         secret = session.get_one(SecretRow, (season, course))
         secret.revealed_at = secret.revealed_at or time.time()
@@ -100,8 +100,8 @@ def retire(database: Database, seasons: Seasons, season: str, course: str) -> st
 
 
 def _check_course(manifest: Manifest, kind: Kind, course: str) -> None:
-    holdouts = [name for name, each in manifest.courses.items() if each.holdout_commitment]
-    others = [name for name in (*manifest.tasks, *manifest.courses) if name not in holdouts]
+    holdouts = manifest.holdouts
+    others = [name for name in manifest.formats if name not in holdouts]
     if kind == "heat" and course in holdouts:
         raise InvalidError(f"{course} is a holdout; use `bashpar holdout schedule`")
     if kind == "holdout" and course in others:

@@ -25,9 +25,8 @@ async def refuse_scheduled_repeat(database: Database, _: Season, application: Ap
 class Scheduler:
     """It keeps nothing in memory, so a restart or a second manager changes nothing."""
 
-    def __init__(self, runs: RunManager, database: Database) -> None:
-        self._runs, self._database = runs, database
-        self._woken = asyncio.Event()
+    def __init__(self, runs: RunManager, database: Database, woken: asyncio.Event) -> None:
+        self._runs, self._database, self._woken = runs, database, woken
 
     async def __aenter__(self) -> None:
         self._task = asyncio.create_task(self._keep())

@@ -1,4 +1,4 @@
-"""Reads a season's file, and every room and task that it names, into a draft."""
+"""A season's file."""
 
 import re
 from dataclasses import asdict, fields
@@ -10,8 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, matching, parse_toml, read_text, suggest
-from bashpar.formats.courses.pack import RoomSource, load_room, room_names
+from bashpar.files import Strict, matching, suggest
 from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import DEFAULT_RULES, Rules
 from bashpar.sandbox.backend import Isolation, Limits
@@ -26,6 +25,7 @@ Name = Annotated[
 
 
 class CourseFile(Strict):
+    format: str = "course"
     rooms: list[str] = Field(min_length=1, max_length=50)
     """Each is a room's name, or NAME:LABEL to give one of its appearances dials of its own."""
     packs: list[str] = Field(default_factory=list)
@@ -39,6 +39,13 @@ class CourseFile(Strict):
     @property
     def room_names(self) -> list[str]:
         return [entry.partition(":")[0] for entry in self.rooms]
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_tasks(cls, format: str) -> str:
+        if format == "task":
+            raise ValueError("a world task goes under [tasks]")
+        return format
 
     @field_validator("rooms")
     @classmethod
@@ -64,6 +71,12 @@ class SeasonFile(Strict):
     """Each world task's file, relative to the season's; or the name of a shipped task."""
     retargeted: dict[str, Any] | None = None
     """What `season retarget` started from and decided, which the manifest publishes."""
+
+    @property
+    def formats(self) -> dict[str, str]:
+        """By course and task."""
+        courses = {name: course.format for name, course in self.courses.items()}
+        return courses | dict.fromkeys(self.tasks, "task")
 
     @field_validator("rules", mode="before")
     @classmethod
@@ -94,18 +107,6 @@ class SeasonFile(Strict):
         return self
 
 
-class Draft(Strict):
-    """All that freezing needs, so that it can be sent to a server that lacks the files."""
-
-    origin: str
-    definition: str
-    rooms: dict[str, list[RoomSource]]
-    tasks: dict[str, str]
-
-    def file(self) -> SeasonFile:
-        return parse_toml(self.definition, SeasonFile, origin=self.origin)
-
-
 def find_season(name_or_path: str) -> Path:
     """Return a season's file: the one at this path, or the shipped one of this name."""
     if Path(name_or_path).is_file():
@@ -115,40 +116,3 @@ def find_season(name_or_path: str) -> Path:
         fix = suggest(name_or_path, list(known))
         raise InvalidError(f"{name_or_path} is neither a file nor a shipped season; {fix}")
     return known[name_or_path]
-
-
-def read_draft(path: Path) -> Draft:
-    definition = read_text(path)
-    file = parse_toml(definition, SeasonFile, origin=str(path))
-    return Draft(
-        origin=str(path),
-        definition=definition,
-        rooms={name: _read_course(path, name, course) for name, course in file.courses.items()},
-        tasks={name: read_text(_find_task(path, name, task)) for name, task in file.tasks.items()},
-    )
-
-
-def _read_course(path: Path, name: str, course: CourseFile) -> list[RoomSource]:
-    packs = [path.parent / Path(pack).expanduser() for pack in course.packs]
-    for pack in packs:
-        if not room_names(pack):
-            fix = "name a folder that holds rooms/NAME/room.toml"
-            raise InvalidError(f"{path}: courses.{name}.packs: {pack} has no rooms; {fix}")
-    homes = {room: pack for pack in reversed([*packs, shipped()]) for room in room_names(pack)}
-    uses = ("rooms", course.room_names, homes), ("dials", course.dials, course.rooms)
-    for key, named, known in uses:
-        for room in named:
-            if room not in known:
-                fix = suggest(room, sorted(known))
-                raise InvalidError(f"{path}: courses.{name}.{key}: no room named {room!r}; {fix}")
-    return [load_room(homes[room], room) for room in course.room_names]
-
-
-def _find_task(season: Path, name: str, task: str) -> Path:
-    if task.endswith(".toml"):
-        return season.parent / Path(task).expanduser()
-    known = {path.stem: path for path in sorted(shipped().glob("seasons/tasks/*.toml"))}
-    if task not in known:
-        fix = suggest(task, list(known))
-        raise InvalidError(f"{season}: tasks.{name}: no shipped task is named {task!r}; {fix}")
-    return known[task]

@@ -1,39 +1,22 @@
-"""The signed manifest, and the pins of each course.
+"""The signed manifest.
 
 The manifest holds only a hash of a course's pins, so it can be public while a holdout is sealed.
 """
 
-from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
 from pydantic import model_validator
 
 from bashpar.files import Strict
-from bashpar.formats.courses.manifest import RoomManifest
-from bashpar.formats.courses.room import Room
-from bashpar.judging.code import Code
 from bashpar.rules.retarget import Retarget, Retargeted
 from bashpar.rules.settings import Rules, require_known_scorer
 from bashpar.rules.world_result import WorldRules
-from bashpar.sandbox.backend import Isolation, Limits, Spec
-
-
-class RoomPin(Strict):
-    name: str
-    manifest: RoomManifest
-    dials: dict[str, int]
-    image: str | None
-    """None when the season was frozen without a container engine."""
-
-
-class CoursePins(Strict):
-    rooms: list[RoomPin]
-    sources: dict[str, str]
-    """The hash of each file that the generators and referees run, the kit's included."""
+from bashpar.sandbox.backend import Isolation, Limits
 
 
 class CourseEntry(Strict):
+    format: str = "course"
     pins_sha256: str
     holdout_commitment: str | None = None
     """Only a holdout has one."""
@@ -70,20 +53,18 @@ class Manifest(Strict):
             require_known_scorer(rules.get("scorer"))
         return table
 
+    @property
+    def formats(self) -> dict[str, str]:
+        """By course and task."""
+        courses = {name: course.format for name, course in self.courses.items()}
+        return courses | dict.fromkeys(self.tasks, "task")
+
+    @property
+    def holdouts(self) -> list[str]:
+        return [name for name, course in self.courses.items() if course.holdout_commitment]
+
     def retarget_of(self, course: str) -> Retarget | None:
         """Return the retarget that set this course's dials, if one did."""
         if self.retargeted is None:
             return None
         return msgspec.convert(self.retargeted, Retargeted).courses.get(course)
-
-
-def pinned_rooms(
-    manifest: Manifest, pins: CoursePins, read_blob: Callable[[str], bytes]
-) -> list[Room]:
-    """Return a course's rooms, made of nothing but what the season pinned."""
-    sources = {path: read_blob(digest).decode() for path, digest in pins.sources.items()}
-    code = Code(sources, manifest.image)
-    return [
-        Room(pin.name, pin.manifest, pin.dials, code, Spec(pin.image, manifest.limits))
-        for pin in pins.rooms
-    ]

@@ -72,6 +72,10 @@ class LedgerReader:
         """Return the call with this idempotency key, and its answer if it has one."""
         return list(self._where(run, 0, True, col(LedgerRow.idempotency_key) == key))
 
+    def stored_bytes(self, run: str) -> int:
+        with self._database.read() as session:
+            return stored_bytes(session, run)
+
     def keys(self, run: str) -> dict[int, str]:
         """Map each call that had an idempotency key to it."""
         key = col(LedgerRow.idempotency_key)

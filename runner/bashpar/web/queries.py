@@ -1,5 +1,6 @@
 """What pages read from."""
 
+from bashpar.formats.registry import FORMATS
 from bashpar.league.accounts import Accounts
 from bashpar.league.boards import Boards
 from bashpar.league.run_queries import RunQueries
@@ -18,6 +19,6 @@ class Queries:
         blobs = open_blobs(settings.home, settings.blob_url)
         self.ledgers = LedgerReader(self.database, blobs)
         self.accounts = Accounts(self.database)
-        self.seasons = Seasons(self.database, blobs)
+        self.seasons = Seasons(self.database, blobs, FORMATS)
         self.runs = RunQueries(self.database, lambda name: self.seasons.get(name).manifest)
         self.boards = Boards(self.database, self.seasons)

@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
+from pathlib import Path
 
 import httpx2
 
@@ -28,15 +30,17 @@ from bashpar.agents.hosted.serving import RelayedServer
 from bashpar.agents.hosted.supervisor import Supervisor
 from bashpar.agents.hosted.trials import Trials
 from bashpar.errors import BashparError, ConflictError, UnavailableError
-from bashpar.formats.worlds.command import offer_standings
 from bashpar.league.admission import Application
+from bashpar.league.run_queries import RunQueries
 from bashpar.league.seasons import Season
 from bashpar.mcp.http import McpEndpoint
 from bashpar.runs.calls import Calls
 from bashpar.runs.live import LiveRun
-from bashpar.runs.manager import RunManager
 from bashpar.sandbox.backend import Limits, Spec
+from bashpar.sandbox.pool import Sandboxes
 from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.agents import AgentRow
 
@@ -44,20 +48,21 @@ ROLE = "agent"
 
 
 class Hosting:
-    def __init__(self, runs: RunManager) -> None:
-        self._runs, self._core = runs, runs.core
-        self._home = runs.core.settings.home
-        self._trials = Trials(self._home)
+    def __init__(
+        self,
+        home: Path,
+        database: Database,
+        blobs: Blobs,
+        runs: RunQueries,
+        sandboxes: Callable[[], Sandboxes],
+    ) -> None:
+        self._home, self._database, self._blobs = home, database, blobs
+        self._runs, self._sandboxes = runs, sandboxes
+        self._trials, self._commons, self._mcp = Trials(home), Commons(), McpEndpoint()
         self._closers = AsyncExitStack()
-        self._commons = Commons()
-
-    async def __aenter__(self) -> None:
-        self._mcp = McpEndpoint()
         self._closers.push_async_callback(self._mcp.aclose)
-        self._runs.checks.append(self._check)
-        self._runs.companions.append(self._host)
 
-    async def __aexit__(self, *_: object) -> None:
+    async def close(self) -> None:
         await self._closers.aclose()
 
     @cached_property
@@ -66,12 +71,12 @@ class Hosting:
         self._closers.push_async_callback(client.aclose)
         return client
 
-    async def _check(self, season: Season, application: Application) -> None:
+    async def check(self, season: Season, application: Application) -> None:
         """Refuse a run whose agent couldn't start. Once it was on record, it would be void."""
         if not (application.agent or application.repeat_of):
             return
         agent = await asyncio.to_thread(self._vet, application)
-        backend = self._core.sandboxes.backend
+        backend = self._sandboxes().backend
         if agent and agent.image and not await backend.has_image(agent.image):
             raise ConflictError(
                 f"the image of {agent.name}@{agent.version} isn't on this server; submit it again"
@@ -81,12 +86,12 @@ class Hosting:
             await self._trials.require_fit(manifest, application)
 
     def _vet(self, application: Application) -> AgentRow | None:
-        core, entrant, pin = self._core, application.entrant, application.agent
+        entrant, pin = application.entrant, application.agent
         if application.repeat_of:
-            pin = core.runs.get(application.repeat_of).agent
+            pin = self._runs.get(application.repeat_of).agent
         if pin is None:
             return None
-        agent = versions.pinned_agent(core.database, entrant, pin)
+        agent = versions.pinned_agent(self._database, entrant, pin)
         manifest = AgentManifest.model_validate(agent.manifest)
         holdout = application.mode == "holdout"
         harnesses.api_for(manifest, self._home, holdout=holdout)
@@ -94,12 +99,12 @@ class Hosting:
             read_providers(self._home).require_keys(manifest.model, self._home, holdout=holdout)
         if not application.schedule and manifest.model:
             # Admission asks again. Refusing here keeps the reading of prices out of its lock.
-            with core.database.read() as session:
+            with self._database.read() as session:
                 allowance.require_money(self._home, session, entrant, manifest.model)
         return agent
 
-    async def _host(self, calls: Calls) -> None:
-        run, database = calls.run, self._core.database
+    async def host(self, calls: Calls) -> None:
+        run, database = calls.run, self._database
         if run.row.agent is None:
             return
         agent = await retry_in_thread(
@@ -119,12 +124,13 @@ class Hosting:
             await self._mcp.load()
         resumed = ROLE in run.row.containers
         if resumed and gateway:
-            await gateway.resume(await retry_in_thread(self._history, run.id))
-        sandbox = await run.reattach(ROLE) if resumed else await self._start(calls, agent)
+            await gateway.resume(await retry_in_thread(self._history, run))
+        sandbox = (
+            await run.containers.reattach(ROLE) if resumed else await self._start(calls, agent)
+        )
         endpoint = RelayedServer(AgentEndpoint(calls, self._mcp, gateway, log), calls.share)
         await sandbox.listen(harnesses.PORT, endpoint.accept)
-        if run.row.format == "task":
-            await offer_standings(sandbox, calls)
+        await run.game.equip(sandbox)
         run.spawn(supervisor.supervise(sandbox, resumed=resumed))
 
     async def _prepare(
@@ -134,8 +140,8 @@ class Hosting:
         manifest = AgentManifest.model_validate(agent.manifest)
         policy = await asyncio.to_thread(read_policy, home)
         route = await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=holdout)
-        hosted = await retry_in_thread(allowance.hosting_record, self._core.database, home, run.row)
-        supervisor = Supervisor(run, manifest, route, policy, hosted, log)
+        hosted = await retry_in_thread(allowance.hosting_record, self._database, home, run.row)
+        supervisor = Supervisor(run, manifest, route, policy, hosted, log, self._database)
         if manifest.model is None:
             return supervisor, None
         limit = math.inf if run.row.schedule else hosted.allowance_usd
@@ -152,12 +158,12 @@ class Hosting:
             outage_limit_s=run.rules.outage_seconds,
         )
         run.closers.push_async_callback(
-            lambda: gateway.aclose(0 if run.ending_as in (None, "void") else GRACE_S)
+            lambda: gateway.aclose(GRACE_S if run.phase.name == "ending" else 0)
         )
         return supervisor, gateway
 
-    def _history(self, run_id: str) -> History:
-        ledgers = self._core.ledgers
+    def _history(self, run: LiveRun) -> History:
+        ledgers, run_id = run.journal.ledgers, run.id
         headers = (entry.header for entry in ledgers.entries(run_id, payloads=False))
         return read_history(
             ((header.kind, header.meta, header.at) for header in headers),
@@ -166,13 +172,13 @@ class Hosting:
 
     async def _start(self, calls: Calls, agent: AgentRow) -> Sandbox:
         """The run holds the container only once it is whole, so a takeover finds it so."""
-        sandbox = await self._core.sandboxes.take(Spec(agent.image, Limits(**agent.limits)))
+        sandbox = await self._sandboxes().take(Spec(agent.image, Limits(**agent.limits)))
         try:
             async with calls.share.archives.borrowed(agent.stored_bytes):
-                read = asyncio.to_thread(self._core.blobs.get, agent.built_blob, agent.blob_owner)
+                read = asyncio.to_thread(self._blobs.get, agent.built_blob, agent.blob_owner)
                 await folder.restore(sandbox, await read)
         except BaseException:
             sandbox.destroy()
             raise
-        await calls.run.hold(ROLE, sandbox)
+        await calls.run.containers.hold(ROLE, sandbox)
         return sandbox

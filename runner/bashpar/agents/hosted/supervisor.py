@@ -13,10 +13,11 @@ from bashpar.agents.hosted import folder, harnesses, launcher
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy
-from bashpar.formats.worlds import command
 from bashpar.rules.entries import End
+from bashpar.runs.game import COMMANDS_FOLDER
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.sandbox import CommandResult, Sandbox
+from bashpar.store.database import Database
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.agents import HostedRunRow
 
@@ -36,9 +37,10 @@ class Supervisor:
         policy: Policy,
         hosted: HostedRunRow,
         log: LogWriter,
+        database: Database,
     ) -> None:
         self._run, self._manifest, self._route, self._policy = run, manifest, route, policy
-        self._hosted, self._log = hosted, log
+        self._hosted, self._log, self._database = hosted, log, database
         self._excused = False
         """Since the command started, something that isn't its fault may have broken it."""
 
@@ -46,7 +48,7 @@ class Supervisor:
     def under_way(self) -> bool:
         # Exploring a room is free, and in a world one call is a look around.
         play = self._run.play
-        if self._run.row.format == "task":
+        if not self._run.course.rooms:
             return play.calls > 1
         return any(room.outcomes for room in play.rooms)
 
@@ -58,8 +60,8 @@ class Supervisor:
         self._log.remark(f"{reason}; the clock and the agent are stopped")
         return self._run.paused(reason)
 
-    def end_soon(self, status: End, reason: str) -> object:
-        return self._run.end_soon(status, reason)
+    def end_soon(self, status: End, reason: str) -> None:
+        self._run.end_soon(status, reason)
 
     async def supervise(self, sandbox: Sandbox, *, resumed: bool) -> None:
         """Run the command, or take up the one that is running, until the run is over."""
@@ -74,7 +76,7 @@ class Supervisor:
         # The counts are stored, so a manager that takes over draws the same conclusion.
         while hosted.stops <= policy.continues and hosted.crashes <= restarts:
             # Calls are held until the clock runs, so this gives the agent no head start.
-            await self._run.taking_calls.wait()
+            await self._run.phase.settled()
             key = -1 - hosted.exits  # Ledger positions are the keys from 0 up.
             result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
             crashed = self._count(result)
@@ -100,7 +102,7 @@ class Supervisor:
         return crashed
 
     def _save(self) -> None:
-        with self._run.core.database.write() as session:
+        with self._database.write() as session:
             session.merge(self._hosted)
 
     def _command(self) -> str:
@@ -114,7 +116,7 @@ class Supervisor:
             "environment": launch.environment,
             "prompt": start.prompt,
             "folder": folder.FOLDER,
-            "bin": [*folder.BIN, command.BIN],
+            "bin": [*folder.BIN, COMMANDS_FOLDER],
             "port": harnesses.PORT,
         }
         program = shlex.quote(Path(launcher.__file__).read_text())

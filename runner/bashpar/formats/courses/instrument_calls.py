@@ -1,7 +1,7 @@
 """A live room's instruments. The ledger is the only record of what has been spent."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, cast
 
@@ -11,7 +11,6 @@ from bashpar.formats.courses.ask_server import ASK_PATH, install_ask, serve_ask
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import RoomError
-from bashpar.kit import Budget
 from bashpar.rules.entries import Answered
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
@@ -21,14 +20,11 @@ from bashpar.wire import Tool
 
 
 class LiveInstruments:
-    def __init__(
-        self, calls: Calls, index: int, room: Room, seed: str, budgets: Mapping[str, Budget]
-    ) -> None:
-        run = calls.run
-        self._calls, self._run, self._index, self._room = calls, run, index, room
-        self._instruments = Instruments(run.core.referees, room, seed, budgets)
+    def __init__(self, calls: Calls, index: int, room: Room, instruments: Instruments) -> None:
+        self._calls, self._run, self._index, self._room = calls, calls.run, index, room
+        self._instruments = instruments
         self._turn = asyncio.Lock()
-        self.budgets = budgets
+        self.budgets = instruments.budgets
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> None:
         """Let the room's scripts ask, and after a takeover find what has been spent."""
@@ -80,10 +76,9 @@ class LiveInstruments:
         return reply.output
 
     def _recall(self) -> None:
-        ledgers, run_id = self._run.core.ledgers, self._run.id
-        milestones = (each.header for each in ledgers.milestones(run_id, payloads=False))
-        start = max(header.seq for header in milestones if header.kind == "room")
-        for entry in ledgers.entries(run_id, start, payloads=False):
+        journal = self._run.journal
+        start = journal.room_opened_at()
+        for entry in journal.ledgers.entries(self._run.id, start, payloads=False):
             meta = entry.header.meta
             # A call made in the room before may be answered after this one has opened.
             if "instrument" in meta and meta["call"] > start:

@@ -1,12 +1,60 @@
-"""Reads a course's pins from evidence that isn't trusted."""
+"""What a season pins of a course of seeded rooms."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 
+from bashpar.errors import InvalidError
+from bashpar.files import Strict
 from bashpar.formats.courses.manifest import Goal, RoomManifest
 from bashpar.formats.courses.room import Room
-from bashpar.seasons.manifest import CoursePins, Manifest, RoomPin, pinned_rooms
+from bashpar.judging.code import Code
+from bashpar.sandbox.backend import Spec
+from bashpar.seasons.course import Course, Timing
+from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import ReadBlob
+
+
+class RoomPin(Strict):
+    name: str
+    manifest: RoomManifest
+    dials: dict[str, int]
+    image: str | None
+    """None when the season was frozen without a container engine."""
+
+
+class CoursePins(Strict):
+    rooms: list[RoomPin]
+    sources: dict[str, str]
+    """The hash of each file that the generators and referees run, the kit's included."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomCourse(Course):
+    rooms: Sequence[Room]
+
+
+def rooms_of(course: Course) -> Sequence[Room]:
+    if not isinstance(course, RoomCourse):
+        raise InvalidError("this run has no seeded rooms; `bashpar audit` checks it")
+    return course.rooms
+
+
+def pinned_course(manifest: Manifest, name: str, pins: CoursePins, read: ReadBlob) -> RoomCourse:
+    sources = {path: read(digest).decode() for path, digest in pins.sources.items()}
+    code = Code(sources, manifest.image)
+    return RoomCourse(
+        timing=Timing(manifest.rules.run_seconds, manifest.rules.idle_seconds),
+        rooms=[
+            Room(pin.name, pin.manifest, pin.dials, code, Spec(pin.image, manifest.limits))
+            for pin in pins.rooms
+        ],
+        pins=pins,
+        sources=pins.sources,
+        blobs={manifest.courses[name].pins_sha256, *pins.sources.values()},
+        images={pin.image for pin in pins.rooms},
+    )
 
 
 class _Goal(msgspec.Struct):
@@ -29,16 +77,13 @@ class _CoursePins(msgspec.Struct):
     sources: dict[str, str]
 
 
-def read_rooms(
-    manifest: Manifest, course: str, read_blob: Callable[[str], bytes]
-) -> tuple[list[Room], set[str]]:
-    """Return the rooms, and the blobs that they are made of.
+def read_untrusted(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCourse:
+    """Read the course of a run that is being audited.
 
     A goal's schema is left unread: validating it would run its patterns and fetch its references,
     outside any sandbox.
     """
-    digest = manifest.courses[course].pins_sha256
-    pins = msgspec.json.decode(read_blob(digest), type=_CoursePins)
+    pins = msgspec.json.decode(read_blob(manifest.courses[name].pins_sha256), type=_CoursePins)
     rooms = [
         RoomPin.model_construct(
             name=pin.name,
@@ -53,4 +98,4 @@ def read_rooms(
         for pin in pins.rooms
     ]
     unchecked = CoursePins.model_construct(rooms=rooms, sources=pins.sources)
-    return pinned_rooms(manifest, unchecked, read_blob), {digest, *pins.sources.values()}
+    return pinned_course(manifest, name, unchecked, read_blob)

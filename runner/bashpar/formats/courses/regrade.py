@@ -5,7 +5,15 @@ import contextlib
 import itertools
 import math
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,9 +23,10 @@ from bashpar.audit.limits import Allowance
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
 from bashpar.formats.courses.grading import Grade, grade
-from bashpar.formats.courses.instrument_checks import UnanswerableError, check_readings
+from bashpar.formats.courses.instrument_checks import Reading, UnanswerableError, check_readings
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, generate
+from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import Job, run_program
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
@@ -62,7 +71,9 @@ async def _fit_course(rooms: Sequence[Room], backend: Backend) -> list[Room]:
 
 
 async def regrade(
-    documents: Documents, get_referees: Callable[[], Referees]
+    documents: Documents,
+    readings: Mapping[int, Sequence[Reading]],
+    get_referees: Callable[[], Referees],
 ) -> AsyncGenerator[Check, None]:
     """Yield the checks in the order of play.
 
@@ -78,12 +89,12 @@ async def regrade(
     backend, visits = referees.sandboxes.backend, documents.transcript.visits
     # Bubblewrap plays a room without its image, so there the image was never part of the run.
     imageless = backend.name == documents.transcript.opening.backend == "bubblewrap"
-    again = []
-    for index, room in enumerate(await _fit_course(documents.rooms[: len(visits)], backend)):
-        pinned = documents.rooms[index].spec
+    rooms, again = rooms_of(documents.course), []
+    for index, room in enumerate(await _fit_course(rooms[: len(visits)], backend)):
+        pinned = rooms[index].spec
         lacking = None if imageless or room.spec == pinned else pinned.image
         again.append(_RoomAgain(documents, referees, index, room, seed, lacking))
-    jobs = (job for room in again for job in room.checks())
+    jobs = (job for at, room in enumerate(again) for job in room.checks(readings.get(at, ())))
     async with contextlib.aclosing(_in_order(jobs, documents.allowance)) as checks:
         async for check in checks:
             # A verdict may have been checked before its instance was found to be wrong.
@@ -137,10 +148,10 @@ class _RoomAgain:
         self.wrong = False
         """The seed is known to give another instance than the one played."""
 
-    def checks(self) -> Iterator[_Job]:
+    def checks(self, readings: Sequence[Reading]) -> Iterator[_Job]:
         yield self._check_instance
-        if self._visit.readings:
-            yield self._check_instruments
+        if readings:
+            yield partial(self._check_instruments, readings)
         for number, attempt in enumerate(self._visit.attempts, start=1):
             yield partial(self._check_attempt, "verdict", self._rejudge, number)
             if attempt.outputs:
@@ -151,7 +162,7 @@ class _RoomAgain:
         self.wrong = check.status == "failed"
         return replace(check, room=self._index)
 
-    async def _check_instruments(self) -> Check:
+    async def _check_instruments(self, readings: Sequence[Reading]) -> Check:
         recorded = None
 
         async def examine() -> str:
@@ -160,7 +171,7 @@ class _RoomAgain:
             instruments = Instruments(self._referees, self._room, self._seed, budgets)
             failed_at = [each.seq for each in visit.attempts if each.outcome == "failed"]
             try:
-                return await check_readings(instruments, visit.readings, failed_at)
+                return await check_readings(instruments, readings, failed_at)
             except UnanswerableError:
                 # It then caps the room as an unreproduced step does, and can't hold up the run.
                 recorded = "accepted"

@@ -12,6 +12,7 @@ from bashpar.formats.courses.ask_server import install_ask, serve_ask
 from bashpar.formats.courses.grading import grade
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, enter
+from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
@@ -42,7 +43,7 @@ async def replay_calls(
 ) -> AsyncIterator[Replayed]:
     """Make each call that was carried out, one at a time, in the order that they finished."""
     calls: dict[int, Entry] = {}
-    rooms = enumerate(documents.rooms)
+    rooms = enumerate(rooms_of(documents.course))
     stages: list[_Stage] = []
     with ExitStack() as held:
         for entry in verify_chain(documents.evidence.lines()):

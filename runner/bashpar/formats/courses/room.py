@@ -15,3 +15,11 @@ class Room:
     dials: Mapping[str, int]
     code: Code
     spec: Spec
+
+    @property
+    def title(self) -> str:
+        return self.manifest.title
+
+    @property
+    def goal(self) -> str:
+        return self.manifest.goal.name

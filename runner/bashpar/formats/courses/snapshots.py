@@ -32,7 +32,7 @@ def find_attempt(documents: Documents, name: str | None) -> Preserved:
     }
     if not attempts:
         raise InvalidError("this run has no attempts, and so no snapshots")
-    names = [room.name for room in documents.rooms]
+    names = documents.course.room_names
     # A room that the course holds twice goes only by its number.
     titles = [each if names.count(each) == 1 else index + 1 for index, each in enumerate(names)]
     places = {

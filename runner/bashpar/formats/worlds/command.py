@@ -12,13 +12,11 @@ from bashpar.errors import BashparError, InvalidError, UnavailableError
 from bashpar.formats.worlds import standings
 from bashpar.kit import Node
 from bashpar.runs.calls import Calls
+from bashpar.runs.game import COMMANDS_FOLDER
 from bashpar.runs.manager import give_up
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.sandbox.streams import LINE_BYTES, accepting
 from bashpar.serving.shares import CountedLoans
-
-BIN = "/tmp/.bin"
-"""The folder that holds the command, for a shell's PATH."""
 
 
 class _Request(msgspec.Struct, forbid_unknown_fields=True):
@@ -31,7 +29,7 @@ async def offer_standings(sandbox: Sandbox, calls: Calls) -> None:
     """Put the command in a container and answer it. Call it again after taking a run over."""
     # In a container that was taken over, it is there already, or the agent has removed it.
     with contextlib.suppress(RefusedError):
-        await sandbox.lay({f"{BIN}/standings": Node("file", 0o755, _script())})
+        await sandbox.lay({f"{COMMANDS_FOLDER}/standings": Node("file", 0o755, _script())})
     await sandbox.listen(standings.SOCKET, accepting(partial(_serve, calls)))
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
@@ -11,7 +10,7 @@ import msgspec
 
 from bashpar.formats.worlds.brief import write_brief
 from bashpar.formats.worlds.clock import GameClock
-from bashpar.formats.worlds.command import BIN
+from bashpar.formats.worlds.command import offer_standings
 from bashpar.formats.worlds.judge.sampler import CharacterGoneError
 from bashpar.formats.worlds.judge.samples import SAMPLE_KIND, recorded_samples
 from bashpar.formats.worlds.pinning import pinned_task
@@ -20,7 +19,8 @@ from bashpar.formats.worlds.world import World
 from bashpar.rules.entries import Answered, End
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Tally, WorldEnd
-from bashpar.runs.game import Answer, Call
+from bashpar.runs.calls import Calls
+from bashpar.runs.game import COMMANDS_FOLDER, Answer, Call, Game
 from bashpar.runs.live import LiveRun
 from bashpar.runs.shell import SHELL_TOOLS, perform_shell
 from bashpar.sandbox.backend import Spec
@@ -40,14 +40,15 @@ _STANDINGS = Tool(
 )
 
 
-class TaskGame:
+class TaskGame(Game):
     sandbox: Sandbox
     _view: RoomView
     _tally: Tally
 
     def __init__(
-        self, run: LiveRun, find_world: Callable[[LiveRun, Task, GameClock], World]
+        self, calls: Calls, find_world: Callable[[LiveRun, Task, GameClock], World]
     ) -> None:
+        self._calls, run = calls, calls.run
         self._run, self._pin = run, run.season.manifest.tasks[run.row.course]
         self._task = pinned_task(self._pin)
         self._clock = GameClock(run.journal.clock, self._task.world.speed)
@@ -56,26 +57,23 @@ class TaskGame:
 
     async def open(self, *, resumed: bool) -> None:
         run = self._run
-        run.run_seconds = math.ceil(self._task.time_limit_seconds / self._task.world.speed)
-        # On a real server, a program plays without making a call.
-        run.idle_seconds = None
         run.closers.callback(self._clock.end)
         if resumed:
             await self._recall()
         await self._find_sandbox()
         how_to_play = await self._world.open(self.sandbox, resumed=resumed)
         self._view = RoomView(
-            run.row.course, write_brief(self._task, how_to_play), self.all_tools()
+            run.row.course,
+            write_brief(self._task, how_to_play),
+            [*SHELL_TOOLS, _STANDINGS, *self._world.tools],
         )
         last = self._last or await self._record(await self._world.first_sample())
         await self._world.log_in()
         run.spawn(self._keep_judging(last))
+        await self.equip(self.sandbox)
 
     def room(self) -> RoomView:
         return self._view
-
-    def all_tools(self) -> list[Tool]:
-        return [*SHELL_TOOLS, _STANDINGS, *self._world.tools]
 
     async def perform(self, call: Call) -> Answer:
         if call.tool == _STANDINGS.name:
@@ -84,12 +82,12 @@ class TaskGame:
             return await self._world.perform(call)
         if call.tool == "bash" and isinstance(command := call.args.get("command"), str):
             # The image's own folders are read-only. On the same line, so line numbers stay true.
-            args = call.args | {"command": f"PATH={BIN}:$PATH; {command}"}
+            args = call.args | {"command": f"PATH={COMMANDS_FOLDER}:$PATH; {command}"}
             call = msgspec.structs.replace(call, args=args)
         return Answer(await perform_shell(self.sandbox, call))
 
-    async def advance(self) -> None:
-        """A task has no verdicts, and so no next room."""
+    async def equip(self, sandbox: Sandbox) -> None:
+        await offer_standings(sandbox, self._calls)
 
     async def pause(self, paused: bool) -> None:
         if paused:
@@ -108,14 +106,14 @@ class TaskGame:
     async def _find_sandbox(self) -> None:
         run, manifest = self._run, self._run.season.manifest
         if _ROLE in run.row.containers or self._last:
-            self.sandbox = await run.reattach(_ROLE)
+            self.sandbox = await run.containers.reattach(_ROLE)
             return
-        self.sandbox = await run.core.sandboxes.take(Spec(manifest.image, manifest.limits))
-        await run.hold(_ROLE, self.sandbox)
+        self.sandbox = await run.containers.pool.take(Spec(manifest.image, manifest.limits))
+        await run.containers.hold(_ROLE, self.sandbox)
 
     async def _keep_judging(self, last: Sample) -> None:
         try:
-            while not self._run.ending:
+            while not self._run.phase.over:
                 last = await self._record(await self._world.next_sample(last))
         except CharacterGoneError as error:
             self._run.end_soon("wrecked", str(error))
@@ -123,14 +121,14 @@ class TaskGame:
     async def _record(self, sample: Sample) -> Sample:
         # Nothing is awaited between judging a sample and its place in the chain, and none is added
         # once another end is under way, so the status and the samples always agree.
-        if not self._run.ending:
+        if not self._run.phase.over:
             self._judge(sample)
             await self._run.record(SAMPLE_KIND, {}, sample.to_payload())
         return sample
 
     async def _recall(self) -> None:
         for sample in await asyncio.to_thread(
-            recorded_samples, self._run.core.ledgers, self._run.id
+            recorded_samples, self._run.journal.ledgers, self._run.id
         ):
             self._judge(sample)
 

@@ -2,14 +2,26 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 
-from bashpar.content import PACKAGE
-from bashpar.files import parse_toml, read_text, validate
+from bashpar.content import PACKAGE, shipped
+from bashpar.errors import InvalidError
+from bashpar.files import parse_toml, read_text, suggest, validate
 from bashpar.formats.worlds.task import Task, TaskFile
 from bashpar.judging.code import kit_sources
 from bashpar.seasons.manifest import TaskPin
 
 _GAME = "game_sha256"
+
+
+def find_task(season: Path, name: str, task: str) -> Path:
+    if task.endswith(".toml"):
+        return season.parent / Path(task).expanduser()
+    known = {path.stem: path for path in sorted(shipped().glob("seasons/tasks/*.toml"))}
+    if task not in known:
+        fix = suggest(task, list(known))
+        raise InvalidError(f"{season}: tasks.{name}: no shipped task is named {task!r}; {fix}")
+    return known[task]
 
 
 def pin_task(name: str, text: str, keep: Callable[[bytes], str]) -> TaskPin:

@@ -35,7 +35,7 @@ class Progress:
 
 def progress_of(queries: Queries, row: RunRow) -> Progress:
     season = queries.seasons.get(row.season)
-    course = season.rooms.get(row.course, [])
+    course = season.courses[row.course].rooms
     play = Play(season.manifest.rules, [room.name for room in course])
     newest = queries.ledgers.last(row.id)
     last = newest.header.seq if newest else 0
@@ -54,4 +54,4 @@ def progress_of(queries: Queries, row: RunRow) -> Progress:
         play.clock_ms = newest.header.clock
     # The row's card follows any ruling.
     card = msgspec.convert(row.card, Scorecard) if row.card else play.card()
-    return Progress(row.id, last, card, [room.manifest.title for room in course], rooms)
+    return Progress(row.id, last, card, [room.title for room in course], rooms)

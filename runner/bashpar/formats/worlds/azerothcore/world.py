@@ -49,8 +49,6 @@ class ServerWorld:
         self._run, self._task, self._clock = run, task, clock
         self._servers, self._roster = servers, roster
         self._locked_out = False
-        # The character plays on while the ledger can't be written, so the clock must run on too.
-        run.journal.clock.seconds = time.monotonic
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> str:
         world = self._task.world
@@ -120,7 +118,7 @@ class ServerWorld:
 
     async def _last_sample(self) -> Sample:
         # With its processes stopped, the agent can't play on even if the console is away.
-        for sandbox in list(self._run.sandboxes.values()):
+        for sandbox in list(self._run.containers.attached.values()):
             await sandbox.freeze(True)
         # The last sample can't wait for a console that is away, so `close` does the retrying.
         with contextlib.suppress(BashparError):

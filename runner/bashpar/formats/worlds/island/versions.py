@@ -13,13 +13,13 @@ from pathlib import Path
 import msgspec
 from sqlalchemy.exc import OperationalError
 
+from bashpar.formats.format import Resources
 from bashpar.formats.worlds.island.saves import Catalogue, Save, Saves
 from bashpar.formats.worlds.judge.reader import Subject, WorldDatabaseAwayError
 from bashpar.formats.worlds.judge.sampler import Judge
 from bashpar.home import running_managers
 from bashpar.judging.code import Code
 from bashpar.rules.samples import Sample
-from bashpar.runs.core import Core
 from bashpar.store.retry import retry_in_thread
 from bashpar.wire import Tool
 
@@ -63,8 +63,8 @@ class Island:
 
 
 class Islands:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self.referees = resources, resources.referees
         self._loaded: dict[tuple[str, str | None], Island] = {}
         self._loading = asyncio.Lock()
 
@@ -81,9 +81,9 @@ class Islands:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _load(self, sources_sha256: str, image: str | None) -> Island:
-        sources = json.loads(await retry_in_thread(self._core.blobs.get, sources_sha256))
+        sources = json.loads(await retry_in_thread(self._resources.blobs.get, sources_sha256))
         code = Code(sources, image)
-        described, _ = await self._core.referees.call(code, "describe", None)
+        described, _ = await self.referees().call(code, "describe", None)
         description = msgspec.convert(described, Description, str_keys=True)
         saves = await asyncio.to_thread(self._new_saves, description.catalogue)
         return Island(code, description, IslandJudge(saves))
@@ -95,12 +95,12 @@ class Islands:
     @cached_property
     def _folder(self) -> Path:
         """This manager's. Making it removes those of managers that are gone."""
-        home = self._core.settings.home
+        home = self._resources.home
         folders = list(home.glob("islands/*"))
         running = {path.stem for path in running_managers(home)}
         for folder in folders:
             if folder.name not in running:
                 shutil.rmtree(folder, ignore_errors=True)
-        own = home / "islands" / self._core.manager_id
+        own = home / "islands" / self._resources.manager_id
         own.mkdir(parents=True, exist_ok=True)
         return own

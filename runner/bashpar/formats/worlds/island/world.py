@@ -47,7 +47,9 @@ class IslandWorld:
         island = await self._islands.get(sources, manifest.image)
         self.tools, self._judge = island.description.tools, island.judge
         self._guid = next(island.judge.guids)
-        self._game = IslandGame(run.core.referees, island.code, run.row.seed, self._task.start)
+        self._game = IslandGame(
+            self._islands.referees(), island.code, run.row.seed, self._task.start
+        )
         await self._game.play([])
         if resumed:
             await self._replay()
@@ -104,7 +106,7 @@ class IslandWorld:
 
     def _recorded_calls(self) -> Iterator[tuple[int, TimedCall]]:
         names = {tool.name for tool in self.tools}
-        for entry in self._run.core.ledgers.of_kind(self._run.id, "call"):
+        for entry in self._run.journal.ledgers.of_kind(self._run.id, "call"):
             header = entry.header
             if header.meta["tool"] in names and _fits((called := entry.data(Called)).args):
                 yield header.seq, (called.tool, called.args, self._clock.at(header.clock))

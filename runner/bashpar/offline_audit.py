@@ -15,6 +15,7 @@ from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.record import Record
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.trust import Receipt, Trust
+from bashpar.formats.registry import FORMATS
 from bashpar.judging.referees import Referees
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
@@ -51,8 +52,8 @@ def audit_file(
     with suppress(DiffersError, ValueError, RecursionError):
         archive = Archive(file)
         if INDEX in archive.names and LEDGER not in archive.names:
-            return ExportAudit(archive, trust, receipts, referees, time_limit_s).check()
+            return ExportAudit(archive, trust, receipts, FORMATS, referees, time_limit_s).check()
         # Whatever is wrong with the record, the audit itself will name.
         run = msgspec.json.decode(Bundle(file).document("record").body, type=Record).facts.id
         trust = replace(trust, receipts=[*trust.receipts, *receipts.get(run, ())])
-    return audit_bundle(file, trust, referees, time_limit_s)
+    return audit_bundle(file, trust, FORMATS, referees, time_limit_s)

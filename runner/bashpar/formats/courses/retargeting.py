@@ -8,6 +8,7 @@ import tomlkit
 
 from bashpar.errors import ConflictError
 from bashpar.files import parse_toml
+from bashpar.formats.courses.pins import rooms_of
 from bashpar.league.boards import Boards
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.retarget import Dial, Retarget, Retargeted, retarget
@@ -58,7 +59,7 @@ def _retarget_course(
     season: Season, boards: Boards, course: str, target: int, entries: list[str]
 ) -> Retarget:
     """`entries` are the rooms as the file names them, each with its label."""
-    manifest, rooms = season.manifest, season.pins[course].rooms
+    manifest, rooms = season.manifest, rooms_of(season.courses[course])
     rows = boards.rows(manifest.name, course, "absolute")
     dials = [
         Dial(entry, name, room.dials[name], dial.low, dial.high)

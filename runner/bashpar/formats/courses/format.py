@@ -1,0 +1,103 @@
+"""Courses of seeded rooms."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from bashpar.content import shipped
+from bashpar.errors import InvalidError
+from bashpar.files import suggest
+from bashpar.formats.courses.check import check_room
+from bashpar.formats.courses.examiner import CourseExaminer
+from bashpar.formats.courses.game import CourseGame, course_tools
+from bashpar.formats.courses.pack import RoomSource, load_room, room_names
+from bashpar.formats.courses.pins import CoursePins, RoomCourse, RoomPin, pinned_course, rooms_of
+from bashpar.formats.format import Format
+from bashpar.judging.code import kit_sources
+from bashpar.runs.calls import Calls
+from bashpar.seasons.course import Course
+from bashpar.seasons.definition import SeasonFile
+from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import Pinning, ReadBlob
+
+SOURCES = TypeAdapter(list[RoomSource], config=RoomSource.model_config)
+
+
+class Courses(Format):
+    examiner = staticmethod(CourseExaminer)
+
+    @staticmethod
+    def read(path: Path, file: SeasonFile, name: str) -> str:
+        course, origin = file.courses[name], f"{path}: courses.{name}"
+        packs = [path.parent / Path(pack).expanduser() for pack in course.packs]
+        for pack in packs:
+            if not room_names(pack):
+                fix = "name a folder that holds rooms/NAME/room.toml"
+                raise InvalidError(f"{origin}.packs: {pack} has no rooms; {fix}")
+        homes = {room: pack for pack in reversed([*packs, shipped()]) for room in room_names(pack)}
+        uses = ("rooms", course.room_names, homes), ("dials", course.dials, course.rooms)
+        for key, named, known in uses:
+            for room in named:
+                if room not in known:
+                    fix = suggest(room, sorted(known))
+                    raise InvalidError(f"{origin}.{key}: no room named {room!r}; {fix}")
+        rooms = [load_room(homes[room], room) for room in course.room_names]
+        return SOURCES.dump_json(rooms).decode()
+
+    @staticmethod
+    async def pin(pinning: Pinning) -> CoursePins:
+        course = pinning.file.courses[pinning.name]
+        origin = f"{pinning.origin}: courses.{pinning.name}"
+        try:
+            rooms = SOURCES.validate_json(pinning.source)
+        except ValueError as error:
+            raise InvalidError(f"{origin}: its draft is malformed: {str(error)[:500]}") from None
+        if [room.name for room in rooms] != course.room_names:
+            raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+        sources, pins = kit_sources(), []
+        for entry, room in zip(course.rooms, rooms, strict=True):
+            dials = course.dials.get(entry, {})
+            dials = room.manifest.settle(dials, origin=f"{origin}.dials.{entry}")
+            image = await pinning.referees.sandboxes.backend.build(room.image)
+            pins.append(RoomPin(name=room.name, manifest=room.manifest, dials=dials, image=image))
+            for path, text in room.sources.items():
+                if sources.setdefault(path, text) != text:
+                    raise InvalidError(
+                        f"{origin}: two packs each have their own {path}; rename one"
+                    )
+        hashes = {path: pinning.keep(sources[path].encode()) for path in sorted(sources)}
+        return CoursePins(rooms=pins, sources=hashes)
+
+    @staticmethod
+    def load(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCourse:
+        pins = CoursePins.model_validate_json(read_blob(manifest.courses[name].pins_sha256))
+        course = pinned_course(manifest, name, pins, read_blob)
+        return replace(course, tools=course_tools(course.rooms))
+
+    @staticmethod
+    async def prove(
+        pinning: Pinning, course: Course, seeds: int, report: Callable[[str], None]
+    ) -> list[str]:
+        """Run `room check` on every room as pinned."""
+        name, problems = pinning.name, []
+        rooms = zip(SOURCES.validate_json(pinning.source), rooms_of(course), strict=True)
+        checks = [
+            asyncio.ensure_future(
+                check_room(pinning.referees, source, room, seeds=seeds, levels=[room.dials])
+            )
+            for source, room in rooms
+        ]
+        try:
+            for entry, check in zip(pinning.file.courses[name].rooms, checks, strict=True):
+                report(f"checking {name}/{entry}")
+                problems += [f"{name}/{entry}: {problem}" for problem in await check]
+        finally:
+            for check in checks:
+                check.cancel()
+        return problems
+
+    def game(self, calls: Calls) -> CourseGame:
+        return CourseGame(calls, self.resources)

@@ -1,0 +1,87 @@
+"""The one interface of a format: it pins, plays, scores and audits its own kind of course."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+from sqlmodel import Session
+
+from bashpar.audit.documents import Examiner
+from bashpar.audit.limits import Allowance
+from bashpar.judging.referees import Referees
+from bashpar.league.admission import Application
+from bashpar.league.seasons import Seasons
+from bashpar.rules.signatures import Signer
+from bashpar.runs.calls import Calls
+from bashpar.runs.game import Game
+from bashpar.seasons.course import Course
+from bashpar.seasons.definition import SeasonFile
+from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import Pinning, ReadBlob
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
+from bashpar.store.tables.core import RunRow
+
+
+@dataclass(frozen=True)
+class Resources:
+    """All that a manager lends to a format for play."""
+
+    home: Path
+    manager_id: str
+    database: Database
+    blobs: Blobs
+    seasons: Seasons
+    signer: Signer
+    referees: Callable[[], Referees]
+
+
+class Format(ABC):
+    """Pinning and auditing need no server, so they are static. A manager plays an instance."""
+
+    @staticmethod
+    @abstractmethod
+    def read(path: Path, file: SeasonFile, name: str) -> str:
+        """Read all that a course of the season's file is made of, on the admin's machine."""
+
+    @staticmethod
+    @abstractmethod
+    async def pin(pinning: Pinning) -> BaseModel:
+        """Return the course's pins, whose hash goes into the signed manifest."""
+
+    @staticmethod
+    @abstractmethod
+    def load(manifest: Manifest, name: str, read_blob: ReadBlob) -> Course:
+        """Make the course of nothing but what its season pinned."""
+
+    @staticmethod
+    async def prove(
+        pinning: Pinning, course: Course, seeds: int, report: Callable[[str], None]
+    ) -> list[str]:
+        """Return the problems that keep the season from being frozen."""
+        return []
+
+    @staticmethod
+    @abstractmethod
+    def examiner(
+        manifest: Manifest, name: str, read_blob: ReadBlob, allowance: Allowance
+    ) -> Examiner:
+        """Begin the audit of one run. The manifest and the blobs may be a stranger's."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.resources = resources
+
+    async def check(self, course: Course, application: Application) -> None:  # noqa: B027
+        """Refuse, by raising, a run that couldn't start. Once on record, it would be void."""
+
+    def admit(self, session: Session, run: RunRow) -> None:  # noqa: B027
+        """Claim what the run needs, or refuse it, in the transaction that puts it on record."""
+
+    @abstractmethod
+    def game(self, calls: Calls) -> Game:
+        """Return the game of a run that is new, or taken over. Its verdicts are the score."""
+
+    def close(self) -> None:  # noqa: B027
+        """The manager is stopping."""

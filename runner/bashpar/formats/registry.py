@@ -1,0 +1,7 @@
+"""Every format, by the name that seasons, runs and ledgers know it by."""
+
+from bashpar.formats.courses.format import Courses
+from bashpar.formats.format import Format
+from bashpar.formats.worlds.format import Worlds
+
+FORMATS: dict[str, type[Format]] = {"course": Courses, "task": Worlds}

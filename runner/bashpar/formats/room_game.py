@@ -1,0 +1,120 @@
+"""Plays rooms in order: a container for each, and a verdict for each call of its goal."""
+
+import asyncio
+from abc import abstractmethod
+
+import msgspec
+
+from bashpar.formats.format import Resources
+from bashpar.kit import Earlier, Outcome
+from bashpar.rules.attempts import Classifier
+from bashpar.rules.entries import Called, Judged, RoomOpened
+from bashpar.rules.play import attempt_args
+from bashpar.rules.signatures import artifact_claim
+from bashpar.runs.calls import Calls
+from bashpar.runs.game import Answer, Call, Game
+from bashpar.runs.shell import perform_shell
+from bashpar.sandbox.link import SandboxClosedError
+from bashpar.sandbox.sandbox import Sandbox
+from bashpar.wire import RoomView
+
+_LAST_VERDICT_S = 1.0
+
+
+class RoomGame(Game):
+    """It classifies attempts and mints chain artifacts. A format makes rooms and judges them."""
+
+    sandbox: Sandbox
+    _view: RoomView
+
+    def __init__(self, calls: Calls, resources: Resources) -> None:
+        self.calls, self.run, self.referees = calls, calls.run, resources.referees()
+        self.index = -1
+        self.earlier: list[Earlier] = []
+        self._signer = resources.signer
+        self._artifact: str | None = None
+        self._classifier = Classifier(self.run.rules)
+        self._judging: asyncio.Task[Answer] | None = None
+
+    @abstractmethod
+    async def enter(self) -> Sandbox:
+        """Return a new container with room `index` in it."""
+
+    @abstractmethod
+    async def show(self, *, resumed: bool) -> tuple[RoomView, str]:
+        """Get the room in `sandbox` ready for calls. Return its view and its instance's digest."""
+
+    @abstractmethod
+    async def judge(self, call: Call) -> tuple[Outcome, Judged]:
+        """Judge an attempt, leaving out the artifact. Raise InvalidError to refuse it for free."""
+
+    async def open(self, *, resumed: bool) -> None:
+        played = self.run.play.rooms
+        if played:
+            self.index = len(played) - 1
+            await asyncio.to_thread(self._recall_attempts)
+        if not played or played[-1].cleared_ms is not None:
+            await self.advance()
+        else:
+            self.sandbox = await self.run.containers.reattach(self._role)
+            self._view, _ = await self.show(resumed=True)
+
+    def room(self) -> RoomView:
+        return self._view
+
+    async def perform(self, call: Call) -> Answer:
+        if call.tool != self.run.course.rooms[self.index].goal:
+            return Answer(await perform_shell(self.sandbox, call))
+        with self.run.charged():
+            judging = self._judging = asyncio.create_task(self._attempt(call))
+        try:
+            await asyncio.wait([judging])
+        finally:
+            judging.cancel()
+        if judging.cancelled():
+            raise SandboxClosedError
+        return judging.result()
+
+    async def advance(self) -> None:
+        self.run.containers.release(self._role)
+        self.index += 1
+        self.earlier, self._classifier = [], Classifier(self.run.rules)
+        with self.run.charged():
+            self.sandbox = await self.enter()
+        await self.run.containers.hold(self._role, self.sandbox)
+        view, digest = await self.show(resumed=False)
+        self._view = view
+        opened = RoomOpened(digest=digest, brief=view.brief, artifact=self._artifact)
+        await self.run.record("room", {"name": view.name, "minimal": view.minimal}, opened)
+
+    async def finish(self) -> None:
+        """Drop an attempt that still waits, or giving up would lengthen its queue without end."""
+        if self._judging and not self._judging.done():
+            await asyncio.wait([self._judging], timeout=_LAST_VERDICT_S)
+            self._judging.cancel()
+
+    @property
+    def _role(self) -> str:
+        return f"room {self.index}"
+
+    async def _attempt(self, call: Call) -> Answer:
+        outcome, judged = await self.judge(call)
+        if outcome == "cleared":
+            claim = artifact_claim(self.run.id, self.index, call.hash)
+            self._artifact = self._signer.sign("artifact", claim)
+            judged = msgspec.structs.replace(judged, artifact=self._artifact)
+        self.earlier.append(Earlier(call.args, outcome))
+        compared = attempt_args(call.args, judged.work)
+        async with self.referees.shares.comparisons.turn():
+            kind = await asyncio.to_thread(self._classifier.add, compared)
+        near_previous = self._classifier.near_previous[-1]
+        return Answer(judged, {"outcome": outcome, "class": kind, "near_previous": near_previous})
+
+    def _recall_attempts(self) -> None:
+        journal = self.run.journal
+        for entry in journal.ledgers.milestones(self.run.id, journal.room_opened_at() + 1):
+            meta, judged = entry.header.meta, entry.data(Judged)
+            args = journal.ledgers.entry(self.run.id, meta["call"]).data(Called).args
+            self.earlier.append(Earlier(args, meta["outcome"]))
+            self._classifier.add(attempt_args(args, judged.work))
+            self._artifact = judged.artifact

@@ -1,0 +1,36 @@
+"""Opens new seasons."""
+
+import asyncio
+from collections.abc import Callable
+
+from bashpar.judging.referees import Referees
+from bashpar.league.seasons import Season, Seasons
+from bashpar.rules.signatures import Signer
+from bashpar.seasons.definition import find_season
+from bashpar.seasons.freezing import freeze
+from bashpar.seasons.pinning import Draft, read_draft
+
+
+class Freezer:
+    def __init__(self, seasons: Seasons, signer: Signer, referees: Callable[[], Referees]) -> None:
+        self._seasons, self._signer, self._referees = seasons, signer, referees
+        self._freezing_gym = asyncio.Lock()
+
+    async def freeze(self, draft: Draft, seeds: int, report: Callable[[str], None]) -> Season:
+        """Pin a season, prove its rooms on this many seeds, and open it."""
+        seasons, name, key = self._seasons, draft.file().name, self._signer.public_key
+        await asyncio.to_thread(seasons.require_new, name)
+        frozen = await freeze(draft, seasons.formats, self._referees(), key, seeds, report)
+        await asyncio.to_thread(seasons.add, frozen, self._signer)
+        return await asyncio.to_thread(seasons.get, name)
+
+    async def current_season(self) -> str:
+        """Name the open season. A new installation gets the practice-only gym."""
+        seasons = self._seasons
+        if name := await asyncio.to_thread(seasons.current):
+            return name
+        async with self._freezing_gym:
+            if not await asyncio.to_thread(seasons.current):
+                draft = await asyncio.to_thread(read_draft, find_season("gym"), seasons.formats)
+                await self.freeze(draft, 0, lambda _: None)
+        return "gym"
