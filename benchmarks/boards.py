@@ -59,7 +59,7 @@ def fill(league, runs):
             }
             for number, serial in enumerate(range(entrant * each + 1, (entrant + 1) * each + 1), 1)
         ]
-        with league.service.core.database.write() as session:
+        with league.service.database.write() as session:
             session.connection().execute(insert(RunRow), rows)
             refresh_standing(session, RunRow(**rows[0]))
 

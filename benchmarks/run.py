@@ -38,7 +38,7 @@ class Race:
             freeze_file(league.admin, "season-1", seeds=0, quiet=True)
             league.freeze()
         self.client = self.server.entrant()
-        self._image = self.embedded.service.core.seasons.get("tiny").manifest.image
+        self._image = self.embedded.service.seasons.get("tiny").manifest.image
 
     def turns(self, names, workload, rounds=ROUNDS, **options):
         """Return each contender's samples. The order turns round from one round to the next."""
@@ -125,7 +125,7 @@ def start(race):
 def course(race):
     ours, peer = [], []
     for seed in "abc":
-        rooms = race.embedded.wait_for(alone.course_for_peers(race.embedded.service.core, seed))
+        rooms = race.embedded.wait_for(alone.course_for_peers(race.embedded.service, seed))
         ours.append(alone.play_course(race.client, seed))
         peer += race.turns(("inspect",), "course_commands", 1, rooms=rooms)["inspect"]
     for work, samples in zip(
@@ -151,7 +151,7 @@ def long_run(race):
 
 
 def rooms(race):
-    laid, bare = race.embedded.wait_for(alone.laying_in(race.embedded.service.core, seeds=3))
+    laid, bare = race.embedded.wait_for(alone.laying_in(race.embedded.service, seeds=3))
     slowest = max(laid, key=laid.get)
     seconds = {"ours": laid[slowest], "a container's start": bare}
     race.report(f"generating and laying in {slowest}", seconds, "a container's start", 0.5)

@@ -40,11 +40,13 @@ def play_course(client, seed):
     return played, time.perf_counter() - began
 
 
-async def course_for_peers(core, seed):
+async def course_for_peers(service, seed):
     """Return the rooms of this seed as archives, with the commands that solve them."""
     rooms = []
-    for index, room in enumerate(core.seasons.get("season-1").courses["main"].rooms):
-        layout = await generate(core.referees, room, room_seed(practice_seed("main", seed), index))
+    for index, room in enumerate(service.seasons.get("season-1").courses["main"].rooms):
+        layout = await generate(
+            service.referees(), room, room_seed(practice_seed("main", seed), index)
+        )
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w:gz") as tar:
             for path, node in layout.nodes.items():
@@ -62,19 +64,19 @@ async def course_for_peers(core, seed):
     return rooms
 
 
-async def laying_in(core, seeds):
+async def laying_in(service, seeds):
     """Return each room's time to generate and lay in, and the time to start a bare container."""
     times, starts = {}, []
-    for room in core.seasons.get("season-1").courses["main"].rooms:
-        await core.referees.warm(room.code)
+    for room in service.seasons.get("season-1").courses["main"].rooms:
+        await service.referees().warm(room.code)
         for seed in range(seeds):
             began = time.perf_counter()
-            with await core.sandboxes.take(room.spec) as sandbox:
+            with await service.sandboxes().take(room.spec) as sandbox:
                 started = time.perf_counter()
-                await lay_in(sandbox, await generate(core.referees, room, f"bench {seed}"))
+                await lay_in(sandbox, await generate(service.referees(), room, f"bench {seed}"))
                 times.setdefault(room.name, []).append(time.perf_counter() - started)
                 starts.append(started - began)
-            await core.sandboxes.backend.destroy(sandbox.name)
+            await service.sandboxes().backend.destroy(sandbox.name)
     return {name: median(samples) for name, samples in times.items()}, median(starts)
 
 

@@ -1,50 +1,47 @@
 """Puts one manager together."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from functools import partial
-
 import asyncio
 import secrets
-from contextlib import closing
-from functools import cache
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import cast
-from bashpar.formats.format import Resources
-from bashpar.formats.registry import FORMATS
-from bashpar.league.freezer import Freezer
-from bashpar.runs.calls import Calls
-from bashpar.runs.journal import Journal
-from bashpar.runs.live import LiveRun
-from bashpar.store.tables.core import RunRow
-from bashpar.league.admission import Application
-from bashpar.judging.referees import Referees
-from bashpar.sandbox.choose import choose_backend
-from bashpar.store.blobs import Blobs, open_blobs
+
 from bashpar.agents.hosted import allowance
 from bashpar.agents.hosted.hosting import Hosting
 from bashpar.agents.hosted.intake import Intake
+from bashpar.formats.format import Resources
+from bashpar.formats.registry import FORMATS
 from bashpar.formats.worlds.format import Worlds
+from bashpar.judging.referees import Referees
 from bashpar.league.accounts import Accounts
+from bashpar.league.admission import Application
 from bashpar.league.boards import Boards
+from bashpar.league.freezer import Freezer
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.run_table import Condition, RunTable
 from bashpar.league.seasons import Season, Seasons
 from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.records import Records
 from bashpar.rules.signatures import Signer
+from bashpar.runs.calls import Calls
+from bashpar.runs.journal import Journal
 from bashpar.runs.lease import Lease
+from bashpar.runs.live import LiveRun
 from bashpar.runs.manager import RunManager
 from bashpar.runs.metrics import Metrics
 from bashpar.runs.practice import PracticeLimits, admit_practice
+from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
 from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
+from bashpar.store.blobs import Blobs, open_blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
-
+from bashpar.store.tables.core import RunRow
 
 _REQUESTS_A_RUN = 8
 

@@ -20,7 +20,7 @@ async def referees():
 
 @pytest.fixture(scope="session")
 def signer(quick_league):
-    return quick_league.service.core.signer
+    return quick_league.service.signer
 
 
 @pytest.fixture(scope="session")

@@ -199,8 +199,8 @@ async def test_an_export_brings_its_images_to_an_engine_that_lacks_them(league, 
     bundle = bundle_of(league.admin, run)
     save_export(league.admin, season, tmp_path / "export.zip")
     export = (tmp_path / "export.zip").read_bytes()
-    images = league.service.core.sandboxes.backend.client.images
-    pin = league.service.core.seasons.get(season).courses["main"].rooms[0].spec.image
+    images = league.service.sandboxes().backend.client.images
+    pin = league.service.seasons.get(season).courses["main"].rooms[0].spec.image
     images.remove(pin, force=True)
     async with own_referees(Settings(sandbox="docker")) as referees:
         assert "re-run" in named(await audit(bundle, referees()), "not made")

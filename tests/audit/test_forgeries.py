@@ -204,8 +204,8 @@ async def test_an_artifact_is_good_for_one_call_only(forger):
 
 
 async def test_the_secret_shows_a_seed_that_the_operator_picked(forger, quick_league, played):
-    core = quick_league.service.core
-    secret = quick_league.service.records.secret(core.runs.get(played.id)).secret
+    service = quick_league.service
+    secret = quick_league.service.records.secret(service.run_queries.get(played.id)).secret
     forger.rewrite(forger.entries[0], nonce="one that suits the operator")
     assert first_failure(await audit(forger.bundle(), None, secret=secret)).name == "derivation"
 

@@ -88,7 +88,7 @@ def test_giving_up_ends_the_judging(books):
         eventually(lambda: books.service.runs.live[run.id].run.game._judging)
         run.give_up("and now another")
         reply.exception()
-    eventually(lambda: not books.service.core.referees.shares.calls._accounts)
+    eventually(lambda: not books.service.referees().shares.calls._accounts)
     assert outcome_of(books, run)["publication"] == "published"
 
 

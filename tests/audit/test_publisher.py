@@ -124,7 +124,7 @@ def test_the_record_and_the_key_are_public(quick_league, played):
     assert is_signed(key["public_key"], "record", signed["record"].encode(), signed["signature"])
     assert json.loads(signed["record"])["facts"]["to_par"] == played.view().to_par
     report = json.dumps(stranger.get(f"/v1/runs/{played.id}/audit", dict))
-    row = quick_league.service.core.runs.get(played.id)
+    row = quick_league.service.run_queries.get(played.id)
     assert row.seed not in report + signed["record"]
     assert row.nonce not in report + signed["record"]
 
@@ -139,7 +139,7 @@ async def test_a_bundle_lacks_the_seed_and_the_suites_until_the_repeat_is_over(
     run.bash("cat factor.txt; echo 'sed s/^/leaked-/ | rev' > tool.sh")
     run.submit()
     run.give_up("seen enough")
-    seed = quick_league.service.core.runs.get(run.id).seed.encode()
+    seed = quick_league.service.run_queries.get(run.id).seed.encode()
     for viewer in quick_league.client(), quick_league.entrant():
         with pytest.raises((UnauthorizedError, ForbiddenError)):
             bundle_of(viewer, run)
@@ -167,7 +167,7 @@ def test_an_engine_that_is_away_only_delays_a_run(quick_league, monkeypatch):
     run.submit()
     path = f"/v1/runs/{run.id}/audit"
     with monkeypatch.context() as patch:
-        patch.setattr(quick_league.service.core.sandboxes, "take", away)
+        patch.setattr(quick_league.service.sandboxes(), "take", away)
         run.give_up("done")
         assert "away" in eventually(lambda: quick_league.admin.get(path, dict)["delay"])
         public = quick_league.client().get(path, dict)
@@ -177,11 +177,11 @@ def test_an_engine_that_is_away_only_delays_a_run(quick_league, monkeypatch):
 
 
 def test_reruns_leave_the_spares_to_the_players(quick_league):
-    sandboxes = quick_league.service.core.sandboxes
+    sandboxes = quick_league.service.sandboxes()
     run = quick_league.entrant().open_run("tool", season="tiny")
     run.bash("cat factor.txt; echo true > tool.sh")
     run.submit()
-    spec = quick_league.service.core.seasons.get("tiny").courses["tool"].rooms[0].spec
+    spec = quick_league.service.seasons.get("tiny").courses["tool"].rooms[0].spec
 
     async def spares():
         sandboxes.keep_spares(spec)
@@ -222,14 +222,14 @@ def test_a_command_s_own_manager_publishes_before_it_exits(tmp_path):
             league.freeze(courses={"tool": TINY_COURSES["tool"]})
             entrant = league.entrant()
             runs = entrant.open_run("tool"), solve_course(entrant.open_run("tool"))
-    core = embedded.service.core
-    rows = [core.runs.get(run.id) for run in runs]
+    service = embedded.service
+    rows = [service.run_queries.get(run.id) for run in runs]
     assert [(row.status, row.publication) for row in rows] == [
         ("void", "published"),
         ("cleared", "published"),
     ]
 
-    alter_run(core, runs[1].id, publication="pending", manager="long-dead")
+    alter_run(service, runs[1].id, publication="pending", manager="long-dead")
     with (
         embedded_server(settings) as embedded,
         Client(embedded.url, embedded.operator_token) as admin,

@@ -42,7 +42,7 @@ def decisions(league, run):
 
 
 def baseline(league, entrant, course):
-    rows = league.service.core.boards.rows("tiny", course, "growth")
+    rows = league.service.boards.rows("tiny", course, "growth")
     return next(row.baseline for row in rows if row.entrant == entrant.name)
 
 
@@ -168,14 +168,14 @@ async def test_a_run_whose_snapshot_the_server_lost_can_be_voided(quick_league, 
 
 
 def test_a_score_changed_in_the_database_is_never_published(quick_league):
-    core, run = quick_league.service.core, quick_league.entrant().open_run("one", season="tiny")
+    service, run = quick_league.service, quick_league.entrant().open_run("one", season="tiny")
     run.give_up("done")
     outcome_of(quick_league, run)
 
     async def audit_again():
         quick_league.service.publisher.take_up(row)
 
-    row = alter_run(core, run.id, publication="pending", to_par=-3)
+    row = alter_run(service, run.id, publication="pending", to_par=-3)
     quick_league.wait_for(audit_again())
     (failure,) = (
         each for each in outcome_of(quick_league, run)["checks"] if each["status"] == "failed"

@@ -157,7 +157,7 @@ def main(target, scratch):
     (drafts / "walk.toml").write_text(tomlkit.dumps(WALK))
     with League.embedded(home, sandbox="bubblewrap") as league:
         runs, tokens = play(league, drafts, target)
-        replies, key = published(league.admin), league.service.core.signer.public_key
+        replies, key = published(league.admin), league.service.signer.public_key
         files = {name: (target / name).read_bytes() for name in ("bundle.zip", "export.zip")}
         for name in "practice", "closed":
             files[name] = bundle_of(league.admin, league.admin.run(runs[name]))

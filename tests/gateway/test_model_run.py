@@ -37,7 +37,8 @@ def test_a_ranked_run_and_its_repeat(run_model, provider, quick_league):
     done = run_model("--ranked", "--repeat", "--yes", "--json")
     played = json.loads(done.stdout)
     first, repeat = (
-        quick_league.service.core.runs.get(each["run"]["id"]) for each in (played, played["repeat"])
+        quick_league.service.run_queries.get(each["run"]["id"])
+        for each in (played, played["repeat"])
     )
     assert (first.to_par, repeat.to_par, repeat.repeat_of) == (-3, -3, first.id)
     assert played["tokens"]["output"] == first.reported_usage["output"] == 2 * USAGE.output

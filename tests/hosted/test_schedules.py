@@ -39,7 +39,7 @@ def live_run(league, schedule, other_than=None):
 
 def make_due(league, schedule):
     """Bring a later schedule forward, so that no test races its start. Return the new start."""
-    with league.service.core.database.write() as session:
+    with league.service.database.write() as session:
         starts_at = session.get_one(ScheduleRow, schedule.id).starts_at = time.time() + 0.5
     return starts_at
 

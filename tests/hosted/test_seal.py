@@ -143,10 +143,10 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
         live = eventually(lambda: [run for run in runs_of(league, going) if run.status == "live"])
         eventually(lambda: "waiting" in log_of(league.admin, live[0]))
         runs = [entry.run for entry in over.entries]
-        core = league.service.core
+        service = league.service
         # Any other ledger would be open to everyone at this age.
-        alter_run(core, runs[0].id, opened_at=runs[0].opened_at - 31 * DAY_SECONDS)
-        with core.database.read() as session:
+        alter_run(service, runs[0].id, opened_at=runs[0].opened_at - 31 * DAY_SECONDS)
+        with service.database.read() as session:
             secret = session.get_one(SecretRow, ("tiny", "finals")).secret
         sealed = WORDS | {"seed": runs[0].seed, "live seed": live[0].seed}
         hidden = sealed | {"room's seed": room_seed(runs[0].seed, 0), "secret": secret}

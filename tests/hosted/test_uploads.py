@@ -77,7 +77,7 @@ BAD_UPLOADS = {
 @pytest.mark.parametrize("message", BAD_UPLOADS)
 def test_a_bad_upload_is_explained_and_leaves_nothing(host, ada, message):
     set_policy(host, build_seconds=1 if "limit of" in message else 60)
-    sandboxes = host.service.core.sandboxes
+    sandboxes = host.service.sandboxes()
     eventually(lambda: not host.admin.get("/v1/runs?publication=pending", list))
     blobs, containers = set(host.home.glob("blobs/**/*")), set(sandboxes.in_use)
     with pytest.raises((InvalidError, TooLargeError), match=message):

@@ -60,14 +60,14 @@ async def test_an_honest_run_passes(bundle, referees):
     "lie", [other_answer, other_question, hidden_question, refill_without_its_failure]
 )
 async def test_a_lie_fails_even_when_signed(lab, bundle, referees, lie):
-    forger = Forger(bundle, lab.service.core.signer)
+    forger = Forger(bundle, lab.service.signer)
     lie(forger)
     failure = first_failure(await audit(forger.bundle(), referees))
     assert (failure.name, entrants_own([failure])) == ("instruments", False)
 
 
 async def test_a_question_that_fails_only_in_the_audit_cant_hold_a_run(lab, bundle, referees):
-    forger = Forger(bundle, lab.service.core.signer)
+    forger = Forger(bundle, lab.service.signer)
     forger.rewrite(forger.find("call", tool="compare")[0], args={"to": -13})
     assert entrants_own([first_failure(await audit(forger.bundle(), referees))])
 

@@ -38,7 +38,7 @@ class Stage:
     """A server with a run of each kind, and a token for each viewer."""
 
     def __init__(self, league, http):
-        self.league, self.http, self.core = league, http, league.service.core
+        self.league, self.http, self.service = league, http, league.service
         self.season = league.freeze()
         self.names = dict.fromkeys(OWNERS, "owner")
         self.names |= {viewer: viewer for viewer in ENTRANTS - OWNERS | STAFF}
@@ -54,12 +54,12 @@ class Stage:
         yield "anonymous"
         for viewer, name in self.names.items():
             if viewer in OWNERS:
-                self.core.accounts.change(name, None, viewer.removeprefix("own-"))
+                self.service.accounts.change(name, None, viewer.removeprefix("own-"))
             yield viewer
 
     def set_day(self, day):
         for run in self.runs.values():
-            alter_run(self.core, run.id, opened_at=time.time() - day * 86_400)
+            alter_run(self.service, run.id, opened_at=time.time() - day * 86_400)
 
     def send(self, viewer, route, **values):
         method, template = route.split()
@@ -73,7 +73,7 @@ class Stage:
         self.http.cookies.clear()
         assert response.status_code < 500, (viewer, route, response.text)
         if name and path == "/v1/me/token":
-            self.tokens[name] = self.core.accounts.rotate(name)
+            self.tokens[name] = self.service.accounts.rotate(name)
         return response
 
     def leaks(self, viewer, day, response):
@@ -101,9 +101,11 @@ class Stage:
         if kind != "live":
             hidden[reason] = "words"
             wait_for(calls.run.end("gave_up", reason))
-            eventually(lambda: self.core.runs.get(asked.run_id).publication == "published")
+            eventually(
+                lambda: self.service.run_queries.get(asked.run_id).publication == "published"
+            )
         if kind == "holdout":
-            alter_run(self.core, asked.run_id, agent={"name": "bot", "version": 1})
+            alter_run(self.service, asked.run_id, agent={"name": "bot", "version": 1})
         return Played(asked.run_id, hidden)
 
 

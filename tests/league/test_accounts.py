@@ -75,7 +75,7 @@ def test_a_name_is_taken_in_any_case_or_width(club):
 
 def test_codes_and_tokens_are_stored_only_as_hashes(club):
     code, token = invite(club)["code"], club.entrant().token
-    with club.service.core.database.read() as session:
+    with club.service.database.read() as session:
         stored = repr([*session.exec(select(InviteRow)), *session.exec(select(TokenRow))])
     stored += json.dumps(club.admin.get("/v1/admin/log", list))
     assert code not in stored
@@ -103,7 +103,7 @@ def test_readmission_replaces_a_lost_token_and_keeps_the_account(club):
 
 
 def test_a_change_made_by_another_manager_takes_hold(club):
-    elsewhere, demoted = Accounts(club.service.core.database), club.entrant(role="admin")
+    elsewhere, demoted = Accounts(club.service.database), club.entrant(role="admin")
     assert me(demoted)[1] == "admin"
     elsewhere.change(demoted.name, "auditor", None)
     eventually(lambda: me(demoted)[1] == "auditor")

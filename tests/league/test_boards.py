@@ -53,7 +53,7 @@ def test_served_boards_equal_those_worked_out_from_all_the_runs(club, season):
     assert numbers(club, season, "tokens") == [(1, "ada", 1000), (None, "bo", None)]
     assert numbers(club, season, "absolute", "offset=1&limit=1") == [(2, "ada", -3)]
 
-    with club.service.core.database.read() as session:
+    with club.service.database.read() as session:
         runs = [facts_of(row) for row in session.exec(select(RunRow).filter_by(season=season))]
     for board in "growth", "absolute", "tokens":
         assert fetch(club.client(), season, board).rows == rank(board, standings(runs, "main"))
@@ -71,7 +71,7 @@ def test_a_held_baseline_waits_for_its_ruling(club, season, ruling, growth):
     held = record_run(club, season, "ada", -9, publication="held")
     record_official(club, season, "ada", -6)
     assert numbers(club, season) == [(None, "ada", None)]
-    alter_run(club.service.core, held, publication="published", **ruling)
+    alter_run(club.service, held, publication="published", **ruling)
     assert numbers(club, season) == [(1, "ada", growth)]
 
 
@@ -94,7 +94,7 @@ def test_a_sealed_holdout_shows_totals_and_nothing_else(club, season):
     assert (summary["to_par"], summary["status"], summary["visible"]) == (-2, "sealed", ["total"])
     hidden = ("reason", "seed", "card", "seconds", "ended_at", "usage", "tokens", "cost_usd")
     assert {summary[name] for name in hidden} == {None}
-    assert club.service.core.boards.history(None, season, "sealed", ada.name) == []
+    assert club.service.boards.history(None, season, "sealed", ada.name) == []
     for board, course in ("absolute", "sealed"), ("holdout", "main"), ("growth", "mian"):
         with pytest.raises(NotFoundError, match=f"no {board} board"):
             fetch(ada, season, board, f"course={course}")

@@ -99,7 +99,7 @@ def test_an_admin_finds_a_held_run_and_voids_it_with_a_public_reason(server, com
     assert run.id in command("admin", "live")
     run.give_up(HOSTILE)
     eventually(lambda: run.view().publication == "published")
-    alter_run(server.service.core, run.id, publication="held", notice=HOSTILE)
+    alter_run(server.service, run.id, publication="held", notice=HOSTILE)
     assert run.id in command("admin", "held")
     assert command("runs", "show", run.id).count(r"[red]x[/] \x1b]0;title\x07") == 2
 

@@ -37,7 +37,8 @@ def ada(club):
 
 @pytest.fixture
 def small_quota(club, monkeypatch):
-    monkeypatch.setattr(club.service.core.settings, "entrant_disk_mb", 2)
+    monkeypatch.setattr(club.service.settings, "entrant_disk_mb", 2)
+    monkeypatch.setattr(club.service.practice, "_quota_mb", 2)
 
 
 def store(run, size):
@@ -76,7 +77,7 @@ def test_a_full_quota_ends_and_refuses_practice_but_never_ranked_play(
 
     ada.delete_run(run.id)
     assert (ada.disk_usage().used_bytes, own_blobs(club, run.id)) == (0, [])
-    assert club.service.core.ledgers.last(run.id) is None
+    assert club.service.ledgers.last(run.id) is None
     with pytest.raises(NotFoundError):
         run.view()
     practise(ada, season)
@@ -98,7 +99,7 @@ def test_only_your_own_finished_practice_is_deleted(club, season, ada):
 
 
 def test_deleting_leaves_the_same_bytes_to_runs_that_store_them_meanwhile(club, season, ada):
-    same, core = os.urandom(1000), club.service.core
+    same, service = os.urandom(1000), club.service
     runs = [ada.open_run("one", mode, season=season) for mode in ("practice",) * 4 + ("ranked",)]
     *deleted, practice, ranked = runs
 
@@ -112,12 +113,12 @@ def test_deleting_leaves_the_same_bytes_to_runs_that_store_them_meanwhile(club, 
         deletions = threads.map(ada.delete_run, [run.id for run in deleted])
         keep(practice)
         list(deletions)
-    assert core.blobs.get(digest, practice.id) == same
+    assert service.blobs.get(digest, practice.id) == same
     keep(ranked)
     for run in practice, ranked:
         run.give_up("over")
     ada.delete_run(practice.id)
-    assert core.blobs.get(digest, ranked.id) == same
+    assert service.blobs.get(digest, ranked.id) == same
 
 
 def test_a_deletion_that_the_store_cuts_short_is_counted_until_it_is_finished(
@@ -140,7 +141,7 @@ def test_the_next_manager_carries_on_a_runs_count(club, season, ada):
     run.write_file("long", "x" * 200_000)
     live = club.service.runs.live[run.id].run
     journal = Journal(
-        club.service.core.writer, live.journal.ledgers, live.journal.blobs, live.season, live.row
+        club.service.writer, live.journal.ledgers, live.journal.blobs, live.season, live.row
     )
     journal.load()
     assert journal.stored_bytes == live.journal.stored_bytes > MB + 200_000
@@ -161,7 +162,7 @@ def test_a_deleted_run_frees_its_log_and_its_agent_but_not_its_money(club, seaso
         provider.configure(club.home, budgets={"entrant_usd": run.cost_usd})
         with pytest.raises(ConflictError, match="is spent"):
             start(ada, season=season)
-    owner = versions.find_agent(club.service.core.database, ada.name, "bot").blob_owner
+    owner = versions.find_agent(club.service.database, ada.name, "bot").blob_owner
     assert len(own_blobs(club, owner)) == 2
     with pytest.raises(InvalidError, match="as in bot@1"):
         ada.delete_agent("bot")
@@ -184,14 +185,20 @@ def test_an_agent_stays_for_its_schedule_and_its_ranked_run(club, season, ada):
 def test_uploads_that_race_through_two_managers_keep_to_the_quota(
     club, ada, small_quota, monkeypatch
 ):
-    core, put = club.service.core, Blobs.put
+    service, put = club.service, Blobs.put
     submit(ada, "true")
-    first = versions.find_agent(core.database, ada.name, "bot")
+    first = versions.find_agent(service.database, ada.name, "bot")
 
     def upload():
         row = type(first)(**first.model_dump() | {"stored_bytes": 3 * MB // 2})
         versions.add_version(
-            core.database, core.blobs, row, b"source", b"built", 1000, core.settings.entrant_disk_mb
+            service.database,
+            service.blobs,
+            row,
+            b"source",
+            b"built",
+            1000,
+            service.settings.entrant_disk_mb,
         )
 
     def let_another_in(*args, **more):
@@ -213,7 +220,7 @@ def test_a_backup_holds_each_practice_run_whole_or_not_at_all(
     outcome_of(club, kept)
     monkeypatch.setattr(Blobs, "dump", lambda blobs: ada.delete_run(gone.id) or dump(blobs))
     file, settings = tmp_path / "backup.zip", Settings(home=tmp_path / "new")
-    asyncio.run(back_up(club.service.core.settings, file, images=False, report=print))
+    asyncio.run(back_up(club.service.settings, file, images=False, report=print))
     asyncio.run(restore(settings, file, images=False))
     with League.embedded(settings.home, sandbox=QUICKEST, spares=0) as restored:
         again = restored.client(ada.token)

@@ -49,7 +49,7 @@ def test_one_ranked_run_is_open_at_a_time(club, season):
 
 
 def test_a_run_has_one_repeat_on_its_own_seed_with_its_own_agent(club, season):
-    runs, agent = club.service.core.runs, {"name": "a", "version": 1}
+    runs, agent = club.service.run_queries, {"name": "a", "version": 1}
     first = record_run(club, season, "ada", agent=agent)
     record_repeat(club, first, **VOID)
     repeat = record_repeat(club, first, agent=agent | {"version": 2})
@@ -79,7 +79,7 @@ def test_a_seed_is_hidden_until_no_repeat_can_use_it(club, season):
     assert not shown(void)
     held = record_repeat(club, first, publication="held")
     assert not any(map(shown, [first, void, held]))
-    alter_run(club.service.core, held, publication="published")
+    alter_run(club.service, held, publication="published")
     assert all(map(shown, [first, void, held]))
 
 
@@ -93,10 +93,10 @@ def test_closing_waits_for_repeats_and_held_runs_and_then_reveals(club, season):
     assert (view["state"], view["secret"]) == ("closing", None)
     assert held in view["waiting_for"]
 
-    alter_run(club.service.core, held, publication="published")
+    alter_run(club.service, held, publication="published")
     secret = eventually(lambda: club.client().get(f"/v1/seasons/{season}", dict)["secret"])
     assert commitment(secret) == view["manifest"]["commitment"]
-    assert ranked_seed(secret, "main", "ada", 1, "") == club.service.core.runs.get(first).seed
+    assert ranked_seed(secret, "main", "ada", 1, "") == club.service.run_queries.get(first).seed
     public = club.client().get(f"/v1/seasons/{season}", dict)
     assert ("sealed" in public["pins"], public["holdout_secrets"]) == (False, {})
 
@@ -108,7 +108,7 @@ def test_no_repeat_opens_after_the_window(club):
     assert close(club, season)["state"] == "closing"
     with pytest.raises(ConflictError, match="window for repeats"):
         record_repeat(club, first)
-    alter_run(club.service.core, held, publication="published")
+    alter_run(club.service, held, publication="published")
     assert close(club, season)["state"] == "closed"
     with pytest.raises(ConflictError, match="secret is public"):
         record_repeat(club, first)

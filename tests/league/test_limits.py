@@ -35,7 +35,7 @@ def test_opens_at_once_get_no_more_than_the_budget(club, season, ada):
 
 
 def test_practice_leaves_places_for_others_and_for_ranked_runs(club, season, ada, monkeypatch):
-    runs, settings = club.service.runs, club.service.core.settings
+    runs, settings = club.service.runs, club.service.settings
     monkeypatch.setattr(settings, "max_live_runs", 4)
     assert not runs.live
 

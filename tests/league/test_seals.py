@@ -66,7 +66,7 @@ def test_a_sealed_room_is_frozen_into_an_open_course_only_once_it_is_retired(clu
 def test_sources_that_are_public_already_hold_nothing_back_and_are_named(club, private):
     courses = {"main": private, "finals": private | {"holdout": True}}
     first, _ = (new_season(club, courses=courses) for _ in range(2))
-    assert club.service.core.seasons.public_holdout_rooms(first) == {"finals": ["riddle"]}
+    assert club.service.seasons.public_holdout_rooms(first) == {"finals": ["riddle"]}
     assert retire(club, first)
     shipped = with_holdouts(club, {"rooms": ["parser"]}, "finals")
     assert new_season(club, courses={"main": {"rooms": ["parser"]}}) != shipped

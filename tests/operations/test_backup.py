@@ -86,8 +86,8 @@ def test_a_lost_image_comes_back_under_its_pin(tmp_path):
     with League.embedded(tmp_path / "home") as league:
         league.freeze(courses={"main": {"rooms": ["riddle"], "packs": [str(pack)]}})
         bashpar("backup", tmp_path / "backup.zip", home=league.home)
-        core = league.service.core
-        pin = core.seasons.get("tiny").courses["main"].rooms[0].spec.image
+        service = league.service
+        pin = service.seasons.get("tiny").courses["main"].rooms[0].spec.image
     with closing(docker.from_env()) as engine:
         assert engine.images.get(pin).labels["test"] == str(tmp_path)
         engine.images.remove(pin)

@@ -107,7 +107,7 @@ def test_a_stalled_request_or_reply_is_dropped_and_a_long_call_is_not(cramped, m
     read = {"tool": "read_file", "args": {"path": "large"}}
     waiting = send(cramped.url, request("POST", calls, ada.token, wait))
     unread = send(cramped.url, request("POST", calls, ada.token, read))
-    replies = cramped.service.core.shares.of(ada.name).replies
+    replies = cramped.service.shares.of(ada.name).replies
     eventually(lambda: replies.lent)
     stalled = [b"", HEAD, request("POST", calls, ada.token, wait)[:-1], CHUNKED + b"1\r\n{\r\n"]
     stalled = [send(cramped.url, each) for each in stalled]

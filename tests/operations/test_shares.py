@@ -21,7 +21,7 @@ READ = {"tool": "read_file", "args": {"path": "large"}}
 @pytest.fixture
 def eve(quick_league):
     eve = quick_league.entrant()
-    eve.share = quick_league.service.core.shares.of(eve.name)
+    eve.share = quick_league.service.shares.of(eve.name)
     return eve
 
 

@@ -56,7 +56,7 @@ def test_each_room_is_opened_by_the_signed_artifact_of_the_last(league, cleared)
     assert [room.artifact for room in rooms] == [None, *artifacts[:-1]]
     for index, (verdict, artifact) in enumerate(zip(passes, artifacts, strict=True)):
         claim = artifact_claim(cleared.id, index, entries[verdict.header.meta["call"]].hash)
-        assert is_signed(league.service.core.signer.public_key, "artifact", claim, artifact)
+        assert is_signed(league.service.signer.public_key, "artifact", claim, artifact)
 
 
 def test_a_reply_is_a_receipt_for_what_the_ledger_holds(quick_league):
@@ -111,14 +111,14 @@ def test_different_work_makes_different_attempts(quick_league):
 
 def test_many_goal_calls_at_once_never_make_an_eleventh_failure(league):
     run = league.entrant().open_run("two", season="tiny")
-    (container,) = league.service.core.runs.get(run.id).containers.values()
+    (container,) = league.service.run_queries.get(run.id).containers.values()
     with ThreadPoolExecutor(25) as threads:
         verdicts = list(threads.map(lambda _: attempt(run, word="same"), range(25)))
     assert (verdicts.count("failed"), verdicts.count("refused")) == (10, 15)
     view = run.view()
     assert (view.status, view.to_par) == ("catastrophic", 20)
     assert [room.label for room in view.card.rooms] == ["broken loop", "not reached"]
-    backend = league.service.core.sandboxes.backend
+    backend = league.service.sandboxes().backend
     eventually(lambda: league.wait_for(backend.fate(container)) == "gone")
 
 
@@ -155,7 +155,7 @@ def test_what_is_judged_is_what_is_kept_while_a_writer_runs(league):
     run.submit()
     judged = league.ledger(run)[-1].data(Judged)
     run.give_up("done")
-    kept = Snapshot.parse(league.service.core.blobs.get(judged.snapshot, run.id))
+    kept = Snapshot.parse(league.service.blobs.get(judged.snapshot, run.id))
     (work,) = judged.work.values()
     assert kept.text("tool.sh")[:40_000] in work
 
@@ -178,4 +178,4 @@ def test_a_referee_crash_on_the_entrants_state_fails_the_attempt(quick_league):
     reply = run.submit(word="x")
     assert (reply.verdict, reply.status) == ("failed", "live")
     assert word.encode() not in b"".join(run.ledger())
-    assert "RuntimeError" in quick_league.service.core.runs.get(run.id).notice
+    assert "RuntimeError" in quick_league.service.run_queries.get(run.id).notice

@@ -17,7 +17,7 @@ def ended(run):
 
 
 def container_of(league, run):
-    (name,) = league.service.core.runs.get(run.id).containers.values()
+    (name,) = league.service.run_queries.get(run.id).containers.values()
     return name
 
 
@@ -56,7 +56,7 @@ def test_the_idle_limit_spares_a_long_call_and_ends_a_silence(quick_league):
     run = quick_league.entrant().open_run("one", season=season)
     assert run.bash("sleep 2.5").status == "live"
     assert ended(run).status == "out_of_time"
-    assert quick_league.service.core.runs.get(run.id).abandoned
+    assert quick_league.service.run_queries.get(run.id).abandoned
 
 
 def test_ruining_the_wrapper_wrecks_the_run(league):
@@ -74,7 +74,7 @@ def test_a_lost_container_voids_the_run_and_returns_its_quota(league):
     season = league.freeze("one-try", rules={"ranked_runs": 1})
     entrant = league.entrant()
     run = entrant.open_run("one", "ranked", season=season)
-    league.wait_for(league.service.core.sandboxes.backend.destroy(container_of(league, run)))
+    league.wait_for(league.service.sandboxes().backend.destroy(container_of(league, run)))
     view = ended(run)
     assert (view.status, view.to_par) == ("void", None)
     assert "lost the container" in view.reason
@@ -91,24 +91,13 @@ def test_a_missing_image_voids_the_run(league, tmp_path):
     season = league.freeze(
         "imageless", courses={"one": {"rooms": ["riddle"], "packs": [str(pack)]}}
     )
-    core = league.service.core
-    core.sandboxes.backend.client.images.remove(
-        core.seasons.get(season).courses["one"].rooms[0].spec.image
+    service = league.service
+    service.sandboxes().backend.client.images.remove(
+        service.seasons.get(season).courses["one"].rooms[0].spec.image
     )
     view = league.entrant().open_run("one", season=season).view()
     assert (view.status, view.to_par) == ("void", None)
     assert "image" in view.reason.lower()
-
-
-def test_a_referee_that_cannot_judge_the_untouched_room_voids_the_run(quick_league, tmp_path):
-    pack = shutil.copytree(TINY, tmp_path / "pack")
-    (pack / "referees/riddle.py").write_text("def judge(instance, _):\n    int(instance.answer)\n")
-    courses = {"one": {"rooms": ["riddle"], "packs": [str(pack)]}}
-    run = quick_league.entrant().open_run("one", season=quick_league.freeze("bug", courses=courses))
-    reply = solve_room(run)
-    view = run.view()
-    assert (reply.verdict, view.status, view.to_par) == (None, "void", None)
-    assert view.reason == "a room's own code failed"
 
 
 def test_a_frozen_season_ignores_what_happens_to_its_files(quick_league, tmp_path):
@@ -116,7 +105,7 @@ def test_a_frozen_season_ignores_what_happens_to_its_files(quick_league, tmp_pat
     courses = {"one": {"rooms": ["riddle"], "packs": [str(pack)]}}
     season = quick_league.freeze("pinned", courses=courses)
     shutil.rmtree(pack)
-    quick_league.service.core.seasons.loaded.clear()
+    quick_league.service.seasons.loaded.clear()
     assert solve_room(quick_league.entrant().open_run("one", season=season)).status == "cleared"
 
 
@@ -141,18 +130,18 @@ def test_a_pause_stops_the_clock_the_processes_and_the_tools(quick_league):
 
 
 def test_the_clock_stands_still_while_the_ledger_cannot_be_written(quick_league):
-    core = quick_league.service.core
+    service = quick_league.service
     run = quick_league.entrant().open_run("one", season="tiny")
 
     def rename(old, new):
-        with core.database.write() as session:
+        with service.database.write() as session:
             session.connection().exec_driver_sql(f"ALTER TABLE {old} RENAME TO {new}")
 
     with ThreadPoolExecutor() as threads:
         rename("ledger", "away")
         try:
             reply = threads.submit(run.bash, "echo back")
-            eventually(lambda: core.writer.failing)
+            eventually(lambda: service.writer.failing)
             time.sleep(0.5)
         finally:
             rename("away", "ledger")

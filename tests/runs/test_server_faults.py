@@ -12,7 +12,7 @@ from tests.support.league import League, solve_course
 
 
 def faults(league):
-    return league.service.core.metrics.registry.get_sample_value("bashpar_call_faults_total")
+    return league.service.metrics.registry.get_sample_value("bashpar_call_faults_total")
 
 
 def test_a_bug_in_a_call_is_free_and_has_its_own_code_and_metric(quick_league, monkeypatch):

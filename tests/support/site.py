@@ -31,11 +31,11 @@ def read(league, path, who=None, status=200):
 
 def record_attempt(league, season, entrant, result, agent=None, usage=None):
     """Return the id of a published run of the task `demo`, which nobody played."""
-    core = league.service.core
+    service = league.service
     asked = Application(entrant=entrant, season=season, course="demo", mode="ranked", agent=agent)
     ended = {"status": "out_of_time", "publication": "published", "ended_at": time.time()}
-    with core.database.write() as session:
-        session.add(admit(session, core.seasons, asked, core.manager_id, max_live=9))
+    with service.database.write() as session:
+        session.add(admit(session, service.seasons, asked, service.manager_id, max_live=9))
         _change(session, asked.run_id, result=asdict(result), usage=usage, **ended)
     return asked.run_id
 
@@ -43,7 +43,7 @@ def record_attempt(league, season, entrant, result, agent=None, usage=None):
 def hold(league, run):
     """Make a published run fail its audit, by changing its score and auditing it again."""
     outcome_of(league, run)
-    row = alter_run(league.service.core, run.id, publication="pending", to_par=-99)
+    row = alter_run(league.service, run.id, publication="pending", to_par=-99)
 
     async def audit_again():
         league.service.publisher.take_up(row)

@@ -55,14 +55,14 @@ def test_a_live_ranked_run_shows_others_its_film_and_no_more(site):
 
 
 def test_a_free_entrants_ledger_and_reason_open_on_day_30_and_the_seed_does_not(site):
-    owner, core = site.entrant(tier="free"), site.service.core
+    owner, service = site.entrant(tier="free"), site.service
     run = begin(owner)
     run.give_up("my own reason")
     outcome_of(site, run)
-    row = alter_run(core, run.id, notice="for admins alone")
+    row = alter_run(service, run.id, notice="for admins alone")
     assert "my own reason" in read(site, f"/runs/{run.id}", owner)
     for day, opened in (0, False), (29, False), (30, True):
-        alter_run(core, run.id, opened_at=row.opened_at - day * DAY_SECONDS)
+        alter_run(service, run.id, opened_at=row.opened_at - day * DAY_SECONDS)
         assert bool(shown(site, run.id, owner)) == bool(shown(site, run.id, None)) == opened
         page = read(site, f"/runs/{run.id}")
         assert ("my own reason" in page) == ("Download the bundle" in page) == opened
@@ -289,6 +289,6 @@ def test_signing_in(site):
         back = "/runs/0a/film?at=7"
         assert sign_in(f" {entrant.token}\n", back).headers["location"] == back
         assert entrant.name in browser.get("/seasons").text
-        site.service.core.accounts.revoke(entrant.name)
+        site.service.accounts.revoke(entrant.name)
         assert "Sign in" in browser.get("/seasons").text
         assert "Sign in" in browser.get("/seasons", headers={"cookie": "bashpar=garbled"}).text

@@ -93,7 +93,7 @@ def test_a_long_world_run_is_drawn_from_200_of_its_samples(request, server):
     season = new_season(league, tasks={"demo": "demo"})
     result = WorldResult(play_seconds=15 * 2999, xp_earned=2999)
     run = record_attempt(league, season, "marathon", result)
-    with league.service.core.database.write() as session:
+    with league.service.database.write() as session:
         session.connection().execute(insert(LedgerRow), list(long_ledger(run)))
     curve = league.client().get(f"/v1/runs/{run}/xp", list)
     assert 150 < len(curve) <= 200

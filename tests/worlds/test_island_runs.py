@@ -207,11 +207,11 @@ def test_a_season_keeps_its_game_whatever_is_installed_later(quick_league, monke
 def test_losing_the_games_sandbox_loses_nothing_of_a_run(quick_league, start):
     run = start("endless")
     act(run, "accept", quest=201)
-    core, world = quick_league.service.core, quick_league.service.runs.live[run.id].run.game._world
-    warm, digest = core.referees.warm_sandboxes, world._game._code.digest
+    service, world = quick_league.service, quick_league.service.runs.live[run.id].run.game._world
+    warm, digest = service.referees().warm_sandboxes, world._game._code.digest
     lost = eventually(lambda: [each for each, code in dict(warm.idle).items() if code == digest])
     for sandbox in lost:
-        quick_league.wait_for(core.sandboxes.backend.destroy(sandbox.name))
+        quick_league.wait_for(service.sandboxes().backend.destroy(sandbox.name))
     eventually(lambda: all(sandbox.link.failure for sandbox in lost))
     assert act(run, "look")["quests_open"][0]["id"] == 201
 

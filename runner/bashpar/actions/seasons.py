@@ -11,14 +11,14 @@ from pydantic import BaseModel, Field, SerializeAsAny
 
 from bashpar.actions.action import Upload, action
 from bashpar.errors import BashparError, ConflictError, InvalidError
-from bashpar.league import admin_log
 from bashpar.formats.courses.retargeting import NextSeason, next_season
+from bashpar.league import admin_log
 from bashpar.league.seasons import Seasons
 from bashpar.publishing.bundles import Export
 from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
-from bashpar.seasons.pinning import Draft
 from bashpar.seasons.manifest import Manifest
+from bashpar.seasons.pinning import Draft
 from bashpar.service import Service
 
 

@@ -8,7 +8,6 @@ import msgspec
 from starlette.responses import Response
 
 from bashpar.errors import UnavailableError, error_for
-from bashpar.formats.courses.game import course_tools
 from bashpar.runs.manager import ElsewhereError
 from bashpar.runs.seats import RECEIPT_HEADER, GiveUp, Seat, file_response
 from bashpar.service import Service

@@ -2,15 +2,15 @@
 
 import asyncio
 from abc import abstractmethod
+from functools import partial
 
 import msgspec
 
 from bashpar.formats.format import Resources
-from bashpar.kit import Earlier, Outcome
-from bashpar.rules.attempts import Classifier
+from bashpar.kit import Outcome
 from bashpar.rules.entries import Called, Judged, RoomOpened
-from bashpar.rules.play import attempt_args
 from bashpar.rules.signatures import artifact_claim
+from bashpar.runs.attempt_history import AttemptHistory
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call, Game
 from bashpar.runs.shell import perform_shell
@@ -30,10 +30,10 @@ class RoomGame(Game):
     def __init__(self, calls: Calls, resources: Resources) -> None:
         self.calls, self.run, self.referees = calls, calls.run, resources.referees()
         self.index = -1
-        self.earlier: list[Earlier] = []
+        self.history = AttemptHistory(self.run.rules, calls.share)
+        self.run.closers.callback(self.history.close)
         self._signer = resources.signer
         self._artifact: str | None = None
-        self._classifier = Classifier(self.run.rules)
         self._judging: asyncio.Task[Answer] | None = None
 
     @abstractmethod
@@ -53,6 +53,7 @@ class RoomGame(Game):
         if played:
             self.index = len(played) - 1
             await asyncio.to_thread(self._recall_attempts)
+            self.history.account()
         if not played or played[-1].cleared_ms is not None:
             await self.advance()
         else:
@@ -78,7 +79,7 @@ class RoomGame(Game):
     async def advance(self) -> None:
         self.run.containers.release(self._role)
         self.index += 1
-        self.earlier, self._classifier = [], Classifier(self.run.rules)
+        self.history.clear()
         with self.run.charged():
             self.sandbox = await self.enter()
         await self.run.containers.hold(self._role, self.sandbox)
@@ -98,16 +99,16 @@ class RoomGame(Game):
         return f"room {self.index}"
 
     async def _attempt(self, call: Call) -> Answer:
+        self.history.require_room()
         outcome, judged = await self.judge(call)
         if outcome == "cleared":
             claim = artifact_claim(self.run.id, self.index, call.hash)
             self._artifact = self._signer.sign("artifact", claim)
             judged = msgspec.structs.replace(judged, artifact=self._artifact)
-        self.earlier.append(Earlier(call.args, outcome))
-        compared = attempt_args(call.args, judged.work)
+        add = partial(self.history.add, call.args, outcome, judged.work)
         async with self.referees.shares.comparisons.turn():
-            kind = await asyncio.to_thread(self._classifier.add, compared)
-        near_previous = self._classifier.near_previous[-1]
+            kind, near_previous = await asyncio.to_thread(add)
+        self.history.account()
         return Answer(judged, {"outcome": outcome, "class": kind, "near_previous": near_previous})
 
     def _recall_attempts(self) -> None:
@@ -115,6 +116,5 @@ class RoomGame(Game):
         for entry in journal.ledgers.milestones(self.run.id, journal.room_opened_at() + 1):
             meta, judged = entry.header.meta, entry.data(Judged)
             args = journal.ledgers.entry(self.run.id, meta["call"]).data(Called).args
-            self.earlier.append(Earlier(args, meta["outcome"]))
-            self._classifier.add(attempt_args(args, judged.work))
+            self.history.add(args, meta["outcome"], judged.work)
             self._artifact = judged.artifact

@@ -127,7 +127,9 @@ class LiveRun:
         elif isinstance(error, SandboxWreckedError | RefusedError):
             self.end_soon("wrecked", str(error))
         elif isinstance(error, RoomError):
-            self.end_soon("void", "a room's own code failed", notice=str(error))
+            # An entrant picks a practice run's seed, and could pick one that gets a refund.
+            status: End = "wrecked" if self.row.mode == "practice" else "void"
+            self.end_soon(status, "a room's own code failed", notice=str(error))
         elif isinstance(error, UnavailableError):
             self.end_soon("void", str(error))
         else:

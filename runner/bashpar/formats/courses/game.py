@@ -101,7 +101,9 @@ class CourseGame(RoomGame):
     async def _grade(self, call: Call, snapshot: bytes, headroom: Headroom) -> Grade:
         referees, room, seed = self.referees, self._room, self._seed
         run = partial(run_program, referees.sandboxes, room.spec, headroom)
-        graded = await grade(referees, room, seed, call.args, self.earlier, snapshot, run=run)
+        graded = await grade(
+            referees, room, seed, call.args, self.history.earlier, snapshot, run=run
+        )
         if graded.crash:
             if not self._referee_proved:
                 await prove_referee(referees, room, seed, headroom)
