@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pytest
 import sqlalchemy
 import tenacity
-from testcontainers.service.config import testcontainers_config
-from testcontainers.service.container import DockerContainer
+from testcontainers.core.config import testcontainers_config
+from testcontainers.core.container import DockerContainer
 
 from tests.support.images import database_image
 
