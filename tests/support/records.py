@@ -4,7 +4,6 @@ import secrets
 import time
 
 from bashpar.league.admission import Application, admit
-from bashpar.league.run_table import _change
 
 
 def new_season(league, **table):
@@ -27,14 +26,14 @@ def record_run(league, season, entrant, to_par=0, *, course="main", mode="ranked
     # One transaction, so that the manager never sees a live run to take up.
     with service.database.write() as session:
         session.add(admit(session, service.seasons, application, service.manager_id, max_live=9))
-        _change(session, application.run_id, **ended | changes)
+        service.run_table._change(session, application.run_id, **ended | changes)
     return application.run_id
 
 
 def alter_run(service, run_id, **changes):
     """Change a run's row as no transition of the run table would."""
     with service.database.write() as session:
-        return _change(session, run_id, **changes)
+        return service.run_table._change(session, run_id, **changes)
 
 
 def record_repeat(league, first, **changes):
