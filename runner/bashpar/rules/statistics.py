@@ -37,7 +37,7 @@ class Interval(NamedTuple):
         return self.low <= other.high and other.low <= self.high
 
 
-def wilson_interval(successes: int, trials: int) -> Interval:
+def wilson_interval(successes: float, trials: int) -> Interval:
     """Return the 95% Wilson score interval of a rate seen in one or more trials."""
     z = NormalDist().inv_cdf(0.975)
     centre = (successes + z**2 / 2) / (trials + z**2)
