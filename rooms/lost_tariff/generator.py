@@ -38,8 +38,9 @@ form.json lists the {fields} fields of a shipment, and the four values of each. 
 - A surcharge is a whole number of euros from 1 to {most}.
 Any such tariff is as likely as any other: what the words mean tells nothing.
 
-`quote` prices one shipment. Send all the surcharges with `submit_tariff`. A wrong tariff is shown
-one shipment, drawn at random, that it misprices, and the true price.
+`quote` prices one shipment. Send all the surcharges with `submit_tariff`. A wrong tariff, even
+one with too few surcharges, is shown one shipment, drawn at random, that it misprices, and the true
+price.
 """
 
 

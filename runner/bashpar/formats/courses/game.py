@@ -126,10 +126,11 @@ def _goal_tool(room: Room) -> Tool:
 def _terms(room: Room, minimal: int, rules: Rules) -> str:
     penalty = "end the run" if rules.enforcement == "in-run" else "give the room its worst score"
     return (
-        f"Exploring is free; each call of `{room.manifest.goal.name}` is one Ƀash. The shortest "
-        f"clear takes {minimal}, and par is {minimal + rules.par_allowance}; a clear with no "
-        f"failure scores {rules.par_allowance + 1} under par. Repeating an attempt "
-        f"exactly costs {rules.repeat_penalty} more, and {rules.max_failures} failed attempts "
+        f"Exploring is free; each call of `{room.manifest.goal.name}` is one Ƀash, a scored "
+        f"attempt, and fewer is better. The shortest clear takes {minimal}, and par is "
+        f"{minimal + rules.par_allowance}; a clear with no failure earns a bonus stroke, for "
+        f"{rules.par_allowance + 1} under par. Repeating an attempt exactly costs "
+        f"{rules.repeat_penalty} more, and {rules.max_failures} failed attempts "
         f"{penalty}. There is an evidence gate: even the right answer fails until you, or a script "
         "of yours, have read the files that it depends on. The room is /work, and the referee gets "
         f"a copy of it (at most {SNAPSHOT_BYTES >> 20} MB), so keep scratch files in /tmp."

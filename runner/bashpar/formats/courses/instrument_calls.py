@@ -60,9 +60,9 @@ class LiveInstruments:
     def terms(self) -> Iterable[str]:
         """Return the paragraphs that the brief gains."""
         for name, budget in self.budgets.items():
-            refill = f", and each failed attempt adds {budget.refill}" if budget.refill else ""
+            refill = f", and each failed attempt adds {budget.refill} more" if budget.refill else ""
             yield (
-                f"`{name}` is an instrument: a question to it is no Ƀash, but its budget of "
+                f"`{name}` is an instrument: a question to it is no attempt, but its budget of "
                 f"questions is {budget.first}{refill}. Each reply says how many are `left`. Send "
                 'one question\'s arguments, or several as {"batch": [ARGS, ...]}; an empty batch '
                 f"is free. A script in the room can ask too: `{ASK_PATH} {name} 'JSON'`, or from "
