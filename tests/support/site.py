@@ -8,7 +8,6 @@ from dataclasses import asdict
 import httpx2
 
 from bashpar.league.admission import Application, admit
-from bashpar.league.run_table import _change
 from tests.support.bundles import outcome_of
 from tests.support.records import alter_run
 
@@ -36,7 +35,9 @@ def record_attempt(league, season, entrant, result, agent=None, usage=None):
     ended = {"status": "out_of_time", "publication": "published", "ended_at": time.time()}
     with service.database.write() as session:
         session.add(admit(session, service.seasons, asked, service.manager_id, max_live=9))
-        _change(session, asked.run_id, result=asdict(result), usage=usage, **ended)
+        service.run_table._change(
+            session, asked.run_id, result=asdict(result), usage=usage, **ended
+        )
     return asked.run_id
 
 

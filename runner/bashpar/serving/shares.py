@@ -70,15 +70,15 @@ class Share:
     def __init__(self, name: str, most_requests: int) -> None:
         self.name, self.most_requests, self.requests = name, most_requests, 0
         self.bodies = Pool(24)
-        """Of requests, until they are answered."""
+        """Holds requests' bodies until they are answered."""
         self.values = Pool(48)
-        """What those bodies decode to, beyond their text."""
+        """Holds what those bodies decode to, beyond their text."""
         self.results = Pool(16)
-        """Of calls, from the sandbox to the ledger."""
+        """Holds calls' results on their way from the sandbox to the ledger."""
         self.replies = Pool(64)
-        """Until the caller has read them."""
+        """Holds replies until the caller has read them."""
         self.archives = Pool(32)
-        """Of built agents, on their way into a container."""
+        """Holds built agents on their way into a container."""
         self.attempts = Pool(32)
         """What live runs remember of their rooms' attempts, in memory. Nothing waits for it."""
 
@@ -89,7 +89,7 @@ class Shares:
         self._shares: dict[tuple[str, bool], Share] = {}
 
     def of(self, entrant: str, *, holdout: bool = False) -> Share:
-        """A holdout's is apart, or its agent could signal to its owner by filling it."""
+        """A holdout has its own share, or its agent could signal to its owner by filling theirs."""
         if (entrant, holdout) not in self._shares:
             self._shares[entrant, holdout] = Share(entrant, self.most_requests)
         return self._shares[entrant, holdout]
