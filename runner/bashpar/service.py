@@ -11,6 +11,7 @@ from typing import cast
 from bashpar.agents.hosted import allowance
 from bashpar.agents.hosted.hosting import Hosting
 from bashpar.agents.hosted.intake import Intake
+from bashpar.agents.hosted.shells import Shells
 from bashpar.formats.format import Resources
 from bashpar.formats.registry import FORMATS
 from bashpar.formats.worlds.format import Worlds
@@ -22,6 +23,7 @@ from bashpar.league.freezer import Freezer
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.run_table import Condition, RunTable
 from bashpar.league.seasons import Season, Seasons
+from bashpar.packages import Packages
 from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.records import Records
 from bashpar.rules.signatures import Signer
@@ -71,6 +73,7 @@ class Service:
     records: Records
     publisher: Publisher
     intake: Intake
+    shells: Shells
     worlds: Worlds
     scheduler: Scheduler
     practice: PracticeLimits
@@ -128,6 +131,8 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         return pool
 
     referees = cache(lambda: Referees(sandboxes()))
+    packages = Packages(blobs)
+    stack.push_async_callback(packages.close)
     resources = Resources(home, me, database, blobs, seasons, signer, referees)
     formats = {key: stack.enter_context(closing(each(resources))) for key, each in FORMATS.items()}
     conditions: list[Condition] = [
@@ -141,6 +146,8 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
     stack.push_async_callback(publisher.close)
     hosting = Hosting(home, database, blobs, queries, sandboxes)
     stack.push_async_callback(hosting.close)
+    shells = Shells(home, database, blobs, sandboxes, packages)
+    stack.callback(shells.close_all)
     freezer = Freezer(seasons, signer, referees)
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:
@@ -194,7 +201,8 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         runs=runs,
         records=records,
         publisher=publisher,
-        intake=Intake(settings, database, blobs, sandboxes),
+        intake=Intake(settings, database, blobs, sandboxes, packages),
+        shells=shells,
         worlds=cast(Worlds, formats["task"]),
         scheduler=Scheduler(runs, database, schedules_due),
         practice=PracticeLimits(runs, database, blobs, settings.entrant_disk_mb),

@@ -90,3 +90,20 @@ def test_an_agent_is_built_with_npm(docker_host):
     script = """node -p 'require("is-number")(7)'; solve"""
     submit(ada, script, {"package.json": "{}"}, build="npm install is-number")
     assert log_of(ada, ended(ada, start(ada))).startswith("true\n")
+
+
+def test_mini_swe_agent_fits_the_default_limits_and_clears_a_room(docker_host, provider):
+    def solver(asked):
+        if not asked.results:
+            return call("bash", command="echo word=$(rev clue.txt)")
+        word = asked.results[-1].partition("word=")[2][:20]
+        return call("bash", command=f'call answer {{"word": "{word}"}}')
+
+    provider.configure(docker_host.home, models=MODELS)
+    provider.script = solver
+    ada = docker_host.entrant()
+    folder = Path(__file__).parents[2] / "examples/agents/mini-swe-agent"
+    ada.post("/v1/agents", pack(folder)[0], dict)
+    run = ended(ada, start(ada, name=folder.name), timeout_s=600)
+    assert (run.status, run.to_par) == ("cleared", -3), log_of(ada, run)
+    assert run.tokens == len(provider.asked) * USAGE.tokens

@@ -1,9 +1,7 @@
 import asyncio
 import contextlib
 import stat
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -12,7 +10,6 @@ from hypothesis import strategies as st
 
 from bashpar.agents.hosted import harnesses
 from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.agents.hosted.mirror import FIRST_PORT
 from bashpar.agents.hosted.upload import MAX_FILES, UPLOAD_BYTES, content_hash, pack, unpack
 from bashpar.errors import (
     BashparError,
@@ -23,7 +20,7 @@ from bashpar.errors import (
     TooLargeError,
 )
 from bashpar.files import read_toml
-from tests.support.hosted import log_of, play, set_policy, start, submit, zipped
+from tests.support.hosted import set_policy, start, submit, zipped
 from tests.support.league import eventually
 
 MANIFEST = 'name = "bot"\ncommand = "true"\n'
@@ -139,61 +136,6 @@ def test_versions_follow_content_and_belong_to_their_entrant(host, ada):
     set_policy(host, stored_mb=0.001)
     with pytest.raises(TooLargeError, match="an admin can raise it"):
         submit(ada, "exit 2")
-
-
-@contextlib.contextmanager
-def registry(pages):
-    """Serve these (status, headers, body) by path, and note each request."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(self.path)
-            status, headers, body = pages.get(self.path, (404, {}, b""))
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-def test_a_build_reaches_only_the_listed_registries_and_its_work_reaches_the_run(host, ada):
-    pages = {}
-    with registry(pages) as index, registry(pages) as files, registry(pages) as unlisted:
-        html = {"content-type": "text/html"}
-        pages["/simple/tool/"] = 200, html, f'<a href="{files.url}/tool.sh?v=1">'.encode()
-        pages["/tool.sh?v=1"] = 200, {}, b"echo the tool works"
-        pages["/moved"] = 302, {"location": f"{unlisted.url}/tool.sh"}, b""
-        set_policy(host, registries={"pip": f"{index.url}/simple/", "others": [files.url]})
-        mirror = f"http://127.0.0.1:{FIRST_PORT}"
-        build = f"""
-            mkdir -p .local/bin; curl -sf $(curl -s ${{PIP_INDEX_URL}}tool/ | cut -d'"' -f2) >.local/bin/tool
-            chmod +x .local/bin/tool; ln -s tool .local/bin/linked; set +e; exec >tried
-            try() {{ curl -so /dev/null -w '%{{http_code}} ' "$@"; }}
-            try {unlisted.url}/; try -L {mirror}/moved; try -x {mirror} {unlisted.url}/
-            try -px {mirror} {unlisted.url}/; try -d upload {mirror}/; id -u
-        """  # noqa: E501
-        submit(ada, "[ $BASHPAR_START = 1 ] && solve; linked; cat tried", build=build)
-    assert (index.asked, files.asked) == (["/simple/tool/", "/moved"], ["/tool.sh?v=1"])
-    assert unlisted.asked == []
-    assert log_of(ada, play(ada)).startswith("the tool works\n000 302 403 000 403 1000\n")
-
-
-def test_a_builds_downloads_are_bounded(host, ada):
-    with registry({"/big": (200, {}, bytes(300_000))}) as server:
-        set_policy(host, download_mb=0.1, registries={"npm": server.url})
-        with pytest.raises(TooLargeError, match=r"downloads is 0\.1 MB"):
-            submit(ada, "true", build="curl -so big ${npm_config_registry}big")
 
 
 def test_packing_leaves_out_keys_and_refuses_a_link_that_leaves_the_folder(tmp_path):

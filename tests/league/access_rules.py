@@ -46,6 +46,10 @@ ROUTES = {
     # Hosted agents
     "GET /v1/agents": SIGNED_IN,
     "POST /v1/agents": ENTRANTS,
+    "POST /v1/agent-builds": ENTRANTS,
+    "POST /v1/agents/{name}/shell": ENTRANTS,
+    "POST /v1/agent-shells/{shell}": ENTRANTS,
+    "DELETE /v1/agent-shells/{shell}": ENTRANTS,
     "POST /v1/agents/{name}/runs": ENTRANTS,
     "POST /v1/holdouts": ADMINS,
     "POST /v1/heats": ADMINS,

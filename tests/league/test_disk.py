@@ -191,15 +191,9 @@ def test_uploads_that_race_through_two_managers_keep_to_the_quota(
 
     def upload():
         row = type(first)(**first.model_dump() | {"stored_bytes": 3 * MB // 2})
-        versions.add_version(
-            service.database,
-            service.blobs,
-            row,
-            b"source",
-            b"built",
-            1000,
-            service.settings.entrant_disk_mb,
-        )
+        quota = versions.Quota(1000, service.settings.entrant_disk_mb)
+        archives = b"source", b"built"
+        versions.add_version(service.database, service.blobs, quota, row, archives, None)
 
     def let_another_in(*args, **more):
         monkeypatch.setattr(Blobs, "put", put)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bashpar.agents.hosted.building import image_for
+from bashpar.agents.hosted.images import image_for
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy
 from bashpar.packages.registries import PUBLIC
@@ -33,7 +33,7 @@ SCRIPTS = {
 async def test_what_was_recorded_installs_again(pool, packages, manager):
     policy = Policy()
     manifest = AgentManifest(name="any", command="true", image="full")
-    spec = Spec(await image_for(manifest, policy, pool.backend), policy.limits)
+    spec = Spec(await image_for(manifest, {}, policy, pool.backend), policy.limits)
     recorder = packages.record(PUBLIC)
     with await pool.take(spec) as sandbox:
         assert (await through(recorder, sandbox, SCRIPTS[manager])).endswith("works\n")

@@ -1,13 +1,14 @@
 """Submitting, running and deleting hosted agents."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from pydantic import Field
 
 from bashpar.actions.action import Upload, action
 from bashpar.agents.hosted import versions
-from bashpar.agents.hosted.shapes import AgentView
+from bashpar.agents.hosted.shapes import AgentView, ShellCommand, ShellReply
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.league import disk
 from bashpar.rules.access import Viewer, has_power
@@ -19,6 +20,46 @@ from bashpar.wire import OpenRequest, RunView
 async def submit_agent(service: Service, viewer: Viewer, archive: Upload) -> AgentView:
     """Upload a zip of an agent's folder. The reply comes once the agent is built."""
     return versions.view_of(await service.intake.submit(viewer.name, archive))
+
+
+@action("compete")
+async def build_agent(
+    service: Service, viewer: Viewer, archive: Upload
+) -> AsyncIterator[str | AgentView]:
+    """Upload a zip of an agent's folder, and follow its build. Hanging up stops the build."""
+
+    async def progress() -> AsyncIterator[str | AgentView]:
+        output: asyncio.Queue[str | None] = asyncio.Queue()
+        building = asyncio.create_task(
+            service.intake.submit(viewer.name, archive, output.put_nowait)
+        )
+        building.add_done_callback(lambda _: output.put_nowait(None))
+        try:
+            while (text := await output.get()) is not None:
+                yield text
+            yield versions.view_of(await building)
+        finally:
+            building.cancel()
+
+    return progress()
+
+
+@action("compete")
+async def open_shell(service: Service, viewer: Viewer, name: str) -> ShellReply:
+    """Start a container with this agent's files, in place of any shell that you have open."""
+    return await service.shells.open(viewer.name, name)
+
+
+@action("compete")
+async def run_in_shell(
+    service: Service, viewer: Viewer, shell: str, request: ShellCommand
+) -> ShellReply:
+    return await service.shells.run(viewer.name, shell, request.command)
+
+
+@action("compete")
+async def close_shell(service: Service, viewer: Viewer, shell: str) -> None:
+    service.shells.close(viewer.name, shell)
 
 
 @action()

@@ -1,17 +1,25 @@
 """Hosted agents and schedules."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query
+import msgspec
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import StreamingResponse
 
 from bashpar.actions import agents, schedules
 from bashpar.agents.hosted import logs
-from bashpar.agents.hosted.shapes import LogPage
+from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
 from bashpar.agents.hosted.upload import UPLOAD_BYTES
-from bashpar.api.callers import Anyone, ServiceDep
+from bashpar.api.callers import Anyone, ServiceDep, SignedIn, Token
 from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.api.run_router import RunRouter
+from bashpar.errors import BashparError, NotFoundError
+from bashpar.sandbox.pool import owner_of
 from bashpar.scheduling import booking, report
 from bashpar.scheduling.shapes import ScheduleView
+from bashpar.serving.bodies import problem_response
 
 router = APIRouter(prefix="/v1", tags=["agents"], route_class=BoundedRoute)
 
@@ -74,3 +82,68 @@ expose(router, "POST", "/holdouts", schedules.schedule_holdout)
 expose(router, "POST", "/heats", schedules.schedule_heat)
 expose(router, "POST", "/schedules/{schedule_id}/cancel", schedules.cancel_schedule)
 expose(router, "POST", "/seasons/{season}/holdouts/{course}/retire", schedules.retire_holdout)
+
+
+def _as_events(progress: AsyncIterator[str | AgentView]) -> StreamingResponse:
+    async def lines() -> AsyncIterator[bytes]:
+        try:
+            async for step in progress:
+                yield _line(BuildEvent(step) if isinstance(step, str) else BuildEvent(agent=step))
+        except BashparError as error:
+            problem = bytes(problem_response(error).body).decode()
+            yield _line(BuildEvent(status=error.status, problem=problem))
+
+    return StreamingResponse(lines(), media_type="application/jsonl")
+
+
+def _line(event: BuildEvent) -> bytes:
+    return msgspec.json.encode(event) + b"\n"
+
+
+expose(
+    router,
+    "POST",
+    "/agent-builds",
+    agents.build_agent,
+    _as_events,
+    openapi_extra=body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP},
+    responses={200: {"content": {"application/jsonl": {}}}},
+)
+expose(router, "POST", "/agents/{name}/shell", agents.open_shell)
+
+
+@router.post("/agent-shells/{shell}")
+async def run_in_shell(
+    shell: str,
+    request: ShellCommand,
+    http: Request,
+    viewer: SignedIn,
+    token: Token,
+    service: ServiceDep,
+) -> ShellReply:
+    """Run bash in your shell. Its working folder and exported variables carry over."""
+    try:
+        return await agents.run_in_shell(service, viewer, shell, request)
+    except NotFoundError as absent:
+        answer = await _ask_its_manager(http, token, shell, absent, msgspec.json.encode(request))
+        return msgspec.json.decode(answer, type=ShellReply)
+
+
+@router.delete("/agent-shells/{shell}")
+async def close_shell(
+    shell: str, http: Request, viewer: SignedIn, token: Token, service: ServiceDep
+) -> None:
+    try:
+        await agents.close_shell(service, viewer, shell)
+    except NotFoundError as absent:
+        await _ask_its_manager(http, token, shell, absent, None)
+
+
+async def _ask_its_manager(
+    http: Request, token: str, shell: str, absent: NotFoundError, body: bytes | None
+) -> bytes:
+    """A shell's id is its container's name, which says whose it is."""
+    manager = owner_of(shell) if "-" in shell else ""
+    path = f"/v1/agent-shells/{quote(shell, safe='')}"
+    peers: RunRouter = http.app.state.run_router
+    return (await peers.ask_owner(manager, absent, token, http.method, path, body, None)).content

@@ -7,7 +7,7 @@ import httpx2
 import msgspec
 from starlette.responses import Response
 
-from bashpar.errors import UnavailableError, error_for
+from bashpar.errors import BashparError, UnavailableError, error_for
 from bashpar.runs.manager import ElsewhereError
 from bashpar.runs.seats import RECEIPT_HEADER, GiveUp, Seat, file_response
 from bashpar.service import Service
@@ -38,16 +38,17 @@ class RunRouter:
 
     async def ask_owner(
         self,
-        elsewhere: ElsewhereError,
+        manager: str,
+        absent: BashparError,
         token: str,
         method: str,
         path: str,
         content: bytes | None,
         key: str | None,
     ) -> httpx2.Response:
-        url = await asyncio.to_thread(self._url_of, elsewhere.manager)
+        url = await asyncio.to_thread(self._url_of, manager)
         if url is None:
-            raise elsewhere
+            raise absent
         self._peers = self._peers or httpx2.AsyncClient(
             timeout=httpx2.Timeout(None, connect=3),
             limits=httpx2.Limits(max_connections=None),
@@ -57,7 +58,7 @@ class RunRouter:
         try:
             async with self._peers.stream(
                 method,
-                f"{url}/v1/runs/{path}",
+                f"{url}{path}",
                 content=content,
                 headers=httpx2.Headers(headers, encoding="latin-1"),
             ) as response:
@@ -66,7 +67,7 @@ class RunRouter:
                     await loans.take(loans.share.replies, _COPIES * size)
                 await response.aread()
         except httpx2.TransportError:
-            raise UnavailableError("the run's manager doesn't answer; try again") from None
+            raise UnavailableError("the manager in charge doesn't answer; try again") from None
         if response.is_error:
             raise error_for(response.status_code, response.content)
         return response
@@ -140,8 +141,10 @@ class _TokenSeat(Seat):
         content: bytes | None = None,
         key: str | None = None,
     ) -> httpx2.Response:
-        path = self._run_id + path
-        return await self._router.ask_owner(error, self._token, method, path, content, key)
+        path = f"/v1/runs/{self._run_id}{path}"
+        return await self._router.ask_owner(
+            error.manager, error, self._token, method, path, content, key
+        )
 
 
 def _files(path: str) -> str:

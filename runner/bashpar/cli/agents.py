@@ -1,14 +1,17 @@
 """`bashpar agent`"""
 
+import contextlib
 import os
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
-from bashpar.agents.hosted.shapes import AgentView, LogPage
+from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
 from bashpar.cli.connection import connect, connect_to_play, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Ranked, RunId, Season, Seed, Yes
@@ -16,7 +19,7 @@ from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.errors import InvalidError
+from bashpar.errors import BashparError, InvalidError, UnavailableError, error_for
 from bashpar.league.board_view import dollars
 from bashpar.league.summary import RunSummary
 from bashpar.tables import Table, moment, printable
@@ -38,15 +41,61 @@ def submit(
     archive, left_out = pack(folder)
     if left_out:
         say(f"Left out: {', '.join(left_out[:10])}", error=True)
-    if sys.stderr.isatty():
-        say("Building. A server's first agent in the full image takes some minutes.", error=True)
     with connect_to_play() as client:
-        made = client.post(api_path("agents"), archive, AgentView)
+        made = build(client, archive)
     if as_json:
         print_json(made)
     else:
         say(f"{made.name}@{made.version} is ready ({made.sha256[:16]}).")
         say(f"Practise with: bashpar agent run {made.name}")
+
+
+def build(client: Client, archive: bytes) -> AgentView:
+    """Submit an agent, with its build's output on stderr."""
+    for line in client.lines("POST", api_path("agent-builds"), archive):
+        event = msgspec.json.decode(line, type=BuildEvent)
+        print(printable(event.output, multiline=True), end="", file=sys.stderr, flush=True)
+        if event.agent:
+            return event.agent
+        if event.status and event.problem:
+            raise error_for(event.status, event.problem.encode())
+    raise UnavailableError("the server stopped in the middle of the build; submit again")
+
+
+@agent.command()
+def shell(
+    name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
+    command: Annotated[str | None, typer.Option("--command", "-c", help="Run only this.")] = None,
+) -> None:
+    """Open your agent's container, and run each line that you type in it. Nothing is kept."""
+    exit_code: int | None = 0
+    with connect_to_play() as client:
+        opened = client.post(api_path("agents", name, "shell"), None, ShellReply)
+        path = api_path("agent-shells", opened.shell)
+        try:
+            for each in _typed(name) if command is None else [command]:
+                reply = client.post(path, ShellCommand(each), ShellReply)
+                print(printable(reply.output, multiline=True), end="", flush=True)
+                if reply.truncated:
+                    say("[bashpar] the output was cut short", error=True)
+                if (exit_code := reply.exit_code) is None:
+                    say("[bashpar] the command was killed at its time limit", error=True)
+        finally:
+            with contextlib.suppress(BashparError):
+                client.request("DELETE", path, None, type(None))
+    raise typer.Exit(1 if exit_code is None else exit_code)
+
+
+def _typed(name: str) -> Iterator[str]:
+    """What is piped in is one script."""
+    if not sys.stdin.isatty():
+        yield sys.stdin.read()
+        return
+    import readline  # noqa: F401  (gives `input` its editing and history)
+
+    with contextlib.suppress(EOFError):
+        while (line := input(f"{name}$ ")).strip() != "exit":
+            yield line
 
 
 @agent.command("list")

@@ -10,7 +10,7 @@ from bashpar.league.run_queries import live_runs, played_by, practice_ids, pract
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import stored_bytes
-from bashpar.store.tables.agents import AgentLogRow, AgentRow, ScheduleRow
+from bashpar.store.tables.agents import AgentLogRow, AgentRow, LayerRow, ScheduleRow
 from bashpar.store.tables.core import LedgerRow, RunRow
 from bashpar.store.tables.league import DeletionRow
 from bashpar.wire import DiskUsage
@@ -25,11 +25,11 @@ def usage(session: Session, entrant: str, quota_mb: float) -> DiskUsage:
     runs, ended = practice_totals(session, entrant)
     live = live_runs(session, entrant=entrant, mode="practice")
     in_play = sum(stored_bytes(session, run.id) for run in live)
-    agents, deleting = (
+    code, layers, deleting = (
         int(session.scalar(select(func.sum(row.stored_bytes)).where(row.entrant == entrant)) or 0)
-        for row in (AgentRow, DeletionRow)
+        for row in (AgentRow, LayerRow, DeletionRow)
     )
-    in_runs = runs * RUN_BYTES + ended + in_play
+    agents, in_runs = code + layers, runs * RUN_BYTES + ended + in_play
     return DiskUsage(int(quota_mb * 1e6), in_runs + agents + deleting, runs, in_runs, agents)
 
 
@@ -83,7 +83,8 @@ def purge(database: Database, blobs: Blobs) -> None:
 
 
 def blob_owners(session: Session) -> set[str]:
-    return {*practice_ids(session), *filter(None, session.exec(select(AgentRow.blob_owner)))}
+    agents = (session.exec(select(owner)).all() for owner in (AgentRow.blob_owner, LayerRow.owner))
+    return {*practice_ids(session), *(owner for each in agents for owner in each if owner)}
 
 
 def discard_agent_owning(session: Session, blob_owner: str) -> None:
@@ -96,4 +97,11 @@ def _discard_agent(session: Session, agent: AgentRow) -> None:
     if owner := agent.blob_owner:
         session.add(
             DeletionRow(owner=owner, entrant=agent.entrant, stored_bytes=agent.stored_bytes)
+        )
+    sharers = select(AgentRow.name).filter_by(entrant=agent.entrant, layer=agent.layer)
+    if agent.layer and session.exec(sharers.limit(1)).first() is None:
+        layer = session.get_one(LayerRow, (agent.entrant, agent.layer))
+        session.delete(layer)
+        session.add(
+            DeletionRow(owner=layer.owner, entrant=layer.entrant, stored_bytes=layer.stored_bytes)
         )

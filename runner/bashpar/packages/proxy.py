@@ -96,10 +96,14 @@ class Proxy:
         await sandbox.listen(clients.PORT, self._accept)
         return self.variables
 
-    def check(self) -> None:
-        """Raise if downloads passed their limit, or if one failed and no retry made up for it."""
+    def require_whole(self) -> None:
+        """Raise if downloads were cut short at their limit, whatever the sandbox made of them."""
         if self._too_large:
             raise self._too_large
+
+    def check(self) -> None:
+        """Also raise if a download failed, and no retry made up for it."""
+        self.require_whole()
         for url, error in self._failures.items():
             raise UnavailableError(f"{url} could not be downloaded: {error}")
 

@@ -12,7 +12,7 @@ from sqlmodel import Session
 from bashpar.agents.gateway import read_providers
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.hosted.policy import read_policy
-from bashpar.agents.hosted.versions import require_pinned
+from bashpar.agents.hosted.versions import models_of, require_pinned
 from bashpar.errors import ConflictError
 from bashpar.league.run_queries import charged_runs, live_runs
 from bashpar.league.seasons import Season
@@ -35,8 +35,8 @@ def admit(home: Path, session: Session, _: Season, run: RunRow) -> None:
     require_pinned(session, run.entrant, run.agent)
     if not run.schedule:
         _require_place(home, session, run.entrant)
-        if run.agent["model"]:
-            require_money(home, session, run.entrant, run.agent["model"])
+        for model in models_of(run.agent):
+            require_money(home, session, run.entrant, model)
     _enrol(home, session, run)
 
 

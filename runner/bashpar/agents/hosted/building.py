@@ -1,56 +1,110 @@
 """Builds an agent in a sandbox like any other: no network, no root, no secret and no course."""
 
 import asyncio
+import codecs
+import json
 import shlex
-import ssl
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import httpx2
+import msgspec
 
-from bashpar.agents.hosted import folder, harnesses
+from bashpar.agents.hosted import folder, harnesses, layers, tracing, versions
 from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.agents.hosted.mirror import Mirror
 from bashpar.agents.hosted.policy import Policy
 from bashpar.agents.hosted.upload import File
-from bashpar.content import shipped
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.kit import Node
-from bashpar.sandbox.backend import Backend, SandboxWreckedError, Spec
+from bashpar.packages import Packages
+from bashpar.sandbox.backend import SandboxWreckedError, Spec
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.sandbox.sandbox import CommandResult, RefusedError, Sandbox
+from bashpar.store.blobs import Blobs
+from bashpar.store.tables.agents import LayerRow
 
-_SHOWN_BYTES = 4000
+Show = Callable[[str], object]
+"""Takes a build's output as it comes."""
+
+_LOG = "/tmp/.build.log"
+_SHOWN_BYTES = 1 << 20
+_TAIL_BYTES = 4000
+_SHOW_EVERY_S = 0.5
 
 
-async def image_for(manifest: AgentManifest, policy: Policy, backend: Backend) -> str | None:
-    """Return the pin of the agent's image. The full one takes minutes the first time."""
-    base = await backend.build()
-    if base is None or not manifest.needs_full_image:
-        return base
-    return policy.full_image or await backend.build(await asyncio.to_thread(_full_image_context))
+class Builder:
+    def __init__(self, sandboxes: Sandboxes, packages: Packages, blobs: Blobs) -> None:
+        self._sandboxes, self._packages, self._blobs = sandboxes, packages, blobs
 
+    async def build(
+        self,
+        entrant: str,
+        manifest: AgentManifest,
+        files: Mapping[str, File],
+        spec: Spec,
+        policy: Policy,
+        show: Show,
+    ) -> LayerRow | None:
+        """Prove that the agent fits its container, and store what any build makes."""
+        nodes = {
+            f"{folder.FOLDER}/{path}": Node(
+                "file", 0o755 if file.executable else 0o644, file.content
+            )
+            for path, file in files.items()
+        }
+        try:
+            with await self._sandboxes.take(spec) as sandbox:
+                await _require_program(sandbox, manifest)
+                await sandbox.lay(nodes)
+                if not manifest.build:
+                    return None
+                await _trace(sandbox, "before", json.dumps(list(nodes)))
+                await self._run(sandbox, manifest.build, policy, show)
+                await sandbox.reset()
+                untouched = msgspec.json.decode(await _trace(sandbox, "after"), type=set[int])
+                touched = [path for n, path in enumerate(files) if n not in untouched]
+                inputs = await asyncio.to_thread(layers.inputs, files, touched)
+                show("[bashpar] storing what the build made\n")
+                recipe = layers.recipe(manifest, spec, files)
+                return await self._store(sandbox, entrant, recipe, inputs)
+        except (RefusedError, SandboxWreckedError, msgspec.DecodeError) as error:
+            raise InvalidError(f"the build broke its sandbox: {error}") from None
 
-async def build(
-    manifest: AgentManifest,
-    files: dict[str, File],
-    spec: Spec,
-    policy: Policy,
-    sandboxes: Sandboxes,
-) -> bytes:
-    """Return the archive of the agent's folder, as its build leaves it."""
-    nodes = {
-        f"{folder.FOLDER}/{path}": Node("file", 0o755 if file.executable else 0o644, file.content)
-        for path, file in (files | harnesses.own_files(manifest)).items()
-    }
-    try:
-        with await sandboxes.take(spec) as sandbox:
-            await _require_program(sandbox, manifest)
-            await sandbox.lay(nodes)
-            if manifest.build:
-                await _run_build(sandbox, manifest.build, policy)
-            return await folder.collect(sandbox)
-    except (RefusedError, SandboxWreckedError) as error:
-        raise InvalidError(f"the build broke its sandbox: {error}") from None
+    async def _run(self, sandbox: Sandbox, command: str, policy: Policy, show: Show) -> None:
+        with self._packages.live(policy.registries, policy.download_mb) as proxy:
+            script = f"{folder.enter(await proxy.offer(sandbox))}; "
+            script += f"bash -ec {shlex.quote(command)} >{_LOG} 2>&1"
+            done = await _following(sandbox, script, policy.build_seconds, show)
+        proxy.require_whole()
+        if done.exit_code == 0:
+            return
+        tail = await sandbox.bash(f"tail -c {_TAIL_BYTES} {_LOG}", timeout_s=10, cap=_TAIL_BYTES)
+        how = f"failed with exit code {done.exit_code}"
+        if done.exit_code is None:
+            how = f"passed its limit of {policy.build_seconds:g} seconds"
+        if proxy.refused:
+            how += f", and was refused {proxy.refused[0]}, which no allowed registry has"
+        raise InvalidError(f"the build {how}. Its last output:\n{tail.text}{done.text}".rstrip())
+
+    async def _store(
+        self, sandbox: Sandbox, entrant: str, recipe: str, inputs: dict[str, str]
+    ) -> LayerRow:
+        owner, pieces, size = versions.new_owner(), [], 0
+        try:
+            async for piece in folder.collect(sandbox):
+                pieces.append(await asyncio.to_thread(self._blobs.put, piece, owner=owner))
+                size += len(piece)
+        except BaseException:
+            await asyncio.to_thread(self._blobs.remove, owner)
+            raise
+        return LayerRow(
+            entrant=entrant,
+            sha256=layers.hash_of([recipe, inputs, pieces]),
+            recipe=recipe,
+            inputs=inputs,
+            pieces=pieces,
+            owner=owner,
+            stored_bytes=size,
+        )
 
 
 async def _require_program(sandbox: Sandbox, manifest: AgentManifest) -> None:
@@ -62,30 +116,29 @@ async def _require_program(sandbox: Sandbox, manifest: AgentManifest) -> None:
         )
 
 
-async def _run_build(sandbox: Sandbox, command: str, policy: Policy) -> None:
-    async with httpx2.AsyncClient() as client:
-        mirror = Mirror(policy, client)
-        variables = folder.ENVIRONMENT | await mirror.offer(sandbox)
-        exports = shlex.join(f"{name}={value}" for name, value in variables.items())
-        done = await sandbox.bash(
-            f"cd {folder.FOLDER}; export {exports} PATH={':'.join(folder.BIN)}:$PATH; "
-            f"bash -ec {shlex.quote(command)} >/tmp/.build.log 2>&1",
-            timeout_s=policy.build_seconds,
-            cap=_SHOWN_BYTES,
-        )
-    mirror.check()
-    if done.exit_code != 0:
-        tail = f"tail -c {_SHOWN_BYTES} /tmp/.build.log"
-        output = (await sandbox.bash(tail, timeout_s=10, cap=_SHOWN_BYTES)).text + done.text
-        how = f"failed with exit code {done.exit_code}"
-        if done.exit_code is None:
-            how = f"passed its limit of {policy.build_seconds:g} seconds"
-        raise InvalidError(f"the build {how}. Its last output:\n{output}".rstrip())
+async def _trace(sandbox: Sandbox, step: str, given: str = "") -> bytes:
+    program = shlex.quote(Path(tracing.__file__).read_text())
+    script = f"printf %s {shlex.quote(given)} | python3 -I -S -X utf8 -c {program} {step}"
+    traced = await sandbox.bash(script, timeout_s=60)
+    if traced.exit_code != 0:
+        raise RefusedError(traced.text[-300:])
+    return traced.output
 
 
-def _full_image_context() -> dict[str, bytes]:
-    trusted = ssl.get_default_verify_paths().cafile
-    return {
-        "Dockerfile": (shipped() / "sandbox-images/harnesses/Dockerfile").read_bytes(),
-        "trusted.pem": Path(trusted).read_bytes() if trusted else b"",
-    }
+async def _following(sandbox: Sandbox, script: str, timeout_s: float, show: Show) -> CommandResult:
+    """Run the script, and show the start of its log as it grows."""
+    running = asyncio.create_task(sandbox.bash(script, timeout_s=timeout_s, cap=_TAIL_BYTES))
+    decoder, shown, over = codecs.getincrementaldecoder("utf-8")("replace"), 0, False
+    try:
+        while not over and (left := _SHOWN_BYTES - shown):
+            over = bool((await asyncio.wait([running], timeout=_SHOW_EVERY_S))[0])
+            read = f"tail -c +{shown + 1} {_LOG} | head -c {left}"
+            more = await sandbox.bash(f"test -f {_LOG} && {read}", timeout_s=10, cap=left)
+            if more.exit_code == 0 and more.output:
+                shown += len(more.output)
+                show(decoder.decode(more.output))
+        if shown >= _SHOWN_BYTES:
+            show(f"\n[bashpar] only the first {_SHOWN_BYTES >> 20} MB of output is shown\n")
+        return await running
+    finally:
+        running.cancel()

@@ -106,7 +106,8 @@ def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Route | No
     if manifest.model is None:
         return None
     spoken = _APIS.get(manifest.harness, _ANY_API)
-    providers = read_providers(home).offering(manifest.model, holdout=holdout)
+    config = read_providers(home)
+    providers, *_ = [config.offering(model, holdout=holdout) for model in manifest.all_models]
     for name, provider in providers.items():
         if api := next((api for api in provider.apis if api in spoken), None):
             listed = Tariff(home, provider.prices_as or name, manifest.model)
@@ -136,6 +137,7 @@ def launch(start: Start) -> Launch:
         "BASHPAR_RUN_URL": start.run_url,
         "BASHPAR_MCP_URL": start.mcp_url,
         "BASHPAR_MODEL": start.model,
+        "BASHPAR_MODELS": " ".join(start.manifest.all_models),
         "BASHPAR_EFFORT": start.manifest.effort or "",
         "BASHPAR_START": str(start.number),
         "ANTHROPIC_BASE_URL": ROOT_URL,

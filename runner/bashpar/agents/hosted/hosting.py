@@ -38,7 +38,7 @@ from bashpar.runs.calls import Calls
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.backend import Limits, Spec
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.sandbox.sandbox import Sandbox
+from bashpar.sandbox.sandbox import FILE_BYTES, Sandbox
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.retry import retry_in_thread
@@ -95,12 +95,11 @@ class Hosting:
         manifest = AgentManifest.model_validate(agent.manifest)
         holdout = application.mode == "holdout"
         harnesses.api_for(manifest, self._home, holdout=holdout)
-        if manifest.model and not application.schedule:
-            read_providers(self._home).require_keys(manifest.model, self._home, holdout=holdout)
-        if not application.schedule and manifest.model:
+        for model in [] if application.schedule else manifest.all_models:
+            read_providers(self._home).require_keys(model, self._home, holdout=holdout)
             # Admission asks again. Refusing here keeps the reading of prices out of its lock.
             with self._database.read() as session:
-                allowance.require_money(self._home, session, entrant, manifest.model)
+                allowance.require_money(self._home, session, entrant, model)
         return agent
 
     async def host(self, calls: Calls) -> None:
@@ -152,7 +151,7 @@ class Hosting:
             commons=self._commons,
             # A holdout's agent could signal to its owner's other runs by filling a common share.
             sharer=(run.row.entrant, run.id if run.row.schedule else None),
-            models=[manifest.model],
+            models=manifest.all_models,
             holdout=holdout,
             entrant=Budget("the entrant's budget in dollars", limit),
             outage_limit_s=run.rules.outage_seconds,
@@ -174,9 +173,9 @@ class Hosting:
         """The run holds the container only once it is whole, so a takeover finds it so."""
         sandbox = await self._sandboxes().take(Spec(agent.image, Limits(**agent.limits)))
         try:
-            async with calls.share.archives.borrowed(agent.stored_bytes):
-                read = asyncio.to_thread(self._blobs.get, agent.built_blob, agent.blob_owner)
-                await folder.restore(sandbox, await read)
+            layer = await retry_in_thread(versions.layer_of, self._database, agent)
+            async with calls.share.archives.borrowed(agent.stored_bytes + FILE_BYTES * bool(layer)):
+                await folder.restore(sandbox, self._blobs, agent, layer)
         except BaseException:
             sandbox.destroy()
             raise

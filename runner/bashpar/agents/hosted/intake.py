@@ -4,12 +4,14 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from bashpar.agents.hosted import building, harnesses, upload, versions
+from bashpar.agents.hosted import folder, harnesses, images, layers, upload, versions
+from bashpar.agents.hosted.building import Builder, Show
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
-from bashpar.fair_share import FairShare, on_behalf_of
+from bashpar.fair_share import on_behalf_of
 from bashpar.files import parse_toml
+from bashpar.packages import Packages
 from bashpar.sandbox.backend import Spec
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.serving.shares import current_loans
@@ -18,24 +20,25 @@ from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow
 
-_BUILDS_AT_ONCE = 3
 _MANIFEST_BYTES = 64 << 10
 
 
 class Intake:
+    """Each entrant has one build at a time, and waits for no other's."""
+
     def __init__(
         self,
         settings: Settings,
         database: Database,
         blobs: Blobs,
         sandboxes: Callable[[], Sandboxes],
+        packages: Packages,
     ) -> None:
         self._settings, self._database, self._blobs = settings, database, blobs
-        self._sandboxes = sandboxes
-        self._builds = FairShare(_BUILDS_AT_ONCE, each=1)
+        self._sandboxes, self._packages = sandboxes, packages
         self._submitting: set[str] = set()
 
-    async def submit(self, entrant: str, archive: bytes) -> AgentRow:
+    async def submit(self, entrant: str, archive: bytes, show: Show = lambda _: None) -> AgentRow:
         """Return the new version; or the newest one, if nothing has changed since."""
         if entrant in self._submitting:
             raise BusyError("your last agent is still being built; try again")
@@ -45,42 +48,51 @@ class Intake:
             loans.resize(loans.share.bodies, 0)
         try:
             with on_behalf_of(entrant):
-                return await self._submit(entrant, archive)
+                return await self._submit(entrant, archive, show)
         finally:
             self._submitting.remove(entrant)
 
-    async def _submit(self, entrant: str, archive: bytes) -> AgentRow:
-        home = self._settings.home
+    async def _submit(self, entrant: str, archive: bytes, show: Show) -> AgentRow:
+        database, home, sandboxes = self._database, self._settings.home, self._sandboxes()
         files = await asyncio.to_thread(upload.unpack, archive)
         manifest = await asyncio.to_thread(_read_manifest, files[upload.MANIFEST_FILE].content)
         await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=False)
         policy = await asyncio.to_thread(read_policy, home)
         digest = await asyncio.to_thread(upload.content_hash, files)
-        image = await building.image_for(manifest, policy, self._sandboxes().backend)
-        limits = policy.limits.model_dump()
-        last = await asyncio.to_thread(
-            versions.newest_version, self._database, entrant, manifest.name
-        )
+        image = await images.image_for(manifest, files, policy, sandboxes.backend, show)
+        spec, limits = Spec(image, policy.limits), policy.limits.model_dump()
+        last = await asyncio.to_thread(versions.newest_version, database, entrant, manifest.name)
         if last and (last.sha256, last.image, last.limits) == (digest, image, limits):
             return last
-        async with self._builds.turn():
-            spec = Spec(image, policy.limits)
-            built = await building.build(manifest, files, spec, policy, self._sandboxes())
+        files |= harnesses.own_files(manifest)
+        layer = new_layer = None
+        if manifest.build:
+            layer = await asyncio.to_thread(layers.find, database, entrant, manifest, spec, files)
+        if layer:
+            show("[bashpar] nothing that the build uses has changed, so its work is kept\n")
+        else:
+            builder = Builder(sandboxes, self._packages, self._blobs)
+            layer = new_layer = await builder.build(entrant, manifest, files, spec, policy, show)
+        code = {path: file for path, file in files.items() if not layer or path not in layer.inputs}
+        built = await asyncio.to_thread(folder.archive_of, code)
         row = AgentRow(
             entrant=entrant,
             name=manifest.name,
             version=0,
             sha256=digest,
-            manifest=manifest.model_dump(),
+            manifest=manifest.model_dump(mode="json"),
             image=image,
             limits=limits,
             source_blob="",
             built_blob="",
+            layer=layer.sha256 if layer else None,
             stored_bytes=len(archive) + len(built),
             submitted_at=time.time(),
         )
-        stored = row, archive, built, policy.stored_mb, self._settings.entrant_disk_mb
-        return await asyncio.to_thread(versions.add_version, self._database, self._blobs, *stored)
+        quota = versions.Quota(policy.stored_mb, self._settings.entrant_disk_mb)
+        return await asyncio.to_thread(
+            versions.add_version, database, self._blobs, quota, row, (archive, built), new_layer
+        )
 
 
 def _read_manifest(content: bytes) -> AgentManifest:

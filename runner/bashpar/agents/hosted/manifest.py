@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from bashpar.files import Strict, matching
 
 Harness = Literal["custom", "builtin", "claude-code", "codex", "opencode"]
+Image = Literal["base", "python", "full"]
 _Text = Annotated[
     str, Field(min_length=1, max_length=16_000), matching(r"[^\x00]*", "text without NUL")
 ]
@@ -33,12 +34,21 @@ class AgentManifest(Strict):
     command: _Text | None = None
     """A line for bash, run in the agent's folder."""
     model: _Model | None = None
+    models: tuple[_Model, ...] = Field((), max_length=8)
+    """Further models that it may use. The first stands in for a missing `model`."""
     effort: _Effort | None = None
     instructions: _Text | None = None
     """Added to the prompt."""
     build: _Text | None = None
     """A line for bash that installs dependencies, run once at submission."""
-    image: Literal["base", "full"] | None = None
+    image: Image | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _first_model_is_main(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(models := given.get("models"), list) and models:
+            return {"model": models[0]} | given
+        return given
 
     @model_validator(mode="after")
     def _fits_harness(self) -> Self:
@@ -55,6 +65,5 @@ class AgentManifest(Strict):
         return self
 
     @property
-    def needs_full_image(self) -> bool:
-        plain = self.harness in ("custom", "builtin") and not self.build
-        return self.image == "full" if self.image else not plain
+    def all_models(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.model, *self.models))))

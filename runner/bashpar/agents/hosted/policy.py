@@ -2,34 +2,37 @@
 
 from pathlib import Path
 
-from pydantic import Field, HttpUrl
+from pydantic import Field, model_validator
 
 from bashpar.files import Strict, read_toml
+from bashpar.packages.registries import POLICY_FILE, PUBLIC, Registries
 from bashpar.sandbox.backend import Limits
-
-POLICY_FILE = "hosting.toml"
 
 
 class AgentLimits(Limits):
     memory_mb: int = Field(2048, ge=128)
     processes: int = Field(512, ge=16)
-    work_mb: int = Field(768, ge=1)
+    work_mb: int = Field(1024, ge=1)
     tmp_mb: int = Field(512, ge=1)
     files: int = Field(100_000, ge=100)
 
-
-class Registries(Strict):
-    """A build may download from these servers, and from no other."""
-
-    pip: HttpUrl | None = None
-    npm: HttpUrl | None = None
-    others: tuple[HttpUrl, ...] = Field((), max_length=20)
-    """The servers that those two link or redirect to."""
+    @model_validator(mode="before")
+    @classmethod
+    def _work_takes_what_is_left(cls, given: object) -> object:
+        if isinstance(given, dict):
+            memory, tmp = (
+                given.get(k, cls.model_fields[k].default) for k in ("memory_mb", "tmp_mb")
+            )
+            if isinstance(memory, int) and isinstance(tmp, int) and memory * 3 // 4 > tmp:
+                return {
+                    "work_mb": min(memory * 3 // 4 - tmp, cls.model_fields["work_mb"].default)
+                } | given
+        return given
 
 
 class Policy(Strict):
     full_image: str | None = None
-    """In place of the image that the engine builds from sandbox-images/harnesses."""
+    """In place of the images that the engine builds from sandbox-images/python and harnesses."""
     limits: AgentLimits = AgentLimits()
     max_live_runs: int = Field(8, ge=1)
     """For each entrant, apart from what an admin scheduled."""
@@ -39,11 +42,7 @@ class Policy(Strict):
     restarts: int = Field(4, ge=0)
     build_seconds: float = Field(600, gt=0)
     download_mb: float = Field(1000, ge=0)
-    registries: Registries = Registries(
-        pip=HttpUrl("https://pypi.org/simple/"),
-        npm=HttpUrl("https://registry.npmjs.org/"),
-        others=(HttpUrl("https://files.pythonhosted.org/"),),
-    )
+    registries: Registries = PUBLIC
 
 
 def read_policy(home: Path) -> Policy:

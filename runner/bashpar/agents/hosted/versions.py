@@ -1,31 +1,50 @@
 """The stored versions of entrants' agents. Every function blocks."""
 
 import secrets
+from dataclasses import dataclass
 from typing import Any
 
 from sqlmodel import Session, col, select
 
 from bashpar.agents.hosted.shapes import AgentView
-from bashpar.errors import NotFoundError, TooLargeError
+from bashpar.errors import BusyError, NotFoundError, TooLargeError
 from bashpar.files import suggest
 from bashpar.league import disk
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import AgentRow
+from bashpar.store.tables.agents import AgentRow, LayerRow
+
+_AND = " + "
+"""Joins the models of an agent that has several. No model's name holds a space."""
+
+
+@dataclass(frozen=True)
+class Quota:
+    agents_mb: float
+    disk_mb: float
 
 
 def view_of(row: AgentRow) -> AgentView:
-    harness, model, effort = (row.manifest[key] for key in ("harness", "model", "effort"))
-    return AgentView(
-        row.entrant, row.name, row.version, row.sha256, harness, model, effort, row.submitted_at
-    )
+    named = row.entrant, row.name, row.version, row.sha256
+    return AgentView(*named, **_entry(row), submitted_at=row.submitted_at)
 
 
 def pin_of(row: AgentRow) -> dict[str, Any]:
     """Return what a run's record says of its agent."""
     named = {"name": row.name, "version": row.version, "sha256": row.sha256}
-    entry = {key: row.manifest[key] for key in ("harness", "model", "effort")}
-    return named | entry | {"image": row.image, "built_sha256": row.built_blob}
+    built = {"image": row.image, "built_sha256": row.built_blob}
+    return named | _entry(row) | built | ({"layer_sha256": row.layer} if row.layer else {})
+
+
+def models_of(pin: dict[str, Any]) -> list[str]:
+    return pin["model"].split(_AND) if pin["model"] else []
+
+
+def _entry(row: AgentRow) -> dict[str, Any]:
+    manifest = row.manifest
+    models = dict.fromkeys(filter(None, (manifest["model"], *manifest.get("models", ()))))
+    model = _AND.join(models) or None
+    return {"harness": manifest["harness"], "model": model, "effort": manifest["effort"]}
 
 
 def list_agents(
@@ -68,42 +87,60 @@ def newest_version(database: Database, entrant: str, name: str) -> AgentRow | No
         return _newest(session, entrant, name)
 
 
+def layer_of(database: Database, agent: AgentRow) -> LayerRow | None:
+    with database.read() as session:
+        return session.get(LayerRow, (agent.entrant, agent.layer)) if agent.layer else None
+
+
+def layers_from(database: Database, entrant: str, recipe: str) -> list[LayerRow]:
+    with database.read() as session:
+        return list(session.exec(select(LayerRow).filter_by(entrant=entrant, recipe=recipe)))
+
+
+def new_owner() -> str:
+    return f"agent-{secrets.token_hex(8)}"
+
+
 def add_version(
     database: Database,
     blobs: Blobs,
+    quota: Quota,
     row: AgentRow,
-    source: bytes,
-    built: bytes,
-    limit_mb: float,
-    quota_mb: float,
+    archives: tuple[bytes, bytes],
+    new_layer: LayerRow | None,
 ) -> AgentRow:
-    """Store an agent's upload and build, as the next version of its name."""
-    with database.read() as session:
-        _require_room(session, row, limit_mb, quota_mb)
-    owner = row.blob_owner = f"agent-{secrets.token_hex(8)}"
-    row.source_blob, row.built_blob = (blobs.put(each, owner=owner) for each in (source, built))
+    """Store an agent's upload and code, as the next version of its name."""
+    size = row.stored_bytes + (new_layer.stored_bytes if new_layer else 0)
+    owner = row.blob_owner = new_owner()
     try:
+        with database.read() as session:
+            _require_room(session, row.entrant, size, quota)
+        row.source_blob, row.built_blob = (blobs.put(each, owner=owner) for each in archives)
         with database.write() as session:
-            _require_room(session, row, limit_mb, quota_mb)
+            _require_room(session, row.entrant, size, quota)
+            stored = row.layer and session.get(LayerRow, (row.entrant, row.layer))
+            if row.layer and bool(stored) == bool(new_layer):
+                raise BusyError("another of your agents came or went meanwhile; try again")
             newest = _newest(session, row.entrant, row.name)
             row.version = newest.version + 1 if newest else 1
-            session.add(row)
-    except TooLargeError:
-        blobs.remove(owner)
+            session.add_all(filter(None, (row, new_layer)))
+    except (TooLargeError, BusyError):
+        for each in (owner, new_layer.owner) if new_layer else (owner,):
+            blobs.remove(each)
         raise
     return row
 
 
-def _require_room(session: Session, row: AgentRow, limit_mb: float, quota_mb: float) -> None:
-    usage = disk.usage(session, row.entrant, quota_mb)
-    if usage.agent_bytes + row.stored_bytes > limit_mb * 1e6:
+def _require_room(session: Session, entrant: str, size: int, quota: Quota) -> None:
+    usage = disk.usage(session, entrant, quota.disk_mb)
+    if usage.agent_bytes + size > quota.agents_mb * 1e6:
         raise TooLargeError(
-            f"your agents would pass the limit of {limit_mb:g} MB; "
+            f"your agents would pass the limit of {quota.agents_mb:g} MB; "
             "`bashpar agent delete` frees it, or an admin can raise it"
         )
-    if usage.used_bytes + row.stored_bytes > usage.quota_bytes:
+    if usage.used_bytes + size > usage.quota_bytes:
         raise TooLargeError(
-            f"this agent's {row.stored_bytes / 1e6:,.1f} MB would pass your disk quota, "
+            f"this agent's {size / 1e6:,.1f} MB would pass your disk quota, "
             f"which is at {usage}; {disk.HOW_TO_FREE}"
         )
 

@@ -22,8 +22,27 @@ class AgentRow(SQLModel, table=True):
     built_blob: str
     blob_owner: str | None = None
     """Under which its two blobs are kept. None if they are shared."""
+    layer: str | None = None
+    """The hash of the layer that goes over `built_blob`. Without one, that is the whole folder."""
     stored_bytes: int
     submitted_at: float
+
+
+class LayerRow(SQLModel, table=True):
+    """What a build read or made. An entrant's versions share it while those inputs are the same."""
+
+    __tablename__ = "agent_layer"
+
+    entrant: str = Field(primary_key=True)
+    sha256: str = Field(primary_key=True)
+    """Of its recipe, inputs and pieces."""
+    recipe: str
+    """A hash of the build's command, image and limits, and of the upload's list of files."""
+    inputs: dict[str, str] = Field(sa_type=JSON)
+    """The hash of each uploaded file that the build touched."""
+    pieces: list[str] = Field(sa_type=JSON)
+    owner: str
+    stored_bytes: int
 
 
 class HostedRunRow(SQLModel, table=True):

@@ -19,6 +19,18 @@ def upgrade() -> None:
     )
     op.create_index("run_stored", "run", ["entrant", "mode", "stored_bytes"], unique=False)
     op.add_column("agent", sa.Column("blob_owner", sa.String(), nullable=True))
+    op.add_column("agent", sa.Column("layer", sa.String(), nullable=True))
+    op.create_table(
+        "agent_layer",
+        sa.Column("entrant", sa.String(), nullable=False),
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("recipe", sa.String(), nullable=False),
+        sa.Column("inputs", sa.JSON(), nullable=False),
+        sa.Column("pieces", sa.JSON(), nullable=False),
+        sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("stored_bytes", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("entrant", "sha256"),
+    )
     op.add_column(
         "entrant", sa.Column("deleted_runs_usd", sa.Float(), nullable=False, server_default="0")
     )
