@@ -1,6 +1,8 @@
 """Builds: their downloads, their output, and the work that later versions keep."""
 
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
@@ -12,6 +14,7 @@ from bashpar.agents.hosted.shapes import BuildEvent, ShellCommand, ShellReply
 from bashpar.agents.hosted.upload import File
 from bashpar.cli.agents import build
 from bashpar.errors import InvalidError, NotFoundError, TooLargeError
+from bashpar.sandbox import images as engine_images
 from bashpar.store.tables.agents import AgentRow
 from tests.support.backends import QUICKEST
 from tests.support.hosted import TOOLS, log_of, play, set_policy, submit, zipped
@@ -72,6 +75,28 @@ def test_a_build_runs_again_only_when_something_that_it_touched_changes(host, ad
     bob = host.entrant()
     submit(bob, "true", files, build=command)
     assert layer_of(host, bob) != layers[0]
+
+
+def test_the_first_build_of_an_image_holds_up_no_agent_that_needs_another(league, monkeypatch):
+    began, over, build_on = threading.Event(), threading.Event(), engine_images.build_on
+
+    def slowly(client, base, context, *more, **options):
+        if b"python3-pip" not in context["Dockerfile"]:
+            return build_on(client, base, context, *more, **options)
+        began.set()
+        over.wait(200)
+        return base
+
+    monkeypatch.setattr(engine_images, "build_on", slowly)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(submit, league.entrant(), "true", build="true")
+        try:
+            assert began.wait(200)
+            assert submit(league.entrant(), "true", build="true", image="base").version == 1
+            assert not waiting.done()
+        finally:
+            over.set()
+    assert waiting.result().version == 1
 
 
 def test_deleting_the_last_version_frees_its_layer(host, ada):
