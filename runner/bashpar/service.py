@@ -20,6 +20,7 @@ from bashpar.league.accounts import Accounts
 from bashpar.league.admission import Application
 from bashpar.league.boards import Boards
 from bashpar.league.freezer import Freezer
+from bashpar.league.review import Reviewer
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.run_table import Condition, RunTable
 from bashpar.league.seasons import Season, Seasons
@@ -65,6 +66,7 @@ class Service:
     run_queries: RunQueries
     run_table: RunTable
     boards: Boards
+    reviewer: Reviewer
     metrics: Metrics
     shares: Shares
     sandboxes: Callable[[], Sandboxes]
@@ -148,6 +150,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
     stack.push_async_callback(hosting.close)
     shells = Shells(home, database, blobs, sandboxes, packages)
     stack.callback(shells.close_all)
+    boards = Boards(database, seasons)
     freezer = Freezer(seasons, signer, referees)
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:
@@ -193,7 +196,8 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         freezer=freezer,
         run_queries=queries,
         run_table=table,
-        boards=Boards(database, seasons),
+        boards=boards,
+        reviewer=Reviewer(database, ledgers, seasons, boards),
         metrics=metrics,
         shares=shares,
         sandboxes=sandboxes,

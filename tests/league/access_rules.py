@@ -32,6 +32,7 @@ ROUTES = {
     "DELETE /v1/entrants/{name}/token": ADMINS,
     "POST /v1/entrants/{name}/readmit": ADMINS,
     "GET /v1/admin/log": STAFF,
+    "GET /v1/seasons/{season}/review": STAFF,
     # Seasons and runs
     "GET /v1/seasons": EVERYONE,
     "POST /v1/seasons": ADMINS,

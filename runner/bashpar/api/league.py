@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from bashpar.actions import oversight
+from bashpar.actions import oversight, review
 from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, in_format
 from bashpar.api.routing import BoundedRoute, expose
@@ -55,3 +55,4 @@ def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
 
 
 expose(router, "GET", "/admin/log", oversight.get_admin_log)
+expose(router, "GET", "/seasons/{season}/review", review.review_season)

@@ -9,12 +9,14 @@ from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Limit, Offset, Role, RunId, Tier
 from bashpar.cli.output import print_json, print_table, say
+from bashpar.cli.review import review
 from bashpar.cli.runs import print_runs
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
 from bashpar.tables import Table, moment
 
 admin = new_app("Manage entrants, settle held runs, and read the admins' log.")
+admin.command()(review)
 
 
 @admin.command()

@@ -137,6 +137,12 @@ def numbered_runs(session: Session, entrant: str, **equal: str | None) -> Sequen
     return session.exec(query).all()
 
 
+def season_runs(session: Session, season: str) -> Sequence[RunRow]:
+    """Return all of a season's runs, practice too, oldest first."""
+    query = select(RunRow).filter_by(season=season).order_by(col(RunRow.opened_at))
+    return session.exec(query).all()
+
+
 def next_numbers(session: Session, season: str, entrant: str) -> tuple[int, int]:
     """Return the entrant's next run number, and the season's next serial."""
     own = select(func.max(RunRow.number)).filter_by(season=season, entrant=entrant)
