@@ -1,10 +1,13 @@
 """Blobs in a real S3-compatible server: rclone's."""
 
+import os
 import socket
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from bashpar.store.blobs import open_blobs
 from tests.support.league import ServerProcess, bashpar, eventually, solve_course
 from tests.support.services import free_port
 
@@ -62,3 +65,13 @@ def test_deleting_a_practice_run_empties_its_own_part_of_a_bucket(bucket, tmp_pa
         entrant.delete_run(gone.id)
         assert not list(bucket.glob(f"blobs/owned/{gone.id}/*"))
         bashpar("audit", kept.id, home=server.home)
+
+
+def test_blobs_of_any_size_stream_through_a_bucket(bucket, tmp_path):
+    blobs = open_blobs(tmp_path, "s3://league/blobs")
+    contents = [b"", *(b"%d" % number for number in range(50)), os.urandom(13 << 20)]
+    with closing(blobs.batch("run")) as batch:
+        digests = [batch.add([each]) for each in contents]
+        batch.commit()
+    assert [b"".join(blobs.stream(each, "run")) for each in digests] == contents
+    assert len(list(bucket.glob("blobs/owned/run/*"))) == len(contents)

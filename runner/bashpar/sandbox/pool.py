@@ -50,7 +50,7 @@ class Sandboxes:
         self._starting = FairShare(_STARTS_AT_ONCE)
         self._removing = asyncio.Semaphore(_REMOVALS_AT_ONCE)
         self._line = Line(make_room=self._drop_spares)
-        self._sound_images: set[str | None] = set()
+        self._have_started: set[tuple[object, ...]] = set()
         self._background: set[asyncio.Task[Any]] = set()
         self._sandboxes: dict[str, Sandbox] = {}
         self._proof: asyncio.Task[None] | None = None
@@ -172,16 +172,17 @@ class Sandboxes:
     async def _boot(self, spec: Spec) -> Sandbox:
         link = Link(self.backend, f"bashpar-{self._owner}-{secrets.token_hex(6)}")
         self.in_use.add(link.name)
+        setup = (spec.image, spec.user, spec.workdir, spec.env)
         try:
             await link.start(spec)
         except BaseException as error:
             link.close()
             self._spawn(self._remove(link.name))
-            if isinstance(error, FalseStartError) and spec.image in self._sound_images:
+            if isinstance(error, FalseStartError) and setup in self._have_started:
                 # Entrants can crowd a machine, so that must not void a run.
                 raise NoRoomError(str(error)) from None
             raise
-        self._sound_images.add(spec.image)
+        self._have_started.add(setup)
         return self._sandbox(link)
 
     def _sandbox(self, link: Link) -> Sandbox:
