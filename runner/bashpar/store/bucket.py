@@ -13,6 +13,10 @@ from obstore.store import S3Store
 from bashpar.store.blobs import CHUNK_BYTES
 
 _UPLOADS_AT_ONCE = 16
+_CONNECTION_OPTIONS = (
+    *("allow_http", "allow_invalid_certificates", "connect_timeout"),
+    *("proxy_url", "proxy_ca_certificate", "proxy_excludes"),
+)
 
 
 class Bucket:
@@ -21,6 +25,11 @@ class Bucket:
         # Callers that must wait out an outage retry by themselves; the others want an answer.
         retries = {"max_retries": 2, "retry_timeout": timedelta(seconds=10)}
         self._store = S3Store.from_url(url, retry_config=retries)  # type: ignore[arg-type]
+        # A request's time limit covers its whole body, which is read as slowly as it is used.
+        # Options that are given displace all those of the environment, so these are handed on.
+        options = {key: os.environ.get(f"AWS_{key.upper()}") for key in _CONNECTION_OPTIONS}
+        options = {key: value for key, value in options.items() if value} | {"timeout": "30m"}
+        self._streaming = S3Store.from_url(url, retry_config=retries, client_options=options)  # type: ignore[arg-type]
 
     def put(self, name: str, content: bytes) -> None:
         with _as_os_error():
@@ -45,19 +54,13 @@ class Bucket:
             upload(large)
 
     def read(self, name: str) -> Iterator[bytes]:
-        """Asks for each piece by itself, so that a slow reader meets no request's time limit."""
+        def pieces() -> Iterator[bytes]:
+            with _as_os_error():
+                yield from map(bytes, found.stream(min_chunk_size=CHUNK_BYTES))
 
-        def pieces(size: int) -> Iterator[bytes]:
-            for start in range(0, size, step):
-                with _as_os_error():
-                    yield self._store.get_range(name, start=start, length=step).to_bytes()
-
-        step = 4 * CHUNK_BYTES
         with _as_os_error():
-            found = self._store.get(name)
-            if found.meta["size"] <= step:
-                return iter([found.bytes().to_bytes()])
-            return pieces(found.meta["size"])
+            found = self._streaming.get(name)
+        return pieces()
 
     def names(self) -> Iterator[str]:
         with _as_os_error():
