@@ -27,8 +27,8 @@ class Bucket:
         self._store = S3Store.from_url(url, retry_config=retries)  # type: ignore[arg-type]
         # A request's time limit covers its whole body, which is read as slowly as it is used.
         # Options that are given displace all those of the environment, so these are handed on.
-        options = {key: os.environ.get(f"AWS_{key.upper()}") for key in _CONNECTION_OPTIONS}
-        options = {key: value for key, value in options.items() if value} | {"timeout": "30m"}
+        given = {key: os.environ.get(f"AWS_{key.upper()}") for key in _CONNECTION_OPTIONS}
+        options = {key: value for key, value in given.items() if value} | {"timeout": "30m"}
         self._streaming = S3Store.from_url(url, retry_config=retries, client_options=options)  # type: ignore[arg-type]
 
     def put(self, name: str, content: bytes) -> None:
