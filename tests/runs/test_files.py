@@ -120,3 +120,11 @@ def test_any_manager_passes_files_on_to_the_runs_own(tmp_path, postgres_url):
         assert run.get_file("a b&ü") == NOISE
         with pytest.raises(NotFoundError):
             run.get_file("absent")
+
+
+@pytest.mark.parametrize("byte", [r"\0", r"\377"])
+def test_a_large_binary_file_is_cut_as_text_and_whole_as_bytes(run, byte):
+    run.bash(f"head -c 3M /dev/zero | tr '\\0' '{byte}' >/tmp/binary")
+    reply = run.read_file("/tmp/binary")
+    assert (len(reply.output), reply.size, reply.truncated) == (1 << 20, 3 << 20, True)
+    assert len(run.get_file("/tmp/binary")) == 3 << 20

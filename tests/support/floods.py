@@ -17,7 +17,8 @@ from tests.support.league import eventually
 from tests.support.provider import MockProvider
 from tests.support.sockets import answer, connect, request, send
 
-ZEROS = "truncate -s 8M /tmp/z"
+# The most that JSON can make of a file: a megabyte of NULs, and quotes for the rest.
+ZEROS = r"truncate -s 1M /tmp/z; head -c 7M /dev/zero | tr \\0 \" >>/tmp/z"
 READ = {"tool": "read_file", "args": {"path": "/tmp/z"}}
 MCP = {"accept": "application/json, text/event-stream", "content_type": "application/json"}
 

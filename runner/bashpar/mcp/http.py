@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bashpar.errors import UnavailableError
 from bashpar.mcp.tools import Toolbox
-from bashpar.serving.bodies import CALL_BYTES, parse_json, read_request
+from bashpar.serving.bodies import BODY_BYTES, CALL_BYTES, parse_json, read_request
+from bashpar.serving.shares import current_loans
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,9 @@ class McpEndpoint:
             InvalidError, TooLargeError: The body is refused, and nothing has been sent.
         """
         body = await read_request(scope, receive, CALL_BYTES)
+        if len(body) > BODY_BYTES and (loans := current_loans()):
+            # The SDK makes several copies, so there is no room for large replies beside them.
+            await loans.take(loans.share.replies, loans.share.replies.capacity)
         if body:
             parse_json(body, allow_nul=True)
         unread = [{"type": "http.request", "body": body}]

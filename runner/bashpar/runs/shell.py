@@ -11,6 +11,7 @@ from bashpar.runs.game import Call
 from bashpar.sandbox.sandbox import FILE_BYTES, OUTPUT_BYTES, CommandResult, Sandbox
 from bashpar.wire import Tool
 
+_CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\r"))
 _Path = Annotated[
     str, msgspec.Meta(min_length=1, max_length=4096, description="Absolute, or from /work or ~.")
 ]
@@ -71,7 +72,7 @@ async def perform_shell(sandbox: Sandbox, call: Call) -> Answered:
         elif call.tool == "read_file":
             read = msgspec.convert(call.args, _ReadRaw if "raw" in call.args else _ReadFile)
             result = await sandbox.read_file(read.path, key=call.seq)
-            return _answered(result, as_text=not call.args.get("raw"))
+            return _raw(result) if call.args.get("raw") else _answered(_cut_if_binary(result))
         else:
             path, content = _to_write(call.args)
             if len(content) > FILE_BYTES:
@@ -90,16 +91,33 @@ def _to_write(args: dict[str, Any]) -> tuple[str, bytes]:
     return text.path, text.content.encode()
 
 
-def _answered(result: CommandResult, *, as_text: bool = True) -> Answered:
+def _raw(result: CommandResult) -> Answered:
+    """Short text is recorded as text, so that the film can show it."""
+    if len(result.output) <= OUTPUT_BYTES and (answered := _answered(result)).raw is None:
+        return answered
+    notice = f"{len(result.output)} bytes were sent as they are"
+    return Answered("", result.exit_code, result.size, result.truncated, notice, result.output)
+
+
+def _cut_if_binary(result: CommandResult) -> CommandResult:
+    """JSON spends up to six bytes on one that isn't text, in every reply, download and audit."""
+    content = result.output
+    if len(content) <= OUTPUT_BYTES:
+        return result
+    as_text = content if content.isascii() else content.decode(errors="ignore").encode()
+    if len(content) - len(as_text.translate(None, _CONTROL_BYTES)) <= OUTPUT_BYTES:
+        return result
+    return msgspec.structs.replace(result, output=content[:OUTPUT_BYTES])
+
+
+def _answered(result: CommandResult) -> Answered:
     notices = []
     try:
         text, raw = result.output.decode(), None
     except UnicodeDecodeError as error:
-        text, raw = result.text if as_text else "", result.output
-        if not as_text:
-            notices.append(f"{len(raw)} bytes that aren't UTF-8 were sent as they are")
+        text, raw = result.text, result.output
         # The cap may have cut a character in two.
-        elif not (result.truncated and error.end == len(raw)):
+        if not (result.truncated and error.end == len(raw)):
             notices.append(
                 f"this isn't UTF-8, first at byte {error.start}: such bytes show as U+FFFD, and "
                 "writing this text back would lose them; convert it with iconv, or see it with xxd"
