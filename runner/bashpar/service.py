@@ -158,7 +158,8 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         return format.check(season.courses[application.course], application)
 
     def prepare(season: Season, row: RunRow) -> Calls:
-        run = LiveRun(season, row, Journal(writer, ledgers, blobs, season, row), table, sandboxes())
+        journal = Journal(writer, ledgers, blobs, season, row)
+        run = LiveRun(season, row, journal, table, sandboxes(), signer)
         calls = Calls(run, shares.of(row.entrant, holdout=row.mode == "holdout"), metrics)
         run.game = formats[row.format].game(calls)
         return calls
@@ -177,6 +178,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         queries=queries,
         table=table,
         ledgers=ledgers,
+        signer=signer,
         sandboxes=sandboxes,
         prepare=prepare,
         checks=[check_format, hosting.check, partial(refuse_scheduled_repeat, database)],

@@ -74,6 +74,17 @@ class Scorecard:
 
 
 @dataclass(frozen=True)
+class SignedReceipt:
+    """The server's signed word for a run's ledger, up to a verdict or the end."""
+
+    seq: int
+    head: str
+    mode: str
+    manifest_sha256: str
+    signature: str
+
+
+@dataclass(frozen=True)
 class RunView:
     id: str
     season: str
@@ -94,6 +105,8 @@ class RunView:
     publication: str = "pending"
     result: dict[str, Any] | None = None
     """A world task's."""
+    signed: list[SignedReceipt] | None = None
+    """The receipt of the run's end."""
 
 
 @dataclass(slots=True)
@@ -113,6 +126,8 @@ class CallReply:
     room: RoomView | None
     """The next room, when this call opened it."""
     left: Left | None
+    signed: list[SignedReceipt] | None = field(default=None, kw_only=True)
+    """The receipts of a verdict, and of the run's end if it has come."""
 
     @property
     def text(self) -> str:

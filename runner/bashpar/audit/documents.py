@@ -174,12 +174,21 @@ class Documents:
     def _receipts(self) -> str:
         if not self.trust.receipts:
             raise NotMadeError("none were given; the entrant's client keeps them")
-        for receipt in self.trust.receipts:
+        receipts = dict.fromkeys(self.trust.receipts)
+        signed = [each for each in receipts if each.signature is not None]
+        for receipt in signed:
+            receipt.require_genuine(self.record.facts.id, self.manifest.public_key)
+            if self.transcript.hashes[receipt.seq] != receipt.head:
+                raise DiffersError(
+                    f"this key signed a receipt for another entry {receipt.seq}, of the hash "
+                    f"{receipt.head}, which proves that the ledger was rewritten"
+                )
+        for receipt in receipts:
             found = self.transcript.hashes[receipt.seq]
             expect(f"the hash of entry {receipt.seq}", expected=receipt.head, found=found)
             if receipt.nonce is not None and not self.record.facts.repeat_of:
                 expect("the nonce", expected=receipt.nonce, found=self.transcript.opening.nonce)
-        return f"the ledger agrees with {counted(len(self.trust.receipts), 'receipt')}"
+        return f"the ledger agrees with {counted(len(receipts), 'receipt')}, {len(signed)} signed"
 
     def _seed(self) -> str:
         seed, committed = self.disclosure.seed, self.transcript.opening.seed_sha256

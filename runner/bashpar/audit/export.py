@@ -160,15 +160,20 @@ class ExportAudit:
 
     def _own_runs(self) -> str:
         own = {
-            run
+            run: each
             for run, receipts in self._receipts.items()
-            if any(each.manifest_sha256 == self.index.manifest_sha256 for each in receipts)
+            for each in sorted(receipts, key=lambda each: each.signature is not None)
+            if each.manifest_sha256 == self.index.manifest_sha256 and each.mode in (None, "ranked")
         }
         if not own:
             raise NotMadeError("you hold none for a ranked run of this season")
         ranked = {each.facts.id for each in self.index.runs if each.facts.mode == "ranked"}
-        if missing := own - ranked:
-            problem = f"you hold receipts for run {min(missing)}, which is left out"
+        if missing := own.keys() - ranked:
+            run, held = min(missing), "receipts"
+            if own[run].signature is not None:
+                own[run].require_genuine(run, self.manifest.public_key)
+                held = "a receipt that this key signed"
+            problem = f"you hold {held} for run {run}, which is left out"
             if "" not in self.index.secrets:
                 raise NotMadeError(f"{problem}; in an open season, it may be newer than the export")
             raise DiffersError(problem)

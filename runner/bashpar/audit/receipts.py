@@ -21,10 +21,11 @@ def read_receipts(path: Path) -> list[Receipt]:
 
 
 class ReceiptFolder(Mapping[str, list[Receipt]]):
-    """A folder with one file for each run, which is read when it is asked for."""
+    """A folder with one file for each run, or one such file. Each is read when it is asked for."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = {path.stem: path for path in folder.glob("*.jsonl")}
+        paths = [folder] if folder.is_file() else folder.glob("*.jsonl")
+        self._files = {path.stem: path for path in paths}
 
     def __getitem__(self, run: str) -> list[Receipt]:
         return read_receipts(self._files[quote(run, safe="")])

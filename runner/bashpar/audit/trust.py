@@ -7,7 +7,7 @@ import msgspec
 
 from bashpar.audit.record import Signed
 from bashpar.audit.report import DiffersError, NotMadeError
-from bashpar.rules.signatures import fingerprint, is_signed
+from bashpar.rules.signatures import fingerprint, is_signed, receipt_claim
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -18,6 +18,17 @@ class Receipt(msgspec.Struct, frozen=True):
     nonce: str | None = None
     manifest_sha256: str | None = None
     """A ranked run's first line also has the nonce that the client sent, and names the season."""
+    mode: str | None = None
+    signature: str | None = None
+    """The server's, over the run's id and all the rest but the nonce."""
+
+    def require_genuine(self, run: str, public_key: str) -> None:
+        claim = receipt_claim(run, self.mode or "", self.manifest_sha256 or "", self.seq, self.head)
+        if not is_signed(public_key, "receipt", claim, self.signature or ""):
+            raise DiffersError(
+                f"the receipt of entry {self.seq} isn't signed by this key for run {run}, "
+                "so it proves nothing"
+            )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import io
 import os
 import weakref
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlencode
@@ -12,7 +13,13 @@ import msgspec
 
 from bashpar.client.login import find_login
 from bashpar.client.transport import Transport
-from bashpar.errors import CHECK_ADDRESS, ConflictError, InvalidError, UnavailableError
+from bashpar.errors import (
+    CHECK_ADDRESS,
+    BashparError,
+    ConflictError,
+    InvalidError,
+    UnavailableError,
+)
 from bashpar.home import home_folder
 from bashpar.wire import CallReply, CallRequest, DiskUsage, OpenRequest, RoomView, RunView
 
@@ -168,8 +175,14 @@ class Run:
         """Make a call exactly once, however often the network makes it necessary to send it."""
         request = CallRequest(tool, dict(args or {}))
         once = key or os.urandom(12).hex()
-        reply = self._client.request("POST", self._calls_path, request, CallReply, once)
-        self._keep_receipt(reply.seq, reply.head)
+        try:
+            reply = self._client.request("POST", self._calls_path, request, CallReply, once)
+        except ConflictError:
+            # The run may have ended between calls, and then its view holds the end's receipt.
+            with suppress(BashparError):
+                self.view()
+            raise
+        self._keep_receipts(reply)
         self.status = reply.status
         self._room = (reply.room or self._room) if self.live else None
         return reply
@@ -216,8 +229,13 @@ class Run:
     def _note(self, view: RunView) -> RunView:
         self.status, self._room = view.status, view.room
         if view.head:
-            self._keep_receipt(view.seq, view.head)
+            self._keep_receipts(view)
         return view
+
+    def _keep_receipts(self, answer: CallReply | RunView) -> None:
+        self._keep_receipt(answer.seq, answer.head)
+        for each in answer.signed or ():
+            self._keep_receipt(**vars(each))
 
     def _keep_receipt(self, seq: int, head: str, **more: str) -> None:
         os.write(self._receipts, msgspec.json.encode({"seq": seq, "head": head, **more}) + b"\n")

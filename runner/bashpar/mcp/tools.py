@@ -11,7 +11,7 @@ from bashpar.errors import ConflictError, InvalidError
 from bashpar.runs.seats import Seat
 from bashpar.runs.shell import SHELL_TOOLS, describe_tool
 from bashpar.serving.bodies import check_json, parse_json
-from bashpar.wire import CallRequest, OpenRequest, RoomView, RunView, Tool
+from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView, Tool
 
 T = TypeVar("T")
 
@@ -106,7 +106,7 @@ class RunTools:
             name, args = submit.tool or await self._goal(), submit.args
         reply = await self._seat.call(CallRequest(name, args), key)
         text = f"{reply.text}\n\n{_describe(reply.room)}" if reply.room else reply.text
-        return ToolResult(text or "[no output]", {"seq": reply.seq, "head": reply.head})
+        return ToolResult(text or "[no output]", _receipt(reply))
 
     async def _goal(self) -> str:
         view = await self._seat.view()
@@ -173,7 +173,12 @@ def _of_view(view: RunView) -> ToolResult:
         seconds = f" and {view.left.seconds} seconds" if view.left.seconds is not None else ""
         lines.append(f"{view.left.calls} calls{seconds} are left.")
     text = " ".join(lines) + f"\n\n{_describe(view.room) if view.room else view.reason or ''}"
-    return ToolResult(text, {"run": view.id, "seq": view.seq, "head": view.head})
+    return ToolResult(text, {"run": view.id, **_receipt(view)})
+
+
+def _receipt(answer: CallReply | RunView) -> dict[str, Any]:
+    signed = {"signed": msgspec.to_builtins(answer.signed)} if answer.signed else {}
+    return {"seq": answer.seq, "head": answer.head, **signed}
 
 
 def _describe(room: RoomView) -> str:

@@ -33,5 +33,10 @@ def artifact_claim(run: str, room: int, call_hash: str) -> bytes:
     return f"{run} {room} {call_hash}".encode()
 
 
+def receipt_claim(run: str, mode: str, manifest_sha256: str, seq: int, head: str) -> bytes:
+    """Return what a receipt signs: this run's ledger has an entry of this hash at this position."""
+    return f"{run} {mode} {manifest_sha256} {seq} {head}".encode()
+
+
 def _message(purpose: str, body: bytes) -> bytes:
     return b"bashpar %b\n%b" % (purpose.encode(), body)

@@ -27,6 +27,7 @@ from bashpar.runs.game import Answer, Call
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
 from bashpar.runs.metrics import Metrics
+from bashpar.runs.receipts import with_receipts
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.serving.shares import Loans, Share
@@ -139,8 +140,10 @@ class Calls:
         if run.phase.name != "playing":
             await self._settle()
             if run.phase.over:
-                return recorded.reply(run.play.status, None, None)
-        return recorded.reply("live", run.game.room(), run.left())
+                reply = recorded.reply(run.play.status, None, None)
+                return with_receipts(reply, run.signer, run.season, run.row)
+        reply = recorded.reply("live", run.game.room(), run.left())
+        return with_receipts(reply, run.signer, run.season, run.row) if reply.verdict else reply
 
     async def resume(self) -> None:
         """Finish the calls that were in flight when the last manager stopped."""

@@ -15,6 +15,7 @@ from bashpar.rules.entries import IDLE_REASON, End, Noted, Opening
 from bashpar.rules.facts import Mode
 from bashpar.rules.ledger import Entry
 from bashpar.rules.seeds import commitment
+from bashpar.rules.signatures import Signer
 from bashpar.runs.containers import Containers
 from bashpar.runs.game import Game
 from bashpar.runs.journal import Journal, RunOverError
@@ -39,10 +40,17 @@ class LiveRun:
     game: Game
 
     def __init__(
-        self, season: Season, row: RunRow, journal: Journal, table: RunTable, pool: Sandboxes
+        self,
+        season: Season,
+        row: RunRow,
+        journal: Journal,
+        table: RunTable,
+        pool: Sandboxes,
+        signer: Signer,
     ) -> None:
         self.season, self.row, self.journal, self.play = season, row, journal, journal.play
         self.id, self.rules, self.course = row.id, season.manifest.rules, season.courses[row.course]
+        self.signer = signer
         self.phase = Phase()
         self.containers = Containers(pool, table, row, self.blame)
         self.closers = contextlib.AsyncExitStack()

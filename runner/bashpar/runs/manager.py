@@ -21,9 +21,11 @@ from bashpar.league.run_table import RunTable
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.access import Viewer, require_power
 from bashpar.rules.entries import Called, require_reason
+from bashpar.rules.signatures import Signer
 from bashpar.runs.calls import Calls, recall
 from bashpar.runs.journal import RunOverError
 from bashpar.runs.live import LiveRun
+from bashpar.runs.receipts import with_receipts
 from bashpar.runs.views import view_of, view_of_row
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.store.ledger_reader import LedgerReader
@@ -51,6 +53,7 @@ class RunManager:
     queries: RunQueries
     table: RunTable
     ledgers: LedgerReader
+    signer: Signer
     sandboxes: Callable[[], Sandboxes]
     prepare: Callable[[Season, RunRow], Calls]
     """Makes a run and its game, ready to begin."""
@@ -123,7 +126,7 @@ class RunManager:
         if calls is None or calls.run.row.entrant != viewer.name or calls.run.row.agent:
             row = await asyncio.to_thread(self.queries.visible, viewer, "room", run_id)
             if row.status != "live":
-                return view_of_row(row, await self._season(row.season))
+                return view_of_row(row, await self._season(row.season), self.signer)
             if calls is None:
                 raise ElsewhereError(row)
         return await view_of(calls.run)
@@ -142,7 +145,8 @@ class RunManager:
             raise ElsewhereError(row)
         called = Called(request.tool, request.args)
         if key and (last := await recall(self.ledgers, run_id, key, called)):
-            return last.reply(row.status, None, None)
+            reply = last.reply(row.status, None, None)
+            return with_receipts(reply, self.signer, await self._season(row.season), row)
         raise RunOverError(row.status)
 
     async def give_up(self, viewer: Viewer, run_id: str, reason: str) -> RunView:

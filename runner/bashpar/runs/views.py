@@ -5,12 +5,14 @@ from dataclasses import replace
 import msgspec
 
 from bashpar.league.seasons import Season
+from bashpar.rules.signatures import Signer
 from bashpar.runs.live import LiveRun
+from bashpar.runs.receipts import end_receipt
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import RunView, Scorecard
 
 
-def view_of_row(row: RunRow, season: Season) -> RunView:
+def view_of_row(row: RunRow, season: Season, signer: Signer) -> RunView:
     """The view of a run that is over, or that no manager is playing just now."""
     card = msgspec.convert(row.card, Scorecard) if row.card else Scorecard(row.status, None, 0, [])
     return RunView(
@@ -28,6 +30,7 @@ def view_of_row(row: RunRow, season: Season) -> RunView:
         seed=row.nonce if row.mode == "practice" else None,
         publication=row.publication,
         result=row.result,
+        signed=end_receipt(signer, season, row) or None,
     )
 
 
@@ -35,9 +38,13 @@ async def view_of(run: LiveRun) -> RunView:
     """Wait until a room is open, or the run's end is on record, and describe the run."""
     await run.settled()
     if run.phase.over:
-        return view_of_row(run.row, run.season)
+        return view_of_row(run.row, run.season, run.signer)
     card, (seq, head) = run.play.card(), run.journal.receipt
     view = replace(
-        view_of_row(run.row, run.season), card=card, to_par=card.to_par, seq=seq, head=head
+        view_of_row(run.row, run.season, run.signer),
+        card=card,
+        to_par=card.to_par,
+        seq=seq,
+        head=head,
     )
     return replace(view, room=run.game.room(), left=run.left())
