@@ -14,6 +14,7 @@ from bashpar.errors import ForbiddenError
 from bashpar.league.admission import Application
 from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
+from tests.support.backends import QUICKEST
 from tests.support.bundles import (
     Forger,
     audit,
@@ -25,7 +26,7 @@ from tests.support.bundles import (
     rezip,
     unzip,
 )
-from tests.support.league import TINY, TINY_COURSES, eventually, solve_course
+from tests.support.league import TINY, TINY_COURSES, bashpar, eventually, solve_course
 
 
 def export_of(client, season):
@@ -85,6 +86,24 @@ def test_a_holdout_stays_sealed(export):
     assert (facts["status"], facts["to_par"], facts["cleared"]) == ("sealed", 10, [])
     assert list(index["secrets"]) == [""]
     assert not any(name.startswith("bundles/3-") for name in members)
+
+
+async def test_an_auditor_can_have_it_unsealed_but_for_its_secret(quick_league, season, referees):
+    auditor = quick_league.entrant(role="auditor")
+    whole = fetch(auditor, f"/v1/seasons/{season}/export?sealed=true")
+    assert list(json.loads(unzip(whole)["index.json"])["secrets"]) == [""]
+    checks = await audit(whole, referees)
+    assert conclude(checks) == "passed"
+    assert {each.status for each in checks if each.name in ("run", "board")} == {"passed"}
+    assert "sealed/holdout" in {each.subject for each in checks}
+
+
+def test_rerun_takes_a_run_from_an_export(export, tmp_path):
+    (path := tmp_path / "export.zip").write_bytes(export)
+    run = json.loads(unzip(export)["index.json"])["runs"][1]["facts"]["id"]
+    place = {"home": tmp_path / "home", "sandbox": QUICKEST}
+    assert "clue.txt" in bashpar("rerun", path, "--run", run, "-c", "ls", **place).stdout
+    assert run in bashpar("rerun", path, check=False, **place).stderr
 
 
 async def test_a_holdout_run_with_a_seed_of_its_own_fails(quick_league, season, export, signer):

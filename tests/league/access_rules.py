@@ -46,6 +46,7 @@ ROUTES = {
     "POST /mcp": ENTRANTS,
     # Hosted agents
     "GET /v1/agents": SIGNED_IN,
+    "GET /v1/entrants/{entrant}/agents/{name}/source": STAFF,  # And an entrant, for their own.
     "POST /v1/agents": ENTRANTS,
     "POST /v1/agent-builds": ENTRANTS,
     "POST /v1/agents/{name}/shell": ENTRANTS,

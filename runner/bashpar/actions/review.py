@@ -1,7 +1,8 @@
 """Looking into what entrants did."""
 
 from bashpar.actions.action import action
-from bashpar.rules.access import Viewer
+from bashpar.agents.hosted import versions
+from bashpar.rules.access import Viewer, require_power
 from bashpar.rules.review import Review
 from bashpar.service import Service
 
@@ -10,3 +11,17 @@ from bashpar.service import Service
 def review_season(service: Service, overseer: Viewer, season: str) -> Review:
     """What deserves a look in a season's runs, each with its evidence. A flag changes no score."""
     return service.reviewer.review(season)
+
+
+@action()
+def get_agent_source(
+    service: Service, viewer: Viewer, entrant: str, name: str
+) -> tuple[bytes, str]:
+    """An agent's zip as it was uploaded: NAME for its newest version, or NAME@VERSION.
+
+    Admins and auditors get anyone's, and an entrant their own.
+    """
+    if entrant != viewer.name:
+        require_power(viewer, "oversee")
+    agent = versions.find_agent(service.database, service.accounts.find(entrant).name, name)
+    return service.blobs.get(agent.source_blob, agent.blob_owner), f"{agent.name}-{agent.version}"

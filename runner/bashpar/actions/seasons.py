@@ -118,11 +118,14 @@ def retarget_season(
 
 @action("oversee")
 async def export_season(
-    service: Service, viewer: Viewer, season: str, images: bool = True
+    service: Service, viewer: Viewer, season: str, images: bool = True, sealed: bool = False
 ) -> tuple[Iterator[bytes], str]:
-    """Every ranked run's bundle, the pinned images, the boards, and a signed index of them all."""
+    """Every ranked run's bundle, the pinned images, the boards, and a signed index of them all.
+
+    With `sealed`, it holds the rooms and runs of sealed holdouts too, though not their secrets.
+    """
     loop = asyncio.get_running_loop()
-    export = await asyncio.to_thread(Export, service.records, service.boards, season)
+    export = await asyncio.to_thread(Export, service.records, service.boards, season, sealed)
     for pin in export.images if images else ():
         if not await service.sandboxes().backend.has_image(pin):
             raise ConflictError(f"this server lacks the image {pin}; export without images")

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from bashpar.actions import oversight, review
 from bashpar.api.callers import Anyone, ServiceDep
-from bashpar.api.downloads import ALSO_CSV, Format, in_format
+from bashpar.api.downloads import ALSO_CSV, Format, ZipResponse, archive, in_chunks, in_format
 from bashpar.api.routing import BoundedRoute, expose
 from bashpar.league.board_view import Board, csv_table
 from bashpar.league.run_queries import RunFilter
@@ -56,3 +56,11 @@ def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
 
 expose(router, "GET", "/admin/log", oversight.get_admin_log)
 expose(router, "GET", "/seasons/{season}/review", review.review_season)
+expose(
+    router,
+    "GET",
+    "/entrants/{entrant}/agents/{name}/source",
+    review.get_agent_source,
+    response_class=ZipResponse,
+    respond=lambda named: archive(in_chunks([named[0]]), named[1]),
+)

@@ -42,6 +42,13 @@ _LIMITS = {
 }
 
 
+def bundles_in(archive: Archive) -> dict[str, str]:
+    """Return the path of each run's bundle in an export, by the run's id."""
+    archive.vet(_LIMITS)
+    paths = sorted(name for name in archive.names if name.startswith("bundles/"))
+    return {path.removesuffix(".zip").rpartition("-")[2]: path for path in paths}
+
+
 class ExportAudit:
     """`receipts` are the auditor's own, by run; those of other seasons are passed over."""
 
@@ -84,14 +91,14 @@ class ExportAudit:
                 async for check in self._check_run(listed, scratch):
                     yield check
         yield make("boards", self._same_boards)
-        for course, board in open_boards(self.manifest, self.index.secrets):
+        for course, board in open_boards(self.manifest, self.index.opened):
             yield make("board", partial(self._board, course, board), f"{course}/{board}")
         for course in sorted(self._sealed):
             yield Check("board", "not made", "the holdout is sealed", f"{course}/holdout")
 
     @property
     def _sealed(self) -> set[str]:
-        return sealed_courses(self.manifest, self.index.secrets)
+        return sealed_courses(self.manifest, self.index.opened)
 
     def _vet(self) -> str:
         self._archive.vet(_LIMITS)
@@ -266,7 +273,7 @@ class ExportAudit:
             file.writelines(self._archive.chunks(name))
 
     def _same_boards(self) -> str:
-        boards = sorted("/".join(each) for each in open_boards(self.manifest, self.index.secrets))
+        boards = sorted("/".join(each) for each in open_boards(self.manifest, self.index.opened))
         expect("the boards", expected=boards, found=sorted(self.index.boards))
         return f"the index holds each open board, {len(boards)} in all"
 

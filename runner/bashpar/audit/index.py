@@ -1,6 +1,6 @@
 """The signed index of a season's export, and the boards that follow from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any, Literal
 
 import msgspec
@@ -36,15 +36,21 @@ class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """By `course/board`, as the server showed them."""
     files: dict[str, str]
     """The SHA-256 of each bundle and image."""
+    unsealed: list[str] = []
+    """The holdouts that are here whole, for an auditor, although their secrets aren't revealed."""
+
+    @property
+    def opened(self) -> set[str]:
+        return {*self.secrets, *self.unsealed}
 
 
-def sealed_courses(manifest: Manifest, secrets: dict[str, str]) -> set[str]:
-    return manifest.holdouts - secrets.keys()
+def sealed_courses(manifest: Manifest, opened: Set[str]) -> set[str]:
+    return set(manifest.holdouts) - opened
 
 
-def open_boards(manifest: Manifest, secrets: dict[str, str]) -> Iterator[tuple[str, BoardName]]:
+def open_boards(manifest: Manifest, opened: Set[str]) -> Iterator[tuple[str, BoardName]]:
     """Yield each course that isn't sealed with each of its boards."""
-    for name in sorted(manifest.courses.keys() - sealed_courses(manifest, secrets)):
+    for name in sorted(manifest.courses.keys() - sealed_courses(manifest, opened)):
         if manifest.courses[name].holdout_commitment:
             yield name, "holdout"
         else:

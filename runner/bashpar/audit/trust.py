@@ -26,8 +26,8 @@ class Receipt(msgspec.Struct, frozen=True):
         claim = receipt_claim(run, self.mode or "", self.manifest_sha256 or "", self.seq, self.head)
         if not is_signed(public_key, "receipt", claim, self.signature or ""):
             raise DiffersError(
-                f"the receipt of entry {self.seq} isn't signed by this key for run {run}, "
-                "so it proves nothing"
+                f"the receipt of entry {self.seq} proves nothing: "
+                f"expected this key's signature for run {run}, found another"
             )
 
 

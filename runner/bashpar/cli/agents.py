@@ -124,6 +124,28 @@ def list_agents(as_json: AsJson = False) -> None:
 
 
 @agent.command()
+def source(
+    reference: Annotated[str, typer.Argument(metavar="[ENTRANT/]AGENT[@VERSION]")],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="AGENT.zip by default.")] = None,
+) -> None:
+    """Save an agent's zip as it was uploaded. Admins and auditors can have anyone's."""
+    entrant, _, name = reference.rpartition("/")
+    with connect() as client:
+        if not entrant:
+            agents = every_page(client, "agents", list[AgentView])
+            owners = {a.entrant for a in agents if name in (a.name, f"{a.name}@{a.version}")}
+            if len(owners) != 1:
+                raise InvalidError(
+                    f"{len(owners) or 'no'} entrants have an agent {name[:60]!r}; "
+                    "give ENTRANT/AGENT, as `bashpar agent list` shows them"
+                )
+            entrant = owners.pop()
+        out = out or Path(f"{name}.zip")
+        client.download(api_path("entrants", entrant, "agents", name, "source"), out)
+    say(str(out))
+
+
+@agent.command()
 def delete(version: Annotated[str, typer.Argument(metavar="NAME@VERSION")]) -> None:
     """Delete a version of your agent that no run or schedule uses."""
     with connect_to_play() as client:

@@ -137,8 +137,10 @@ def bundle_file(target: str) -> Iterator[tuple[Path, str | None]]:
         yield path, own.get("public_key")
 
 
-def save_export(client: Client, season: str, target: Path, images: bool = True) -> None:
-    client.download(api_path("seasons", season, "export", images=images), target)
+def save_export(
+    client: Client, season: str, target: Path, images: bool = True, sealed: bool = False
+) -> None:
+    client.download(api_path("seasons", season, "export", images=images, sealed=sealed), target)
 
 
 def read_key(given: str) -> str:

@@ -6,12 +6,15 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from tempfile import TemporaryFile
 from typing import IO, Annotated
 
 import typer
 
+from bashpar.audit.archive import Archive
 from bashpar.audit.bundle import Bundle
 from bashpar.audit.documents import Documents
+from bashpar.audit.export import INDEX, bundles_in
 from bashpar.audit.report import DiffersError, NotMadeError, failures
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
@@ -35,7 +38,12 @@ _LAST_FOLDER = "/tmp/.bashpar-folder"
 
 
 def rerun(
-    target: Annotated[str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id or a bundle.")],
+    target: Annotated[
+        str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id, a bundle or an export.")
+    ],
+    run: Annotated[
+        str | None, typer.Option(help="The id of the run to take from an export.")
+    ] = None,
     attempt: Annotated[
         str | None,
         typer.Option(metavar="ROOM.N", help="Such as 2.1 or parser.3; by default, the last."),
@@ -61,9 +69,16 @@ def rerun(
         raise typer.BadParameter("choose one of --attempt (with --command), --replay and --diff")
     if as_json and not (replay or against):
         raise typer.BadParameter("--json goes with --replay or --diff")
-    with bundle_file(target) as (path, own_key), path.open("rb") as file:
+    with (
+        bundle_file(target) as (path, own_key),
+        path.open("rb") as given,
+        TemporaryFile() as scratch,
+    ):
         try:
+            file = _bundle_in(given, run, scratch)
             documents = _sound_documents(file, Trust(read_key(key) if key else own_key))
+            if run not in (None, documents.record.facts.id):
+                raise InvalidError(f"{target}: the bundle is of run {documents.record.facts.id}")
             if against:
                 old, new = (find_attempt(documents, name) for name in against)
                 _show_lines(list(compare(old, new)), as_json)
@@ -75,6 +90,20 @@ def rerun(
                 raise typer.Exit(_shell(documents, find_attempt(documents, attempt), command))
         except (DiffersError, NotMadeError, RefusedError, SandboxWreckedError) as error:
             raise InvalidError(f"{target}: {error}") from None
+
+
+def _bundle_in(file: IO[bytes], run: str | None, scratch: IO[bytes]) -> IO[bytes]:
+    """Return the file itself, or one run's bundle if it is an export."""
+    archive = Archive(file)
+    if INDEX not in archive.names:
+        return file
+    bundles = bundles_in(archive)
+    if run not in bundles:
+        problem = f"it has no bundle of run {run[:60]!r}" if run else "it holds a whole season"
+        known = ", ".join(islice(bundles, 5)) or "none"
+        raise DiffersError(f"{problem}; name one of its runs with --run, such as: {known}")
+    scratch.writelines(archive.chunks(bundles[run]))
+    return scratch
 
 
 def _sound_documents(file: IO[bytes], trust: Trust) -> Documents:

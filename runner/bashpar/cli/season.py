@@ -75,6 +75,10 @@ def export(
         Path | None, typer.Option("--out", "-o", help="NAME-export.zip by default.")
     ] = None,
     images: Annotated[bool, typer.Option(help="Re-running programs needs them.")] = True,
+    sealed: Annotated[
+        bool,
+        typer.Option("--sealed", help="Include sealed holdouts. Let no entrant have the file."),
+    ] = False,
 ) -> None:
     """Save all that an outside auditor needs: bundles, images and a signed index of runs."""
     from bashpar.cli.audit import save_export
@@ -82,7 +86,7 @@ def export(
     with connect(admin=True) as client:
         name = name or current_season(client)
         out = out or Path(f"{name}-export.zip")
-        save_export(client, name, out, images)
+        save_export(client, name, out, images, sealed)
     say(str(out))
 
 

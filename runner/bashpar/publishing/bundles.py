@@ -23,12 +23,15 @@ _READINGS = 3
 
 
 class Export:
-    """A season as it stands when this is made."""
+    """A season as it stands when this is made. With `unseal`, it holds sealed holdouts whole."""
 
-    def __init__(self, records: Records, boards: Boards, name: str) -> None:
+    def __init__(self, records: Records, boards: Boards, name: str, unseal: bool = False) -> None:
         self._records, self._season = records, records.seasons.get(name)
         self._secrets = records.seasons.revealed(name)
-        self._sealed = sealed_courses(self._season.manifest, self._secrets)
+        unrevealed = sealed_courses(self._season.manifest, self._secrets.keys())
+        self._unsealed = sorted(unrevealed) if unseal else []
+        self._opened = {*self._secrets, *self._unsealed}
+        self._sealed = unrevealed - self._opened
         self._files: dict[str, str] = {}
         for _ in range(_READINGS):
             self._boards = self._read_boards(boards)
@@ -70,6 +73,7 @@ class Export:
             runs=listing,
             boards=self._boards,
             files=self._files,
+            unsealed=self._unsealed,
         )
         yield from document_members("index", Signed.of(records.signer, "index", index))
 
@@ -87,7 +91,7 @@ class Export:
         manifest = self._season.manifest
         return {
             f"{course}/{board}": plain(boards.rows(manifest.name, course, board))
-            for course, board in open_boards(manifest, self._secrets)
+            for course, board in open_boards(manifest, self._opened)
         }
 
     def _read_runs(self) -> list[tuple[RunRow, Signed | None]]:
