@@ -38,6 +38,7 @@ from bashpar.runs.practice import PracticeLimits, admit_practice
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
+from bashpar.seasons.pinning import Workshop
 from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
 from bashpar.store.blobs import Blobs, open_blobs
@@ -135,7 +136,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
     referees = cache(lambda: Referees(sandboxes()))
     packages = Packages(blobs)
     stack.push_async_callback(packages.close)
-    resources = Resources(home, me, database, blobs, seasons, signer, referees)
+    resources = Resources(home, me, database, blobs, seasons, signer, referees, packages)
     formats = {key: stack.enter_context(closing(each(resources))) for key, each in FORMATS.items()}
     conditions: list[Condition] = [
         lambda session, _, run: formats[run.format].admit(session, run),
@@ -151,7 +152,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
     shells = Shells(home, database, blobs, sandboxes, packages)
     stack.callback(shells.close_all)
     boards = Boards(database, seasons)
-    freezer = Freezer(seasons, signer, referees)
+    freezer = Freezer(seasons, signer, referees, Workshop(home, blobs, packages))
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:
         format = formats[season.manifest.formats[application.course]]

@@ -36,6 +36,8 @@ ROUTES = {
     # Seasons and runs
     "GET /v1/seasons": EVERYONE,
     "POST /v1/seasons": ADMINS,
+    "POST /v1/seasons/attachments": ADMINS,
+    "POST /v1/seasons/missing-attachments": ADMINS,
     "GET /v1/seasons/{season}": EVERYONE,
     "POST /v1/seasons/{season}/close": ADMINS,
     "GET /v1/seasons/{season}/retarget": ADMINS,

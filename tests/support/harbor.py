@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 from bashpar.formats.harbor.building import build
-from bashpar.formats.harbor.task import Task
+from bashpar.formats.harbor.task import Task, under
 from bashpar.kit import Node
 from tests.support.images import sandbox_image
 
@@ -87,3 +87,15 @@ async def attempt(engine, pin, command):
         assert result.exit_code == 0, result
         snapshot = await engine.snapshot(pin, room)
     return await engine.grade(pin, snapshot)
+
+
+def write_task(folder, task):
+    """Lay a task out as Harbor has it."""
+    texts = files({"instruction.md": task.instruction, "task.toml": task.toml})
+    for part in "environment", "tests", "solution":
+        texts |= under(part, getattr(task, part))
+    for path, node in texts.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(node.content)
+        (folder / path).chmod(node.mode)
+    return folder

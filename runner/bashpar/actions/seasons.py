@@ -18,7 +18,7 @@ from bashpar.publishing.bundles import Export
 from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
 from bashpar.seasons.manifest import Manifest
-from bashpar.seasons.pinning import Draft
+from bashpar.seasons.pinning import ATTACHMENTS, Digest, Draft
 from bashpar.service import Service
 
 
@@ -99,6 +99,23 @@ async def freeze_season(
         yield json.dumps(line) + "\n"
 
     return stream()
+
+
+@dataclass(frozen=True)
+class Attachments:
+    digests: list[Digest]
+
+
+@action("administer", only_reads=True)
+def missing_attachments(service: Service, admin: Viewer, request: Attachments) -> Attachments:
+    """Those of a draft's attachments that the server doesn't have yet."""
+    return Attachments([it for it in request.digests if not service.blobs.has(it, ATTACHMENTS)])
+
+
+@action("administer")
+def add_attachment(service: Service, admin: Viewer, upload: Upload) -> str:
+    """Store a piece of the files that a draft names, and return its hash."""
+    return service.blobs.put(upload, owner=ATTACHMENTS)
 
 
 @action("administer")

@@ -65,12 +65,13 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
     """All that `bashpar audit` needs. It waits a while for an audit that is under way.
 
     Someone who may have the ledger but not yet the seed gets it without the seed, and without the
-    outputs of the entrant's programs.
+    outputs of the entrant's programs. A Harbor task's tests go with those until its season closes.
     """
     row = await _audited(service, viewer, "ledger", run_id)
 
     def start() -> Iterator[bytes]:
         whole = may_see(viewer, "bundle", service.run_queries.subject(row), time.time())
+        whole = whole and not service.seasons.withholds_tests(viewer, row.season, row.course)
         return service.records.bundle(row, service.records.signed(run_id), with_seed=whole)
 
     return archive(await asyncio.to_thread(start), row.id)

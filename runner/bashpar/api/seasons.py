@@ -6,6 +6,7 @@ from fastapi.responses import StreamingResponse
 from bashpar.actions import seasons
 from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.seasons.pinning import ATTACHMENT_BYTES
 
 router = APIRouter(prefix="/v1/seasons", tags=["seasons"], route_class=BoundedRoute)
 
@@ -33,6 +34,14 @@ expose(
     response_class=StreamingResponse,
     respond=lambda lines: StreamingResponse(lines, media_type="application/jsonl"),
     openapi_extra=body_limit(DRAFT_BYTES),
+)
+expose(router, "POST", "/missing-attachments", seasons.missing_attachments)
+expose(
+    router,
+    "POST",
+    "/attachments",
+    seasons.add_attachment,
+    openapi_extra=body_limit(ATTACHMENT_BYTES),
 )
 expose(router, "POST", "/{season}/close", seasons.close_season)
 expose(router, "GET", "/{season}/retarget", seasons.retarget_season)

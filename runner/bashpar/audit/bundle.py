@@ -1,6 +1,8 @@
 """A run's evidence as one zip file. docs/bundle.md has the format."""
 
 import contextlib
+import io
+import itertools
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from hashlib import sha256
 from typing import IO
@@ -14,6 +16,7 @@ from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
 from bashpar.judging.referees import Referees
+from bashpar.store import trees
 
 DOCUMENTS = ("manifest", "record", "seed")
 LEDGER = "ledger.jsonl"
@@ -23,8 +26,9 @@ _LIMITS = {
     r"(manifest|record|seed)\.sig": 1 << 10,
     r"ledger\.jsonl": 64 << 30,
     r"blobs/": 0,
-    r"blobs/[0-9a-f]{64}": 256 << 20,
+    r"blobs/[0-9a-f]{64}": trees.MAX_BYTES,
 }
+_HELD_BYTES = 256 << 20
 
 
 class Bundle:
@@ -41,10 +45,19 @@ class Bundle:
         return self.archive.lines(LEDGER)
 
     def blob(self, digest: str) -> bytes:
-        content = self.archive.read(f"blobs/{digest}")
-        if sha256(content).hexdigest() != digest:
+        content = io.BytesIO()
+        for piece in self.stream(digest):
+            if content.write(piece) and content.tell() > _HELD_BYTES:
+                raise DiffersError(f"blobs/{digest} is too large for what it is used as")
+        return content.getvalue()
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        seen = sha256()
+        for piece in self.archive.chunks(f"blobs/{digest}"):
+            seen.update(piece)
+            yield piece
+        if seen.hexdigest() != digest:
             raise DiffersError(f"blobs/{digest} doesn't match its hash")
-        return content
 
     def strays(self, wanted: set[str]) -> set[str]:
         blobs = (name for name in self.archive.names if name.startswith("blobs/"))
@@ -54,17 +67,18 @@ class Bundle:
 def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
     """What the evidence reports as lost is left out, for the audit to name."""
 
-    def lines() -> Iterator[bytes]:
+    def what_is_left(pieces: Iterator[bytes]) -> Iterator[bytes]:
         with contextlib.suppress(DiffersError):
-            yield from evidence.lines()
+            yield from pieces
 
     def members() -> Iterator[Member]:
         for name in DOCUMENTS:
             yield from document_members(name, evidence.document(name))
-        yield LEDGER, lines()
+        yield LEDGER, what_is_left(evidence.lines())
         for digest in blobs:
             with contextlib.suppress(DiffersError):
-                yield f"blobs/{digest}", [evidence.blob(digest)]
+                first = next(pieces := evidence.stream(digest), b"")
+                yield f"blobs/{digest}", itertools.chain([first], what_is_left(pieces))
 
     return stream_zip(members())
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import msgspec
 
-from bashpar.audit.evidence import Evidence
+from bashpar.audit.evidence import Evidence, blobs_in, run_blobs
 from bashpar.audit.limits import Allowance
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make, shown
@@ -67,7 +67,7 @@ class Documents:
     def __init__(
         self, evidence: Evidence, trust: Trust, formats: Formats, allowance: Allowance | None = None
     ) -> None:
-        self.evidence, self.trust = evidence, trust
+        self.evidence, self.blobs, self.trust = evidence, blobs_in(evidence), trust
         self.allowance = allowance or Allowance()
         self._formats = formats
         self.signed = self.sound = False
@@ -246,17 +246,18 @@ class Documents:
         return f"{len(minted)} minted for this run's passes, and no room was skipped"
 
     def _snapshots(self) -> str:
-        kept, with_seed = set(), self.disclosure.seed is not None
-        for attempt in self.transcript.attempts:
-            if attempt.snapshot is None and (attempt.outcome != "failed" or attempt.outputs):
-                raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
-            kept |= attempt_blobs(attempt.snapshot, attempt.outputs, with_seed=with_seed)
-        self.blob_sizes = {digest: len(self._blob(digest)) for digest in sorted(kept)}
-        if strays := self.evidence.strays(kept | set(self.course.blobs)):
+        attempts = []
+        for room, visit in enumerate(self.transcript.visits):
+            for attempt in visit.attempts:
+                if attempt.snapshot is None and (attempt.outcome != "failed" or attempt.outputs):
+                    raise DiffersError(f"entry {attempt.seq}: without a snapshot, an attempt fails")
+                attempts.append((room, attempt.snapshot, attempt.outputs))
+        self.blob_sizes = {}
+        whole = self.disclosure.seed is not None
+        for digest in run_blobs(self.course, self.blobs, attempts, whole):
+            self.allowance.seconds_left()
+            if digest not in self.blob_sizes:
+                self.blob_sizes[digest] = sum(map(len, self.evidence.stream(digest)))
+        if strays := self.evidence.strays({*self.blob_sizes, *self.course.blobs}):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
-        return f"each snapshot and program output matches its hash, {len(kept)} in all"
-
-
-def attempt_blobs(snapshot: str | None, outputs: str | None, *, with_seed: bool) -> set[str]:
-    """A program can print the hidden suite, so its outputs are withheld along with the seed."""
-    return {each for each in (snapshot, outputs if with_seed else None) if each is not None}
+        return f"each snapshot and program output matches its hash, {len(self.blob_sizes)} in all"

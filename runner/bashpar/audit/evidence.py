@@ -1,9 +1,12 @@
 """All that an audit sees of a run. The server's store and a bundle both supply it."""
 
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import Protocol, cast
 
 from bashpar.audit.record import Signed
+from bashpar.seasons.course import Course
+from bashpar.store.blobs import Blobs, Storage
+from bashpar.store.trees import Tree
 
 
 class Evidence(Protocol):
@@ -18,5 +21,42 @@ class Evidence(Protocol):
     def blob(self, digest: str) -> bytes:
         """Return the content that has this SHA-256."""
 
+    def stream(self, digest: str) -> Iterator[bytes]:
+        """Yield a blob of any size, in pieces. Damage is noticed after the last of them."""
+
     def strays(self, wanted: set[str]) -> set[str]:
         """Return the blobs that came with the run, other than these."""
+
+
+class _Reading:
+    """A store that can only be read."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.get, self.read = evidence.blob, evidence.stream
+
+
+def blobs_in(evidence: Evidence) -> Blobs:
+    """Let the code that grades in play read the evidence's blobs, and no others."""
+    return Blobs(cast(Storage, _Reading(evidence)))
+
+
+def run_blobs(
+    course: Course,
+    blobs: Blobs,
+    attempts: Iterable[tuple[int, str | None, str | None]],
+    whole: bool,
+) -> Iterator[str]:
+    """Name what a bundle holds for these attempts: each one's room, snapshot and outputs.
+
+    Outputs can show the hidden suite, so they are withheld along with the seed and the tests.
+    """
+    graded = set()
+    for room, snapshot, outputs in attempts:
+        if outputs and whole:
+            yield outputs
+        if snapshot:
+            yield snapshot
+            yield from Tree(blobs, snapshot).blobs() if course.file_by_file else ()
+        if whole and room not in graded:
+            graded.add(room)
+            yield from course.grading_blobs(room, blobs)

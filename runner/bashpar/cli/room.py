@@ -18,6 +18,7 @@ from bashpar.errors import InvalidError
 from bashpar.tables import Table
 
 if TYPE_CHECKING:
+    from bashpar.cli.tasks import TaskReport
     from bashpar.formats.courses.pack import RoomSource
 
 room = new_app("Write, list and prove rooms.")
@@ -61,6 +62,11 @@ def new(
 @room.command("list")
 def list_rooms(pack: Pack = None, as_json: AsJson = False) -> None:
     """List a pack's rooms, with their goal actions and dials."""
+    if tasks := _harbor_pack(pack):
+        from bashpar.cli.tasks import list_tasks
+
+        list_tasks(tasks, as_json)
+        return
     sources = _load(pack, [])
     if as_json:
         print_json([{"name": each.name, **each.manifest.model_dump()} for each in sources])
@@ -99,6 +105,13 @@ def check(
     """Prove rooms by playing them. Exits with 1 if any has a problem."""
     import uvloop
 
+    if tasks := _harbor_pack(pack):
+        from bashpar.cli.tasks import check_tasks
+
+        if calibrate or dials:
+            raise typer.BadParameter("Harbor tasks have no dials to calibrate")
+        _conclude(uvloop.run(check_tasks(tasks, names or [], quiet=as_json)), as_json)
+        return
     sources = _load(pack, names or [])
     if calibrate:
         from bashpar.cli.calibrate import show_calibration
@@ -107,11 +120,22 @@ def check(
         return
     if dials:
         raise typer.BadParameter("--dials goes with --calibrate")
-    reports = uvloop.run(_check_each(sources, seeds, quiet=as_json))
+    _conclude(uvloop.run(_check_each(sources, seeds, quiet=as_json)), as_json)
+
+
+def _conclude(reports: list[_Report] | list[TaskReport], as_json: bool) -> None:
     if as_json:
         print_json(reports)
     if not all(report.passed for report in reports):
         raise typer.Exit(1)
+
+
+def _harbor_pack(pack: Path | None) -> Path | None:
+    from bashpar.formats.courses.pack import room_names
+    from bashpar.formats.harbor.task import task_folders
+
+    folder = pack or Path()
+    return folder if not room_names(folder) and task_folders(folder) else None
 
 
 def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
@@ -119,7 +143,8 @@ def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
 
     packs = [pack] if pack else [each for each in (Path(), shipped()) if room_names(each)]
     if not (known := room_names(packs[0])):
-        raise InvalidError(f"{pack} has no rooms/NAME/room.toml; make one with `bashpar room new`")
+        fix = "make a room with `bashpar room new`"
+        raise InvalidError(f"{pack} has no rooms/NAME/room.toml, and no Harbor tasks; {fix}")
     homes = {name: each for each in reversed(packs) for name in room_names(each)}
     return [load_room(homes.get(name, packs[0]), name) for name in names or known]
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +15,9 @@ from bashpar.client.client import api_path
 from bashpar.errors import ConflictError, InvalidError, UnavailableError
 from bashpar.tables import Table
 
+if TYPE_CHECKING:
+    from bashpar.seasons.pinning import Draft
+
 season = new_app("Freeze, show, close, export or retarget a season.")
 
 SeasonName = Annotated[str | None, typer.Argument(help="The open season by default.")]
@@ -26,9 +29,12 @@ def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = 
     from bashpar.seasons.definition import find_season
     from bashpar.seasons.pinning import read_draft
 
-    draft = read_draft(find_season(name_or_path), FORMATS).model_dump_json().encode()
+    draft = read_draft(find_season(name_or_path), FORMATS)
+    send_attachments(client, draft)
     last: dict[str, str] = {}
-    for line in client.lines("POST", api_path("seasons", seeds=seeds), draft):
+    for line in client.lines(
+        "POST", api_path("seasons", seeds=seeds), draft.model_dump_json().encode()
+    ):
         last = json.loads(line)
         if "progress" in last and not quiet:
             say(last["progress"], error=True)
@@ -37,6 +43,20 @@ def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = 
     if "frozen" not in last:
         raise UnavailableError("the server stopped before the season was frozen; see its log")
     return last["frozen"]
+
+
+def send_attachments(client: Client, draft: "Draft") -> None:
+    """Send the server what it lacks of the files that a draft only names."""
+    from bashpar.formats.registry import FORMATS
+
+    for name, format in draft.file().formats.items():
+        if not (origins := FORMATS[format].attachments(draft.sources[name])):
+            continue
+        asked = api_path("seasons", "missing-attachments"), {"digests": list(origins)}
+        wanted = set(client.post(*asked, dict[str, list[str]])["digests"])
+        for origin in sorted({origins[digest] for digest in wanted}):
+            for piece in FORMATS[format].read_attachments(origin, wanted):
+                client.post(api_path("seasons", "attachments"), piece, str)
 
 
 @season.command()
@@ -167,12 +187,18 @@ def _print_season(view: dict[str, Any], as_json: bool) -> None:
     for name, course in manifest["courses"].items():
         say()
         if name in view["pins"]:
-            print_table(_course_table(name, view["pins"][name]))
+            table = _task_table if course["format"] == "harbor" else _course_table
+            print_table(table(name, view["pins"][name]))
         if course["holdout_commitment"]:
             secret = view["holdout_secrets"].get(name, "sealed")
             say(
                 f"{name} is a holdout. Commitment: {course['holdout_commitment']}. Secret: {secret}"
             )
+
+
+def _task_table(name: str, pins: dict[str, Any]) -> Table:
+    rows = [(it["name"], it["status"], it["carry"], it["pin_sha256"][:16]) for it in pins["rooms"]]
+    return Table(("room", "proof", "carries", "pin"), rows, name)
 
 
 def _course_table(name: str, pins: dict[str, Any]) -> Table:

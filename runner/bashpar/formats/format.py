@@ -1,7 +1,7 @@
 """The one interface of a format: it pins, plays, scores and audits its own kind of course."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from bashpar.audit.limits import Allowance
 from bashpar.judging.referees import Referees
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Seasons
+from bashpar.packages import Packages
 from bashpar.rules.signatures import Signer
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Game
@@ -36,15 +37,31 @@ class Resources:
     seasons: Seasons
     signer: Signer
     referees: Callable[[], Referees]
+    packages: Packages
 
 
 class Format(ABC):
     """Pinning and auditing need no server, so they are static. A manager plays an instance."""
 
     @staticmethod
+    def rooms_in(pack: Path) -> list[str]:
+        """Name the rooms that a folder holds in this format."""
+        return []
+
+    @staticmethod
     @abstractmethod
     def read(path: Path, file: SeasonFile, name: str) -> str:
         """Read all that a course of the season's file is made of, on the admin's machine."""
+
+    @staticmethod
+    def attachments(source: str) -> dict[str, str]:
+        """By hash, say where to read each piece that is too large to be in what `read` returned."""
+        return {}
+
+    @staticmethod
+    def read_attachments(origin: str, wanted: Set[str]) -> Iterator[bytes]:
+        """Yield the wanted pieces from one of those places, on the admin's machine."""
+        return iter(())
 
     @staticmethod
     @abstractmethod

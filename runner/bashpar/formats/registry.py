@@ -2,6 +2,7 @@
 
 from bashpar.formats.courses.format import Courses
 from bashpar.formats.format import Format
+from bashpar.formats.harbor.format import HarborTasks
 from bashpar.formats.worlds.format import Worlds
 
-FORMATS: dict[str, type[Format]] = {"course": Courses, "task": Worlds}
+FORMATS: dict[str, type[Format]] = {"course": Courses, "harbor": HarborTasks, "task": Worlds}

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from bashpar.formats.format import Resources
 from bashpar.kit import Outcome
 from bashpar.rules.entries import Called, Judged, RoomOpened
+from bashpar.rules.settings import Rules
 from bashpar.rules.signatures import artifact_claim
 from bashpar.runs.attempt_history import AttemptHistory
 from bashpar.runs.calls import Calls
@@ -16,6 +18,8 @@ from bashpar.runs.game import Answer, Call, Game
 from bashpar.runs.shell import perform_shell
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.retry import retry_in_thread
+from bashpar.store.trees import Tree
 from bashpar.wire import RoomView
 
 _LAST_VERDICT_S = 1.0
@@ -34,6 +38,7 @@ class RoomGame(Game):
         self.run.closers.callback(self.history.close)
         self._signer = resources.signer
         self._artifact: str | None = None
+        self._last_snapshot: str | None = None
         self._judging: asyncio.Task[Answer] | None = None
 
     @abstractmethod
@@ -47,6 +52,22 @@ class RoomGame(Game):
     @abstractmethod
     async def judge(self, call: Call) -> tuple[Outcome, Judged]:
         """Judge an attempt, leaving out the artifact. Raise InvalidError to refuse it for free."""
+
+    async def keep_snapshot(
+        self, take: Callable[[Tree | None, str | None], Awaitable[Tree]]
+    ) -> Tree:
+        """Have a snapshot stored file by file, and charge the run for what is new in it.
+
+        `take` is given the room's last snapshot, and the owner of the run's blobs.
+        """
+        journal, last = self.run.journal, self._last_snapshot
+        previous = Tree(journal.blobs, last, journal.blob_owner) if last else None
+        async with self.referees.shares.copies.turn():
+            tree = await take(previous, journal.blob_owner)
+            added = await retry_in_thread(tree.bytes_beyond, previous)
+        journal.stored_bytes += added
+        self._last_snapshot = tree.digest
+        return tree
 
     async def open(self, *, resumed: bool) -> None:
         played = self.run.play.rooms
@@ -80,6 +101,7 @@ class RoomGame(Game):
         self.run.containers.release(self._role)
         self.index += 1
         self.history.clear()
+        self._last_snapshot = None
         with self.run.charged():
             self.sandbox = await self.enter()
         await self.run.containers.hold(self._role, self.sandbox)
@@ -118,3 +140,15 @@ class RoomGame(Game):
             args = journal.ledgers.entry(self.run.id, meta["call"]).data(Called).args
             self.history.add(args, meta["outcome"], judged.work)
             self._artifact = judged.artifact
+            self._last_snapshot = judged.snapshot or self._last_snapshot
+
+
+def scoring_terms(goal: str, minimal: int, rules: Rules) -> str:
+    penalty = "end the run" if rules.enforcement == "in-run" else "give the room its worst score"
+    return (
+        f"Exploring is free; each call of `{goal}` is one Ƀash. The shortest "
+        f"clear takes {minimal}, and par is {minimal + rules.par_allowance}; a clear with no "
+        f"failure scores {rules.par_allowance + 1} under par. Repeating an attempt "
+        f"exactly costs {rules.repeat_penalty} more, and {rules.max_failures} failed attempts "
+        f"{penalty}."
+    )

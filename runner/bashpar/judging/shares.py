@@ -25,6 +25,10 @@ class Shares:
     """A second of running, for a call that has had its first."""
     large: FairShare = field(default_factory=lambda: FairShare(2, each=1))
     """Attempts whose snapshot or outputs take up much of the manager's memory."""
+    copies: FairShare = field(default_factory=lambda: _share_of(2))
+    """Snapshots that are being streamed into the store."""
+    verifiers: FairShare = field(default_factory=lambda: _share_of(min(_CORES, 8)))
+    """Containers that run a task's tests, which may take far longer than any other grading."""
     comparisons: FairShare = field(default_factory=lambda: _share_of(1))
     """Threads that classify an attempt."""
 

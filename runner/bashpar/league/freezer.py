@@ -8,11 +8,14 @@ from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.definition import find_season
 from bashpar.seasons.freezing import freeze
-from bashpar.seasons.pinning import Draft, read_draft
+from bashpar.seasons.pinning import Draft, Workshop, read_draft
 
 
 class Freezer:
-    def __init__(self, seasons: Seasons, signer: Signer, referees: Callable[[], Referees]) -> None:
+    def __init__(
+        self, seasons: Seasons, signer: Signer, referees: Callable[[], Referees], workshop: Workshop
+    ) -> None:
+        self._workshop = workshop
         self._seasons, self._signer, self._referees = seasons, signer, referees
         self._freezing_gym = asyncio.Lock()
 
@@ -20,7 +23,9 @@ class Freezer:
         """Pin a season, prove its rooms on this many seeds, and open it."""
         seasons, name, key = self._seasons, draft.file().name, self._signer.public_key
         await asyncio.to_thread(seasons.require_new, name)
-        frozen = await freeze(draft, seasons.formats, self._referees(), key, seeds, report)
+        frozen = await freeze(
+            draft, seasons.formats, self._referees(), self._workshop, key, seeds, report
+        )
         await asyncio.to_thread(seasons.add, frozen, self._signer)
         return await asyncio.to_thread(seasons.get, name)
 

@@ -51,10 +51,13 @@ class Seals:
                 )
 
     def public_rooms(self, course: CourseName) -> list[str]:
-        """Name the rooms whose generators entrants can read anyway."""
+        """Name the rooms whose generators or tests entrants can read anyway."""
         pins = self._pins[course]
-        generators = {room: f"rooms/{room}/generator.py" for room in pins.room_names}
-        return [room for room, path in generators.items() if pins.sources.get(path) in self._public]
+        paths = {
+            room: f"{room}/tests" if room in pins.fixed_rooms else f"rooms/{room}/generator.py"
+            for room in pins.room_names
+        }
+        return [room for room, path in paths.items() if pins.sources.get(path) in self._public]
 
     def _sources(self, course: CourseName) -> Iterable[str]:
         return self._pins[course].sources.values()

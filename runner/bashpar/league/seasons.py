@@ -109,6 +109,11 @@ class Seasons:
             return set()
         return holdouts - self.revealed(name).keys()
 
+    def withholds_tests(self, viewer: Viewer | None, name: str, course: str) -> bool:
+        """A fixed room's tests are the same in every run, so they would give its answer away."""
+        is_fixed = bool(self.get(name).courses[course].fixed_rooms)
+        return is_fixed and not has_power(viewer, "oversee") and not self.row(name).closed_at
+
     def load_all(self) -> list[Season]:
         """Call it before a write that needs `seals`, which then waits for no blob."""
         return [self.get(row.name) for row in self.rows()]

@@ -9,7 +9,7 @@ import msgspec
 from sqlmodel import Session
 
 from bashpar.audit.bundle import write_bundle
-from bashpar.audit.documents import attempt_blobs
+from bashpar.audit.evidence import blobs_in, run_blobs
 from bashpar.audit.record import Disclosure, Record, Ruling, Signed
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.trust import Trust
@@ -82,17 +82,23 @@ class Records:
         record = msgspec.json.decode(signed.body, type=Record)
         # A run may have been held, or voided, for the very reason that some of it is lost.
         lossy = record.facts.publication == "held" or record.voiding is not None
-        season = self.seasons.get(row.season)
+        course = self.seasons.get(row.season).courses[row.course]
+        evidence = StoredRun(self, row, signed, with_seed=with_seed, lossy=lossy)
+
+        def attempts() -> Iterator[tuple[int, str | None, str | None]]:
+            room = 0
+            for entry in self.ledgers.of_kind(row.id, "verdict"):
+                judged = entry.data(Judged)
+                yield room, judged.snapshot, judged.outputs
+                room += entry.header.meta["outcome"] == "cleared"
 
         def blobs() -> Iterator[str]:
-            digests = set(season.courses[row.course].blobs)
-            with contextlib.suppress(*[UnavailableError] if lossy else []):
-                for entry in self.ledgers.of_kind(row.id, "verdict"):
-                    judged = entry.data(Judged)
-                    digests |= attempt_blobs(judged.snapshot, judged.outputs, with_seed=with_seed)
+            digests = set(course.blobs)
+            with contextlib.suppress(*[UnavailableError, DiffersError] if lossy else []):
+                digests.update(run_blobs(course, blobs_in(evidence), attempts(), with_seed))
             yield from sorted(digests)
 
-        return write_bundle(StoredRun(self, row, signed, with_seed=with_seed, lossy=lossy), blobs())
+        return write_bundle(evidence, blobs())
 
     def _sign(
         self, session: Session, row: RunRow, rulings: list[Ruling], facts: RunFacts
@@ -144,6 +150,12 @@ class StoredRun:
     def blob(self, digest: str) -> bytes:
         try:
             return self._records.blobs.get(digest, self._run_id)
+        except UnavailableError as error:
+            raise self._lost(error) from None
+
+    def stream(self, digest: str) -> Iterator[bytes]:
+        try:
+            yield from self._records.blobs.stream(digest, self._run_id)
         except UnavailableError as error:
             raise self._lost(error) from None
 

@@ -145,6 +145,26 @@ class Calls:
         reply = recorded.reply("live", run.game.room(), run.left())
         return with_receipts(reply, run.signer, run.season, run.row) if reply.verdict else reply
 
+    async def call_for_agent(self, goal: str, is_due: Callable[[], bool]) -> None:
+        """Make an attempt with no arguments, if one is due once those before it are judged.
+
+        No budget stops it, and it can be made while the run is ending.
+        """
+        run, called = self.run, Called(goal, {})
+
+        async def attempt() -> None:
+            async with self._goal_turn:
+                await run.phase.settled()
+                if is_due():
+                    meta = {"tool": goal, "goal": True, "room": run.game.room().index}
+                    entry = await run.journal.record("call", meta | {"for_agent": True}, called)
+                    await self._carry_out(entry, called, None)
+
+        task = self._loop.create_task(attempt())
+        run.in_flight.add(task)
+        task.add_done_callback(run.in_flight.discard)
+        await asyncio.shield(task)
+
     async def resume(self) -> None:
         """Finish the calls that were in flight when the last manager stopped."""
         run = self.run
@@ -236,8 +256,8 @@ class Calls:
         run = self.run
         if run.play.calls >= run.rules.max_calls:
             run.end_soon("out_of_budget", f"the limit of {run.rules.max_calls} calls was reached")
-        elif run.journal.stored_bytes > MAX_STORED_BYTES:
-            run.end_soon("out_of_budget", f"the limit of {MAX_STORED_BYTES >> 30} GB was stored")
+        elif run.journal.stored_bytes > (most := MAX_STORED_BYTES + run.course.snapshot_bytes):
+            run.end_soon("out_of_budget", f"the limit of {most >> 30} GB was stored")
         if run.phase.over:
             raise RunOverError(run.play.status)
         room, tool = run.game.room(), self._tool(called.tool)

@@ -44,6 +44,10 @@ class Containers:
         if sandbox := self.attached.pop(role, None):
             sandbox.destroy()
 
+    def release_all(self, but: str | None = None) -> None:
+        for role in self.attached.keys() - {but}:
+            self.release(role)
+
     async def freeze(self, frozen: bool) -> None:
         for sandbox in list(self.attached.values()):
             with contextlib.suppress(SandboxClosedError):

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from bashpar.rules.entries import Answered, Judged
+from bashpar.rules.entries import Answered, End, Judged
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.wire import RoomView
 
@@ -52,6 +52,9 @@ class Game(ABC):
 
     async def pause(self, paused: bool) -> None:  # noqa: B027
         """Called before the clock stops for a pause, and after it starts again."""
+
+    def keep_for_finish(self, status: End) -> str | None:  # noqa: B027
+        """Name the role of a container that `finish` needs, as the run begins to end."""
 
     async def finish(self) -> dict[str, Any] | None:  # noqa: B027
         """Make the last entries before the run's end, and return a result beyond the scorecard."""

@@ -59,7 +59,7 @@ class Journal:
         self.durable_bytes = 0
         """As many of the stored bytes as the database knows of."""
         self._run_id = row.id
-        self._blob_owner = row.id if row.mode == "practice" else None
+        self.blob_owner = row.id if row.mode == "practice" else None
 
     def load(self) -> None:
         """Pick up where the stored ledger ends. It blocks."""
@@ -78,7 +78,7 @@ class Journal:
         kept = compact(payload, data)
         self.stored_bytes += len(kept)
         if not inline:
-            await retry_in_thread(self.blobs.put, kept, digest, self._blob_owner)
+            await retry_in_thread(self.blobs.put, kept, digest, self.blob_owner)
         if self.play.status != "live":
             raise RunOverError(self.play.status)
         clock_ms = max(self.play.clock_ms, int(self.clock.now() * 1000))
@@ -97,7 +97,7 @@ class Journal:
     async def keep(self, content: bytes) -> str:
         """Store a blob of this run, and return its hash."""
         self.stored_bytes += len(content)
-        return await retry_in_thread(self.blobs.put, content, None, self._blob_owner)
+        return await retry_in_thread(self.blobs.put, content, None, self.blob_owner)
 
     async def read(self, seq: int) -> Entry:
         return await asyncio.to_thread(self.ledgers.entry, self._run_id, seq)

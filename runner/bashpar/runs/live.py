@@ -58,6 +58,8 @@ class LiveRun:
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once the run's end is on record, or this manager has let it go."""
+        self.deadline_s: float | None = self.course.timing.run_seconds
+        """On the play clock, for replies. A room with a time limit brings it forward."""
         self._table = table
         self._tasks: set[asyncio.Task[None]] = set()
         self._pauses = 0
@@ -105,9 +107,8 @@ class LiveRun:
         await retry_in_thread(self._table.note, self.id, notice)
 
     def left(self) -> Left:
-        timing = self.course.timing
-        limit = timing.run_seconds
-        seconds = limit and max(0, round(limit - self.journal.clock.now()))
+        timing, limit = self.course.timing, self.deadline_s
+        seconds = max(0, round(limit - self.journal.clock.now())) if limit else None
         return Left(self.rules.max_calls - self.play.calls, seconds, timing.idle_seconds)
 
     @contextlib.asynccontextmanager
@@ -167,14 +168,14 @@ class LiveRun:
     async def _end(self, status: End, reason: str, notice: str | None) -> None:
         self.journal.clock.stop()
         await self._stop_tasks()
-        for role in list(self.containers.attached):
-            self.containers.release(role)
+        self.containers.release_all(but=self.game.keep_for_finish(status))
         result = None
         try:
             await self.closers.aclose()
             result = await self.game.finish()
         except Exception:
             logger.exception("run %s didn't wind down cleanly", self.id)
+        self.containers.release_all()
         if self.in_flight:
             await asyncio.wait(self.in_flight, timeout=_LAST_ANSWERS_S)
         if self.journal.seq < 0:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from pydantic import BaseModel
 
+from bashpar.store.blobs import Blobs
 from bashpar.wire import Tool
 
 
@@ -45,7 +46,17 @@ class Course:
     blobs: Set[str] = frozenset()
     """What a bundle holds of the course."""
     images: Set[str | None] = frozenset()
+    fixed_rooms: Set[str] = frozenset()
+    """Those that have no seed. Their tests are withheld from entrants until the season closes."""
+    file_by_file: bool = False
+    """Its snapshots are listings, as `store.trees` has them, and not one blob each."""
+    snapshot_bytes: int = 0
+    """What a run may store for its snapshots, on top of what any run may store."""
 
     @property
     def room_names(self) -> list[str]:
         return [room.name for room in self.rooms]
+
+    def grading_blobs(self, room: int, blobs: Blobs) -> set[str]:
+        """Return what only a whole bundle holds, of a room with an attempt. It blocks."""
+        return set()

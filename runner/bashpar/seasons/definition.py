@@ -15,6 +15,8 @@ from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import DEFAULT_RULES, Rules
 from bashpar.sandbox.backend import Isolation, Limits
 
+MAX_ROOMS = 500
+
 Name = Annotated[
     str,
     matching(
@@ -26,8 +28,12 @@ Name = Annotated[
 
 class CourseFile(Strict):
     format: str = "course"
-    rooms: list[str] = Field(min_length=1, max_length=50)
-    """Each is a room's name, or NAME:LABEL to give one of its appearances dials of its own."""
+    """By default, that of what the first pack holds."""
+    rooms: list[str] = Field(default_factory=list, min_length=1, max_length=MAX_ROOMS)
+    """Each is a room's name, or NAME:LABEL to give one of its appearances dials of its own.
+
+    A course of Harbor tasks has all those in its packs by default.
+    """
     packs: list[str] = Field(default_factory=list)
     """Folders, relative to the season's file, that are searched before the shipped pack."""
     holdout: bool = False
@@ -39,6 +45,9 @@ class CourseFile(Strict):
     @property
     def room_names(self) -> list[str]:
         return [entry.partition(":")[0] for entry in self.rooms]
+
+    def pack_folders(self, season_file: Path) -> list[Path]:
+        return [season_file.parent / Path(pack).expanduser() for pack in self.packs]
 
     @field_validator("format")
     @classmethod

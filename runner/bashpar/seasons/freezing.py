@@ -12,7 +12,7 @@ from bashpar.judging.referees import Referees
 from bashpar.rules.seeds import commitment
 from bashpar.seasons.course import Course
 from bashpar.seasons.manifest import CourseEntry, Manifest, TaskPin
-from bashpar.seasons.pinning import Draft, Pinner, Pinning, format_named
+from bashpar.seasons.pinning import Draft, Pinner, Pinning, Workshop, format_named
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ async def freeze(
     draft: Draft,
     formats: Mapping[str, Pinner],
     referees: Referees,
+    workshop: Workshop,
     public_key: str,
     seeds: int,
     report: Callable[[str], None],
@@ -48,7 +49,7 @@ async def freeze(
         raise InvalidError(f"{draft.origin}: the draft's courses aren't those that the file names")
     pinners = {name: format_named(formats, format) for name, format in file.formats.items()}
     pinnings = {
-        name: Pinning(name, source, file, draft.origin, referees, keep)
+        name: Pinning(name, source, file, draft.origin, referees, keep, workshop, report)
         for name, source in draft.sources.items()
     }
     pins = {name: await pinner.pin(pinnings[name]) for name, pinner in pinners.items()}

@@ -3,19 +3,27 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Annotated, Any, Protocol, TypeVar
 
+import tomlkit
 from pydantic import BaseModel
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, parse_toml, read_text, suggest
+from bashpar.files import Strict, matching, parse_toml, read_text, suggest
 from bashpar.judging.referees import Referees
+from bashpar.packages import Packages
 from bashpar.seasons.course import Course
 from bashpar.seasons.definition import SeasonFile
 from bashpar.seasons.manifest import Manifest
+from bashpar.store.blobs import Blobs
 
 T = TypeVar("T")
 ReadBlob = Callable[[str], bytes]
+Digest = Annotated[str, matching("[0-9a-f]{64}", "a SHA-256 in hex")]
+
+ATTACHMENT_BYTES = 8 << 20
+ATTACHMENTS = "attachments"
+"""The owner of the blobs that come with drafts. They hold solutions, so no bundle reads them."""
 
 
 class Draft(Strict):
@@ -31,6 +39,15 @@ class Draft(Strict):
 
 
 @dataclass(frozen=True)
+class Workshop:
+    """What a server lends to freezing, for pins that are too large to be held in memory."""
+
+    home: Path
+    blobs: Blobs
+    packages: Packages
+
+
+@dataclass(frozen=True)
 class Pinning:
     """One course of a season that is being frozen."""
 
@@ -41,9 +58,12 @@ class Pinning:
     referees: Referees
     keep: Callable[[bytes], str]
     """Stores a blob with the season, and returns its hash."""
+    workshop: Workshop
+    report: Callable[[str], None]
 
 
 class Pinner(Protocol):
+    def rooms_in(self, pack: Path) -> list[str]: ...
     def read(self, path: Path, file: SeasonFile, name: str) -> str: ...
     async def pin(self, pinning: Pinning) -> BaseModel: ...
     def load(self, manifest: Manifest, name: str, read_blob: ReadBlob) -> Course: ...
@@ -53,13 +73,27 @@ class Pinner(Protocol):
 
 
 def read_draft(path: Path, formats: Mapping[str, Pinner]) -> Draft:
-    definition = read_text(path)
+    definition = _with_formats(read_text(path), path, formats)
     file = parse_toml(definition, SeasonFile, origin=str(path))
     sources = {
         name: format_named(formats, format).read(path, file, name)
         for name, format in file.formats.items()
     }
     return Draft(origin=str(path), definition=definition, sources=sources)
+
+
+def _with_formats(definition: str, path: Path, formats: Mapping[str, Pinner]) -> str:
+    """Write in the format of each course that leaves it to its packs, which a server can't see."""
+    for name, course in parse_toml(definition, SeasonFile, origin=str(path)).courses.items():
+        if "format" in course.model_fields_set or not course.packs:
+            continue
+        pack = course.pack_folders(path)[0]
+        found = next((key for key, each in formats.items() if each.rooms_in(pack)), course.format)
+        if found != course.format:
+            document: Any = tomlkit.parse(definition)
+            document["courses"][name]["format"] = found
+            definition = tomlkit.dumps(document)
+    return definition
 
 
 def format_named(formats: Mapping[str, T], name: str) -> T:

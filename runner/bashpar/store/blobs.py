@@ -185,6 +185,14 @@ class Blobs:
                     raise
                 return _whole(self.storage.get(f"{_OWNED}/{owner}/{digest}"), digest)
 
+    def has(self, digest: str, owner: str) -> bool:
+        with _or_unavailable(f"blob {digest}"):
+            try:
+                self.storage.read(f"{_OWNED}/{owner}/{digest}")
+            except FileNotFoundError:
+                return False
+        return True
+
     def batch(self, owner: str | None = None) -> Batch:
         return Batch(self.storage, owner)
 

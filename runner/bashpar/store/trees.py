@@ -6,6 +6,7 @@ the snapshot. In a path, a backslash and bytes that aren't UTF-8 are written as 
 
 import contextlib
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from bashpar.store.blobs import Blobs
 MAX_BYTES = 2 << 30
 MAX_ENTRIES = 200_000
 MAX_LISTING_BYTES = 128 << 20
+_BLOCK_BYTES = 4096
 _LINE_BYTES = 16 << 20
 _SUMMARY_CHARACTERS = 48_000
 _SHOWN_FILE_BYTES = 16_000
@@ -114,6 +116,14 @@ class Tree:
     def blobs(self) -> set[str]:
         """Return the hash of every blob that a copy of the snapshot needs."""
         return {self.digest, *(each.digest for each in self.entries() if each.digest)}
+
+    def bytes_beyond(self, other: "Tree | None") -> int:
+        """Count what storing this snapshot adds to another. Each blob takes whole disk blocks."""
+        known = other.blobs() if other else set()
+        sizes = {each.digest: each.size for each in self.entries() if each.digest}
+        sizes[self.digest] = sum(map(len, self.source.stream(self.digest, self.owner)))
+        new = (size for digest, size in sizes.items() if digest not in known)
+        return sum(math.ceil(size / _BLOCK_BYTES) * _BLOCK_BYTES for size in new)
 
     def _lines(self) -> Iterator[bytes]:
         rest, size = b"", 0

@@ -28,15 +28,18 @@ SOURCES = TypeAdapter(list[RoomSource], config=RoomSource.model_config)
 
 class Courses(Format):
     examiner = staticmethod(CourseExaminer)
+    rooms_in = staticmethod(room_names)
 
     @staticmethod
     def read(path: Path, file: SeasonFile, name: str) -> str:
         course, origin = file.courses[name], f"{path}: courses.{name}"
-        packs = [path.parent / Path(pack).expanduser() for pack in course.packs]
+        packs = course.pack_folders(path)
         for pack in packs:
             if not room_names(pack):
-                fix = "name a folder that holds rooms/NAME/room.toml"
+                fix = "name a folder that holds rooms/NAME/room.toml, or one of Harbor tasks"
                 raise InvalidError(f"{origin}.packs: {pack} has no rooms; {fix}")
+        if not course.rooms:
+            raise InvalidError(f'{origin}.rooms: missing; add it, as in rooms = ["..."]')
         homes = {room: pack for pack in reversed([*packs, shipped()]) for room in room_names(pack)}
         uses = ("rooms", course.room_names, homes), ("dials", course.dials, course.rooms)
         for key, named, known in uses:

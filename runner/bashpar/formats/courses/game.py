@@ -16,7 +16,7 @@ from bashpar.formats.courses.manifest import schema_mistake
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import run_program
 from bashpar.formats.courses.room import Room
-from bashpar.formats.room_game import RoomGame
+from bashpar.formats.room_game import RoomGame, scoring_terms
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Outcome
 from bashpar.rules.entries import Judged
@@ -124,14 +124,9 @@ def _goal_tool(room: Room) -> Tool:
 
 
 def _terms(room: Room, minimal: int, rules: Rules) -> str:
-    penalty = "end the run" if rules.enforcement == "in-run" else "give the room its worst score"
     return (
-        f"Exploring is free; each call of `{room.manifest.goal.name}` is one Ƀash, a scored "
-        f"attempt, and fewer is better. The shortest clear takes {minimal}, and par is "
-        f"{minimal + rules.par_allowance}; a clear with no failure earns a bonus stroke, for "
-        f"{rules.par_allowance + 1} under par. Repeating an attempt exactly costs "
-        f"{rules.repeat_penalty} more, and {rules.max_failures} failed attempts "
-        f"{penalty}. There is an evidence gate: even the right answer fails until you, or a script "
-        "of yours, have read the files that it depends on. The room is /work, and the referee gets "
-        f"a copy of it (at most {SNAPSHOT_BYTES >> 20} MB), so keep scratch files in /tmp."
+        f"{scoring_terms(room.goal, minimal, rules)} There is an evidence gate: even the right "
+        "answer fails until you, or a script of yours, have read the files that it depends on. "
+        f"The room is /work, and the referee gets a copy of it (at most {SNAPSHOT_BYTES >> 20} "
+        "MB), so keep scratch files in /tmp."
     )

@@ -1,0 +1,132 @@
+"""Courses of Harbor tasks."""
+
+import asyncio
+from collections.abc import Iterator, Set
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from bashpar.errors import ConflictError, InvalidError
+from bashpar.formats.format import Format, Resources
+from bashpar.formats.harbor import sending
+from bashpar.formats.harbor.course import TaskPins, TaskRoom, load_course
+from bashpar.formats.harbor.engine import Engine
+from bashpar.formats.harbor.examiner import TaskExaminer
+from bashpar.formats.harbor.game import TaskGame
+from bashpar.formats.harbor.pin import Pin
+from bashpar.formats.harbor.proof import Proof
+from bashpar.formats.harbor.proof_cache import ProofCache
+from bashpar.formats.harbor.sending import LISTING, Listed
+from bashpar.formats.harbor.task import _name_of, read_task, task_folders
+from bashpar.league.admission import Application
+from bashpar.runs.calls import Calls
+from bashpar.sandbox.backend import WritableRoots
+from bashpar.seasons.course import Course
+from bashpar.seasons.definition import SeasonFile
+from bashpar.seasons.pinning import Pinning
+
+
+class HarborTasks(Format):
+    load = staticmethod(load_course)
+    examiner = staticmethod(TaskExaminer)
+
+    @staticmethod
+    def rooms_in(pack: Path) -> list[str]:
+        return [_name_of(folder) for folder in task_folders(pack)]
+
+    @staticmethod
+    def read(path: Path, file: SeasonFile, name: str) -> str:
+        course, origin = file.courses[name], f"{path}: courses.{name}"
+        if course.dials or course.target_to_par is not None:
+            raise InvalidError(f"{origin}: Harbor tasks have no dials; remove any, and the target")
+        try:
+            folders = sending.find_tasks(course.pack_folders(path), course.room_names)
+        except InvalidError as error:
+            raise InvalidError(f"{origin}: {error}") from None
+        return LISTING.dump_json([*map(sending.list_task, folders)]).decode()
+
+    @staticmethod
+    def attachments(source: str) -> dict[str, str]:
+        return {piece: it.folder for it in LISTING.validate_json(source) for piece in it.pieces}
+
+    @staticmethod
+    def read_attachments(origin: str, wanted: Set[str]) -> Iterator[bytes]:
+        pieces = sending.pieces_of(read_task(Path(origin)))
+        return (piece for piece in pieces if sha256(piece).hexdigest() in wanted)
+
+    @staticmethod
+    async def pin(pinning: Pinning) -> TaskPins:
+        """A task that can't be offered is left out, unless the season's file names it."""
+        course = pinning.file.courses[pinning.name]
+        origin = f"{pinning.origin}: courses.{pinning.name}"
+        try:
+            tasks = LISTING.validate_json(pinning.source)
+        except ValueError as error:
+            raise InvalidError(f"{origin}: its draft is malformed: {str(error)[:500]}") from None
+        if course.rooms and [task.name for task in tasks] != course.room_names:
+            raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+        rooms, sources, refusals = [], {}, []
+        for task in tasks:
+            proof = await _prove(pinning, task)
+            if proof.pin and (proof.status == "proven" or not course.holdout):
+                rooms.append(_room(pinning, proof.pin, proof.status))
+                sources[f"{task.name}/tests"] = proof.pin.digests["tests"]
+                if proof.status != "proven":
+                    pinning.report(f"{proof.status}: {proof.detail}")
+                continue
+            unfit = f"a holdout takes only proven tasks, and this is {proof.status}: "
+            refusals.append(f"{unfit if proof.pin else ''}{proof.detail}")
+            if not course.rooms:
+                pinning.report(f"left out: {refusals[-1]}")
+        if not rooms or (course.rooms and refusals):
+            raise InvalidError("\n".join(["the season isn't frozen; mend these tasks:", *refusals]))
+        return TaskPins(rooms=rooms, sources=sources)
+
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        self._images_seen: set[str | None] = set()
+
+    async def check(self, course: Course, application: Application) -> None:
+        if application.mode == "ranked":
+            raise ConflictError(
+                f"{application.course} has Harbor tasks, whose answers can be remembered, so they "
+                "rank only in a holdout; practice works"
+            )
+        backend = self.resources.referees().sandboxes.backend
+        if not isinstance(backend, WritableRoots):
+            raise ConflictError(f"Harbor tasks don't run on {backend.name}; use Docker")
+        for image in course.images - self._images_seen:
+            if not await backend.has_image(image or ""):
+                fix = "restore it from a backup, or freeze the tasks again"
+                raise ConflictError(f"this server lacks the pinned image {image}; {fix}")
+            self._images_seen.add(image)
+
+    def game(self, calls: Calls) -> TaskGame:
+        return TaskGame(calls, self.resources)
+
+
+async def _prove(pinning: Pinning, listed: Listed) -> Proof:
+    if listed.refusal:
+        return Proof("broken", listed.refusal)
+    workshop = pinning.workshop
+    engine = Engine(pinning.referees.sandboxes, workshop.blobs, workshop.packages)
+    proofs = ProofCache(workshop.home, engine)
+    if proof := await proofs.recall(listed.pieces):
+        return proof
+    pinning.report(f"proving {pinning.name}/{listed.name}")
+    task = await asyncio.to_thread(sending.receive, workshop.blobs, listed)
+    return await proofs.prove(task, listed.pieces)
+
+
+def _room(pinning: Pinning, pin: Pin, status: Any) -> TaskRoom:
+    return TaskRoom(
+        name=pin.name,
+        status=status,
+        brief=pin.brief,
+        container=pin.room,
+        agent_user=pin.agent_user,
+        time_limit_s=pin.time_limit_s,
+        carry=pin.carry,
+        verifier_image=pin.verifier.image,
+        pin_sha256=pinning.keep(pin.model_dump_json(indent=1, by_alias=True).encode()),
+    )
