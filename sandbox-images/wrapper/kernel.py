@@ -70,7 +70,12 @@ def guard_limits() -> None:
 
 
 def forbid_reserving_disk() -> None:
-    """Let the disk fill only as fast as it is written to. C libraries fall back on writing."""
+    """Let the disk fill only as fast as it is written to. C libraries fall back on writing.
+
+    A filter of ours also stops sudo, so there is none where the engine's has done the job.
+    """
+    if libc.syscall(MACHINE.fallocate, -1, 0, 0, 1) and ctypes.get_errno() == errno.EOPNOTSUPP:
+        return
     _install_filter(
         (_LOAD, 0, 0, _ARCHITECTURE_AT),
         (_IF_EQUAL, 2, 0, MACHINE.audit_id),

@@ -133,9 +133,7 @@ class WritableRoot(Wrapper):
         os.chdir("/")
         resource.setrlimit(resource.RLIMIT_FSIZE, (self._setup["root_mb"] << 20,) * 2)
         super().__init__()
-        if not self._jobs.user.uid:
-            # A filter would also stop sudo, which other users may need.
-            kernel.forbid_reserving_disk()
+        kernel.forbid_reserving_disk()
         files.HOME = self._jobs.environment.get("HOME", self._jobs.user.home)
         self._operations |= {
             "read": self._as_user(files.read),

@@ -136,6 +136,20 @@ async def test_tasks_that_cant_be_proven_are_told_apart(engine, status, options)
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("solve", ["echo 42 >answer", ""])
+async def test_a_python_that_uv_cant_download_is_named_with_the_remedy(engine, solve):
+    url = (
+        "https://github.com/astral-sh/python-build-standalone/releases/download/20251014/"
+        "cpython-3.13.9%2B20251014-x86_64-unknown-linux-gnu-install_only_stripped.tar.gz"
+    )
+    download = f"""python3 -c 'import urllib.request as r; r.urlopen("{url}")' || exit"""
+    proof = await proof_of(engine, new_task(test=f"{download}\n{CHECK_ANSWER}", solve=solve))
+    assert proof.status == "broken"
+    assert "uv needs Python 3.13" in proof.detail
+    assert "add https://github.com/," in proof.detail
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("unlucky", [1, 3])
 async def test_a_solution_that_fails_once_is_flaky(engine, monkeypatch, unlucky):
     solve, rooms = engine.solve, []

@@ -53,6 +53,29 @@ def test_a_task_is_refused_by_name_and_the_rest_goes_on(folder, toml, cause):
     assert found["other"].name == "other"
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("services: {main: {}, db: {image: x}}", "several containers"),
+        ("services: {main: {privileged: true}}", "sets privileged, which"),
+        ("services: {main: {volumes: ['/:/host']}}", "sets volumes, which"),
+        ("services: {main: {network_mode: host}}", "network_mode: "),
+        ("services: {main: {build: {context: /etc}}}", "build: "),
+        ("services: {main: {mem_limit: lots}}", "as in 512M"),
+        ("services: {main: {command: 'say \"'}}", "command: "),
+        ("services: {main: {labels: &a [*a]}}", "docker-compose.yaml"),
+        ("services: {main: {labels: &a [x], command: *a}}", "an alias"),
+        ("services: {main: [x]}", "not a table"),
+        ("services: [", "not valid YAML"),
+        pytest.param("#" * 40_000, "32 KB", id="long"),
+    ],
+)
+def test_what_a_compose_file_cant_have_is_named(folder, text, cause):
+    (folder / "environment/docker-compose.yaml").write_text(text)
+    with pytest.raises(InvalidError, match=f"^hour: .*{cause}"):
+        read_task(folder)
+
+
 def test_a_variable_takes_its_default_and_never_the_hosts_value(folder):
     (folder / "task.toml").write_text("[environment.env]\nA = '${HOME:-x}'\nB = 'a ${HOME}'")
     assert read_task(folder).config.environment.env == {"A": "x", "B": "a ${HOME}"}
@@ -67,7 +90,7 @@ def test_a_variable_takes_its_default_and_never_the_hosts_value(folder):
         (lambda path: os.truncate(path / "environment/requests.log", 1 << 40), "256 MB"),
         (lambda path: (path / "tests/test.sh").unlink(), "tests/test.sh is missing"),
         (lambda path: (path / "task.toml").unlink(), "task.toml: No such file"),
-        (lambda path: (path / "environment/docker-compose.yaml").touch(), "several containers"),
+        (lambda path: (path / "environment/docker-compose.yaml").touch(), "lists no services"),
     ],
 )
 def test_files_that_cant_be_a_tasks_are_named(folder, spoil, cause):

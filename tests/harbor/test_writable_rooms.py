@@ -40,6 +40,64 @@ async def test_a_task_has_its_user_folder_variables_entrypoint_and_health_check(
         assert await run(room, "stat -c %U note") == "agent\n"
 
 
+COMPOSE = """
+services:
+  main:
+    build: {context: "${CONTEXT_DIR}"}
+    image: ${MAIN_IMAGE_NAME}
+    command: sh -c 'echo $$A >/tmp/ready; sleep 1000'
+    user: agent
+    working_dir: /work
+    environment: [A=service, B=service, "C=${HOME}", "D=${HOME:-default}"]
+    healthcheck: {test: [CMD, test, -s, /tmp/ready], interval: 1m30s}
+    deploy: {resources: {limits: {cpus: "${CPUS}", memory: 300M}}}
+    network_mode: none
+    ports: ["80:80"]
+"""
+
+
+async def test_a_compose_file_with_one_service_adjusts_the_container(engine):
+    task = new_task(environment={"docker-compose.yaml": COMPOSE}, toml="environment.env.B = 'task'")
+    pin = await unproven(engine, task)
+    assert (pin.room.limits.memory_mb, pin.room_has_packages) == (300, False)
+    with await engine.open(pin) as room:
+        said = await run(room, "echo $(id -un) $PWD $(</tmp/ready) $B [$C] $D")
+        assert said == "agent /work service task [] default\n"
+
+
+async def test_another_user_keeps_setuid_programs_but_cant_reserve_disk(engine):
+    task = new_task(dockerfile="RUN install -m 4755 /usr/bin/env /as-root\nUSER agent")
+    with await engine.open(await unproven(engine, task)) as room:
+        assert await run(room, "/as-root id -u") == "0\n"
+        for start in "", "/as-root":
+            reserve = f"touch /var/tmp/x; {start} fallocate --keep-size -l 1M /var/tmp/x"
+            assert "support" in (await room.bash(reserve, timeout_s=60)).text
+        assert "not permitted" in (await room.bash("unshare --user true", timeout_s=60)).text
+        await run(room, "python3 -c 'import asyncio; asyncio.run(asyncio.to_thread(print))'")
+
+
+MUSL = """
+ARG BASHPAR_DEBIAN
+FROM ${BASHPAR_DEBIAN} AS tools
+RUN apt-get update && apt-get install -y --no-install-recommends musl-tools busybox-static
+COPY answer.c /
+RUN mkdir -p /new/bin /new/lib /new/app && cp -L /lib/ld-musl-* /new/lib/ \\
+    && musl-gcc -o /new/bin/answer /answer.c && cp /bin/busybox /new/bin/ \\
+    && chroot /new /bin/busybox --install -s /bin
+FROM scratch
+COPY --from=tools /new /
+WORKDIR /app
+"""
+
+
+@pytest.mark.slow
+async def test_an_image_of_musl_and_busybox_plays(engine):
+    source = '#include <stdio.h>\nint main() { puts("42"); }'
+    pin = await unproven(engine, new_task(start=MUSL, environment={"answer.c": source}))
+    assert not (await attempt(engine, pin, "/lib/ld-musl-* --list /bin/answer | grep musl")).passed
+    assert (await attempt(engine, pin, "answer >answer")).passed
+
+
 async def test_an_image_needs_no_python_bash_or_c_library(engine):
     start = "FROM scratch\nCOPY Dockerfile /app/\nWORKDIR /app\n"
     pin = await unproven(engine, new_task(start=start))

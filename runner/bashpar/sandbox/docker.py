@@ -15,7 +15,7 @@ import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import images, own_images, pins, witness
+from bashpar.sandbox import images, own_images, pins, seccomp, witness
 from bashpar.sandbox.backend import (
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
@@ -168,6 +168,9 @@ class DockerBackend:
             mount = "rw,exec,nosuid,nodev,mode=1777"
             binds = [f"{self._runtime.volume}:{RUNTIME_FOLDER}:ro,nocopy"]
             rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
+            # Podman reads a profile only from a file on its own machine.
+            if spec.user.partition(":")[0] not in ("0", "root") and not self._is_podman:
+                rights["security_opt"] = [f"seccomp={seccomp.PROFILE}"]
         api.create_container(
             image,
             name=name,

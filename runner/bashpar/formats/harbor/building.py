@@ -5,6 +5,7 @@ import posixpath
 import shlex
 from collections.abc import Mapping
 
+from bashpar.formats.harbor.compose import Service, read_service
 from bashpar.formats.harbor.config import Artifact, Environment, Healthcheck
 from bashpar.formats.harbor.pin import Container, Pin
 from bashpar.formats.harbor.task import Files, Task, under
@@ -24,15 +25,19 @@ async def build(
 ) -> Pin:
     """Return a pin that nothing has been proven about."""
     config = task.config
-    verifier, settings = config.verifier, config.verifier.environment or config.environment
+    verifier, service = config.verifier, read_service(task.environment)
+    environment = service.applied_to(config.environment)
 
-    async def container(settings: Environment, context: Files) -> Container:
+    async def container(settings: Environment, service: Service, context: Files) -> Container:
         return await _container(
-            backend, settings, Recipe(context, settings.build_timeout_sec, arguments)
+            backend, settings, service, Recipe(context, settings.build_timeout_sec, arguments)
         )
 
-    context = _context(config.environment, task.environment)
-    room = await container(config.environment, context)
+    context = _context(environment, task.environment)
+    room = await container(environment, service, context)
+    if task.brings_own_tests:
+        service = read_service(task.tests)
+    settings = service.applied_to(verifier.environment or config.environment)
     tests = None
     if task.brings_own_tests:
         named = verifier.environment and verifier.environment.docker_image
@@ -42,7 +47,7 @@ async def build(
     artifacts = list(config.artifacts) if verifier.is_separate else []
     if verifier.is_separate and all(each.source != _ALWAYS_COLLECTED for each in artifacts):
         artifacts.append(Artifact(source=_ALWAYS_COLLECTED))
-    agent_network = config.agent.network_mode or config.environment.network_mode
+    agent_network = config.agent.network_mode or environment.network_mode
     return Pin(
         name=task.name,
         instruction=task.instruction,
@@ -54,7 +59,7 @@ async def build(
         carry="artifacts" if verifier.is_separate else "files",
         artifacts=artifacts,
         collect=verifier.collect,
-        verifier=await container(settings, context) if verifier.is_separate else room,
+        verifier=await container(settings, service, context) if verifier.is_separate else room,
         verifier_user=verifier.user,
         verifier_env=verifier.env,
         verifier_timeout_s=verifier.timeout_sec,
@@ -74,7 +79,7 @@ def _context(settings: Environment, files: Files) -> Files:
     return copied | {"Dockerfile": Node("file", 0o644, dockerfile.encode())}
 
 
-async def _container(backend: WritableRoots, settings: Environment, recipe: Recipe) -> Container:
+async def _container(backend: WritableRoots, settings: Environment, service: Service, recipe: Recipe) -> Container:
     image = await backend.build_own(recipe)
     healthcheck = settings.healthcheck
     if image.health_command and not healthcheck:
@@ -90,9 +95,9 @@ async def _container(backend: WritableRoots, settings: Environment, recipe: Reci
             tmp_mb=1,
         ),
         root_mb=settings.storage_mb or _STORAGE_MB,
-        user=image.user,
+        user=service.user or image.user,
         workdir=settings.workdir or posixpath.join("/", image.workdir),
         env=image.env | settings.env,
-        entrypoint=image.entrypoint,
+        entrypoint=service.start(image.entrypoint),
         healthcheck=healthcheck,
     )

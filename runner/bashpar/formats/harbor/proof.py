@@ -5,6 +5,7 @@ The proof also picks how the task is graded: as strictly and as quickly as its s
 
 import asyncio
 import contextlib
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +21,14 @@ from bashpar.formats.harbor.pin import Guards, Pin
 from bashpar.formats.harbor.task import Task
 from bashpar.judging import snapshots
 from bashpar.packages import Proxy, Recorder, Registries
+from bashpar.packages.registries import POLICY_FILE
 from bashpar.sandbox.backend import FalseStartError, SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
 from bashpar.store.trees import Header, Tree, listing
 
 PASSES = 3
 _SHOWN_CHARACTERS = 1500
+_UV_PYTHON = re.compile(r"(?P<server>https://[^/]+/).*python-build-standalone/.*/cpython-(?P<version>\d+\.\d+)")
 _NO_GUARDS = Guards(**dict.fromkeys(Guards.model_fields, False))
 
 Status = Literal["proven", "unproven", "flaky", "free", "failing", "broken"]
@@ -138,6 +141,7 @@ class _Prover:
 
     async def _without_pass(self, pin: Pin, grade: Grade) -> Proof:
         """Tell a solution that never passes from one that was unlucky the first time."""
+        self._check_python()
         explanation = self._explain(grade)
         pin, again = await self._choose(pin, await self._attempt(pin, self.solving))
         if again.passed:
@@ -151,6 +155,7 @@ class _Prover:
         if pin.carry == "files":
             pin = _with(pin, carry="daemons")
         grade = await self.engine.grade(pin, await self._attempt(pin), self.grading)
+        self._check_python()
         pin = await self._with_recordings(pin)
         if grade.passed:
             return self._proof("free", "it passes when nothing is done", pin)
@@ -195,6 +200,15 @@ class _Prover:
     async def _with_recordings(self, pin: Pin) -> Pin:
         solution, verifier = await self.solving.save(), await self.grading.save()
         return _with(pin, solution_packages=solution, verifier_packages=verifier)
+
+    def _check_python(self) -> None:
+        for url in self.solving.refused + self.grading.refused:
+            if wanted := _UV_PYTHON.match(url):
+                raise InvalidError(
+                    f"uv needs Python {wanted['version']}, which the image lacks. Add it to the "
+                    f"image, or add {wanted['server']}, and any server that it redirects to, to "
+                    f"`others` under [registries] in {POLICY_FILE}"
+                )
 
     def _explain(self, grade: Grade) -> str:
         parts = [grade.cause or f"the reward is {grade.rewards}"]

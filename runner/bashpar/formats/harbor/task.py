@@ -11,6 +11,7 @@ import msgspec
 
 from bashpar.errors import InvalidError
 from bashpar.files import parse_toml, read_text
+from bashpar.formats.harbor.compose import read_service
 from bashpar.formats.harbor.config import Config
 from bashpar.kit import Node
 
@@ -75,9 +76,11 @@ class Task(msgspec.Struct, frozen=True):
     def _fault(self, config: Config) -> str | None:
         if needed := config.unsupported():
             return f"it needs {needed}, which bashpar doesn't offer"
-        built = [self.environment, self.tests if config.verifier.is_separate else {}]
-        if any("docker-compose.yaml" in files for files in built):
-            return "it has a docker-compose.yaml, and bashpar doesn't offer several containers"
+        try:
+            for files in self.environment, self.tests if config.verifier.is_separate else {}:
+                read_service(files)
+        except InvalidError as error:
+            return str(error)
         if not self.instruction.strip():
             return "instruction.md is missing or empty"
         if "Dockerfile" not in self.environment and not config.environment.docker_image:
