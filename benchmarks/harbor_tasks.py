@@ -1,7 +1,7 @@
 """Times a quick Harbor task beside Harbor, and measures a snapshot of 1 GB.
 
-    make bench BENCH_ARGS=task           # the task
-    python -m benchmarks.harbor_tasks    # the snapshot
+make bench BENCH_ARGS=task           # the task
+python -m benchmarks.harbor_tasks    # the snapshot
 """
 
 import asyncio

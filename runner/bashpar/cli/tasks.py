@@ -11,7 +11,7 @@ from bashpar.formats.harbor.course import SUBMIT
 from bashpar.formats.harbor.engine import Engine
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import digests_of, find_tasks
-from bashpar.formats.harbor.task import _name_of, read_task, read_tasks
+from bashpar.formats.harbor.task import name_of, read_task, read_tasks
 from bashpar.packages import Packages
 from bashpar.settings import load_settings
 from bashpar.store.blobs import open_blobs
@@ -85,7 +85,7 @@ async def check_tasks(pack: Path, names: list[str], quiet: bool) -> list[TaskRep
 
 
 async def _check(proofs: ProofCache, folder: Path) -> TaskReport:
-    name, started = _name_of(folder), time.monotonic()
+    name, started = name_of(folder), time.monotonic()
     try:
         task = read_task(folder)
     except InvalidError as error:

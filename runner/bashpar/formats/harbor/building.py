@@ -79,7 +79,9 @@ def _context(settings: Environment, files: Files) -> Files:
     return copied | {"Dockerfile": Node("file", 0o644, dockerfile.encode())}
 
 
-async def _container(backend: WritableRoots, settings: Environment, service: Service, recipe: Recipe) -> Container:
+async def _container(
+    backend: WritableRoots, settings: Environment, service: Service, recipe: Recipe
+) -> Container:
     image = await backend.build_own(recipe)
     healthcheck = settings.healthcheck
     if image.health_command and not healthcheck:

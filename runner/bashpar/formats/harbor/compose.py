@@ -114,7 +114,7 @@ class Service(_Known):
     command: Words = _KEEP_ALIVE
     user: str | None = None
     working_dir: Absolute | None = None
-    environment: Annotated[Env, BeforeValidator(_variables)] = {}
+    environment: Annotated[Env, BeforeValidator(_variables)] = Field(default_factory=dict)
     healthcheck: _Check | None = None
     network_mode: Literal["none", "bridge"] = "bridge"
     cpus: Cpus | None = None

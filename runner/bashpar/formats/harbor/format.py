@@ -17,7 +17,7 @@ from bashpar.formats.harbor.pin import Pin
 from bashpar.formats.harbor.proof import Proof
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import LISTING, Listed
-from bashpar.formats.harbor.task import _name_of, read_task, task_folders
+from bashpar.formats.harbor.task import name_of, read_task, task_folders
 from bashpar.league.admission import Application
 from bashpar.runs.calls import Calls
 from bashpar.sandbox.backend import WritableRoots
@@ -32,7 +32,7 @@ class HarborTasks(Format):
 
     @staticmethod
     def rooms_in(pack: Path) -> list[str]:
-        return [_name_of(folder) for folder in task_folders(pack)]
+        return [name_of(folder) for folder in task_folders(pack)]
 
     @staticmethod
     def read(path: Path, file: SeasonFile, name: str) -> str:

@@ -28,7 +28,9 @@ from bashpar.store.trees import Header, Tree, listing
 
 PASSES = 3
 _SHOWN_CHARACTERS = 1500
-_UV_PYTHON = re.compile(r"(?P<server>https://[^/]+/).*python-build-standalone/.*/cpython-(?P<version>\d+\.\d+)")
+_UV_PYTHON = re.compile(
+    r"(?P<server>https://[^/]+/).*python-build-standalone/.*/cpython-(?P<version>\d+\.\d+)"
+)
 _NO_GUARDS = Guards(**dict.fromkeys(Guards.model_fields, False))
 
 Status = Literal["proven", "unproven", "flaky", "free", "failing", "broken"]

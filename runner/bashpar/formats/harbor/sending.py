@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.files import Strict, suggest
-from bashpar.formats.harbor.task import Task, _name_of, read_task, task_folders
+from bashpar.formats.harbor.task import Task, name_of, read_task, task_folders
 from bashpar.seasons.pinning import ATTACHMENT_BYTES, ATTACHMENTS, Digest
 from bashpar.store.blobs import Blobs
 
@@ -32,7 +32,7 @@ def find_tasks(packs: Sequence[Path], names: Sequence[str]) -> list[Path]:
             fix = "name a folder that holds NAME/task.toml and NAME/instruction.md"
             raise InvalidError(f"{pack} has no Harbor tasks; {fix}")
         for folder in folders:
-            homes.setdefault(_name_of(folder), folder)
+            homes.setdefault(name_of(folder), folder)
     for name in names:
         if name not in homes:
             raise InvalidError(f"no task named {name!r}; {suggest(name, list(homes))}")
@@ -40,7 +40,7 @@ def find_tasks(packs: Sequence[Path], names: Sequence[str]) -> list[Path]:
 
 
 def list_task(folder: Path) -> Listed:
-    name, shown = _name_of(folder), str(folder.absolute())
+    name, shown = name_of(folder), str(folder.absolute())
     try:
         return Listed(name=name, folder=shown, pieces=digests_of(read_task(folder)))
     except InvalidError as error:

@@ -124,13 +124,13 @@ def read_tasks(folder: Path) -> Iterator[tuple[str, Task | InvalidError]]:
     """Yield each task's name with the task, or with why it is refused."""
     for path in task_folders(folder):
         try:
-            yield _name_of(path), read_task(path)
+            yield name_of(path), read_task(path)
         except InvalidError as error:
-            yield _name_of(path), error
+            yield name_of(path), error
 
 
 def read_task(folder: Path) -> Task:
-    reader, name = _Reader(folder.resolve()), _name_of(folder)
+    reader, name = _Reader(folder.resolve()), name_of(folder)
     try:
         toml = reader.text("task.toml")
         has_instruction = os.path.lexists(folder / "instruction.md")
@@ -143,7 +143,7 @@ def read_task(folder: Path) -> Task:
     return Task(name, instruction, toml, *parts)
 
 
-def _name_of(folder: Path) -> str:
+def name_of(folder: Path) -> str:
     return os.fsencode(os.path.basename(os.path.abspath(folder))).decode(errors="replace")
 
 
