@@ -41,8 +41,7 @@ def _words(value: Any) -> Any:
 def _variables(value: Any) -> Any:
     if not isinstance(value, list):
         return value
-    pairs = (each.split("=", 1) for each in value if isinstance(each, str) and "=" in each)
-    return {name: text for name, text in pairs}
+    return dict(each.split("=", 1) for each in value if isinstance(each, str) and "=" in each)
 
 
 def _seconds(value: Any) -> float:
