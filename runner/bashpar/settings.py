@@ -31,6 +31,10 @@ class Settings(BaseSettings):
     """For each entrant's practice runs and agents."""
     advertise_url: str | None = None
     """Where the other managers of this database reach this one."""
+    contact: str = ""
+    """How a visitor asks for an invite. The site's page on entering shows it."""
+    client_source: str = ""
+    """What follows `pip install` on that page, such as git+URL."""
     lease_s: float = Field(15.0, gt=0)
     """A manager that is silent for this long loses its runs to another."""
 

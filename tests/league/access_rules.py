@@ -25,6 +25,7 @@ ROUTES = {
     "GET /v1/me/disk": ENTRANTS,
     "DELETE /v1/runs/{run_id}": ENTRANTS,
     "DELETE /v1/agents/{name}": ENTRANTS,
+    "POST /v1/me/site-link": SIGNED_IN,
     "POST /v1/me/token": SIGNED_IN,
     "DELETE /v1/me/token": SIGNED_IN,
     "GET /v1/entrants": STAFF,

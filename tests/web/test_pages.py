@@ -102,10 +102,10 @@ def test_the_growth_board_marks_what_is_provisional_and_gives_cost(site):
     record_run(site, season, "steady", -5)
     record_run(site, season, "newcomer", 3, reported_usage=Usage(4321).to_meta())
     growth = read(site, f"/seasons/{season}/boards/growth")
-    assert "1 steady 3 runs · $1.50 14 17 provisional +12 abandoned −2 3 1 min $1.50" in growth
-    assert "Not ranked – newcomer provisional 1 run 0 +3 +3 1 1 min –" in growth
+    assert "1 steady 3 runs · 1 min · $1.50 14 17 provisional +12 abandoned −2 3 1 min $1.50" in growth
+    assert "Not ranked – newcomer provisional 1 run · 1 min 0 +3 +3 1 1 min –" in growth
     tokens = read(site, f"/seasons/{season}/boards/tokens")
-    assert re.search("1 steady .* 900 .* newcomer self-reported 1 run 4,321", tokens)
+    assert re.search("1 steady .* 900 .* newcomer self-reported 1 run · 1 min 4,321", tokens)
 
 
 def test_a_season_without_a_title_goes_by_its_name(site):
@@ -159,7 +159,7 @@ def test_paging_through_a_film_shows_every_call_once(site):
     assert re.findall(r"call-(\d+)-", "".join(pages)) == [str(number) for number in range(81)]
     assert len(pages) == 4
     earlier = re.search(r'rel="prev" href="(.*?)"', pages[3])[1]
-    assert "Part 3 of 3" in read(site, earlier, entrant)
+    assert 'name="page" value="3" min="1" max="3"' in visit(site, earlier, entrant).text
     assert "needle" not in pages[2]
     step = re.search(r'href="([^"]*)">Show more of this step', pages[2])[1]
     assert "needle " + "x" * 200_000 in read(site, step, entrant)

@@ -12,7 +12,7 @@ from bashpar.rules.usage import Usage
 from bashpar.web import formats
 from bashpar.web.differences import differences
 from bashpar.web.frames import ANSWER_WINDOW, frames
-from bashpar.web.plots import Axis, linear_ticks, log_ticks, staircase
+from bashpar.web.plots import Axis, Dot, Plot, letters, linear_ticks, log_ticks, staircase
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
 
@@ -90,6 +90,12 @@ def test_every_value_lies_on_its_axis(values):
     assert all(0 <= Axis("", log_ticks(costs), str, True).place(cost) <= 100 for cost in costs)
 
 
+def test_dots_that_lie_together_share_a_label():
+    axis = Axis("", [0, 100], str)
+    dots = [Dot(x, 50, "", "", letters(index)) for index, x in [(0, 10), (1, 12), (26, 60)]]
+    assert Plot(axis, axis, [], dots).labels == [(10, 50, "A, B"), (60, 50, "AA")]
+
+
 def test_the_frontier_rises_only_at_a_dearer_entry():
     assert staircase([(1, 5), (3, 9)]) == [(1, 5), (3, 5), (3, 9)]
 
@@ -99,8 +105,11 @@ def test_the_frontier_rises_only_at_a_dearer_entry():
     [
         (formats.dollars, None, "–"),
         (formats.dollars, 0, "$0.00"),
-        (formats.dollars, 0.00001, "<$0.0001"),
+        (formats.dollars, 0.00001, "$0.00001"),
         (formats.dollars, 0.0042, "$0.0042"),
+        (formats.dollars, 0.0144, "$0.0144"),
+        (formats.dollars, 0.018, "$0.018"),
+        (formats.dollars, 0.1 + 0.2, "$0.30"),
         (formats.dollars, 1234.5, "$1,234.50"),
         (formats.duration, 0.0314, "31 ms"),
         (formats.duration, 59.97, "1 min"),

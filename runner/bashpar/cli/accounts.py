@@ -45,6 +45,7 @@ def print_invite(client: Client, made: dict[str, Any], as_json: bool) -> None:
     until = moment(made["expires_at"])
     say(f"{made['name']} can use this once, until {until}:", error=True)
     say(f"bashpar join {made['code']}" + ("" if local else f" --url {client.url}"))
+    say(f"Or in a browser: {client.url}/join/{made['code']}", error=True)
     if local:
         say("From another machine, add --url and the server's address.", error=True)
 

@@ -63,11 +63,13 @@ def csv_table(board: Board) -> Table:
             *_fields(row.baseline, "to_par", "abandoned"),
             *_fields(row.result, *_CSV_RESULT_FIELDS),
             board.is_estimated(row.result),
+            board.sealed,
         ]
         for row in board.rows
     ]
     return Table(
-        [*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated"], rows
+        [*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated", "sealed"],
+        rows,
     )
 
 

@@ -1,7 +1,7 @@
 """Gathers what `rules.access` needs to know of some runs, and applies what it decides."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast, get_args
 
@@ -15,9 +15,17 @@ from bashpar.rules.confirmation import confirm
 from bashpar.rules.facts import Mode
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.tables.core import RunRow, SecretRow
+from bashpar.store.tables.worlds import LateCostRow
 from bashpar.wire import Scorecard
 
 _PUBLIC_OF_AN_AGENT = ("name", "version", "sha256", "harness", "model", "effort")
+
+
+def task_cost(row: RunRow, late: LateCostRow | None) -> float | None:
+    """A hosted run that never called its model cost nothing. Nobody saw what a remote one cost."""
+    if row.agent is None or row.status == "live":
+        return None
+    return late.cost_usd if late else row.usage["cost_usd"] if row.usage else 0.0
 
 
 class Disclosure:
@@ -27,10 +35,15 @@ class Disclosure:
         self,
         session: Session,
         manifest_of: Callable[[str], Manifest],
+        rows: Sequence[RunRow],
         repeats: dict[str | None, RunRow] | None,
     ) -> None:
         self._manifest_of, self._repeats = manifest_of, repeats or {}
         self._revealed: set[tuple[str, str]] = set()
+        self._late_costs: dict[str, LateCostRow] = {}
+        if tasks := [row.id for row in rows if row.format == "task" and row.agent]:
+            late = select(LateCostRow).where(col(LateCostRow.run).in_(tasks))
+            self._late_costs = {each.run: each for each in session.exec(late)}
         if repeats is not None:
             secrets = select(SecretRow.season, SecretRow.holdout)
             revealed = session.exec(secrets.where(col(SecretRow.revealed_at).is_not(None)))
@@ -93,7 +106,9 @@ class Disclosure:
             usage=row.usage,
             tokens=facts.tokens,
             reported_tokens=facts.reported_tokens,
-            cost_usd=facts.cost_usd,
+            cost_usd=task_cost(row, self._late_costs.get(row.id))
+            if row.format == "task"
+            else facts.cost_usd,
             outage=row.outage,
             abandoned=row.abandoned,
         )

@@ -53,7 +53,7 @@ class RunQueries:
     def disclosure(self, session: Session, rows: Sequence[RunRow]) -> Disclosure:
         firsts = {row.repeat_of or row.id for row in rows if row.mode != "practice"}
         repeats = repeats_of(session, firsts) if firsts else None
-        return Disclosure(session, self._manifest_of, repeats)
+        return Disclosure(session, self._manifest_of, rows, repeats)
 
     def visible(self, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
         """Return a run if the viewer may see this part of it; otherwise raise the reason."""
@@ -172,6 +172,11 @@ def entrants_with_baseline(session: Session, season: str, course: str) -> Iterab
 def with_estimated_usage(session: Session, run_ids: list[str]) -> list[str]:
     query = select(RunRow.id, RunRow.usage).where(col(RunRow.id).in_(run_ids))
     return [run for run, usage in session.exec(query) if usage and usage.get("estimated")]
+
+
+def endings(session: Session, run_ids: list[str]) -> dict[str, str]:
+    query = select(RunRow.id, RunRow.status).where(col(RunRow.id).in_(run_ids))
+    return dict(session.exec(query).all())
 
 
 def practice_totals(session: Session, entrant: str) -> tuple[int, int]:

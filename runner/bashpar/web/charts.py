@@ -8,7 +8,16 @@ from bashpar.rules.figures import TaskRow
 from bashpar.rules.standings import Result
 from bashpar.rules.world_result import Ranking
 from bashpar.web import formats
-from bashpar.web.plots import Axis, Dot, Plot, linear_ticks, log_ticks, staircase, time_ticks
+from bashpar.web.plots import (
+    Axis,
+    Dot,
+    Plot,
+    letters,
+    linear_ticks,
+    log_ticks,
+    staircase,
+    time_ticks,
+)
 from bashpar.web.templating import link
 
 _WIDE_RANGE = 20
@@ -56,7 +65,7 @@ def xp_chart(curve: Sequence[tuple[float, int]]) -> Plot | None:
 
 
 def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
-    """Plot the priced entries, each labelled with its rank. The line joins the frontier."""
+    """Plot the priced entries, lettered in the order of the rows. The line joins the frontier."""
     priced = [(row.cost_per_attempt, row) for row in rows if row.cost_per_attempt is not None]
     if not priced:
         return None
@@ -67,11 +76,11 @@ def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
             result_of(row),
             "official" if row.on_frontier else "provisional",
             f"{row.entry.label}: {formats.dollars(cost)}, {y.write(result_of(row))}",
-            label=str(row.rank),
+            label=letters(index),
         )
-        for cost, row in sorted(priced, key=lambda pair: (pair[0], -pair[1].rank))
+        for index, (cost, row) in enumerate(priced)
     ]
-    frontier = [(dot.x, dot.y) for dot in dots if dot.style == "official"]
+    frontier = sorted((dot.x, dot.y) for dot in dots if dot.style == "official")
     return Plot(_cost_axis([cost for cost, _ in priced]), y, staircase(frontier), dots)
 
 
@@ -82,7 +91,7 @@ def _score_axis(ticks: list[float]) -> Axis:
 def _cost_axis(costs: Sequence[float]) -> Axis:
     if min(costs) > 0 and max(costs) / min(costs) >= _WIDE_RANGE:
         return Axis("cost per attempt, log scale", log_ticks(costs), formats.dollars, True)
-    return Axis("cost per attempt", linear_ticks([0, *costs], 0.001), formats.dollars)
+    return Axis("cost per attempt", linear_ticks([0, *costs], 0.000001), formats.dollars)
 
 
 def _result_axis(

@@ -1,4 +1,4 @@
-"""Shows how an attempt differs from the one before it, word by word."""
+"""Shows how an attempt differs from an earlier one, word by word."""
 
 import json
 import re

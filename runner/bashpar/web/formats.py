@@ -1,8 +1,10 @@
 """How numbers, times and words are written on a page. What is unknown is a dash, never zero."""
 
 from datetime import UTC, datetime
+from decimal import Decimal
 
 from bashpar.tables import ToPar
+from bashpar.wording import counted
 
 BLANK = "–"
 
@@ -26,9 +28,18 @@ def percent(share: float) -> str:
 def dollars(usd: float | None) -> str:
     if usd is None:
         return BLANK
-    if 0 < usd < 0.0001:
-        return "<$0.0001"
-    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+    if not 0 < usd < 1:
+        return f"${usd:,.2f}"
+    # Three digits that count, so that small costs can be told apart.
+    whole, _, cents = f"{Decimal(f'{usd:.3g}'):f}".partition(".")
+    return f"${whole}.{cents:0<2}"
+
+
+def size(count: int) -> str:
+    for unit, bytes_in_it in ("GB", 1e9), ("MB", 1e6), ("KB", 1e3):
+        if count >= bytes_in_it:
+            return f"{count / bytes_in_it:,.1f} {unit}"
+    return counted(count, "byte")
 
 
 def duration(seconds: float | None) -> str:

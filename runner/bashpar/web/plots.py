@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 _MOST_STEPS = 5
+_LABEL_WIDTH, _LABEL_HEIGHT = 12, 9
+"""The room that a short label takes on a phone, in percent."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Dot:
     """What hovering over it shows."""
     label: str = ""
     href: str | None = None
+    span: tuple[float, float] | None = None
+    """The interval of its y."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,25 @@ class Plot:
     @property
     def points(self) -> str:
         return " ".join(f"{self.x.place(x)},{100 - self.y.place(y):.2f}" for x, y in self.line)
+
+    @property
+    def labels(self) -> list[tuple[float, float, str]]:
+        """Return each label with its place. Dots that lie close together share one."""
+        groups: list[tuple[float, float, list[str]]] = []
+        for dot in (dot for dot in self.dots if dot.label):
+            x, y = self.x.place(dot.x), self.y.place(dot.y)
+            for near_x, near_y, names in groups:
+                if abs(x - near_x) < _LABEL_WIDTH and abs(y - near_y) < _LABEL_HEIGHT:
+                    names.append(dot.label)
+                    break
+            else:
+                groups.append((x, y, [dot.label]))
+        return [(x, y, ", ".join(names)) for x, y, names in groups]
+
+
+def letters(index: int) -> str:
+    """Name a dot as a spreadsheet names its columns. Ranks won't do, since they may tie."""
+    return (letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
 def linear_ticks(values: Sequence[float], least_step: float = 1) -> list[float]:

@@ -1,19 +1,23 @@
 """The site's addresses."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Query, Response
+from pydantic import AfterValidator
 
-from bashpar.api.audit import get_bundle
-from bashpar.api.callers import ServiceDep
-from bashpar.api.runs import get_ledger
-from bashpar.api.trajectories import get_trajectory
 from bashpar.errors import NotFoundError
+from bashpar.league.run_queries import RunFilter
 from bashpar.rules.boards import BoardName
+from bashpar.rules.facts import Mode
 from bashpar.web.pages.admin import admin_page
-from bashpar.web.pages.boards import board_page, entrant_page, front_page
+from bashpar.web.pages.boards import board_page, front_page
+from bashpar.web.pages.compare import compare_page
+from bashpar.web.pages.entrants import entrant_page
 from bashpar.web.pages.film import film_page, step_page
+from bashpar.web.pages.film_search import MOST_MATCHES, Only, Search, search_page
+from bashpar.web.pages.guide import entering_page, rules_page
 from bashpar.web.pages.run import run_page
+from bashpar.web.pages.runs import runs_page
 from bashpar.web.pages.seasons import schedule_page, season_page, seasons_page
 from bashpar.web.pages.tasks import task_page, tasks_page
 from bashpar.web.templating import ASSETS, asset
@@ -24,11 +28,22 @@ router = APIRouter(route_class=PageRoute, include_in_schema=False)
 _MOST_ENTRIES = 10**9
 
 PageNumber = Annotated[int, Query(ge=1, le=100_000)]
+Sought = Annotated[str, Query(), AfterValidator(lambda text: text.strip()[:200])]
 
 
 @router.get("/")
 async def front(visitor: VisitorDep) -> Response:
     return await visitor.page(front_page)
+
+
+@router.get("/rules")
+async def rules(visitor: VisitorDep, season: str | None = None) -> Response:
+    return await visitor.page(rules_page, season=season)
+
+
+@router.get("/enter")
+async def enter(visitor: VisitorDep) -> Response:
+    return await visitor.page(entering_page)
 
 
 @router.get("/seasons")
@@ -48,8 +63,9 @@ async def board(
     visitor: VisitorDep,
     course: str | None = None,
     page: PageNumber = 1,
+    q: Sought = "",
 ) -> Response:
-    return await visitor.page(board_page, season=season, board=board, course=course, page=page)
+    return await visitor.page(board_page, season=season, board=board, course=course, page=page, q=q)
 
 
 @router.get("/seasons/{season}/entrants/{name}")
@@ -72,6 +88,24 @@ async def schedule(schedule_id: str, visitor: VisitorDep) -> Response:
     return await visitor.page(schedule_page, schedule_id=schedule_id)
 
 
+@router.get("/runs")
+async def runs(
+    visitor: VisitorDep,
+    season: str = "",
+    course: str = "",
+    mode: Mode | Literal[""] = "",
+    q: Sought = "",
+    page: PageNumber = 1,
+) -> Response:
+    wanted = RunFilter(season=season or None, course=course or None, mode=mode or None)
+    return await visitor.page(runs_page, wanted=wanted, q=q, page=page)
+
+
+@router.get("/runs/{run_id}/compare")
+async def compare(run_id: str, visitor: VisitorDep, to: Sought = "") -> Response:
+    return await visitor.page(compare_page, a=run_id, b=to)
+
+
 @router.get("/runs/{run_id}")
 async def run(run_id: str, visitor: VisitorDep) -> Response:
     return await visitor.page(run_page, run_id=run_id)
@@ -82,8 +116,18 @@ async def film(
     run_id: str,
     visitor: VisitorDep,
     at: Annotated[int | None, Query(ge=0, le=_MOST_ENTRIES)] = None,
+    page: Annotated[int | None, Query(ge=1, le=_MOST_ENTRIES)] = None,
+    q: Sought = "",
+    only: Only = "",
+    tool: Sought = "",
+    found: Annotated[int, Query(ge=0, le=MOST_MATCHES)] = 0,
 ) -> Response:
-    return await visitor.page(film_page, run_id=run_id, at=at)
+    if q or only or tool:
+        search = Search(q, only, tool)
+        return await visitor.page(
+            search_page, run_id=run_id, search=search, at=at or 0, found=found
+        )
+    return await visitor.page(film_page, run_id=run_id, at=at, part=page)
 
 
 @router.get("/runs/{run_id}/film/{seq}")
@@ -98,32 +142,9 @@ async def admin(visitor: VisitorDep) -> Response:
     return await visitor.page(admin_page)
 
 
-# The API's own downloads, for a viewer who has a cookie in place of a bearer token.
-
-
-@router.get("/runs/{run_id}/bundle")
-async def bundle(run_id: str, visitor: VisitorDep, service: ServiceDep) -> Response:
-    return await get_bundle(run_id, visitor.visit.viewer, service)
-
-
-@router.get("/runs/{run_id}/ledger")
-def ledger(run_id: str, visitor: VisitorDep, service: ServiceDep) -> Response:
-    return _saved_as(get_ledger(run_id, visitor.visit.viewer, service), f"{run_id}.jsonl")
-
-
-@router.get("/runs/{run_id}/trajectory")
-def trajectory(run_id: str, visitor: VisitorDep, service: ServiceDep) -> Response:
-    return _saved_as(get_trajectory(run_id, visitor.visit.viewer, service), f"{run_id}.atif.json")
-
-
 @router.get("/static/{name}")
 async def static(name: str) -> Response:
     if name not in ASSETS:
         raise NotFoundError(NO_PAGE)
     kept = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
     return Response(asset(name), headers=kept, media_type=ASSETS[name])
-
-
-def _saved_as(response: Response, name: str) -> Response:
-    response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
-    return response

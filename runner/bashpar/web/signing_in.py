@@ -1,63 +1,112 @@
-"""Signing in with a token. The cookie lets its holder look; the API never reads it."""
+"""Joining, and signing in and out. The API never reads the cookie."""
 
+import asyncio
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Form, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi.responses import RedirectResponse
 
-from bashpar.api.callers import ServiceDep
-from bashpar.errors import ForbiddenError, UnauthorizedError
-from bashpar.web.templating import Page, Visit, render
-from bashpar.web.visits import COOKIE, COOKIE_SECONDS, PageRoute, VisitorDep, cookie_cipher
+from bashpar.api.callers import ServiceDep, SignedIn, Token
+from bashpar.api.routing import BoundedRoute
+from bashpar.errors import UnauthorizedError
+from bashpar.service import Service
+from bashpar.web import sessions
+from bashpar.web.templating import Page, link
+from bashpar.web.visits import COOKIE, PageRoute, Visitor, VisitorDep, from_this_site
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
+api = APIRouter(prefix="/v1", tags=["accounts"], route_class=BoundedRoute)
 
 _OWN_PATH = re.compile(r"/(?:[a-z][\w/.%?=&+~-]*)?", re.ASCII)
-
-
-async def _from_this_site(request: Request) -> None:
-    if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
-        raise ForbiddenError("this form came from another site; use the one on this site")
+_INVITE_CODE = re.compile("[0-9a-f]{32}")
+_FROM_THIS_SITE = [Depends(from_this_site)]
 
 
 @router.get("/sign-in")
-async def sign_in_form(visitor: VisitorDep, back: Annotated[str, Query()] = "/") -> Response:
-    return _form(visitor.visit, back)
+async def sign_in_form(visitor: VisitorDep, back: str = "/") -> Response:
+    return visitor.show(Page("sign_in.html", {"back": back, "mistake": ""}))
 
 
-@router.post("/sign-in", dependencies=[Depends(_from_this_site)])
+@router.post("/sign-in", dependencies=_FROM_THIS_SITE)
 async def sign_in(
-    request: Request,
     visitor: VisitorDep,
     service: ServiceDep,
     token: Annotated[str, Form()] = "",
     back: Annotated[str, Form()] = "/",
 ) -> Response:
     token = token.strip()
+    if _INVITE_CODE.fullmatch(token):
+        return RedirectResponse(link("join", token), 303)
     try:
-        await service.accounts.authenticate(token)
+        return await _signed_in(_back_to(back), visitor, service, token)
     except UnauthorizedError as error:
-        return _form(visitor.visit, back, str(error))
-    response = RedirectResponse(back if _OWN_PATH.fullmatch(back) else "/", 303)
-    response.set_cookie(
-        COOKIE,
-        cookie_cipher(service.database).encrypt(token.encode()).decode(),
-        max_age=COOKIE_SECONDS,
-        httponly=True,
-        samesite="lax",
-        secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
-    )
-    return response
+        return visitor.show(Page("sign_in.html", {"back": back, "mistake": str(error)}), 401)
 
 
-@router.post("/sign-out", dependencies=[Depends(_from_this_site)])
-async def sign_out() -> Response:
+@api.post("/me/site-link")
+def make_site_link(viewer: SignedIn, token: Token, service: ServiceDep) -> dict[str, str]:
+    """A path on this server that signs a browser in as you. It works once, for two minutes."""
+    ticket = sessions.begin(service.database, viewer.name, token, link=True)
+    return {"path": link("sign-in", ticket)}
+
+
+@router.get("/sign-in/{ticket}", dependencies=_FROM_THIS_SITE)
+async def sign_in_by_link(
+    ticket: str, visitor: VisitorDep, service: ServiceDep, back: str = "/"
+) -> Response:
+    token = await asyncio.to_thread(sessions.redeem, service.database, ticket)
+    return await _signed_in(_back_to(back), visitor, service, token)
+
+
+@router.get("/sign-out")
+async def sign_out_form(visitor: VisitorDep) -> Response:
+    return visitor.show(Page("sign_out.html"))
+
+
+@router.post("/sign-out", dependencies=_FROM_THIS_SITE)
+async def sign_out(visitor: VisitorDep, service: ServiceDep) -> Response:
+    if visitor.session:
+        await asyncio.to_thread(sessions.end, service.database, visitor.session)
     response = RedirectResponse("/", 303)
     response.delete_cookie(COOKIE, httponly=True)
     return response
 
 
-def _form(visit: Visit, back: str, mistake: str = "") -> Response:
-    page = Page("sign_in.html", {"back": back, "mistake": mistake})
-    return HTMLResponse(render(page, visit), 401 if mistake else 200)
+@router.get("/join/{code}")
+async def invitation(code: str, visitor: VisitorDep) -> Response:
+    """Looking doesn't use the code up, since mail and chat programs fetch the links they see."""
+    if not _INVITE_CODE.fullmatch(code):
+        raise UnauthorizedError("this is not a whole invite; check that all the link was copied")
+    return visitor.show(Page("invitation.html", {"code": code}))
+
+
+@router.post("/join/{code}", dependencies=_FROM_THIS_SITE)
+async def join(code: str, request: Request, visitor: VisitorDep, service: ServiceDep) -> Response:
+    token, request.state.viewer = await asyncio.to_thread(service.accounts.join, code)
+    values = {"token": token, "client_source": service.settings.client_source}
+    page = Visitor(request).show(Page("joined.html", values))
+    return await _signed_in(page, visitor, service, token)
+
+
+def _back_to(address: str) -> Response:
+    # An address that holds a ticket or a code can't be used a second time.
+    again = _OWN_PATH.fullmatch(address) and not address.startswith(("/sign-", "/join/"))
+    return RedirectResponse(address if again else "/", 303)
+
+
+async def _signed_in(
+    response: Response, visitor: Visitor, service: Service, token: str
+) -> Response:
+    viewer = await service.accounts.authenticate(token)
+    if visitor.session:
+        await asyncio.to_thread(sessions.end, service.database, visitor.session)
+    response.set_cookie(
+        COOKIE,
+        await asyncio.to_thread(sessions.begin, service.database, viewer.name, token),
+        max_age=sessions.SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",
+        secure=visitor.visit.origin.startswith("https:"),
+    )
+    return response

@@ -13,11 +13,14 @@ from markupsafe import Markup
 from bashpar.rules.access import Viewer, has_power
 from bashpar.tables import printable
 from bashpar.web import formats
+from bashpar.web.colours import coloured
+from bashpar.web.marks import MEANINGS
 from bashpar.wording import counted
 
 ASSETS = {"site.css": "text/css", "follow.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 _FILTERS = (
+    coloured,
     counted,
     formats.clock,
     formats.dollars,
@@ -28,6 +31,7 @@ _FILTERS = (
     formats.percent,
     formats.sentence,
     formats.signed,
+    formats.size,
     formats.to_par,
 )
 
@@ -37,6 +41,8 @@ class Visit:
     viewer: Viewer | None
     address: str
     """The path and query, to come back to after signing in."""
+    origin: str
+    """This server's address, as the visitor reached it."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +58,9 @@ def render(page: Page, visit: Visit) -> bytes:
 
 
 def link(*segments: object, **query: object) -> str:
-    """Build a path in which a name stays one segment. A query value of None is left out."""
+    """Build a path in which a name stays one segment. A blank query value is left out."""
     path = "/" + "/".join(quote(str(segment), safe="") for segment in segments)
-    given = {key: value for key, value in query.items() if value is not None}
+    given = {key: value for key, value in query.items() if value not in (None, "")}
     return f"{path}?{urlencode(given)}" if given else path
 
 
@@ -87,5 +93,5 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {each.__name__: each for each in _FILTERS}
-    environment.globals |= {"link": link, "asset": _asset_link}
+    environment.globals |= {"link": link, "asset": _asset_link, "meanings": MEANINGS}
     return environment

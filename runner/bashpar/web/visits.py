@@ -1,21 +1,19 @@
 """What every page's route shares: who is looking, the headers, and refusals as pages."""
 
-import base64
-import hmac
+import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Concatenate, ParamSpec
 
-from cryptography.fernet import Fernet, InvalidToken
 from fastapi import Depends, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 
 from bashpar.api.callers import bearer_token, service_of
 from bashpar.api.routing import BoundedRoute
-from bashpar.errors import BashparError, NotFoundError, UnauthorizedError
-from bashpar.store.database import Database
+from bashpar.errors import BashparError, ForbiddenError, NotFoundError, UnauthorizedError
+from bashpar.web import sessions
 from bashpar.web.queries import Queries
 from bashpar.web.renderer import Renderer
 from bashpar.web.templating import Page, Visit, render
@@ -23,7 +21,6 @@ from bashpar.web.templating import Page, Visit, render
 P = ParamSpec("P")
 
 COOKIE = "bashpar"
-COOKIE_SECONDS = 14 * 86_400
 NO_PAGE = "there is no page at this address"
 
 _HEADERS = {
@@ -38,20 +35,21 @@ _HEADERS = {
 }
 
 
-def cookie_cipher(database: Database) -> Fernet:
-    """The cookie holds the token encrypted, so one that leaks can't be used to change anything."""
-    key = hmac.digest(database.installation.signing_key.encode(), b"site cookie", "sha256")
-    return Fernet(base64.urlsafe_b64encode(key))
+async def from_this_site(request: Request) -> None:
+    """Browsers name a request's source in one header or the other, and no page can forge them."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    own_origin = origin is None or origin.partition("://")[2] == request.headers.get("host")
+    if not (site in ("same-origin", "none") if site else own_origin):
+        raise ForbiddenError("this request came from another site; use the form on this one")
 
 
 async def look_up_viewer(request: Request) -> None:
     """Whoever holds an old cookie, or a revoked token, looks as the public does."""
     service = await service_of(request)
-    with suppress(InvalidToken, UnauthorizedError):
+    with suppress(UnauthorizedError):
         if cookie := request.cookies.get(COOKIE):
-            token = (
-                cookie_cipher(service.database).decrypt(cookie.encode(), COOKIE_SECONDS).decode()
-            )
+            request.state.session = await asyncio.to_thread(sessions.find, service.database, cookie)
+            token = request.state.session.token
         else:
             token = bearer_token(request.headers.get("authorization"))
         request.state.viewer = await service.accounts.authenticate(token)
@@ -60,13 +58,20 @@ async def look_up_viewer(request: Request) -> None:
 def _visit(request: Request) -> Visit:
     scope = request.scope
     address = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
-    return Visit(getattr(request.state, "viewer", None), address.decode("latin-1"))
+    secure = "https" in (scope["scheme"], request.headers.get("x-forwarded-proto"))
+    origin = f"{'https' if secure else 'http'}://{request.headers.get('host', 'localhost')}"
+    return Visit(getattr(request.state, "viewer", None), address.decode("latin-1"), origin)
 
 
 class Visitor:
     def __init__(self, request: Request) -> None:
         self.visit = _visit(request)
+        self.session: sessions.Session | None = getattr(request.state, "session", None)
         self._renderer: Renderer = request.app.state.renderer
+
+    def show(self, page: Page, status: int = 200) -> Response:
+        """Make a small page here and now. It may hold a secret, so no browser keeps it."""
+        return HTMLResponse(render(page, self.visit), status, {"Cache-Control": "no-store"})
 
     async def page(
         self, build: Callable[Concatenate[Queries, Visit, P], Page], *_: P.args, **values: P.kwargs

@@ -1,11 +1,13 @@
-"""The boards, and an entrant's page."""
+"""The boards."""
 
-from typing import Any
+from dataclasses import replace
+from itertools import islice
 
-from bashpar.league.run_queries import RunFilter
-from bashpar.rules.boards import BoardName, Row
-from bashpar.web.charts import journey_axis, season_chart
-from bashpar.web.pages.paging import PAGE_ROWS, run_list
+from bashpar.league.board_view import Board
+from bashpar.league.run_queries import RunFilter, endings
+from bashpar.rules.boards import BoardName
+from bashpar.web.charts import journey_axis
+from bashpar.web.pages.paging import PAGE_ROWS
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
@@ -13,67 +15,71 @@ _LIVE_RUNS = 6
 
 
 def front_page(queries: Queries, visit: Visit) -> Page:
-    season = queries.seasons.current()
+    season = queries.featured_season()
     if season is None:
         return Page("no_season.html")
     if not queries.boards.courses(season, "growth"):
         return Page("no_season.html", {"season": queries.seasons.get(season).manifest})
-    return board_page(queries, visit, season=season, board="growth", course=None, page=1)
+    return board_page(queries, visit, season=season, board="growth", course=None, page=1, q="")
 
 
 def board_page(
-    queries: Queries, visit: Visit, *, season: str, board: BoardName, course: str | None, page: int
+    queries: Queries,
+    visit: Visit,
+    *,
+    season: str,
+    board: BoardName,
+    course: str | None,
+    page: int,
+    q: str,
 ) -> Page:
+    """`q` keeps the entrants whose names hold it."""
     boards, offset = queries.boards, (page - 1) * PAGE_ROWS
-    shown = boards.page(visit.viewer, season, board, course, offset, PAGE_ROWS)
+    shown = boards.page(visit.viewer, season, board, course, offset, 0 if q else PAGE_ROWS)
+    places = queries.places(season, shown.course, board)
+    more = offset + PAGE_ROWS < shown.total
+    if q:
+        sought = q.casefold()
+        matches = (place for name, place in places.items() if sought in name.casefold())
+        found = list(islice(matches, offset, offset + PAGE_ROWS + 1))
+        shown, more = _at(queries, visit, shown, found[:PAGE_ROWS]), len(found) > PAGE_ROWS
+    own_place = places.get(visit.viewer.name) if visit.viewer else None
+    own = _at(queries, visit, shown, [] if own_place is None else [own_place])
+    own_rows = [row for row in own.rows if row not in shown.rows]
+    results = (each for row in [*own_rows, *shown.rows] for each in (row.result, row.baseline))
+    with queries.database.read() as session:
+        ends = endings(session, [each.run for each in results if each and not each.finished])
     live = RunFilter(season=season, course=shown.course, status="live")
+    row = queries.seasons.row(season)
     return Page(
         "board.html",
         {
             "season": queries.seasons.get(season).manifest,
-            "closed": queries.seasons.row(season).closed_at is not None,
-            "board": shown,
+            "closed": row.closed_at is not None,
+            "repeats_end_at": queries.seasons.repeats_end_at(row),
+            "board": replace(shown, estimated=[*shown.estimated, *own.estimated]),
+            "own_rows": own_rows,
+            "own_page": (own_place or 0) // PAGE_ROWS + 1,
+            "ends": ends,
             "page": page,
+            "pages": None if q else -(-shown.total // PAGE_ROWS),
+            "more": more,
+            "q": q,
             "courses": boards.courses(season, board),
             "has_holdout": bool(boards.courses(season, "holdout")),
             "has_open_course": bool(boards.courses(season, "growth")),
-            "axis": journey_axis(shown.rows),
+            "axis": journey_axis([*own_rows, *shown.rows]),
             "live": queries.runs.summaries(visit.viewer, live, 0, _LIVE_RUNS),
         },
     )
 
 
-def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page: int) -> Page:
-    manifest, entrant = queries.seasons.get(season).manifest, queries.accounts.find(name).name
-    courses = queries.boards.courses(season, "growth")
-    return Page(
-        "entrant.html",
-        {
-            "season": manifest,
-            "entrant": entrant,
-            "standings": list(
-                filter(None, (_standing(queries, visit, season, each, entrant) for each in courses))
-            ),
-            "runs": run_list(queries, visit, RunFilter(season=season, entrant=entrant), page),
-        },
+def _at(queries: Queries, visit: Visit, shown: Board, places: list[int]) -> Board:
+    """Return the same board with only these rows, sealed as any page of it is."""
+    where = visit.viewer, shown.season, shown.board, shown.course
+    singles = [queries.boards.page(*where, place, 1) for place in places]
+    return replace(
+        shown,
+        rows=[row for each in singles for row in each.rows],
+        estimated=[run for each in singles for run in each.estimated],
     )
-
-
-def _standing(
-    queries: Queries, visit: Visit, season: str, course: str, entrant: str
-) -> dict[str, Any] | None:
-    boards = queries.boards
-
-    def row_on(board: BoardName) -> Row | None:
-        rows = boards.rows(season, course, board)
-        return next((row for row in rows if row.entrant == entrant), None)
-
-    growth, results = row_on("growth"), boards.history(visit.viewer, season, course, entrant)
-    if growth is None or not results:
-        return None
-    return {
-        "course": course,
-        "growth": growth,
-        "absolute": row_on("absolute"),
-        "chart": season_chart(results, growth.baseline),
-    }

@@ -16,6 +16,11 @@ class RunList:
     page: int
     more: bool
 
+    @property
+    def window(self) -> dict[str, int]:
+        """Asks the API for the same page."""
+        return {"offset": (self.page - 1) * PAGE_ROWS, "limit": PAGE_ROWS}
+
 
 def run_list(queries: Queries, visit: Visit, wanted: RunFilter, page: int) -> RunList:
     runs = queries.runs.summaries(visit.viewer, wanted, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)

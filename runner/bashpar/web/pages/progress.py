@@ -27,6 +27,9 @@ class Progress:
     titles: list[str]
     """The titles of all the course's rooms, reached or not."""
     rooms: list[ReachedRoom]
+    speed: float
+    """Seconds of a world's time in one of the ledger's."""
+    outage_since: float | None
 
     @property
     def live(self) -> bool:
@@ -54,4 +57,21 @@ def progress_of(queries: Queries, row: RunRow) -> Progress:
         play.clock_ms = newest.header.clock
     # The row's card follows any ruling.
     card = msgspec.convert(row.card, Scorecard) if row.card else play.card()
-    return Progress(row.id, last, card, [room.title for room in course], rooms)
+    task = season.manifest.tasks.get(row.course)
+    speed = task.definition["world"].get("speed", 1) if task else 1
+    outage = outage_since(queries, row.id) if row.agent and card.status == "live" else None
+    return Progress(row.id, last, card, [room.title for room in course], rooms, speed, outage)
+
+
+def outage_since(queries: Queries, run_id: str) -> float | None:
+    """Return when a live run was stopped for its provider's outage, if it still is."""
+    newest = queries.ledgers.last(run_id)
+    stop = newest.header.seq + 1 if newest else 0
+    # Answers to calls that were under way may follow the pause.
+    for entry in reversed(queries.ledgers.between(run_id, stop - 20, stop, payloads=False)):
+        header = entry.header
+        if header.kind in ("pause", "resume", "end"):
+            return (
+                header.at / 1000 if header.kind == "pause" and "cause" not in header.meta else None
+            )
+    return None

@@ -5,6 +5,7 @@ from bashpar.formats.worlds.figures.reports import task_summaries
 from bashpar.league.run_queries import RunFilter
 from bashpar.scheduling.report import list_schedules, show_schedule
 from bashpar.web.pages.paging import run_list
+from bashpar.web.pages.progress import outage_since
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
@@ -41,7 +42,10 @@ def season_page(queries: Queries, visit: Visit, *, season: str, page: int) -> Pa
 def schedule_page(queries: Queries, visit: Visit, *, schedule_id: str) -> Page:
     schedule = show_schedule(queries.database, queries.runs, visit.viewer, schedule_id)
     season = queries.seasons.get(schedule.season).manifest
-    return Page("schedule.html", {"season": season, "schedule": schedule})
+    runs = (run for entry in schedule.entries for run in (entry.run, entry.repeat) if run)
+    live = (run for run in runs if run.status == "live" and "film" in run.visible)
+    stopped = {run.id for run in live if outage_since(queries, run.id)}
+    return Page("schedule.html", {"season": season, "schedule": schedule, "stopped": stopped})
 
 
 def _history(season: str, retargets: dict[str, dict[str, object]]) -> dict[str, object]:

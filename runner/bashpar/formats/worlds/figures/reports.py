@@ -8,6 +8,7 @@ from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
 from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
+from bashpar.league.disclosure import task_cost
 from bashpar.league.run_queries import published_tasks
 from bashpar.rules.figures import CrossRow, Entry, TaskRow, Trial, cross_task_table, task_table
 from bashpar.rules.goals import parse_goal
@@ -90,11 +91,11 @@ def _trial(row: RunRow, late: LateCostRow | None) -> Trial:
     if row.agent is None:
         # Nobody saw which model a remote agent used, or what it cost.
         return Trial(Entry(row.entrant, harness=REMOTE), result)
-    agent, cost = row.agent, row.usage["cost_usd"] if row.usage else 0.0
+    agent = row.agent
     # Ready-made harnesses are the same for everyone; an entrant's own code is a harness apart.
     harness = agent["harness"]
     if harness == "custom":
         harness = f"{row.entrant}/{agent['name']}"
     entry = Entry(agent["model"] or "no model", agent["effort"], harness)
     estimated = bool(row.usage and row.usage.get("estimated"))
-    return Trial(entry, result, late.cost_usd if late else cost, row.outage, estimated)
+    return Trial(entry, result, task_cost(row, late), row.outage, estimated)

@@ -1,4 +1,4 @@
-"""Count what each run stores, and keep track of what entrants delete."""
+"""Count what each run stores, and keep track of what entrants delete and of who is signed in."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -41,6 +41,14 @@ def upgrade() -> None:
         sa.Column("stored_bytes", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("owner"),
     )
+    op.create_table(
+        "site_session",
+        sa.Column("id_sha256", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("began_at", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("id_sha256"),
+    )
+    op.create_index("ix_site_session_name", "site_session", ["name"], unique=False)
     # Blobs from before are shared and can't be deleted, so only rows are counted.
     op.execute(
         f"""UPDATE run SET stored_bytes = {_LEDGER_BYTES.format(run="run.id")} + (

@@ -1,0 +1,66 @@
+"""An entrant's page."""
+
+from typing import Any, get_args
+
+from bashpar.agents.hosted.versions import list_agents, view_of
+from bashpar.league.run_queries import RunFilter
+from bashpar.rules.access import has_power
+from bashpar.rules.boards import BoardName
+from bashpar.web.charts import season_chart
+from bashpar.web.pages.paging import PAGE_ROWS, run_list
+from bashpar.web.queries import Queries
+from bashpar.web.templating import Page, Visit
+
+
+def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page: int) -> Page:
+    manifest, entrant = queries.seasons.get(season).manifest, queries.accounts.find(name)
+    name, viewer = entrant.name, visit.viewer
+    courses = queries.boards.courses(season, "growth")
+    runs = run_list(queries, visit, RunFilter(season=season, entrant=name), page)
+    private = has_power(viewer, "oversee") or (viewer is not None and viewer.name == name)
+    # Others know an agent only from the runs that it played in public.
+    played = {run.agent["sha256"]: run.agent for run in runs.runs if run.agent}
+    submitted = list_agents(queries.database, name, 0, PAGE_ROWS) if private else []
+    agents = [*map(view_of, submitted)] or [*played.values()]
+    return Page(
+        "entrant.html",
+        {
+            "season": manifest,
+            "entrant": name,
+            "role": entrant.role,
+            "private": private,
+            "standings": list(
+                filter(None, (_standing(queries, visit, season, each, name) for each in courses))
+            ),
+            "ranks": _ranks(queries, name),
+            "agents": agents,
+            "runs": runs,
+        },
+    )
+
+
+def _ranks(queries: Queries, entrant: str) -> list[dict[str, Any]]:
+    """Return their place on each board of every season."""
+    return [
+        {"season": season, "course": course, "board": board, "row": row}
+        | {"rows": len(queries.boards.rows(season, course, board))}
+        for season, course in queries.courses_played(entrant)
+        for board in get_args(BoardName)
+        if course in queries.boards.courses(season, board)
+        and (row := queries.row_of(season, course, board, entrant))
+    ]
+
+
+def _standing(
+    queries: Queries, visit: Visit, season: str, course: str, entrant: str
+) -> dict[str, Any] | None:
+    growth = queries.row_of(season, course, "growth", entrant)
+    results = queries.boards.history(visit.viewer, season, course, entrant)
+    if growth is None or not results:
+        return None
+    return {
+        "course": course,
+        "growth": growth,
+        "absolute": queries.row_of(season, course, "absolute", entrant),
+        "chart": season_chart(results, growth.baseline),
+    }
