@@ -69,7 +69,7 @@ async def test_markup_escapes_and_formulas_stay_text(page, quick_league, season,
     quick_league.admin.post(f"/v1/runs/{ruled.id}/ruling", ruling, dict)
     await sign_in(page, entrant)
     for path in (
-        *(f"/runs/{run.id}{more}" for more in ("", "/film", "/film/4")),
+        *(f"/runs/{run.id}{more}" for more in ("", "/film", "/film/2")),
         f"/runs/{hosted}",
         f"/runs/{ruled.id}",
         f"/seasons/{season}",

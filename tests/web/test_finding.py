@@ -145,7 +145,7 @@ def test_a_run_is_set_beside_its_baseline_and_its_scorecard_adds_up(site):
     page = read(site, f"/runs/{second.id}/compare", entrant)
     assert re.search("riddle −3 .* −1 .* 2 better The tally −3 .* 13 better Total −6 .9 15", page)
     assert "15 worse" in read(site, f"/runs/{first.id}/compare?to={second.id}")
-    card = "Par 3 3 6 Ƀash 2 0 2 Bonus or penalty 0 +13 +13 To par −1 +10 +9"
+    card = "Par 3 4 7 Ƀash 2 0 2 Bonus or penalty 0 +14 +14 To par −1 +10 +9"
     assert card in read(site, f"/runs/{first.id}")
     assert "practice practice" not in read(site, f"/runs/{second.id}")
     sealed = record_run(site, new_season(site), entrant.name, course="sealed", mode="holdout")

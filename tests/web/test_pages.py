@@ -160,7 +160,7 @@ def test_paging_through_a_film_shows_every_call_once(site):
     assert len(pages) == 4
     earlier = re.search(r'rel="prev" href="(.*?)"', pages[3])[1]
     assert 'name="page" value="3" min="1" max="3"' in visit(site, earlier, entrant).text
-    assert "needle" not in pages[2]
+    assert ("needle" in pages[2], "x" * 2000 in pages[2]) == (True, False)
     step = re.search(r'href="([^"]*)">Show more of this step', pages[2])[1]
     assert "needle " + "x" * 200_000 in read(site, step, entrant)
 
