@@ -102,7 +102,9 @@ def test_the_growth_board_marks_what_is_provisional_and_gives_cost(site):
     record_run(site, season, "steady", -5)
     record_run(site, season, "newcomer", 3, reported_usage=Usage(4321).to_meta())
     growth = read(site, f"/seasons/{season}/boards/growth")
-    assert "1 steady 3 runs · 1 min · $1.50 14 17 provisional +12 abandoned −2 3 1 min $1.50" in growth
+    assert (
+        "1 steady 3 runs · 1 min · $1.50 14 17 provisional +12 abandoned −2 3 1 min $1.50" in growth
+    )
     assert "Not ranked – newcomer provisional 1 run · 1 min 0 +3 +3 1 1 min –" in growth
     tokens = read(site, f"/seasons/{season}/boards/tokens")
     assert re.search("1 steady .* 900 .* newcomer self-reported 1 run · 1 min 4,321", tokens)
