@@ -17,6 +17,7 @@ from statistics import median, quantiles
 from bashpar.cli.output import print_table
 from bashpar.cli.season import freeze_file
 from bashpar.tables import Table
+from benchmarks.evals import measure as measure_evals
 from benchmarks.race import alone
 from benchmarks.race.hostile import verdicts_alone_and_beside_a_hostile_entrant
 from benchmarks.race.peers import PEERS
@@ -175,14 +176,22 @@ def commands(race):
         race.report(work, {"ours": seconds, "import typer": typer}, "import typer", goal)
 
 
+def evals(race):
+    race.rows += measure_evals()
+
+
 EVENTS = calls, throughput, start, course, large, long_run, rooms, flood, commands, loaded, hostile
+
+
+ONLY_BY_NAME = (evals,)
+"""These take most of an hour."""
 
 
 def main(chosen):
     with ExitStack() as stack:
         race = Race(stack)
-        for event in EVENTS:
-            if not chosen or event.__name__ in chosen:
+        for event in *EVENTS, *ONLY_BY_NAME:
+            if event.__name__ in chosen or (not chosen and event in EVENTS):
                 event(race)
     print_table(Table(("work", "ours, ms", "others, ms", "ratio", "goal", "met"), race.rows))
 

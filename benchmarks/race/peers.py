@@ -107,8 +107,8 @@ class Inspect(Box):
         return await self._sandbox.read_file(path)
 
 
-@asynccontextmanager
-async def inspect(image):
+def inspect_compose(image, folder):
+    """Return the path of a compose file that is as quick as Inspect's can be."""
     from inspect_ai.util._sandbox.docker import docker as backend
 
     async def accept_any_engine():
@@ -117,16 +117,24 @@ async def inspect(image):
     backend.validate_prereqs = accept_any_engine
     service = {"image": image, "x-local": True, "command": "tail -f /dev/null", "init": True}
     service |= {"network_mode": "none", "stop_grace_period": "1s", "user": "root"}
+    compose = folder / "compose.yaml"
+    compose.write_text(json.dumps({"services": {"default": service}}))
+    return str(compose)
+
+
+@asynccontextmanager
+async def inspect(image):
+    from inspect_ai.util._sandbox.docker import docker as backend
+
     with tempfile.TemporaryDirectory() as folder:
-        compose = Path(folder) / "compose.yaml"
-        compose.write_text(json.dumps({"services": {"default": service}}))
+        compose = inspect_compose(image, Path(folder))
         kind = backend.DockerSandboxEnvironment
         backend.project_cleanup_startup()
-        sandboxes = await kind.sample_init("bench", str(compose), {})
+        sandboxes = await kind.sample_init("bench", compose, {})
         try:
             yield Inspect(sandboxes["default"])
         finally:
-            await kind.sample_cleanup("bench", str(compose), sandboxes, False)
+            await kind.sample_cleanup("bench", compose, sandboxes, False)
 
 
 class Harbor(Box):

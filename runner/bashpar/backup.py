@@ -124,7 +124,7 @@ def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
     seasons = Seasons(database, blobs, FORMATS)
     with database.read() as session:
         pins = set(session.connection().scalars(select(col(AgentRow.image)).distinct()))
-    for season in (seasons.get(row.name) for row in seasons.rows()):
+    for season in (seasons.get(row.name) for row in seasons.rows(packs=True)):
         pins.add(season.manifest.image)
         pins.update(image for course in season.courses.values() for image in course.images)
     # A Kubernetes pin is a name in a registry, which keeps the image.

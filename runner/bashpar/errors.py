@@ -32,6 +32,10 @@ class ConflictError(BashparError):
     code = "conflict"
 
 
+class NoPlaceError(ConflictError):
+    """The entrant's own live runs stand in the way, so a queued run waits for one to end."""
+
+
 class TooLargeError(BashparError):
     status = 413
     code = "too_large"

@@ -14,10 +14,11 @@ from bashpar.agents.hosted.intake import Intake
 from bashpar.agents.hosted.shells import Shells
 from bashpar.formats.format import Resources
 from bashpar.formats.registry import FORMATS
+from bashpar.formats.solving import Solving
 from bashpar.formats.worlds.format import Worlds
 from bashpar.judging.referees import Referees
 from bashpar.league.accounts import Accounts
-from bashpar.league.admission import Application
+from bashpar.league.admission import SOLVER_PIN, Application
 from bashpar.league.boards import Boards
 from bashpar.league.freezer import Freezer
 from bashpar.league.review import Reviewer
@@ -89,7 +90,7 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
     A manager that one command starts for itself has none, and voids what it leaves unfinished.
     """
     async with AsyncExitStack() as stack:
-        service = _wire(settings, stack)
+        service = _wire(settings, stack, duties=duties)
         await stack.enter_async_context(service.practice)
         lease = Lease(
             manager_id=service.manager_id,
@@ -103,18 +104,18 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
             runs=service.runs,
             sandboxes=service.sandboxes,
             audit=service.publisher.take_up,
+            queued=lambda: service.scheduler.unfinished,
         )
         await stack.enter_async_context(lease)
         if not duties:
             stack.push_async_callback(service.publisher.finish)
         stack.push_async_callback(service.runs.stop, hand_over=duties)
         stack.push_async_callback(lease.stand_down)
-        if duties:
-            await stack.enter_async_context(service.scheduler)
+        await stack.enter_async_context(service.scheduler)
         yield service
 
 
-def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
+def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service:
     home, me = settings.home, secrets.token_hex(6)
     database = stack.enter_context(closing(Database(home, settings.database_url)))
     writer = stack.enter_context(closing(LedgerWriter(database)))
@@ -153,6 +154,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
     stack.callback(shells.close_all)
     boards = Boards(database, seasons)
     freezer = Freezer(seasons, signer, referees, Workshop(home, blobs, packages))
+    solving = Solving(seasons, formats)
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:
         format = formats[season.manifest.formats[application.course]]
@@ -165,10 +167,16 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         run.game = formats[row.format].game(calls)
         return calls
 
+    async def host_agent(calls: Calls) -> None:
+        if calls.run.row.agent == SOLVER_PIN:
+            calls.run.spawn(solving.play(calls.run))
+        else:
+            await hosting.host(calls)
+
     def on_ended(row: RunRow) -> None:
         metrics.runs_ended.labels(row.mode, row.status).inc()
         publisher.take_up(row)
-        if row.schedule:
+        if row.agent:
             schedules_due.set()
 
     runs = RunManager(
@@ -183,7 +191,7 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         sandboxes=sandboxes,
         prepare=prepare,
         checks=[check_format, hosting.check, partial(refuse_scheduled_repeat, database)],
-        host_agent=hosting.host,
+        host_agent=host_agent,
         on_ended=on_ended,
     )
     return Service(
@@ -211,6 +219,6 @@ def _wire(settings: Settings, stack: AsyncExitStack) -> Service:
         intake=Intake(settings, database, blobs, sandboxes, packages),
         shells=shells,
         worlds=cast(Worlds, formats["task"]),
-        scheduler=Scheduler(runs, database, schedules_due),
+        scheduler=Scheduler(runs, database, schedules_due, duties=duties),
         practice=PracticeLimits(runs, database, blobs, settings.entrant_disk_mb),
     )

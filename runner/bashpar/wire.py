@@ -16,6 +16,10 @@ class OpenRequest:
     repeat_of: str | None = None
     season: str | None = None
     """The open one by default."""
+    room: str | None = None
+    """Practice only: play this room alone. NAME:2 is its second appearance in the course."""
+    dials: dict[str, int] | None = None
+    """For that room, in place of the season's."""
 
 
 @dataclass(slots=True)

@@ -4,7 +4,11 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.scheduling.plan import REQUEUE_AFTER_S, RunTry, due, is_finished, progress
+from bashpar.scheduling.plan import REQUEUE_AFTER_S, RunTry, due, finished, progress
+
+
+def is_finished(entries, turns):
+    return len(finished(entries, turns)) == len(entries)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

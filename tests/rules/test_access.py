@@ -51,7 +51,7 @@ def who_sees(part, day, **changes):
         ("ledger", {}, EARLY, ALL),
         ("ledger", {"revealed": True}, EARLY, ALL),
         ("ledger", {"live": True}, PAYING_OWNERS, OWNERS),
-        ("ledger", {"mode": "practice"}, EARLY, ALL),
+        ("ledger", {"mode": "practice"}, OWNERS | EARLY, ALL),
         ("ledger", {"mode": "holdout", "revealed": True}, EARLY, ALL),
         ("seed", {}, STAFF, STAFF),
         ("seed", {"live": True, "repeat_over": True}, STAFF, STAFF),
@@ -60,7 +60,7 @@ def who_sees(part, day, **changes):
         ("seed", {"mode": "practice"}, OWNERS | EARLY, ALL),
         ("bundle", {}, STAFF, STAFF),
         ("bundle", {"repeat_over": True}, EARLY, ALL),
-        ("bundle", {"mode": "practice"}, EARLY, ALL),
+        ("bundle", {"mode": "practice"}, OWNERS | EARLY, ALL),
     ],
 )
 def test_the_access_table(part, run, before_day_30, from_day_30):

@@ -62,6 +62,7 @@ async def freeze_season(
     admin: Viewer,
     upload: Upload,
     seeds: Annotated[int, Field(ge=0, le=1000, description="To prove each room on.")] = 2,
+    pack: Annotated[bool, Field(description="For `eval --pack`: it is listed nowhere.")] = False,
 ) -> AsyncIterator[str]:
     """Freeze the draft that `bashpar season freeze` sends.
 
@@ -73,11 +74,15 @@ async def freeze_season(
         raise InvalidError(f"the body is not a season's draft: {str(error)[:500]}") from None
     lines: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
+    def report(text: str) -> None:
+        lines.put_nowait({"progress": text})
+
     async def freeze() -> None:
         try:
-            season = await service.freezer.freeze(
-                draft, seeds, lambda text: lines.put_nowait({"progress": text})
-            )
+            if pack:
+                season = await service.freezer.freeze_pack(draft, report)
+            else:
+                season = await service.freezer.freeze(draft, seeds, report)
             frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}
             entry = admin.name, "open frozen season", json.dumps(frozen), "accepted"
             await asyncio.to_thread(admin_log.record, service.database, *entry)

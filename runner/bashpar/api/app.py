@@ -13,6 +13,7 @@ from bashpar.api import (
     agents,
     audit,
     disk,
+    evals,
     league,
     mcp,
     operations,
@@ -51,7 +52,7 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     for kind in BashparError, RequestValidationError, HTTPException, Exception:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
-    for area in *areas, disk:
+    for area in *areas, disk, evals:
         app.include_router(area.router)
 
     return app

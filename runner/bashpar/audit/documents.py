@@ -141,6 +141,9 @@ class Documents:
             raise DiffersError(transcript.mistake)
         if transcript.play.status == "live":
             raise DiffersError("the ledger has no `end` entry")
+        if transcript.opening.alone and facts.mode != "practice":
+            raise DiffersError("only a practice run plays one room alone")
+        self.course = self.examiner.course = self.course.narrowed(transcript.opening.alone)
         expected = {
             "season": manifest.name,
             "manifest_sha256": self._manifest_sha256,

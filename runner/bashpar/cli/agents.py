@@ -14,7 +14,7 @@ import typer
 from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
 from bashpar.cli.connection import connect, connect_to_play, every_page, has_server
 from bashpar.cli.main import new_app
-from bashpar.cli.options import AsJson, Ranked, RunId, Season, Seed, Yes
+from bashpar.cli.options import AsJson, Dials, Ranked, Room, RunId, Season, Seed, Yes, read_dials
 from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client
@@ -161,6 +161,8 @@ def run(
     repeat: Annotated[bool, typer.Option("--repeat", help="Then make its A/A repeat.")] = False,
     repeat_of: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
     seed: Seed = None,
+    room: Room = None,
+    dials: Dials = None,
     season: Season = None,
     detach: Annotated[bool, typer.Option("--detach", help="Print the id and leave.")] = False,
     yes: Yes = False,
@@ -175,7 +177,14 @@ def run(
         raise InvalidError("without a server the run ends with this command; start `bashpar serve`")
     nonce = os.urandom(16).hex() if ranked else None
     request = OpenRequest(
-        course, "ranked" if ranked else "practice", seed, nonce, repeat_of, season
+        course,
+        "ranked" if ranked else "practice",
+        seed,
+        nonce,
+        repeat_of,
+        season,
+        room,
+        read_dials(dials),
     )
     with connect_to_play() as client:
         if ranked and not repeat_of:

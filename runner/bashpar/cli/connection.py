@@ -24,25 +24,29 @@ def connect(*, admin: bool = False) -> Iterator[Client]:
     Without either, the command acts as the operator of the data folder. An admin's command does so
     even with a saved login, if a server runs on the folder: its owner may be an entrant too.
     """
-    if _has_login() and not (admin and _operates_local_server()):
+    if has_login() and not (admin and _operates_local_server()):
         with Client(patience_s=_PATIENCE_S) as client:
             yield client
     else:
-        with _as_operator(may_have_meant_to_join=not admin) as client:
+        with as_operator(may_have_meant_to_join=not admin) as client:
             yield client
 
 
 @contextmanager
 def connect_to_play() -> Iterator[Client]:
     """Like `connect`; but the operator, who doesn't compete, plays as the entrant `local`."""
-    if _has_login():
+    if has_login():
         with Client() as client:
             yield client
         return
-    with _as_operator(may_have_meant_to_join=True) as operator:
-        token = operator.post(api_path("local-token"), None, dict[str, str])["token"]
-        with Client(operator.url, token) as client:
-            yield client
+    with as_operator(may_have_meant_to_join=True) as operator, playing(operator) as client:
+        yield client
+
+
+def playing(operator: Client) -> Client:
+    """Return a client of the entrant `local`."""
+    token = operator.post(api_path("local-token"), None, dict[str, str])["token"]
+    return Client(operator.url, token)
 
 
 def local_server() -> Login | None:
@@ -53,12 +57,12 @@ def local_server() -> Login | None:
 
 def has_server() -> bool:
     """Tell whether a command would reach a server, and not start a manager of its own."""
-    return _has_login() or local_server() is not None
+    return has_login() or local_server() is not None
 
 
 def is_local(client: Client) -> bool:
     """Tell whether the client's server is this data folder's own."""
-    return not _has_login() or _is_local_url(client.url)
+    return not has_login() or _is_local_url(client.url)
 
 
 def current_season(client: Client) -> str:
@@ -74,7 +78,7 @@ def every_page(client: Client, route: str, shape: type[list[T]], **query: object
     return found
 
 
-def _has_login() -> bool:
+def has_login() -> bool:
     return bool(os.environ.get("BASHPAR_URL") or os.environ.get("BASHPAR_TOKEN") or saved_login())
 
 
@@ -91,7 +95,7 @@ def _operates_local_server() -> bool:
 
 
 @contextmanager
-def _as_operator(*, may_have_meant_to_join: bool) -> Iterator[Client]:
+def as_operator(*, may_have_meant_to_join: bool = False) -> Iterator[Client]:
     if server := local_server():
         with Client(server.url, server.token, patience_s=_PATIENCE_S) as client:
             yield client

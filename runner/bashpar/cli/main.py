@@ -18,6 +18,7 @@ COMMANDS = {
     "join": ("accounts", "Trade an invite's code for a token, and save it."),
     "play": ("play", "Play a course yourself, at the terminal."),
     "run": ("model_run", "Have a model play a course."),
+    "eval": ("evals", "Compare agents on many rooms and seeds."),
     "mcp": ("mcp", "Offer the tools to an MCP client, over stdio."),
     "agent": ("agents", "Submit and run a hosted agent."),
     "runs": ("runs", "List, show or delete runs, or save a ledger or bundle."),

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from bashpar.errors import InvalidError
+
 # As in `rules.access`, whose package takes too long to import.
 Role = Literal["entrant", "auditor", "admin"]
 Tier = Literal["free", "member", "unlimited"]
@@ -17,3 +19,18 @@ Yes = Annotated[bool, typer.Option("--yes", help="Don't ask before a baseline.")
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most to list.")]
 Offset = Annotated[int, typer.Option(min=0, help="How many to skip.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, as in `bashpar runs list`.")]
+Room = Annotated[str | None, typer.Option(help="Practise this room of the course alone.")]
+Dials = Annotated[
+    list[str] | None, typer.Option("--dial", metavar="NAME=N", help="Set a dial of that room.")
+]
+
+
+def read_dials(settings: list[str] | None) -> dict[str, int]:
+    dials = {}
+    for setting in settings or ():
+        name, _, value = setting.partition("=")
+        try:
+            dials[name] = int(value)
+        except ValueError:
+            raise InvalidError(f"--dial takes NAME=NUMBER, and not {setting!r}") from None
+    return dials

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from bashpar.cli.connection import connect_to_play
-from bashpar.cli.options import Ranked, Season, Seed, Yes
+from bashpar.cli.options import Dials, Ranked, Room, Season, Seed, Yes, read_dials
 from bashpar.cli.output import print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline
 from bashpar.cli.typed import tool_args, usage, whole_command
@@ -24,6 +24,8 @@ _SHELL_TOOLS = ("bash", "read_file", "write_file")
 def play(
     course: Annotated[str, typer.Argument(help="A course or a world task.")] = "main",
     seed: Seed = None,
+    room: Room = None,
+    dials: Dials = None,
     ranked: Ranked = False,
     repeat: Annotated[str | None, typer.Option(help="A ranked run to confirm.")] = None,
     resume: Annotated[str | None, typer.Option(help="A live run to go on with.")] = None,
@@ -40,7 +42,15 @@ def play(
             if ranked and not repeat:
                 warn_of_baseline(client, course, season, yes=yes)
             mode: Literal["ranked", "practice"] = "ranked" if ranked or repeat else "practice"
-            run = client.open_run(course, mode, seed=seed, repeat_of=repeat, season=season)
+            run = client.open_run(
+                course,
+                mode,
+                seed=seed,
+                repeat_of=repeat,
+                season=season,
+                room=room,
+                dials=read_dials(dials),
+            )
         say(f"Run {run.id}")
         # A script that goes on with a run has seen the room, and can ask for `:brief` and `:card`.
         terse = resume and not sys.stdin.isatty()

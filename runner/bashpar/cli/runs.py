@@ -27,6 +27,8 @@ def list_runs(
     season: str | None = None,
     course: str | None = None,
     mode: Mode | None = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME[@VERSION]")] = None,
+    seed: Annotated[str | None, typer.Option(help="A practice run's.")] = None,
     void: Annotated[bool, typer.Option("--void", help="Only void runs, with causes.")] = False,
     limit: Limit = 20,
     offset: Offset = 0,
@@ -34,6 +36,7 @@ def list_runs(
 ) -> None:
     """List runs, newest first: everyone's ranked ones, and your own practice."""
     wanted = {"entrant": entrant, "season": season, "course": course, "mode": mode}
+    wanted |= {"agent": agent, "seed": seed}
     with connect() as client:
         status = "void" if void else None
         none = "There are no such runs."
@@ -59,11 +62,13 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
     if as_json:
         print_json({**vars(run), "audit": audit})
         return
-    agent = run.agent and f"{run.agent['name']} v{run.agent['version']}, {run.agent['model']}"
+    agent = run.agent and ", ".join(filter(None, (_agent_name(run.agent), run.agent["model"])))
     facts = {
         "entrant": run.entrant,
         "agent": agent,
         "played": f"{run.course} in {run.season}, {run.mode}, {moment(run.opened_at)}",
+        "room": run.room,
+        "dials": ", ".join(f"{name}={value}" for name, value in (run.dials or {}).items()),
         "status": run.status + (" (⚠ provider outage)" if run.outage else ""),
         "reason": run.reason,
         "to par": None if run.to_par is None else str(ToPar(run.to_par)),
@@ -146,7 +151,9 @@ def _runs_table(found: list[RunSummary]) -> Table:
         (
             run.id,
             run.entrant,
-            run.course,
+            _agent_name(run.agent) if run.agent else None,
+            f"{run.course}/{run.room}" if run.room else run.course,
+            run.seed if run.mode == "practice" else None,
             moment(run.opened_at).removesuffix(" UTC"),
             run.status,
             None if run.to_par is None else ToPar(run.to_par),
@@ -155,7 +162,12 @@ def _runs_table(found: list[RunSummary]) -> Table:
         )
         for run in found
     ]
-    return Table(("run", "entrant", "course", "opened (UTC)", "status", "to par", "cost", ""), rows)
+    played = "run", "entrant", "agent", "course", "seed", "opened (UTC)"
+    return Table((*played, "status", "to par", "cost", ""), rows)
+
+
+def _agent_name(agent: dict[str, Any]) -> str:
+    return f"{agent['name']}@{agent['version']}" if agent["version"] else str(agent["name"])
 
 
 def _findings(audit: dict[str, Any]) -> list[str]:

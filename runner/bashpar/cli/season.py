@@ -30,10 +30,14 @@ def freeze_file(client: Client, name_or_path: str, seeds: int, *, quiet: bool = 
     from bashpar.seasons.pinning import read_draft
 
     draft = read_draft(find_season(name_or_path), FORMATS)
+    return send_draft(client, draft, quiet=quiet, seeds=seeds)
+
+
+def send_draft(client: Client, draft: "Draft", *, quiet: bool = False, **query: object) -> str:
     send_attachments(client, draft)
     last: dict[str, str] = {}
     for line in client.lines(
-        "POST", api_path("seasons", seeds=seeds), draft.model_dump_json().encode()
+        "POST", api_path("seasons", **query), draft.model_dump_json().encode()
     ):
         last = json.loads(line)
         if "progress" in last and not quiet:

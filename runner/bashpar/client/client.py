@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -22,6 +22,9 @@ from bashpar.errors import (
 )
 from bashpar.home import home_folder
 from bashpar.wire import CallReply, CallRequest, DiskUsage, OpenRequest, RoomView, RunView
+
+if TYPE_CHECKING:
+    from bashpar.client.evals import Eval
 
 T = TypeVar("T")
 
@@ -66,17 +69,30 @@ class Client:
         nonce: str | None = None,
         repeat_of: str | None = None,
         season: str | None = None,
+        room: str | None = None,
+        dials: dict[str, int] | None = None,
     ) -> "Run":
-        """A ranked run gets a random nonce unless one is given."""
+        """A ranked run gets a random nonce unless one is given. Practice may be of one room."""
         if mode == "ranked" and nonce is None:
             nonce = os.urandom(16).hex()
-        request = OpenRequest(course, mode, seed, nonce, repeat_of, season)
+        request = OpenRequest(course, mode, seed, nonce, repeat_of, season, room, dials)
         return Run(
             self, self.post(api_path("runs"), request, RunView), None if repeat_of else nonce
         )
 
     def run(self, run_id: str) -> "Run":
         return Run(self, self.get(api_path("runs", run_id), RunView))
+
+    def start_eval(self, *agents: str, **options: Any) -> "Eval":
+        """Queue an eval. The options are the other fields of `rules.evals.EvalRequest`."""
+        started = self.post(api_path("evals"), {"agents": agents, **options}, dict[str, Any])
+        return self.eval(started["id"])
+
+    def eval(self, eval_id: str) -> "Eval":
+        # Imported here, because the rules take longer to import than the rest of the client.
+        from bashpar.client.evals import Eval
+
+        return Eval(self, eval_id)
 
     def disk_usage(self) -> DiskUsage:
         return self.get(api_path("me", "disk"), DiskUsage)

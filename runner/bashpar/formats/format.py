@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 from sqlmodel import Session
 
 from bashpar.audit.documents import Examiner
 from bashpar.audit.limits import Allowance
+from bashpar.errors import InvalidError
 from bashpar.judging.referees import Referees
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Seasons
@@ -24,6 +26,9 @@ from bashpar.seasons.pinning import Pinning, ReadBlob
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
+
+if TYPE_CHECKING:
+    from bashpar.formats.solver import SolverPlayer
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,9 @@ class Resources:
 
 class Format(ABC):
     """Pinning and auditing need no server, so they are static. A manager plays an instance."""
+
+    seeded = True
+    """False if its rooms are fixed, and so the same at every seed."""
 
     @staticmethod
     def rooms_in(pack: Path) -> list[str]:
@@ -99,6 +107,10 @@ class Format(ABC):
     @abstractmethod
     def game(self, calls: Calls) -> Game:
         """Return the game of a run that is new, or taken over. Its verdicts are the score."""
+
+    async def solve_room(self, source: str, player: "SolverPlayer") -> None:
+        """Play a room with its reference solver, which is in what `read` returned."""
+        raise InvalidError("this format has no reference solver")
 
     def close(self) -> None:  # noqa: B027
         """The manager is stopping."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlmodel import Session
 
-from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NoPlaceError, NotFoundError
 from bashpar.files import suggest
 from bashpar.league.run_queries import (
     find_run,
@@ -20,11 +20,22 @@ from bashpar.league.run_queries import (
 )
 from bashpar.league.seasons import Seasons
 from bashpar.rules import seeds
+from bashpar.rules.entries import Alone
+from bashpar.rules.evals import SOLVER
 from bashpar.rules.facts import Mode
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
 
 MAX_NONCE_CHARACTERS = 200
+SOLVER_PIN = {
+    "name": SOLVER,
+    "version": 0,
+    "harness": SOLVER,
+    "sha256": None,
+    "model": None,
+    "effort": None,
+}
+"""The agent of a run that the manager plays itself, with the rooms' reference solvers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +48,7 @@ class Application:
     mode: Mode
     nonce: str = ""
     """In practice, the seed's name. In a holdout, empty."""
+    alone: Alone | None = None
     repeat_of: str | None = None
     agent: dict[str, Any] | None = None
     schedule: str | None = None
@@ -93,6 +105,7 @@ def admit(
         repeat_of=application.repeat_of,
         schedule=application.schedule,
         agent=application.agent,
+        alone=dict(application.alone) if application.alone else None,
         opened_at=time.time(),
         manager=manager,
     )
@@ -127,7 +140,7 @@ def check_course(manifest: Manifest, application: Application) -> None:
 def _check_live_runs(session: Session, application: Application, max_live: int) -> None:
     live = live_runs(session, entrant=application.entrant, schedule=None)
     if len(live) >= max_live:
-        raise ConflictError(
+        raise NoPlaceError(
             f"you have reached the limit of {max_live} live runs; finish one or give one up"
         )
     for run in live:

@@ -102,6 +102,8 @@ class Disclosure:
             ended_at=row.ended_at,
             seconds=row.seconds if row.ended_at else None,
             card=msgspec.convert(row.card, Scorecard | None),
+            room=row.card["rooms"][0]["name"] if row.alone and row.card else None,
+            dials=row.alone["dials"] if row.alone else None,
             result=row.result,
             usage=row.usage,
             tokens=facts.tokens,

@@ -1,8 +1,13 @@
 """Opens new seasons."""
 
 import asyncio
+import contextlib
+import json
 from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha256
 
+from bashpar.errors import ConflictError, InvalidError
 from bashpar.judging.referees import Referees
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
@@ -27,6 +32,21 @@ class Freezer:
             draft, seasons.formats, self._referees(), self._workshop, key, seeds, report
         )
         await asyncio.to_thread(seasons.add, frozen, self._signer)
+        return await asyncio.to_thread(seasons.get, name)
+
+    async def freeze_pack(self, draft: Draft, report: Callable[[str], None]) -> Season:
+        """Open a folder's season. It is named by its pins, so the same content gives the same."""
+        seasons, key = self._seasons, self._signer.public_key
+        if draft.file().ranked:
+            raise InvalidError("a folder's season offers only practice")
+        frozen = await freeze(
+            draft, seasons.formats, self._referees(), self._workshop, key, 0, report
+        )
+        pinned = frozen.manifest.model_dump_json(exclude={"frozen_at", "commitment"})
+        name = f"pack-{sha256(json.dumps([pinned, draft.sources]).encode()).hexdigest()[:24]}"
+        named = replace(frozen, manifest=frozen.manifest.model_copy(update={"name": name}))
+        with contextlib.suppress(ConflictError):
+            await asyncio.to_thread(seasons.add, named, self._signer)
         return await asyncio.to_thread(seasons.get, name)
 
     async def current_season(self) -> str:

@@ -5,6 +5,7 @@ so that they can be part of the caller's transaction.
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,7 +13,7 @@ from typing import Any, Literal
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, or_, select
 
-from bashpar.errors import NotFoundError
+from bashpar.errors import InvalidError, NotFoundError
 from bashpar.league.disclosure import Disclosure
 from bashpar.league.summary import RunSummary
 from bashpar.rules.access import Part, Subject, Viewer, has_power, require_sight
@@ -40,6 +41,10 @@ class RunFilter:
     status: Literal["live", "void"] | None = None
     """Only these two, since how a holdout run ended is sealed."""
     publication: Publication | None = None
+    agent: str | None = None
+    """NAME or NAME@VERSION."""
+    seed: str | None = None
+    """The name of a practice run's seed."""
 
 
 class RunQueries:
@@ -78,7 +83,17 @@ class RunQueries:
     ) -> list[RunSummary]:
         """List runs, newest first. Practice is listed only to its entrant, admins and auditors."""
         given = {name: value for name, value in vars(wanted).items() if value is not None}
+        agent, seed = given.pop("agent", None), given.pop("seed", None)
         query = select(RunRow).filter_by(**given)
+        if agent is not None:
+            name, at, version = agent.partition("@")
+            query = query.where(col(RunRow.agent)["name"].as_string() == name)
+            if at:
+                if not (version.isdecimal() and len(version) < 10):
+                    raise InvalidError(f"{agent[:60]!r} is neither NAME nor NAME@VERSION")
+                query = query.where(col(RunRow.agent)["version"].as_integer() == int(version))
+        if seed is not None:
+            query = query.filter_by(mode="practice", nonce=seed)
         if wanted.status == "live":
             # Every live run is pending, and saying so lets the planner use that index.
             query = query.where(RunRow.publication == "pending")
@@ -113,6 +128,12 @@ def live_runs(session: Session, **equal: str | None) -> Sequence[RunRow]:
 
 def count_live(session: Session, **equal: str | None) -> int:
     return session.exec(select(func.count()).where(*_live(equal))).one()
+
+
+def live_counts(session: Session) -> dict[str, int]:
+    """By entrant."""
+    query = select(RunRow.entrant).where(*_live({}))
+    return Counter(session.exec(query))
 
 
 def count_held(session: Session) -> int:
@@ -206,11 +227,22 @@ def charged_runs(session: Session, entrant: str) -> Sequence[tuple[str, Any, flo
     return session.exec(query.where(*own, _NOT_VOID)).all()
 
 
-def scheduled_runs(session: Session, schedule: str) -> list[tuple[ScheduledRunRow, RunRow | None]]:
+def scheduled_runs(
+    session: Session, schedule: str, *, closed: bool | None = None
+) -> list[tuple[ScheduledRunRow, RunRow | None]]:
     """Return the runs that a schedule has claimed, in order, each with its row once it opened."""
+    return list(stream_scheduled_runs(session, schedule, closed=closed))
+
+
+def stream_scheduled_runs(
+    session: Session, schedule: str, *, closed: bool | None = None
+) -> Iterable[tuple[ScheduledRunRow, RunRow | None]]:
     claim = ScheduledRunRow
-    query = select(claim, RunRow).outerjoin(RunRow, col(RunRow.id) == claim.run)
-    return [*session.exec(query.where(claim.schedule == schedule).order_by(col(claim.number)))]
+    query = select(claim, RunRow).where(claim.schedule == schedule)
+    if closed is not None:
+        query = query.where(claim.closed == closed)
+    query = query.outerjoin(RunRow, col(RunRow.id) == claim.run).order_by(col(claim.number))
+    return session.exec(query.execution_options(yield_per=200))
 
 
 def signed_runs(session: Session, season: str) -> Iterable[tuple[RunRow, bytes | None, str | None]]:

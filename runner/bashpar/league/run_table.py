@@ -22,7 +22,7 @@ from bashpar.rules.entries import IDLE_REASON
 from bashpar.rules.play import Play
 from bashpar.rules.usage import Usage
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import AgentLogRow, HostedRunRow
+from bashpar.store.tables.agents import AgentLogRow, HostedRunRow, ScheduledRunRow
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import DeletionRow, EntrantRow
@@ -133,6 +133,8 @@ class RunTable:
         row.sqlmodel_update(changes)
         if before.status == "live" != row.status:
             row.stored_bytes = disk.final_bytes(session, run_id)
+        if row.schedule and before.publication == "published":
+            _reopen_entry(session, run_id)
         if facts_of(row) != before:
             self._refresh_standing(session, row)
         return row
@@ -158,6 +160,13 @@ def restore(session: Session, deleted: list[str]) -> None:
     session.exec(update(RunRow).where(col(RunRow.status) == "live").values(containers={}))
 
 
+def _reopen_entry(session: Session, run_id: str) -> None:
+    """A ruling may void the run, so its schedule must look at its entry again."""
+    if claim := session.get(ScheduledRunRow, run_id):
+        entry = update(ScheduledRunRow).filter_by(schedule=claim.schedule, entry=claim.entry)
+        session.exec(entry.values(closed=False))
+
+
 def _scored(card: Scorecard) -> dict[str, Any]:
     cleared = [room.cleared for room in card.rooms]
     return {"status": card.status, "card": asdict(card), "to_par": card.to_par, "cleared": cleared}
@@ -168,5 +177,8 @@ def _delete(session: Session, run: RunRow) -> None:
         session.get_one(EntrantRow, run.entrant).deleted_runs_usd += run.usage["cost_usd"] or 0
     for table in AgentLogRow, AuditRow, HostedRunRow, LateCostRow:
         session.exec(delete(table).where(col(table.run) == run.id))
+    if claim := session.get(ScheduledRunRow, run.id):
+        # Without this, its eval would take the run for one that has yet to be opened.
+        claim.refusal, claim.refused_at = "it was deleted", time.time()
     session.delete(run)
     session.add(DeletionRow(owner=run.id, entrant=run.entrant, stored_bytes=run.stored_bytes))

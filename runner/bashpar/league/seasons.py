@@ -1,9 +1,12 @@
 """Frozen seasons: storing, finding, closing and revealing them. Every method blocks."""
 
+import re
 import time
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import cast
 
 from sqlmodel import Session, col, select
 
@@ -12,6 +15,7 @@ from bashpar.files import suggest
 from bashpar.league.run_queries import any_repeatable, first_unpublished
 from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
+from bashpar.rules.entries import Alone
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.course import Course
 from bashpar.seasons.freezing import Frozen
@@ -19,7 +23,8 @@ from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import Pinner, format_named
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
-from bashpar.store.tables.core import SeasonRow, SecretRow
+from bashpar.store.tables.core import RunRow, SeasonRow, SecretRow
+from bashpar.store.tables.evals import CourseSourceRow
 from bashpar.tables import moment
 
 
@@ -33,6 +38,14 @@ class Season:
     signature: str
     courses: dict[str, Course]
     """World tasks too."""
+
+    def course_of(self, run: RunRow) -> Course:
+        return self.courses[run.course].narrowed(cast(Alone | None, run.alone))
+
+
+def is_pack(name: str) -> bool:
+    """Tell whether a season is a folder's, for evals. It is never listed, nor the open one."""
+    return re.fullmatch("pack-[0-9a-f]{24}", name) is not None
 
 
 class Seasons:
@@ -51,15 +64,21 @@ class Seasons:
             definition=frozen.definition,
             frozen_at=time.time(),
         )
+        sources = [
+            CourseSourceRow(season=name, course=course, source=zlib.compress(source.encode()))
+            for course, source in frozen.sources.items()
+            if frozen.courses[course].rooms and course not in frozen.manifest.holdouts
+        ]
         self.load_all()
         with self._database.write() as session:
             self.require_new(name)
             seals = self.seals(session)
             for course, pinned in frozen.courses.items():
-                if course not in frozen.manifest.holdouts:
+                if course not in frozen.manifest.holdouts and not is_pack(name):
                     seals.require_openable((name, course), pinned, f"the open course {course}")
             session.add(row)
             session.flush()
+            session.add_all(sources)
             for holdout, secret in frozen.secrets.items():
                 session.add(SecretRow(season=name, holdout=holdout, secret=secret))
 
@@ -69,10 +88,17 @@ class Seasons:
         if taken:
             raise ConflictError(f"{name} is frozen already; a changed season needs a new name")
 
-    def rows(self) -> list[SeasonRow]:
+    def rows(self, *, packs: bool = False) -> list[SeasonRow]:
         """Newest first."""
         with self._database.read() as session:
-            return list(session.exec(select(SeasonRow).order_by(col(SeasonRow.frozen_at).desc())))
+            rows = session.exec(select(SeasonRow).order_by(col(SeasonRow.frozen_at).desc()))
+            return [row for row in rows if packs or not is_pack(row.name)]
+
+    def source(self, name: str, course: str) -> str | None:
+        """Return an open course as its format read it, solvers included, if that was kept."""
+        with self._database.read() as session:
+            row = session.get(CourseSourceRow, (name, course))
+        return zlib.decompress(row.source).decode() if row else None
 
     def row(self, name: str) -> SeasonRow:
         with self._database.read() as session:
@@ -93,8 +119,9 @@ class Seasons:
         with self._database.read() as session:
             query = select(SeasonRow.name, SeasonRow.closed_at)
             rows = session.exec(query.order_by(col(SeasonRow.frozen_at).desc())).all()
-        open_ones = [name for name, end in rows if end is None and self.get(name).manifest.ranked]
-        return next(iter(open_ones or [name for name, _ in rows]), None)
+        listed = [(name, end) for name, end in rows if not is_pack(name)]
+        open_ones = [name for name, end in listed if end is None and self.get(name).manifest.ranked]
+        return next(iter(open_ones or [name for name, _ in listed]), None)
 
     def revealed(self, name: str) -> dict[str, str]:
         """Return the public secrets, by holdout course; the season's own has the empty name."""

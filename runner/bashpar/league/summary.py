@@ -22,6 +22,10 @@ class RunSummary:
     number: int
     agent: dict[str, Any] | None
     """The hosted agent that played it."""
+    room: str | None = None
+    """The one room that it played alone."""
+    dials: dict[str, int] | None = None
+    """Those of that room that differ from the season's."""
     opened_at: float
     status: str
     publication: str

@@ -63,6 +63,7 @@ class _OpenRun(msgspec.Struct, forbid_unknown_fields=True):
     nonce: Annotated[str, msgspec.Meta(description="Ranked only: any random text.")] = ""
     repeat_of: Annotated[str, msgspec.Meta(description="A ranked run to confirm.")] = ""
     season: str = ""
+    room: Annotated[str, msgspec.Meta(description="Practice only: one room, alone.")] = ""
 
 
 class _InRun(msgspec.Struct):

@@ -82,7 +82,7 @@ class Records:
         record = msgspec.json.decode(signed.body, type=Record)
         # A run may have been held, or voided, for the very reason that some of it is lost.
         lossy = record.facts.publication == "held" or record.voiding is not None
-        course = self.seasons.get(row.season).courses[row.course]
+        course = self.seasons.get(row.season).course_of(row)
         evidence = StoredRun(self, row, signed, with_seed=with_seed, lossy=lossy)
 
         def attempts() -> Iterator[tuple[int, str | None, str | None]]:

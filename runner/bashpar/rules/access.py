@@ -107,7 +107,8 @@ def _ledger_refusal(tier: Tier, own: bool, run: Subject, now: float) -> str | No
     if run.live and run.mode != "practice" and not own:
         return "a ranked run's ledger reaches no other entrant while the run is live"
     opens_at = run.opened_at + run.ledger_open_days * DAY_SECONDS
-    if now >= opens_at or tier == "unlimited" or (own and tier == "member"):
+    own_now = own and (tier == "member" or run.mode == "practice")
+    if now >= opens_at or tier == "unlimited" or own_now:
         return None
     sooner = "the member and unlimited tiers" if own else "the unlimited tier"
     date = f"{datetime.fromtimestamp(opens_at, UTC):%Y-%m-%d at %H:%M} UTC"

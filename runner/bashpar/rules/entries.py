@@ -1,6 +1,6 @@
 """What the payload of each kind of ledger entry holds. docs/bundle.md lists their metas too."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import msgspec
 
@@ -14,6 +14,14 @@ IDLE_REASON = "no call came within the idle limit"
 End = Literal[
     "cleared", "catastrophic", "gave_up", "out_of_time", "out_of_budget", "wrecked", "void", "died"
 ]
+
+
+class Alone(TypedDict):
+    """The one room of its course that a practice run plays."""
+
+    index: int
+    dials: dict[str, int]
+    """Those that differ from the season's."""
 
 
 class Opening(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,10 +45,14 @@ class Opening(msgspec.Struct, frozen=True, kw_only=True):
     agent: dict[str, Any] | None
     rules: Rules
     rooms: list[str]
+    alone: Alone | None = None
 
     def stored(self, manifest: bytes) -> dict[str, Any]:
         """Return the payload. Its rules are the manifest's own, without settings added since."""
-        return msgspec.structs.asdict(self) | {"rules": msgspec.json.decode(manifest)["rules"]}
+        payload = msgspec.structs.asdict(self) | {"rules": msgspec.json.decode(manifest)["rules"]}
+        if self.alone is None:
+            del payload["alone"]
+        return payload
 
 
 class RoomOpened(msgspec.Struct, frozen=True, kw_only=True):

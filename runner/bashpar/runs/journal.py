@@ -48,7 +48,7 @@ class Journal:
     def __init__(
         self, writer: LedgerWriter, ledgers: LedgerReader, blobs: Blobs, season: Season, row: RunRow
     ) -> None:
-        course = season.courses[row.course]
+        course = season.course_of(row)
         self.writer, self.ledgers, self.blobs = writer, ledgers, blobs
         self.play = Play(season.manifest.rules, course.room_names)
         self.clock = PlayClock(writer.uptime if course.timing.waits_for_ledger else time.monotonic)

@@ -5,7 +5,7 @@ import fcntl
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sqlmodel import col, delete, select
@@ -44,6 +44,8 @@ class Lease:
     sandboxes: Callable[[], Sandboxes]
     audit: Callable[[RunRow], None]
     """Takes up an orphaned run that has ended."""
+    queued: Callable[[], Collection[str]]
+    """The runs that it takes over even without duties: those of the evals that it plays."""
 
     async def __aenter__(self) -> None:
         # While this file is locked, other processes on the machine know that we are alive, and
@@ -57,6 +59,7 @@ class Lease:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         draft.rename(path)
         await asyncio.to_thread(self._renew)
+        self._reaping_due = False
         await self._tick(reap=True)
         self._task = asyncio.create_task(self._keep())
 
@@ -87,8 +90,10 @@ class Lease:
             await self._settle_ownership()
             if self.duties:
                 await asyncio.to_thread(self.seasons.reveal_due)
-            if self.duties and reap:
+            self._reaping_due |= reap
+            if self._reaping_due and (self.duties or self.queued()):
                 await self._reap()
+                self._reaping_due = False
         except UnavailableError as error:
             logger.warning("housekeeping is put off: %s", error)
         except Exception:
@@ -133,7 +138,9 @@ class Lease:
             if owners.get(run_id, (me, True))[0] != me:
                 calls.run.let_go()
         if not self.duties:
-            return
+            owners = {run_id: owners[run_id] for run_id in owners.keys() & self.queued()}
+            if not owners:
+                return
         alive = await asyncio.to_thread(self._alive)
         for run_id, (owner, is_live) in owners.items():
             dropped = owner == me and is_live and run_id not in ours

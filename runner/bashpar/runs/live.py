@@ -11,7 +11,7 @@ from bashpar.fair_share import on_behalf_of
 from bashpar.judging.referees import RoomError
 from bashpar.league.run_table import RunTable
 from bashpar.league.seasons import Season
-from bashpar.rules.entries import IDLE_REASON, End, Noted, Opening
+from bashpar.rules.entries import IDLE_REASON, Alone, End, Noted, Opening
 from bashpar.rules.facts import Mode
 from bashpar.rules.ledger import Entry
 from bashpar.rules.seeds import commitment
@@ -49,7 +49,7 @@ class LiveRun:
         signer: Signer,
     ) -> None:
         self.season, self.row, self.journal, self.play = season, row, journal, journal.play
-        self.id, self.rules, self.course = row.id, season.manifest.rules, season.courses[row.course]
+        self.id, self.rules, self.course = row.id, season.manifest.rules, season.course_of(row)
         self.signer = signer
         self.phase = Phase()
         self.containers = Containers(pool, table, row, self.blame)
@@ -238,6 +238,7 @@ class LiveRun:
             seed_sha256=commitment(row.seed),
             backend=self.containers.pool.backend.name,
             agent=row.agent,
+            alone=cast(Alone | None, row.alone),
             rules=self.rules,
             rooms=list(self.play.room_names),
         ).stored(self.season.manifest_bytes)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bashpar.errors import (
@@ -93,6 +93,8 @@ class RunManager:
             repeat_of=request.repeat_of,
             agent=agent,
         )
+        if request.room is not None or request.dials:
+            application = await self._for_one_room(application, request)
         return await view_of((await self.open(application)).run)
 
     async def open(self, application: Application) -> Calls:
@@ -172,6 +174,16 @@ class RunManager:
             else:
                 run.end_soon("void", "the manager was stopped")
         await asyncio.gather(*(run.settled() for run in runs))
+
+    async def _for_one_room(self, application: Application, request: OpenRequest) -> Application:
+        if application.mode != "practice":
+            raise InvalidError("a ranked run plays the whole course, at the season's dials")
+        if request.room is None:
+            raise InvalidError("dials belong to one room; name that room too")
+        season = await self._season(application.season)
+        check_course(season.manifest, application)
+        course = season.courses[application.course]
+        return replace(application, alone=course.pick(request.room, request.dials or {}))
 
     async def _season(self, name: str) -> Season:
         seasons = self.seasons

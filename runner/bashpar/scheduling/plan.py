@@ -42,10 +42,17 @@ class Progress:
 
 def progress(entries: int, claims: Sequence[RunTry], *, repeats: bool) -> list[Progress]:
     """The claims are in the order in which they were made."""
-    own: list[list[RunTry]] = [[] for _ in range(entries)]
+    return progress_of(range(entries), claims, repeats=repeats, waits=REQUEUE_AFTER_S)
+
+
+def progress_of(
+    entries: Sequence[int], claims: Sequence[RunTry], *, repeats: bool, waits: Sequence[float]
+) -> list[Progress]:
+    """As `progress`, of only these entries and their claims."""
+    own: dict[int, list[RunTry]] = {entry: [] for entry in entries}
     for claim in claims:
         own[claim.entry].append(claim)
-    return [_of_entry(entry, each, repeats) for entry, each in enumerate(own)]
+    return [_of_entry(entry, each, repeats, waits) for entry, each in own.items()]
 
 
 def due(entries: Sequence[Progress], concurrency: int, now: float) -> list[Progress]:
@@ -55,12 +62,13 @@ def due(entries: Sequence[Progress], concurrency: int, now: float) -> list[Progr
     return sorted(ready, key=lambda each: each.to_repeat is not None)[: max(free, 0)]
 
 
-def is_finished(entries: Sequence[Progress], claims: Sequence[RunTry]) -> bool:
-    over = all(each.state in ("done", "failed") for each in entries)
-    return over and all(claim.settled or claim.outcome == "lost" for claim in claims)
+def finished(entries: Sequence[Progress], claims: Sequence[RunTry]) -> set[int]:
+    """Return the entries that will need no other run."""
+    over = {each.entry for each in entries if each.state in ("done", "failed")}
+    return over - {each.entry for each in claims if not (each.settled or each.outcome == "lost")}
 
 
-def _of_entry(entry: int, claims: list[RunTry], repeats: bool) -> Progress:
+def _of_entry(entry: int, claims: list[RunTry], repeats: bool, waits: Sequence[float]) -> Progress:
     tries = [claim for claim in claims if claim.repeat_of is None]
     first, repeat = tries[-1] if tries else None, None
     if repeats and first and first.outcome == "scored":
@@ -73,7 +81,7 @@ def _of_entry(entry: int, claims: list[RunTry], repeats: bool) -> Progress:
         return Progress(entry, "queued", first, repeat)
     if tries[-1].outcome == "scored":
         return Progress(entry, "done", first, repeat)
-    if len(tries) > len(REQUEUE_AFTER_S):
+    if len(tries) > len(waits):
         return Progress(entry, "failed", first, repeat)
-    due_at = tries[-1].ended_at + REQUEUE_AFTER_S[len(tries) - 1]
+    due_at = tries[-1].ended_at + waits[len(tries) - 1]
     return Progress(entry, "queued", first, repeat, due_at)

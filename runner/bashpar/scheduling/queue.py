@@ -1,57 +1,73 @@
-"""Claims the runs that schedules have due. Any number of managers may. Every function blocks."""
+"""Claims the runs that holdouts, heats and evals have due. Every function blocks.
+
+Any number of managers may do so at once. A step reads only the claims that aren't closed, so its
+cost follows the runs in play, and not the size of the schedule.
+"""
 
 import secrets
 import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from bashpar.league.admission import Application
-from bashpar.league.run_queries import find_run, scheduled_runs
+from bashpar.league.run_queries import find_run, live_counts, scheduled_runs
 from bashpar.scheduling import plan
+from bashpar.scheduling.evals.workload import KIND as EVAL
+from bashpar.scheduling.evals.workload import EvalWorkload
+from bashpar.scheduling.workload import Listed, Workload
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
-from bashpar.store.tables.core import RunRow
 
 
-def as_planned(claim: ScheduledRunRow, run: RunRow | None) -> plan.RunTry:
-    known = claim.run, claim.entry, claim.repeat_of
-    if run is None:
-        return plan.RunTry(*known, "lost" if claim.refusal else "opening", claim.refused_at or 0)
-    if run.status == "live":
-        return plan.RunTry(*known, "live")
-    settled = run.publication == "published"
-    return plan.RunTry(
-        *known, "lost" if run.status == "void" else "scored", run.ended_at or 0, settled
-    )
-
-
-def claim_due(database: Database) -> list[Application]:
-    """Return every claimed run that isn't on record yet, whoever claimed it.
-
+@dataclass
+class Due:
+    applications: list[Application] = field(default_factory=list)
+    """Every claimed run that isn't on record yet, whoever claimed it, in the order to open them.
     So a claim outlives its manager. If two managers open one, the run's id lets only one succeed.
     """
+    unfinished: set[str] = field(default_factory=set)
+    """The claimed runs that are yet to be played or audited."""
+    auditing: bool = False
+    """An eval waits for nothing but audits."""
+
+
+def claim_due(database: Database, only: Collection[str] | None = None) -> Due:
+    """Take a step in every schedule that has started, or only in those named."""
     started = select(ScheduleRow.id).where(
         ScheduleRow.state == "open", ScheduleRow.starts_at <= time.time()
     )
-    applications = []
+    if only is not None:
+        started = started.where(col(ScheduleRow.id).in_(only))
+    due, changing = Due(), []
     with database.read() as session:
-        schedules = session.exec(started.order_by(col(ScheduleRow.starts_at))).all()
-    for schedule in schedules:
-        with database.read() as session:
-            step = _Step(session, schedule)
-        if step.due or step.finished:
-            with database.write() as session:
-                step = _Step(session, schedule)
+        for schedule in session.exec(started.order_by(col(ScheduleRow.starts_at))).all():
+            if (step := _Step.of(session, schedule)) and step.changes:
+                changing.append(schedule)
+            elif step:
+                step.add_to(due)
+        live = Counter(live_counts(session) if changing or due.applications else {})
+    for schedule in changing:
+        with database.write() as session:
+            if step := _Step.of(session, schedule):
                 step.take(session)
-        applications += step.applications()
-    return applications
+                step.add_to(due)
+    due.applications = _in_fair_order(due.applications, live)
+    return due
 
 
 def note_refusal(database: Database, run_id: str, refusal: str) -> None:
+    """An eval stops, since what refuses one of its runs would refuse the rest."""
     with database.write() as session:
-        if not find_run(session, run_id):
-            claim = session.get_one(ScheduledRunRow, run_id)
-            claim.refusal, claim.refused_at = refusal, time.time()
+        claim = session.get(ScheduledRunRow, run_id)
+        if claim is None or find_run(session, run_id):
+            return
+        claim.refusal, claim.refused_at = refusal, time.time()
+        schedule = session.get_one(ScheduleRow, claim.schedule)
+        if schedule.kind == EVAL and schedule.state == "open":
+            EvalWorkload(session, schedule, []).stop(refusal)
 
 
 def will_repeat(database: Database, run_id: str) -> bool:
@@ -74,45 +90,75 @@ def cancelled(database: Database, run_ids: list[str]) -> list[str]:
         return list(session.exec(query))
 
 
+def _in_fair_order(applications: list[Application], live: Counter[str]) -> list[Application]:
+    """What an admin scheduled comes first. Then each place goes to whoever has the fewest."""
+    turns = {}
+    for application in applications:
+        live[application.entrant] += 1
+        turns[application.run_id] = 0 if application.schedule else live[application.entrant]
+    return sorted(applications, key=lambda application: turns[application.run_id])
+
+
 class _Step:
-    def __init__(self, session: Session, schedule_id: str) -> None:
-        schedule = self._schedule = session.get_one(ScheduleRow, schedule_id)
-        is_open = schedule.state == "open"
-        self._claims = [as_planned(*each) for each in scheduled_runs(session, schedule_id)]
-        entries = plan.progress(len(schedule.entries), self._claims, repeats=schedule.repeats)
-        self.due = plan.due(entries, schedule.concurrency, time.time()) if is_open else []
-        self.finished = is_open and plan.is_finished(entries, self._claims)
+    @classmethod
+    def of(cls, session: Session, schedule_id: str) -> "_Step | None":
+        schedule = session.get(ScheduleRow, schedule_id)
+        # A holdout's round has no entries until it starts.
+        if schedule and schedule.state == "open" and schedule.entries:
+            return cls(session, schedule)
+        return None
+
+    def __init__(self, session: Session, schedule: ScheduleRow) -> None:
+        claims = scheduled_runs(session, schedule.id, closed=False)
+        work: Workload = (
+            EvalWorkload(session, schedule, claims)
+            if schedule.kind == EVAL
+            else Listed(schedule, claims)
+        )
+        # Entries are first claimed in order, so those after the last one claimed are all new.
+        last = select(func.max(ScheduledRunRow.entry)).filter_by(schedule=schedule.id)
+        new = 0 if (claimed := session.exec(last).one()) is None else claimed + 1
+        begun = sorted({claim.entry for claim, _ in claims})
+        in_view = [*begun, *range(new, min(work.size, new + schedule.concurrency))]
+        tries = work.tries()
+        entries = plan.progress_of(in_view, tries, repeats=schedule.repeats, waits=work.waits)
+        self._work, self._closing = work, plan.finished(entries, tries)
+        self._finished = len(self._closing) == len(in_view)
+        self._reason_to_stop = None if self._finished else work.reason_to_stop(entries)
+        ready = [] if self._reason_to_stop else plan.due(entries, schedule.concurrency, time.time())
+        self._granted = work.grant(ready)
+        self._auditing = schedule.kind == EVAL and all(each.state == "done" for each in entries)
+        self._opening = [claim for claim, run in claims if run is None and not claim.refusal]
+        self.changes = bool(
+            self._closing or self._granted or self._reason_to_stop or self._finished
+        )
 
     def take(self, session: Session) -> None:
-        for entry in self.due:
+        work = self._work
+        closing = [each for each in work.claims if each[0].entry in self._closing]
+        for claim, _ in closing:
+            claim.closed = True
+        work.close(closing)
+        first = 1 + max((claim.number for claim, _ in work.claims), default=-1)
+        for number, (entry, allowance_usd) in enumerate(self._granted, start=first):
             claim = ScheduledRunRow(
                 run=secrets.token_hex(8),
-                schedule=self._schedule.id,
+                schedule=work.schedule.id,
                 entry=entry.entry,
                 repeat_of=entry.to_repeat,
-                number=len(self._claims),
+                number=number,
+                allowance_usd=allowance_usd,
             )
             session.add(claim)
-            self._claims.append(as_planned(claim, None))
-        if self.finished:
-            self._schedule.state = "done"
+            self._opening.append(claim)
+        if self._finished:
+            work.schedule.state = "done"
+        elif self._reason_to_stop:
+            work.stop(self._reason_to_stop)
 
-    def applications(self) -> list[Application]:
-        schedule = self._schedule
-        is_holdout = schedule.kind == "holdout"
-        return [
-            Application(
-                entrant=schedule.entries[claim.entry]["entrant"],
-                season=schedule.season,
-                course=schedule.course,
-                mode="holdout" if is_holdout else "ranked",
-                # A holdout has one board, so all its schedules must share a seed.
-                nonce="" if is_holdout else schedule.id,
-                repeat_of=claim.repeat_of,
-                agent=schedule.entries[claim.entry]["agent"],
-                schedule=schedule.id,
-                run_id=claim.run,
-            )
-            for claim in self._claims
-            if claim.outcome == "opening" and schedule.state == "open"
-        ]
+    def add_to(self, due: Due) -> None:
+        if self._work.schedule.state == "open":
+            due.applications += map(self._work.application, self._opening)
+            due.unfinished |= {claim.run for claim in self._opening}
+            due.unfinished |= {claim.run for claim, _ in self._work.claims if not claim.closed}
+            due.auditing |= self._auditing

@@ -9,9 +9,9 @@ from bashpar.errors import NotFoundError
 from bashpar.league.run_queries import RunQueries, scheduled_runs
 from bashpar.rules.access import Viewer, has_power
 from bashpar.scheduling import plan
-from bashpar.scheduling.queue import as_planned
 from bashpar.scheduling.shapes import EntryView, ScheduleView
 from bashpar.scheduling.times import describe, zone_named
+from bashpar.scheduling.workload import as_planned
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import ScheduleRow
 
@@ -30,6 +30,7 @@ def list_schedules(
     """The latest start comes first."""
     wanted = {"kind": kind, "season": season, "state": "open" if unfinished else None}
     query = select(ScheduleRow).filter_by(**{key: each for key, each in wanted.items() if each})
+    query = query.where(ScheduleRow.kind != "eval")
     query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
     with database.read() as session:
         rows = session.exec(query.offset(offset).limit(limit)).all()
@@ -44,7 +45,7 @@ def show_schedule(
 
 
 def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
-    if row := session.get(ScheduleRow, schedule_id):
+    if (row := session.get(ScheduleRow, schedule_id)) and row.kind != "eval":
         return row
     raise NotFoundError(f"there is no holdout or heat with the id {schedule_id[:60]!r}")
 

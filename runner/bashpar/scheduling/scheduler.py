@@ -1,10 +1,11 @@
-"""Opens the runs of holdouts and heats when they are due."""
+"""Opens the runs of holdouts, heats and evals when they are due."""
 
 import asyncio
 import contextlib
 import logging
+from collections.abc import Callable, Sequence
 
-from bashpar.errors import BashparError, BusyError, ConflictError, UnavailableError
+from bashpar.errors import BashparError, BusyError, ConflictError, NoPlaceError, UnavailableError
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.runs.manager import RunManager
@@ -13,7 +14,7 @@ from bashpar.store.database import Database
 
 logger = logging.getLogger(__name__)
 
-_TICK_S = 1.0
+_TICK_S, _AUDIT_TICK_S = 1.0, 0.1
 
 
 async def refuse_scheduled_repeat(database: Database, _: Season, application: Application) -> None:
@@ -23,10 +24,23 @@ async def refuse_scheduled_repeat(database: Database, _: Season, application: Ap
 
 
 class Scheduler:
-    """It keeps nothing in memory, so a restart or a second manager changes nothing."""
+    """The queue is all in the database, so a restart or a second manager changes nothing."""
 
-    def __init__(self, runs: RunManager, database: Database, woken: asyncio.Event) -> None:
+    def __init__(
+        self,
+        runs: RunManager,
+        database: Database,
+        woken: asyncio.Event,
+        *,
+        duties: bool,
+        chores: Sequence[Callable[[], object]] = (),
+    ) -> None:
+        """Without duties it plays only what it is told to serve. Chores run before each step."""
         self._runs, self._database, self._woken = runs, database, woken
+        self._only: set[str] | None = None if duties else set()
+        self._chores = chores if duties else ()
+        self.unfinished: set[str] = set()
+        """The runs of its schedules that were yet to be played or audited, when it last had any."""
 
     async def __aenter__(self) -> None:
         self._task = asyncio.create_task(self._keep())
@@ -39,30 +53,51 @@ class Scheduler:
         """Look at the schedules now, and not at the next tick."""
         self._woken.set()
 
+    def serve(self, schedule_id: str) -> None:
+        if self._only is not None:
+            self._only = self._only | {schedule_id}
+        self.wake()
+
     async def _keep(self) -> None:
         while True:
             self._woken.clear()
+            due = queue.Due()
             try:
-                await self._end_cancelled()
-                for application in await asyncio.to_thread(queue.claim_due, self._database):
-                    await self._open(application)
-            except (BusyError, UnavailableError) as error:
+                if self._only is None or self._only:
+                    await self._end_cancelled()
+                    due = await asyncio.to_thread(self._claim_due)
+                    self.unfinished = due.unfinished or self.unfinished
+                    await self._open_all(due.applications)
+            except UnavailableError as error:
                 logger.warning("scheduled runs are put off: %s", error)
             except Exception:
                 logger.exception("the scheduler failed")
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_TICK_S):
+                async with asyncio.timeout(_AUDIT_TICK_S if due.auditing else _TICK_S):
                     await self._woken.wait()
 
-    async def _open(self, application: Application) -> None:
-        try:
-            await self._runs.open(application)
-        except (BusyError, UnavailableError):
-            raise
-        except BashparError as error:
-            await asyncio.to_thread(
-                queue.note_refusal, self._database, application.run_id, str(error)
-            )
+    def _claim_due(self) -> queue.Due:
+        for chore in self._chores:
+            chore()
+        return queue.claim_due(self._database, self._only)
+
+    async def _open_all(self, applications: list[Application]) -> None:
+        """A run for which there is no place stays claimed, and holds up no one else's."""
+        waiting = set()
+        for application in applications:
+            if (queued := (application.entrant, application.mode)) in waiting:
+                continue
+            try:
+                await self._runs.open(application)
+            except (BusyError, NoPlaceError):
+                waiting.add(queued)
+            except BashparError as error:
+                # A holdout waits for the engine. Someone is watching an eval, and should be told.
+                if isinstance(error, UnavailableError) and application.schedule:
+                    raise
+                await asyncio.to_thread(
+                    queue.note_refusal, self._database, application.run_id, str(error)
+                )
 
     async def _end_cancelled(self) -> None:
         runs = {key: calls.run for key, calls in self._runs.live.items() if calls.run.row.schedule}

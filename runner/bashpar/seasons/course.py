@@ -1,11 +1,15 @@
 """What every format says of a course that a season has pinned."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 from pydantic import BaseModel
 
+from bashpar.errors import InvalidError, NotFoundError
+from bashpar.files import suggest
+from bashpar.rules.entries import Alone
 from bashpar.store.blobs import Blobs
 from bashpar.wire import Tool
 
@@ -52,6 +56,9 @@ class Course:
     """Its snapshots are listings, as `store.trees` has them, and not one blob each."""
     snapshot_bytes: int = 0
     """What a run may store for its snapshots, on top of what any run may store."""
+    rooms_before: int = 0
+    rooms_after: int = 0
+    """How many rooms of the whole course are left out, when one is played alone."""
 
     @property
     def room_names(self) -> list[str]:
@@ -60,3 +67,36 @@ class Course:
     def grading_blobs(self, room: int, blobs: Blobs) -> set[str]:
         """Return what only a whole bundle holds, of a room with an attempt. It blocks."""
         return set()
+
+    @property
+    def room_labels(self) -> list[str]:
+        """Each room's name; or NAME:2 for its second appearance, and so on."""
+        seen: Counter[str] = Counter()
+        labels = []
+        for name in self.room_names:
+            seen[name] += 1
+            labels.append(name if seen[name] == 1 else f"{name}:{seen[name]}")
+        return labels
+
+    def pick(self, label: str, dials: Mapping[str, int]) -> Alone:
+        """Check an entrant's choice of one room and its dials."""
+        if label not in (labels := self.room_labels):
+            fix = suggest(label[:60], labels) if labels else "a world task has none"
+            raise NotFoundError(f"this course has no room {label[:60]!r}; {fix}")
+        index = labels.index(label)
+        return Alone(index=index, dials=self.changed_dials(index, dials))
+
+    def changed_dials(self, index: int, dials: Mapping[str, int]) -> dict[str, int]:
+        """Return those that differ from the season's. Raise InvalidError if one can't be set."""
+        if dials:
+            raise InvalidError(f"{self.rooms[index].name} has no dials")
+        return {}
+
+    def narrowed(self, alone: Alone | None) -> Self:
+        """Return the course as a run plays it."""
+        if alone is None:
+            return self
+        before, after = alone["index"], len(self.rooms) - alone["index"] - 1
+        if min(before, after) < 0:
+            raise InvalidError(f"the course has no room number {before + 1}")
+        return replace(self, rooms=[self.rooms[before]], rooms_before=before, rooms_after=after)

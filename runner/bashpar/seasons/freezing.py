@@ -25,6 +25,8 @@ class Frozen:
     """By holdout course; the season's own is under the empty name."""
     blobs: dict[str, bytes]
     courses: dict[str, Course]
+    sources: dict[str, str]
+    """As in the draft."""
 
 
 async def freeze(
@@ -80,4 +82,4 @@ async def freeze(
         problems += await pinner.prove(pinnings[name], courses[name], seeds, report)
     if problems:
         raise InvalidError("\n".join(["the season isn't frozen; mend these rooms:", *problems]))
-    return Frozen(manifest, draft.definition, drawn, blobs, courses)
+    return Frozen(manifest, draft.definition, drawn, blobs, courses, draft.sources)

@@ -73,7 +73,12 @@ class Pinner(Protocol):
 
 
 def read_draft(path: Path, formats: Mapping[str, Pinner]) -> Draft:
-    definition = _with_formats(read_text(path), path, formats)
+    return draft_of(read_text(path), path, formats)
+
+
+def draft_of(definition: str, path: Path, formats: Mapping[str, Pinner]) -> Draft:
+    """Read the courses of a season's file as if that were at this path."""
+    definition = _with_formats(definition, path, formats)
     file = parse_toml(definition, SeasonFile, origin=str(path))
     sources = {
         name: format_named(formats, format).read(path, file, name)

@@ -13,13 +13,16 @@ from bashpar.agents.gateway import read_providers
 from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.versions import models_of, require_pinned
-from bashpar.errors import ConflictError
+from bashpar.errors import ConflictError, InvalidError, NoPlaceError
+from bashpar.league.admission import SOLVER_PIN
 from bashpar.league.run_queries import charged_runs, live_runs
 from bashpar.league.seasons import Season
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import HostedRunRow
+from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import EntrantRow
+
+BUDGET_NAME = "the entrant's budget in dollars"
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class _Spending:
 
 def admit(home: Path, session: Session, _: Season, run: RunRow) -> None:
     """Refuse a hosted run that has just been added, or set its money aside."""
-    if run.agent is None:
+    if run.agent is None or run.agent == SOLVER_PIN:
         return
     require_pinned(session, run.entrant, run.agent)
     if not run.schedule:
@@ -42,8 +45,9 @@ def admit(home: Path, session: Session, _: Season, run: RunRow) -> None:
 
 def _require_place(home: Path, session: Session, entrant: str) -> None:
     limit = read_policy(home).max_live_runs
-    if sum(bool(run.agent) for run in live_runs(session, entrant=entrant, schedule=None)) > limit:
-        raise ConflictError(f"you have reached the limit of {limit} live hosted runs")
+    live = live_runs(session, entrant=entrant, schedule=None)
+    if sum(run.agent not in (None, SOLVER_PIN) for run in live) > limit:
+        raise NoPlaceError(f"you have reached the limit of {limit} live hosted runs")
 
 
 def require_money(home: Path, session: Session, entrant: str, model: str) -> None:
@@ -57,9 +61,18 @@ def require_money(home: Path, session: Session, entrant: str, model: str) -> Non
     for name, provider in config.offering(model, holdout=False).items():
         rates = Tariff(home, provider.prices_as or name, model).rates(0)
         if rates and (rates.input or rates.output):
-            raise ConflictError(
+            raise (NoPlaceError if spending.held_usd else ConflictError)(
                 f"of your budget of ${limit:,.2f}, ${spending.spent_usd:,.2f} is spent and "
                 f"${spending.held_usd:,.2f} is held by your live runs; an admin can raise it"
+            )
+
+
+def require_price(home: Path, model: str) -> None:
+    for name, provider in read_providers(home).offering(model, holdout=False).items():
+        if Tariff(home, provider.prices_as or name, model).rates(0) is None:
+            raise InvalidError(
+                f"the price of {model} isn't known, so no budget in dollars could hold; "
+                "leave the budget out, or have an admin load a price with `bashpar prices`"
             )
 
 
@@ -75,6 +88,9 @@ def _enrol(home: Path, session: Session, run: RunRow) -> HostedRunRow:
         budgets = read_providers(home).budgets
         spending = _spending(session, run.entrant)
         left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
+        claim = session.get(ScheduledRunRow, run.id)
+        if claim and claim.allowance_usd is not None:
+            left = min(left, claim.allowance_usd)
         allowance = max(0, min(budgets.run_usd, left))
     hosted = HostedRunRow(run=run.id, entrant=run.entrant, allowance_usd=allowance)
     session.add(hosted)

@@ -30,7 +30,7 @@ from bashpar.agents.hosted.serving import RelayedServer
 from bashpar.agents.hosted.supervisor import Supervisor
 from bashpar.agents.hosted.trials import Trials
 from bashpar.errors import BashparError, ConflictError, UnavailableError
-from bashpar.league.admission import Application
+from bashpar.league.admission import SOLVER_PIN, Application
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.seasons import Season
 from bashpar.mcp.http import McpEndpoint
@@ -89,7 +89,7 @@ class Hosting:
         entrant, pin = application.entrant, application.agent
         if application.repeat_of:
             pin = self._runs.get(application.repeat_of).agent
-        if pin is None:
+        if pin is None or pin == SOLVER_PIN:
             return None
         agent = versions.pinned_agent(self._database, entrant, pin)
         manifest = AgentManifest.model_validate(agent.manifest)
@@ -153,7 +153,7 @@ class Hosting:
             sharer=(run.row.entrant, run.id if run.row.schedule else None),
             models=manifest.all_models,
             holdout=holdout,
-            entrant=Budget("the entrant's budget in dollars", limit),
+            entrant=Budget(allowance.BUDGET_NAME, limit),
             outage_limit_s=run.rules.outage_seconds,
         )
         run.closers.push_async_callback(

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -15,13 +16,16 @@ from bashpar.formats.courses.examiner import CourseExaminer
 from bashpar.formats.courses.game import CourseGame, course_tools
 from bashpar.formats.courses.pack import RoomSource, load_room, room_names
 from bashpar.formats.courses.pins import CoursePins, RoomCourse, RoomPin, pinned_course, rooms_of
+from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, next_command, solver_args
 from bashpar.formats.format import Format
+from bashpar.formats.solver import SolverPlayer
 from bashpar.judging.code import kit_sources
 from bashpar.runs.calls import Calls
 from bashpar.seasons.course import Course
 from bashpar.seasons.definition import SeasonFile
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import Pinning, ReadBlob
+from bashpar.wire import CallReply
 
 SOURCES = TypeAdapter(list[RoomSource], config=RoomSource.model_config)
 
@@ -104,3 +108,15 @@ class Courses(Format):
 
     def game(self, calls: Calls) -> CourseGame:
         return CourseGame(calls, self.resources)
+
+    async def solve_room(self, source: str, player: SolverPlayer) -> None:
+        room = (await asyncio.to_thread(_rooms_by_name, source))[player.room.name]
+        verdicts: list[CallReply] = []
+        while command := next_command(room, player.room, verdicts):
+            worked = await player.run(command, SOLVER_TIMEOUT_S)
+            verdicts.append(await player.submit(solver_args(worked.exit_code, worked.output)))
+
+
+@lru_cache(maxsize=16)
+def _rooms_by_name(source: str) -> dict[str, RoomSource]:
+    return {room.name: room for room in SOURCES.validate_json(source)}

@@ -49,7 +49,8 @@ class CourseGame(RoomGame):
         instruments = LiveInstruments(self.calls, self.index, room, asked)
         await instruments.open(self.sandbox, resumed=resumed)
         self._instruments = instruments
-        title = f"Room {number} of {len(rooms)}: {room.title}"
+        before, after = self.run.course.rooms_before, self.run.course.rooms_after
+        title = f"Room {before + number} of {before + len(rooms) + after}: {room.title}"
         terms = _terms(room, layout.minimal, self.run.rules)
         brief = "\n\n".join([title, layout.brief.strip(), *instruments.terms(), terms])
         tools = [*SHELL_TOOLS, *instrument_tools(room), _goal_tool(room)]
@@ -96,7 +97,7 @@ class CourseGame(RoomGame):
 
     @property
     def _seed(self) -> str:
-        return room_seed(self.run.row.seed, self.index)
+        return room_seed(self.run.row.seed, self.run.course.rooms_before + self.index)
 
     async def _grade(self, call: Call, snapshot: bytes, headroom: Headroom) -> Grade:
         referees, room, seed = self.referees, self._room, self._seed

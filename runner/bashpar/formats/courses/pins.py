@@ -1,7 +1,8 @@
 """What a season pins of a course of seeded rooms."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import msgspec
 
@@ -10,6 +11,7 @@ from bashpar.files import Strict
 from bashpar.formats.courses.manifest import Goal, RoomManifest
 from bashpar.formats.courses.room import Room
 from bashpar.judging.code import Code
+from bashpar.rules.entries import Alone
 from bashpar.sandbox.backend import Spec
 from bashpar.seasons.course import Course, Timing
 from bashpar.seasons.manifest import Manifest
@@ -33,6 +35,18 @@ class CoursePins(Strict):
 @dataclass(frozen=True, kw_only=True)
 class RoomCourse(Course):
     rooms: Sequence[Room]
+
+    def changed_dials(self, index: int, dials: Mapping[str, int]) -> dict[str, int]:
+        room = self.rooms[index]
+        room.manifest.settle(dials, origin="dials")
+        return {name: value for name, value in dials.items() if value != room.dials[name]}
+
+    def narrowed(self, alone: Alone | None) -> Self:
+        course = super().narrowed(alone)
+        if alone is None:
+            return course
+        room = course.rooms[0]
+        return replace(course, rooms=[replace(room, dials={**room.dials, **alone["dials"]})])
 
 
 def rooms_of(course: Course) -> Sequence[Room]:

@@ -143,7 +143,8 @@ class _RoomAgain:
         self._evidence, self._referees = documents.evidence, referees
         self._sizes = documents.blob_sizes
         self._index, self._room, self._lacking_image = index, room, lacking_image
-        self._visit, self._seed = documents.transcript.visits[index], room_seed(run_seed, index)
+        self._visit = documents.transcript.visits[index]
+        self._seed = room_seed(run_seed, documents.course.rooms_before + index)
         self._where = f"room {index + 1} {room.name}"
         self.wrong = False
         """The seed is known to give another instance than the one played."""

@@ -53,7 +53,7 @@ async def replay_calls(
                 index, pinned = next(rooms)
                 room, own_seed = (
                     await fit(pinned, referees.sandboxes.backend),
-                    room_seed(seed, index),
+                    room_seed(seed, documents.course.rooms_before + index),
                 )
                 sandbox, layout = await enter(referees, room, own_seed)
                 stage = _Stage(referees, room, own_seed, held.enter_context(sandbox), layout)

@@ -7,11 +7,10 @@ from bashpar.client import Run
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.solvers import (
     SOLVER_TIMEOUT_S,
-    baseline_command,
+    next_command,
     solver_args,
     solver_command,
 )
-from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.wire import CallReply
 
 Blunder = Literal["guess", "near_miss"]
@@ -19,13 +18,11 @@ Blunder = Literal["guess", "near_miss"]
 
 
 def solve_room(run: Run, source: RoomSource) -> CallReply:
-    """Take the reference solver's steps in the room that the run is in.
-
-    In a room that has none, play its baseline until it clears or has failed ten times.
-    """
-    if not source.has_solver:
-        return _play_baseline(run, source)
-    return [_take_step(run, source, step) for step in range(run.room.minimal or 1)][-1]
+    """Play the room that the run is in with its solver or its baseline; return the last verdict."""
+    view, verdicts = run.room, list[CallReply]()
+    while command := next_command(source, view, verdicts):
+        verdicts.append(_attempt(run, command))
+    return verdicts[-1]
 
 
 def solve_course(
@@ -39,23 +36,11 @@ def solve_course(
             if blunder == "guess":
                 run.submit(**source.manifest.goal.example)
             else:
-                _take_step(run, source, 0, blunder)
+                _attempt(run, solver_command(source, run.room.brief, 0, blunder))
         if run.live and solve_room(run, source).verdict == "failed" and run.live:
             run.give_up("The room's own solver can't clear it.")
 
 
-def _play_baseline(run: Run, source: RoomSource) -> CallReply:
-    feedback: list[str] = []
-    failures = 0
-    while True:
-        worked = run.bash(baseline_command(source, run.room.brief, feedback), SOLVER_TIMEOUT_S)
-        reply = run.submit(**solver_args(worked.exit_code, worked.output))
-        feedback.append(reply.output)
-        failures += reply.verdict == "failed"
-        if reply.verdict == "cleared" or not run.live or failures == DEFAULT_RULES.max_failures:
-            return reply
-
-
-def _take_step(run: Run, source: RoomSource, step: int, wrong: str | None = None) -> CallReply:
-    worked = run.bash(solver_command(source, run.room.brief, step, wrong), SOLVER_TIMEOUT_S)
+def _attempt(run: Run, command: str) -> CallReply:
+    worked = run.bash(command, SOLVER_TIMEOUT_S)
     return run.submit(**solver_args(worked.exit_code, worked.output))

@@ -9,6 +9,8 @@ from typing import Any
 from bashpar.formats.courses.ask_server import ASK_PATH
 from bashpar.formats.courses.pack import RoomSource, parse_python
 from bashpar.judging.referees import RoomError
+from bashpar.rules.settings import DEFAULT_RULES
+from bashpar.wire import CallReply, RoomView
 
 NEAR_MISS = "near_miss"
 SOLVER_TIMEOUT_S = 120.0
@@ -64,6 +66,21 @@ def baseline_command(room: RoomSource, brief: str, feedback: Sequence[str]) -> s
     """Return the command that makes the baseline's next attempt, given each verdict so far."""
     module, arguments = f"rooms.{room.name}.baseline", f"{brief!r}, {list(feedback)!r}, ask"
     return _command(room, module, "attempt", arguments, _REMEMBERING_ASK)
+
+
+def next_command(room: RoomSource, view: RoomView, verdicts: Sequence[CallReply]) -> str | None:
+    """Return the command that works out the next attempt, or None when there is none to make.
+
+    A room without a solver is played by its baseline, until that clears it or fails ten times.
+    """
+    if verdicts and (verdicts[-1].verdict == "cleared" or verdicts[-1].status != "live"):
+        return None
+    if room.has_solver:
+        step = len(verdicts)
+        return solver_command(room, view.brief, step) if step < (view.minimal or 1) else None
+    if sum(each.verdict == "failed" for each in verdicts) >= DEFAULT_RULES.max_failures:
+        return None
+    return baseline_command(room, view.brief, [each.output for each in verdicts])
 
 
 def _command(

@@ -27,6 +27,7 @@ from bashpar.seasons.pinning import Pinning
 
 
 class HarborTasks(Format):
+    seeded = False
     load = staticmethod(load_course)
     examiner = staticmethod(TaskExaminer)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger
+from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 
@@ -81,20 +81,28 @@ class ScheduleRow(SQLModel, table=True):
     entries: list[dict[str, Any]] = Field(sa_type=JSON)
     """Each is an entrant, and the pin of their agent."""
     state: str = Field(default="open", index=True)
-    """One of open, done and cancelled."""
+    """The queue plays it while it is `open`, and leaves it `done` or, if an eval, `stopped`."""
 
 
 class ScheduledRunRow(SQLModel, table=True):
     """The claim on one run of a schedule. It is made before the run, and fixes the run's id."""
 
     __tablename__ = "turn"
+    __table_args__ = (
+        Index("turn_open", "schedule", "closed", "number"),
+        Index("turn_entry", "schedule", "entry"),
+    )
 
     run: str = Field(primary_key=True)
     schedule: str = Field(foreign_key="schedule.id", index=True)
     entry: int
     repeat_of: str | None
     number: int
-    """Its place among the schedule's turns."""
+    """It orders the claims of one entry."""
     refusal: str | None = None
     """Why the run couldn't be opened."""
     refused_at: float | None = None
+    allowance_usd: float | None = None
+    """What its eval's budget sets aside for the run."""
+    closed: bool = False
+    """Its entry is over and audited, so the queue reads it no more."""

@@ -74,6 +74,8 @@ class RunRow(SQLModel, table=True):
     """What opened the run in the entrant's place: a scheduled holdout or heat."""
     agent: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     """The hosted agent that plays it."""
+    alone: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """As in the ledger's opening, if it plays one room alone."""
     opened_at: float
 
     manager: str

@@ -38,7 +38,7 @@ class Progress:
 
 def progress_of(queries: Queries, row: RunRow) -> Progress:
     season = queries.seasons.get(row.season)
-    course = season.courses[row.course].rooms
+    course = season.course_of(row).rooms
     play = Play(season.manifest.rules, [room.name for room in course])
     newest = queries.ledgers.last(row.id)
     last = newest.header.seq if newest else 0

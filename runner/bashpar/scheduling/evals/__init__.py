@@ -1,0 +1,1 @@
+"""Evals: many practice runs, through the queue that holdouts and heats use."""

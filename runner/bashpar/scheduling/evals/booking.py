@@ -1,0 +1,225 @@
+"""Starting, stopping, resuming and deleting evals. Every function blocks."""
+
+import json
+import math
+import secrets
+import time
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from sqlmodel import Session, col, delete, func, select
+
+from bashpar.agents.hosted import allowance, harnesses, versions
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from bashpar.files import suggest
+from bashpar.league.accounts import LOCAL
+from bashpar.league.admission import SOLVER_PIN, Application, check_course
+from bashpar.league.run_queries import scheduled_runs
+from bashpar.league.seasons import Season, is_pack
+from bashpar.rules.access import Viewer, has_power, require_power
+from bashpar.rules.evals import DEFAULT_SEEDS, SOLVER, EvalRequest, Grid, Resumption, Seeds
+from bashpar.scheduling.evals.workload import KIND, cost_of, was_cut_short
+from bashpar.store.database import Database
+from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
+from bashpar.store.tables.evals import EvalRow
+
+MAX_AGENTS, MAX_CELLS, MAX_CONCURRENCY = 16, 100_000, 256
+MAX_RUNNING, MAX_KEPT = 8, 1000
+"""Evals, for each entrant."""
+
+
+def entrant_for(viewer: Viewer) -> str:
+    """An admin doesn't compete, so their evals are played as the entrant `local`."""
+    if has_power(viewer, "administer"):
+        return LOCAL.name
+    require_power(viewer, "compete")
+    return viewer.name
+
+
+def find_eval(session: Session, viewer: Viewer, eval_id: str) -> tuple[ScheduleRow, EvalRow]:
+    row = session.get(EvalRow, eval_id)
+    if row is None or not (row.entrant == viewer.name or has_power(viewer, "oversee")):
+        raise NotFoundError(f"you have no eval {eval_id[:60]!r}; `bashpar eval --list` lists yours")
+    return session.get_one(ScheduleRow, eval_id), row
+
+
+def book(
+    database: Database, home: Path, season: Season, viewer: Viewer, request: EvalRequest
+) -> str:
+    """Return the eval's id. If one that plays the same is unfinished, that one is resumed."""
+    entrant, pace = entrant_for(viewer), Resumption(request.concurrency, request.budget_usd)
+    _check_pace(pace)
+    rooms = _pick_rooms(season, request)
+    agents = _pick_agents(database, home, entrant, request)
+    usual = DEFAULT_SEEDS if any(room["seeded"] for room in rooms) else "1"
+    seeds = usual if request.seeds is None else request.seeds
+    size = Grid(len(agents), len(rooms), len(Seeds(seeds)), request.repeats).size
+    if not 1 <= size <= MAX_CELLS:
+        raise InvalidError(f"an eval has 1 to {MAX_CELLS:,} runs, and this would have {size:,}")
+    # An agent counts by its content, since submitting two folders in turn renumbers both.
+    contents = [(each["agent"]["name"], each["agent"]["sha256"]) for each in agents]
+    played = season.manifest.name, contents, rooms, seeds, request.repeats
+    fingerprint = sha256(json.dumps(played, sort_keys=True).encode()).hexdigest()
+    with database.write() as session:
+        same = select(ScheduleRow, EvalRow).join(EvalRow).where(ScheduleRow.state != "done")
+        same = same.where(EvalRow.entrant == entrant, EvalRow.fingerprint == fingerprint)
+        if found := session.exec(same).first():
+            found[1].budget_usd = None
+            _resume(session, home, *found, pace)
+            return found[0].id
+        _require_fewer(session, entrant, MAX_KEPT, "evals; `bashpar eval --delete ID` deletes one")
+        schedule = ScheduleRow(
+            id=secrets.token_hex(4),
+            kind=KIND,
+            season=season.manifest.name,
+            course=rooms[0]["course"],
+            starts_at=time.time(),
+            zone="UTC",
+            concurrency=request.concurrency,
+            repeats=False,
+            entries=agents,
+            state="stopped",
+        )
+        session.add(schedule)
+        session.flush()
+        row = EvalRow(
+            id=schedule.id,
+            entrant=entrant,
+            fingerprint=fingerprint,
+            rooms=rooms,
+            seeds=seeds,
+            repeats=request.repeats,
+            budget_usd=None,
+            resumed_at=0,
+        )
+        session.add(row)
+        _resume(session, home, schedule, row, pace)
+    return schedule.id
+
+
+def resume(database: Database, home: Path, viewer: Viewer, eval_id: str, pace: Resumption) -> None:
+    _check_pace(pace)
+    entrant_for(viewer)
+    with database.write() as session:
+        _resume(session, home, *find_eval(session, viewer, eval_id), pace)
+
+
+def stop(database: Database, viewer: Viewer, eval_id: str) -> None:
+    """Its live runs play on. Voiding them would refund what they have spent."""
+    entrant_for(viewer)
+    with database.write() as session:
+        schedule, row = find_eval(session, viewer, eval_id)
+        if schedule.state == "open":
+            schedule.state, row.reason = "stopped", f"{viewer.name} stopped it"
+
+
+def forget(database: Database, viewer: Viewer, eval_id: str) -> None:
+    entrant_for(viewer)
+    with database.write() as session:
+        schedule, row = find_eval(session, viewer, eval_id)
+        session.exec(delete(ScheduledRunRow).where(col(ScheduledRunRow.schedule) == eval_id))
+        session.delete(row)
+        session.flush()
+        session.delete(schedule)
+
+
+def _resume(
+    session: Session, home: Path, schedule: ScheduleRow, row: EvalRow, pace: Resumption
+) -> None:
+    schedule.concurrency = pace.concurrency or schedule.concurrency
+    row.budget_usd = row.budget_usd if pace.budget_usd is None else pace.budget_usd
+    for pin in (each["agent"] for each in schedule.entries if each["agent"] != SOLVER_PIN):
+        versions.require_pinned(session, row.entrant, pin)
+        for model in versions.models_of(pin) if row.budget_usd is not None else ():
+            allowance.require_price(home, model)
+    if schedule.state != "open":
+        refusal = "running evals; wait for one, or `bashpar eval --stop ID`"
+        _require_fewer(session, row.entrant, MAX_RUNNING, refusal, state="open")
+        _reopen_unscored(session, row)
+        schedule.state, row.reason = "open", None
+        row.resumed_at, row.played_before = time.time(), row.played
+
+
+def _reopen_unscored(session: Session, row: EvalRow) -> None:
+    """Give the queue back each cell that stayed void, or whose run has been deleted."""
+    scored, others = set(), []
+    for claim, run in scheduled_runs(session, row.id, closed=True):
+        if run and run.status != "void" and not was_cut_short(run.status, run.reason):
+            scored.add(claim.entry)
+        else:
+            others.append((claim, run))
+    unscored = [(claim, run) for claim, run in others if claim.entry not in scored]
+    for claim, _ in unscored:
+        claim.closed = False
+    row.played = len(scored)
+    row.spent_usd -= cost_of(run for _, run in unscored)
+
+
+def _require_fewer(session: Session, entrant: str, limit: int, what: str, **equal: str) -> None:
+    query = select(func.count()).select_from(ScheduleRow).filter_by(**equal).join(EvalRow)
+    if session.exec(query.where(EvalRow.entrant == entrant)).one() >= limit:
+        raise ConflictError(f"you have reached the limit of {limit:,} {what}")
+
+
+def _check_pace(pace: Resumption) -> None:
+    if pace.concurrency is not None and not 1 <= pace.concurrency <= MAX_CONCURRENCY:
+        raise InvalidError(f"an eval plays 1 to {MAX_CONCURRENCY} runs at once")
+    if pace.budget_usd is not None and not 0 < pace.budget_usd < math.inf:
+        raise InvalidError("a budget is a number of dollars above 0")
+
+
+def _pick_agents(
+    database: Database, home: Path, entrant: str, request: EvalRequest
+) -> list[dict[str, Any]]:
+    if not 1 <= len(request.agents) <= MAX_AGENTS:
+        raise InvalidError(f"an eval has 1 to {MAX_AGENTS} agents")
+    entries: list[dict[str, Any]] = []
+    labels: list[str] = []
+    for reference in request.agents:
+        if reference != SOLVER:
+            agent = versions.find_agent(database, entrant, reference)
+            harnesses.api_for(AgentManifest.model_validate(agent.manifest), home, holdout=False)
+            pin, label = versions.pin_of(agent), f"{agent.name}@{agent.version}"
+        elif entrant == LOCAL.name:
+            pin, label = SOLVER_PIN, SOLVER
+        else:
+            raise ForbiddenError("only an admin, or the owner of a folder, may enter the solver")
+        labels.append(label)
+        if (copies := labels.count(label)) > 1:
+            label = f"{label} ({copies})"
+        entries.append({"entrant": entrant, "agent": pin, "label": label})
+    return entries
+
+
+def _pick_rooms(season: Season, request: EvalRequest) -> list[dict[str, Any]]:
+    manifest = season.manifest
+    all_of_it = request.course is None and is_pack(manifest.name)
+    names = list(manifest.formats) if all_of_it else [request.course or "main"]
+    for name in names:
+        practice = Application(entrant="", season=manifest.name, course=name, mode="practice")
+        check_course(manifest, practice)
+        if not season.courses[name].rooms:
+            raise InvalidError(
+                f"{name} is a world task; `bashpar heat start` compares agents on it"
+            )
+    if request.whole_course:
+        if all_of_it or request.rooms or request.dials:
+            raise InvalidError("a whole course takes no folder, rooms or dials")
+        course = season.courses[names[0]]
+        seeded = bool(set(course.room_names) - course.fixed_rooms)
+        return [{"name": names[0], "course": names[0], "alone": None, "seeded": seeded}]
+    homes = {room: name for name in names for room in season.courses[name].room_labels}
+    chosen = list(dict.fromkeys(request.rooms or homes))
+    if request.dials and len(chosen) > 1:
+        raise InvalidError("dials belong to one room; name that room alone")
+    rooms = []
+    for room in chosen:
+        if room not in homes:
+            raise NotFoundError(f"there is no room {room[:60]!r}; {suggest(room[:60], [*homes])}")
+        course = season.courses[homes[room]]
+        alone = course.pick(room, request.dials)
+        seeded = course.room_names[alone["index"]] not in course.fixed_rooms
+        rooms.append({"name": room, "course": homes[room], "alone": alone, "seeded": seeded})
+    return rooms
