@@ -62,6 +62,15 @@ ROUTES = {
     "GET /v1/schedules/{schedule_id}": EVERYONE,
     "POST /v1/schedules/{schedule_id}/cancel": ADMINS,
     "POST /v1/seasons/{season}/holdouts/{course}/retire": ADMINS,
+    # Evals
+    "POST /v1/evals": SIGNED_IN,  # An auditor is refused once the body has been read.
+    "GET /v1/evals": SIGNED_IN,
+    "GET /v1/evals/{eval_id}": SIGNED_IN,
+    "GET /v1/evals/{eval_id}/report": SIGNED_IN,
+    "GET /v1/evals/{eval_id}/report.csv": SIGNED_IN,
+    "POST /v1/evals/{eval_id}/stop": ENTRANTS | ADMINS,
+    "POST /v1/evals/{eval_id}/resume": ENTRANTS | ADMINS,
+    "DELETE /v1/evals/{eval_id}": ENTRANTS | ADMINS,
     # World tasks
     "GET /v1/seasons/{season}/tasks": EVERYONE,
     "GET /v1/seasons/{season}/tasks/{task}/figures": EVERYONE,
@@ -121,6 +130,8 @@ def audiences(kind, day):
         ledger = STAFF | (OWNERS if day >= 30 else {"own-member", "own-unlimited"})
     else:
         ledger = EVERYONE if day >= 30 else STAFF | {"own-member", "own-unlimited", "unlimited"}
+    if kind == "practice":
+        ledger = ledger | OWNERS
     room = STAFF if sealed else STAFF | OWNERS
     return {
         "total": EVERYONE,
