@@ -39,6 +39,8 @@ from bashpar.runs.practice import PracticeLimits, admit_practice
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
+from bashpar.search.indexer import Indexer, add_to_backlog
+from bashpar.search.searcher import Searcher
 from bashpar.seasons.pinning import Workshop
 from bashpar.serving.shares import Shares
 from bashpar.settings import Settings
@@ -69,6 +71,8 @@ class Service:
     run_table: RunTable
     boards: Boards
     reviewer: Reviewer
+    indexer: Indexer
+    searcher: Searcher
     metrics: Metrics
     shares: Shares
     sandboxes: Callable[[], Sandboxes]
@@ -92,6 +96,7 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
     async with AsyncExitStack() as stack:
         service = _wire(settings, stack, duties=duties)
         await stack.enter_async_context(service.practice)
+        await stack.enter_async_context(service.indexer)
         lease = Lease(
             manager_id=service.manager_id,
             url=settings.advertise_url or url,
@@ -143,6 +148,7 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         lambda session, _, run: formats[run.format].admit(session, run),
         partial(admit_practice, settings),
         partial(allowance.admit, home),
+        add_to_backlog,
     ]
     table = RunTable(database, seasons, settings.max_runs_per_entrant, conditions)
     records = Records(database, blobs, ledgers, seasons, signer)
@@ -209,6 +215,8 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         run_table=table,
         boards=boards,
         reviewer=Reviewer(database, ledgers, seasons, boards),
+        indexer=Indexer(database, ledgers, in_play=lambda: bool(runs.live)),
+        searcher=stack.enter_context(closing(Searcher(home, database, ledgers, queries))),
         metrics=metrics,
         shares=shares,
         sandboxes=sandboxes,

@@ -161,3 +161,37 @@ class DiskUsage:
 
     def __str__(self) -> str:
         return f"{self.used_bytes / 1e6:,.1f} MB of {self.quota_bytes / 1e6:,.1f} MB"
+
+
+@dataclass(frozen=True)
+class Person:
+    """A row of a list of people to invite."""
+
+    row: int
+    name: str
+    role: str = ""
+    tier: str = ""
+    surplus: bool = False
+    """The row had more cells than its header, so the others may be misplaced."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """A ledger entry that holds the text that was searched for."""
+
+    run: str
+    entrant: str
+    season: str
+    course: str
+    mode: str
+    seq: int
+    kind: str
+    """`call` for a command or other arguments, and else the kind of its answer."""
+    excerpt: str
+
+
+@dataclass(frozen=True)
+class SearchPage:
+    matches: list[Match]
+    next: str | None
+    """Send it as `after` to go on, even if this page is empty. None once all is searched."""

@@ -16,6 +16,7 @@ import pytest
 from bashpar.backup import restore
 from bashpar.errors import ConflictError
 from bashpar.league.disk import RUN_BYTES
+from bashpar.league.run_queries import search_backlog
 from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from bashpar.store.database import SQLITE_FILE, Database
@@ -23,7 +24,7 @@ from bashpar.store.ledger_reader import stored_bytes
 from tests.formats.results import as_before, export_of, findings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, outcome_of, play_untidily
-from tests.support.league import League, solve_course
+from tests.support.league import League, eventually, solve_course
 
 FIRST = Path(__file__).with_name("first")
 EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
@@ -68,6 +69,20 @@ async def referees():
 
 def test_the_data_folder_keeps_its_boards_scorecards_and_records(untouched):
     assert_published_as_before(untouched)
+
+
+def test_its_runs_are_searched_and_then_indexed(untouched):
+    def search():
+        return list(untouched.admin.search("clue.txt"))
+
+    def backlog():
+        with untouched.service.database.read() as session:
+            return list(search_backlog(session))
+
+    before = search()
+    assert RUNS["official"] in {each.run for each in before}
+    eventually(lambda: not backlog())
+    assert search() == before
 
 
 def test_the_data_folder_keeps_its_ledgers_byte_for_byte(untouched):

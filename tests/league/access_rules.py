@@ -20,6 +20,8 @@ ROUTES = {
     # Accounts
     "POST /v1/join": EVERYONE,
     "POST /v1/invites": ADMINS,
+    "POST /v1/invite-lists": ADMINS,
+    "GET /v1/search": SIGNED_IN,
     "POST /v1/local-token": OPERATOR_ONLY,
     "GET /v1/me": SIGNED_IN,
     "GET /v1/me/disk": ENTRANTS,

@@ -27,6 +27,7 @@ def saved(tmp_path_factory):
         eventually(lambda: done.view().publication == "published")
         live = entrant.open_run("one")
         large = live.bash("seq 50000")
+        league.service.indexer.index_stretch(done.id, live=False)
         bashpar("backup", folder / "backup.zip", "--no-images", home=league.home)
         assert live.bash("echo on").output == "on\n"
         return SimpleNamespace(
@@ -58,6 +59,8 @@ def test_a_restored_installation_carries_on(saved, database, request, tmp_path):
         assert list(entrant.run(saved.done.id).ledger()) == saved.ledger
         assert entrant.run(saved.live.id).status == "void"
         assert league.ledger(saved.live)[saved.large.seq].data(dict)["output"] == saved.large.output
+        assert {each.run for each in entrant.search("clue.txt")} == {saved.done.id}
+        assert [each.seq for each in entrant.search("9999\n10000\n")] == [saved.large.seq]
         repeat = solve_course(entrant.open_run(repeat_of=saved.done.id))
         eventually(lambda: repeat.view().publication == "published")
         league.entrant()

@@ -16,7 +16,7 @@ from bashpar.store.blobs import open_blobs
 from bashpar.store.database import SQLITE_FILE, Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import FencedError, LedgerWriter
-from bashpar.store.tables import agents, audit, core, league, site, worlds  # noqa: F401
+from bashpar.store.tables import agents, audit, core, league, search, site, worlds  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -11,6 +11,7 @@ from bashpar.league.accounts import INVITE_DAYS, OPERATOR, Account, Invite
 from bashpar.league.admission import Allowance, allowance
 from bashpar.rules.access import Role, Tier, Viewer, has_power
 from bashpar.service import Service
+from bashpar.wire import Person
 
 Days = Annotated[float, Field(gt=0, le=365, description="Until the code expires.")]
 
@@ -18,6 +19,14 @@ Days = Annotated[float, Field(gt=0, le=365, description="Until the code expires.
 @dataclass(frozen=True)
 class InviteRequest:
     name: str
+    role: Role = "entrant"
+    tier: Tier = "free"
+    days: Days = INVITE_DAYS
+
+
+@dataclass(frozen=True)
+class InviteListRequest:
+    people: Annotated[list[Person], Field(max_length=1000)]
     role: Role = "entrant"
     tier: Tier = "free"
     days: Days = INVITE_DAYS
@@ -58,6 +67,12 @@ class Me:
 def invite(service: Service, admin: Viewer, request: InviteRequest) -> Invite:
     """Make a code that one person can join with, once."""
     return service.accounts.invite(request.name, request.role, request.tier, request.days)
+
+
+@action("administer")
+def invite_list(service: Service, admin: Viewer, request: InviteListRequest) -> list[Invite]:
+    """Make a code for each person; or, if any row is bad, name them all and invite no one."""
+    return service.accounts.invite_all(request.people, request.role, request.tier, request.days)
 
 
 @action()

@@ -1,10 +1,17 @@
 """Looking into what entrants did."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from bashpar.actions.action import action
 from bashpar.agents.hosted import versions
+from bashpar.league.run_queries import RunFilter
 from bashpar.rules.access import Viewer, require_power
+from bashpar.rules.facts import Mode
 from bashpar.rules.review import Review
 from bashpar.service import Service
+from bashpar.wire import SearchPage
 
 
 @action("oversee")
@@ -25,3 +32,19 @@ def get_agent_source(
         require_power(viewer, "oversee")
     agent = versions.find_agent(service.database, service.accounts.find(entrant).name, name)
     return service.blobs.get(agent.source_blob, agent.blob_owner), f"{agent.name}-{agent.version}"
+
+
+@action()
+def search_runs(
+    service: Service,
+    viewer: Viewer,
+    text: str,
+    season: str | None = None,
+    entrant: str | None = None,
+    mode: Mode | None = None,
+    after: str | None = None,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50,
+) -> SearchPage:
+    """Find text, in any case, in the calls and outputs of the runs whose ledgers you may read."""
+    wanted = RunFilter(season=season, entrant=entrant, mode=mode)
+    return service.searcher.search(viewer, text, wanted, after, limit)

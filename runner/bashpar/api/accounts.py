@@ -24,6 +24,7 @@ def join(request: JoinRequest, service: ServiceDep) -> accounts.Issued:
 
 
 expose(router, "POST", "/invites", accounts.invite)
+expose(router, "POST", "/invite-lists", accounts.invite_list)
 expose(router, "POST", "/local-token", accounts.local_token)
 expose(router, "GET", "/me", accounts.get_me)
 expose(router, "POST", "/me/token", accounts.rotate_token)

@@ -64,3 +64,4 @@ expose(
     response_class=ZipResponse,
     respond=lambda named: archive(in_chunks([named[0]]), named[1]),
 )
+expose(router, "GET", "/search", review.search_runs)

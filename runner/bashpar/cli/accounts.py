@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+from pathlib import Path
 from statistics import mode
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -12,12 +14,13 @@ from bashpar.cli.connection import connect, connect_to_play, local_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Role, Tier
 from bashpar.cli.output import print_json, say
+from bashpar.cli.people import read_people
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, save_login, saved_login
 from bashpar.errors import BashparError
 from bashpar.home import home_folder, write_private
-from bashpar.tables import moment
+from bashpar.tables import Table, moment
 
 Days = Annotated[float, typer.Option(min=0.001, help="Until the code expires.")]
 
@@ -25,16 +28,43 @@ token = new_app("Show whose your token is, rotate it, or revoke one.")
 
 
 def invite(
-    name: str,
+    name: Annotated[str | None, typer.Argument()] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(
+            "--csv",
+            dir_okay=False,
+            help="Invite a list, and print its codes as CSV. Its header has `name`, and may have "
+            "`role` and `tier`.",
+        ),
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the list, such as mac-roman.")] = None,
     role: Annotated[Role, typer.Option(help="Admins and auditors don't compete.")] = "entrant",
     tier: Annotated[Tier, typer.Option(help="Decides how soon ledgers open.")] = "free",
     days: Days = 14,
     as_json: AsJson = False,
 ) -> None:
     """Make a code that one person can join with, once."""
+    if (name is None) == (sheet is None):
+        raise typer.BadParameter("give a name, or a list with --csv")
+    terms = {"role": role, "tier": tier, "days": days}
+    if sheet:
+        _invite_list({"people": read_people(sheet, encoding), **terms}, as_json)
+        return
     with connect(admin=True) as client:
-        request = {"name": name, "role": role, "tier": tier, "days": days}
-        print_invite(client, client.post(api_path("invites"), request, dict[str, Any]), as_json)
+        made = client.post(api_path("invites"), {"name": name, **terms}, dict[str, Any])
+        print_invite(client, made, as_json)
+
+
+def _invite_list(request: dict[str, object], as_json: bool) -> None:
+    with connect(admin=True) as client:
+        made = client.post(api_path("invite-lists"), request, list[dict[str, Any]])
+    if as_json:
+        print_json(made)
+        return
+    rows = [(each["name"], each["code"], moment(each["expires_at"])) for each in made]
+    # UTF-8 whatever the terminal's encoding, which may lack the letters of a name.
+    sys.stdout.buffer.write(Table(("name", "code", "expires"), rows).to_csv().encode())
 
 
 def print_invite(client: Client, made: dict[str, Any], as_json: bool) -> None:

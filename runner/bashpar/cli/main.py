@@ -21,7 +21,7 @@ COMMANDS = {
     "eval": ("evals", "Compare agents on many rooms and seeds."),
     "mcp": ("mcp", "Offer the tools to an MCP client, over stdio."),
     "agent": ("agents", "Submit and run a hosted agent."),
-    "runs": ("runs", "List, show or delete runs, or save a ledger or bundle."),
+    "runs": ("runs", "List, search, show or delete runs, or save a ledger or bundle."),
     "disk": ("accounts", "Show how much of your disk quota is used."),
     "board": ("boards", "Show a season's boards."),
     "world": ("worlds", "Show the figures of world tasks, and assign characters."),

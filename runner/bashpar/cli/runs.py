@@ -1,6 +1,7 @@
 """`bashpar runs`"""
 
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +19,7 @@ from bashpar.league.summary import RunSummary
 from bashpar.rules.facts import Mode
 from bashpar.tables import Table, ToPar, moment, printable
 
-runs = new_app("List, show or delete runs, or save a ledger or bundle.")
+runs = new_app("List, search, show or delete runs, or save a ledger or bundle.")
 
 
 @runs.command("list")
@@ -93,6 +94,29 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
         say(printable(finding))
     if run.notice:
         say(f"\nFor admins:\n{run.notice}")
+
+
+@runs.command()
+def search(
+    text: str,
+    entrant: str | None = None,
+    season: str | None = None,
+    mode: Mode | None = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Find text, in any case, in the commands and outputs of the runs that you may read."""
+    with connect() as client:
+        matches = client.search(text, min(limit, 1000), entrant=entrant, season=season, mode=mode)
+        found = list(islice(matches, limit))
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [(m.run, m.entrant, m.seq, m.kind, " ".join(m.excerpt.split())) for m in found]
+        more = f"These are the first {limit}; see --limit." if len(found) == limit else ""
+        print_table(Table(("run", "entrant", "entry", "kind", "text"), rows, caption=more))
+    else:
+        say("No run that you may read holds that text.")
 
 
 @runs.command()

@@ -21,7 +21,16 @@ from bashpar.errors import (
     UnavailableError,
 )
 from bashpar.home import home_folder
-from bashpar.wire import CallReply, CallRequest, DiskUsage, OpenRequest, RoomView, RunView
+from bashpar.wire import (
+    CallReply,
+    CallRequest,
+    DiskUsage,
+    Match,
+    OpenRequest,
+    RoomView,
+    RunView,
+    SearchPage,
+)
 
 if TYPE_CHECKING:
     from bashpar.client.evals import Eval
@@ -93,6 +102,18 @@ class Client:
         from bashpar.client.evals import Eval
 
         return Eval(self, eval_id)
+
+    def search(self, text: str, page_size: int = 50, **wanted: str | None) -> Iterator[Match]:
+        """Find text in the runs that you may read, newest first. Narrow it by `season`, `entrant`
+        or `mode`.
+        """
+        after = None
+        while True:
+            path = api_path("search", text=text, limit=page_size, after=after, **wanted)
+            page = self.get(path, SearchPage)
+            yield from page.matches
+            if (after := page.next) is None:
+                return
 
     def disk_usage(self) -> DiskUsage:
         return self.get(api_path("me", "disk"), DiskUsage)

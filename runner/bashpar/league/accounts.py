@@ -1,29 +1,30 @@
 """Invites, roles, tiers and bearer tokens. Methods that aren't async block."""
 
 import asyncio
-import re
 import secrets
 import time
-import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import cast
+from typing import cast, get_args
 
 from sqlmodel import Session, col, delete, func, select
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnauthorizedError
+from bashpar.files import suggest
 from bashpar.rules.access import DAY_SECONDS, Role, Tier, Viewer
+from bashpar.rules.names import appearances, checked_name, folded
 from bashpar.store.database import Database
 from bashpar.store.tables.league import EntrantRow, InviteRow, TokenRow
 from bashpar.tables import moment
+from bashpar.wire import Person
 
 OPERATOR = Viewer("operator", "admin", "unlimited")
 """Whoever can read the data folder."""
 LOCAL = Viewer("local", "entrant", "unlimited")
 """Who the operator is when they play."""
 INVITE_DAYS = 14
-_NAME = re.compile(r"\w(?: ?[\w.-])*")
-_NAME_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -68,14 +69,29 @@ class Accounts:
 
     def invite(self, name: str, role: Role, tier: Tier, days: float = INVITE_DAYS) -> Invite:
         """Invite someone new. It replaces an unused invite in the same name."""
-        name = _checked_name(name)
         with self._database.write() as session:
-            if entrant := _namesake(session, name):
-                raise ConflictError(
-                    f"{entrant.name} has joined already; if they lost their token, "
-                    "`bashpar admin readmit` lets them back in"
-                )
-            return _add_invite(session, Viewer(name, role, tier), days)
+            return _add_invite(session, Viewer(_Names(session).take(name), role, tier), days)
+
+    def invite_all(
+        self, people: Sequence[Person], role: Role, tier: Tier, days: float
+    ) -> list[Invite]:
+        """Invite everyone, or else no one. The role and tier are for rows that give none."""
+        mistakes: list[str] = []
+        invitees: list[Viewer] = []
+        first_rows: dict[str, int] = {}
+        with self._database.write() as session:
+            names = _Names(session)
+            for person in people:
+                try:
+                    invitees.append(_invitee(person, names, role, tier))
+                    if earlier := first_rows.get(folded(person.name)):
+                        raise InvalidError(f"the same name is in row {earlier}")
+                except (InvalidError, ConflictError) as error:
+                    mistakes.append(f"row {person.row}: {person.name[:60]!r}: {error}")
+                first_rows.setdefault(folded(person.name), person.row)
+            if mistakes:
+                raise InvalidError("\n".join(["no one was invited", *mistakes]))
+            return [_add_invite(session, each, days) for each in invitees]
 
     def readmit(self, name: str, days: float = INVITE_DAYS) -> Invite:
         """Invite someone who has joined. Using the code revokes their other tokens."""
@@ -113,7 +129,7 @@ class Accounts:
     def revoke(self, name: str) -> None:
         """Revoke someone's tokens and their unused invite. Their runs stay on record."""
         with self._database.write() as session:
-            invite = session.get(InviteRow, _folded(name))
+            invite = session.get(InviteRow, folded(name))
             if invite and not _namesake(session, name):
                 session.delete(invite)
             else:
@@ -149,7 +165,7 @@ class Accounts:
                 has_token=name in holders,
                 invited_until=invited[name].expires_at if name in invited else None,
             )
-            for name in sorted(people, key=_folded)
+            for name in sorted(people, key=folded)
         ]
 
     def _forget(self) -> None:
@@ -179,23 +195,54 @@ def _new_token() -> str:
     return "bp_" + secrets.token_urlsafe(32)
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name[: 4 * _NAME_CHARACTERS]).casefold()
+class _Names:
+    """The names that are in use, by how they look."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        invited = select(InviteRow.name).where(InviteRow.expires_at > time.time())
+        self._holders: dict[str, set[str]] = defaultdict(set)
+        for name in (
+            OPERATOR.name,
+            LOCAL.name,
+            *session.scalars(invited.union(select(EntrantRow.name))),
+        ):
+            self._add(name)
+
+    def take(self, name: str) -> str:
+        """Return the name as it is stored, or raise the reason why no newcomer can have it."""
+        name = checked_name(name)
+        if folded(name) in (OPERATOR.name, LOCAL.name):
+            raise InvalidError(f"the name {name} is kept for the server's own use; pick another")
+        if entrant := _namesake(self._session, name):
+            raise ConflictError(
+                f"{entrant.name} has joined already; if they lost their token, "
+                "`bashpar admin readmit` lets them back in"
+            )
+        alike = {other for look in appearances(name) for other in self._holders[look]}
+        if others := [other for other in alike if folded(other) != folded(name)]:
+            raise ConflictError(f"the name {name} could pass for {min(others)}; pick another")
+        self._add(name)
+        return name
+
+    def _add(self, name: str) -> None:
+        for look in appearances(name):
+            self._holders[look].add(name)
 
 
-def _checked_name(name: str) -> str:
-    if len(name) > _NAME_CHARACTERS or not _NAME.fullmatch(name):
-        raise InvalidError(
-            f"a name has 1 to {_NAME_CHARACTERS} letters and digits, with dots, dashes, "
-            "underscores or single spaces between them"
-        )
-    if _folded(name) in (OPERATOR.name, LOCAL.name):
-        raise InvalidError(f"the name {name} is kept for the server's own use; pick another")
-    return name
+def _invitee(person: Person, names: _Names, role: Role, tier: Tier) -> Viewer:
+    if person.surplus:
+        raise InvalidError("it has more cells than the header; put a name with a comma in quotes")
+    for column, given, known in ("role", person.role, Role), ("tier", person.tier, Tier):
+        if given and given not in get_args(known):
+            fix = suggest(given[:60], list(get_args(known)))
+            raise InvalidError(f"there is no {column} {given[:60]!r}; {fix}")
+    name = names.take(person.name)
+    return Viewer(name, cast(Role, person.role or role), cast(Tier, person.tier or tier))
 
 
 def _namesake(session: Session, name: str) -> EntrantRow | None:
-    return session.exec(select(EntrantRow).where(EntrantRow.folded_name == _folded(name))).first()
+    return session.exec(select(EntrantRow).where(EntrantRow.folded_name == folded(name))).first()
 
 
 def _entrant(session: Session, name: str) -> EntrantRow:
@@ -223,7 +270,7 @@ def _add_invite(session: Session, who: Viewer, days: float) -> Invite:
     session.merge(
         InviteRow(
             **vars(who),
-            folded_name=_folded(who.name),
+            folded_name=folded(who.name),
             code_sha256=_hashed(invite.code),
             expires_at=invite.expires_at,
         )
@@ -235,7 +282,7 @@ def _enrol(session: Session, who: Viewer) -> EntrantRow:
     """Someone who has joined before keeps the role and tier that they have now."""
     entrant = session.get(EntrantRow, who.name)
     if entrant is None:
-        entrant = EntrantRow(**vars(who), folded_name=_folded(who.name), joined_at=time.time())
+        entrant = EntrantRow(**vars(who), folded_name=folded(who.name), joined_at=time.time())
         session.add(entrant)
         session.flush()
     return entrant

@@ -13,6 +13,7 @@ from bashpar.store.ledger_reader import stored_bytes
 from bashpar.store.tables.agents import AgentLogRow, AgentRow, LayerRow, ScheduleRow
 from bashpar.store.tables.core import LedgerRow, RunRow
 from bashpar.store.tables.league import DeletionRow
+from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
 from bashpar.wire import DiskUsage
 
 RUN_BYTES = 10_000
@@ -79,6 +80,8 @@ def purge(database: Database, blobs: Blobs) -> None:
                 removed = session.exec(batch).rowcount > 0
         blobs.remove(owner)
         with database.write() as session:
+            for table in SearchBacklogRow, SearchSegmentRow:
+                session.exec(delete(table).where(col(table.run) == owner))
             session.exec(delete(DeletionRow).where(col(DeletionRow.owner) == owner))
 
 

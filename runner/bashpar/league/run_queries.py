@@ -6,10 +6,11 @@ so that they can be part of the caller's transaction.
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+import sqlalchemy
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, or_, select
 
@@ -22,7 +23,8 @@ from bashpar.seasons.manifest import Manifest
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow
 from bashpar.store.tables.audit import AuditRow
-from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.core import LedgerRow, RunRow
+from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
 from bashpar.store.tables.worlds import LateCostRow
 
 _NOT_VOID = col(RunRow.status) != "void"
@@ -47,6 +49,22 @@ class RunFilter:
     """The name of a practice run's seed."""
 
 
+class RunScope(NamedTuple):
+    """The columns of a run that decide who may read its ledger, and that searches select by."""
+
+    id: str
+    entrant: str
+    season: str
+    course: str
+    mode: str
+    status: str
+    opened_at: float
+    repeat_of: str | None
+
+
+_SCOPE = [getattr(RunRow, name) for name in RunScope._fields]
+
+
 class RunQueries:
     def __init__(self, database: Database, manifest_of: Callable[[str], Manifest]) -> None:
         self._database, self._manifest_of = database, manifest_of
@@ -59,6 +77,10 @@ class RunQueries:
         firsts = {row.repeat_of or row.id for row in rows if row.mode != "practice"}
         repeats = repeats_of(session, firsts) if firsts else None
         return Disclosure(session, self._manifest_of, rows, repeats)
+
+    def disclosure_of_ledgers(self, session: Session) -> Disclosure:
+        """It serves any run, but knows of no repeat, which matters only to seeds."""
+        return Disclosure(session, self._manifest_of, repeats={}, rows=[])
 
     def visible(self, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
         """Return a run if the viewer may see this part of it; otherwise raise the reason."""
@@ -257,6 +279,49 @@ def published_tasks(session: Session, **equal: str) -> Iterable[tuple[RunRow, La
     query = select(RunRow, LateCostRow).filter_by(format="task", mode="ranked", **equal)
     query = query.where(RunRow.publication == "published").outerjoin(LateCostRow)
     return session.exec(query.order_by(col(RunRow.serial)))
+
+
+def search_backlog(session: Session) -> Iterator[tuple[RunScope, int]]:
+    """Yield each run that isn't wholly indexed, with its first entry that is in no segment."""
+    # As a subquery, or SQLite would walk every run to find these few.
+    waiting = col(RunRow.id).in_(select(SearchBacklogRow.run))
+    query = sqlalchemy.select(col(SearchBacklogRow.start), *_SCOPE)
+    for start, *run in session.connection().execute(
+        query.where(col(SearchBacklogRow.run) == RunRow.id, waiting)
+    ):
+        yield RunScope(*run), start
+
+
+def segments_after(
+    session: Session, last: int
+) -> Iterator[tuple[RunScope, tuple[int, int, int, bytes]]]:
+    """Stream the newer segments in order: each one's run, and its id, start, stop and filter."""
+    segment = SearchSegmentRow
+    own = col(segment.id), col(segment.start), col(segment.stop), col(segment.bloom_filter)
+    query = sqlalchemy.select(*own, *_SCOPE).where(col(segment.run) == RunRow.id)
+    query = query.where(col(segment.id) > last).order_by(col(segment.id))
+    rows = session.connection().execute(query.execution_options(yield_per=100))
+    for number, start, stop, bloom_filter, *run in rows:
+        yield RunScope(*run), (number, start, stop, bloom_filter)
+
+
+def due_for_indexing(session: Session, entries: int, most: int) -> list[tuple[str, str, bool]]:
+    """Return each entrant's newest runs that are over, or have so many entries waiting.
+
+    Each comes as its entrant, its id and whether it is live.
+    """
+    backlog, live = SearchBacklogRow, col(RunRow.status) == "live"
+    enough = select(LedgerRow.seq).where(
+        LedgerRow.run == backlog.run, LedgerRow.seq == backlog.start + entries - 1
+    )
+    place = func.row_number().over(
+        partition_by=RunRow.entrant, order_by=col(RunRow.opened_at).desc()
+    )
+    query = select(RunRow.entrant, RunRow.id, live.label("live"), place.label("place"))
+    query = query.where(backlog.run == RunRow.id, col(RunRow.id).in_(select(backlog.run)))
+    due = query.where(or_(~live, enough.exists())).subquery()
+    chosen = select(due.c.entrant, due.c.id, due.c.live).where(due.c.place <= most)
+    return list(session.exec(chosen.order_by(due.c.place)))
 
 
 def _live(equal: dict[str, Any]) -> list[Any]:

@@ -126,7 +126,7 @@ class _Reader:
         if _may_read(called):
             self._reading.add(seq)
         if called.tool in ("bash", "read_file", "write_file"):
-            text = "\n".join(_values({**called.args, "timeout_s": None, "raw": None}))
+            text = "\n".join(values_of({**called.args, "timeout_s": None, "raw": None}))
             self._note_intrusions(seq, text)
             self._note_sequence(seq, text)
 
@@ -152,7 +152,7 @@ class _Reader:
             self.conduct.sequences.setdefault(sha256(b"".join(digests)).hexdigest(), moments[0])
 
     def _add_pass(self, seq: int, args: dict[str, Any], judged: Judged) -> None:
-        room, values = self._room, list(_values(args))
+        room, values = self._room, list(values_of(args))
         answer = msgspec.json.encode([args, judged.work], order="sorted")
         printed = any(all(value in output for value in values) for output in room.outputs)
         self.conduct.passes.append(
@@ -188,7 +188,8 @@ def _statement_may_read(statement: str) -> bool:
     return program not in _SHOWS_NO_CONTENT or bool(_RUNS_ANOTHER.search(statement))
 
 
-def _values(value: object) -> Iterator[str]:
+def values_of(value: object) -> Iterator[str]:
+    """Yield the text of everything in a call's arguments, without its keys."""
     waiting = [value]
     while waiting:
         each = waiting.pop()

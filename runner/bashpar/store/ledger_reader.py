@@ -46,6 +46,13 @@ class LedgerReader:
         query = _select(run, payloads).where(col(LedgerRow.seq).between(start, stop - 1))
         return self._fetch(query.order_by(col(LedgerRow.seq)))
 
+    def with_payload(self, entry: Entry) -> Entry:
+        if entry.payload is not None:
+            return entry
+        # Work on a copy, so that a page of rows doesn't keep every loaded blob in memory.
+        header = entry.header
+        return replace(entry, payload=self._blobs.get(header.payload_sha256, header.run))
+
     def spread(self, run: str, kind: str, most: int) -> list[Entry]:
         """Return the first and last entry of a kind, and others evenly between, `most` at most.
 
@@ -95,13 +102,7 @@ class LedgerReader:
             start = page[-1].header.seq + 1
 
     def _read_out(self, page: list[Entry], payloads: bool) -> Iterator[Entry]:
-        for entry in page:
-            if payloads and entry.payload is None:
-                # Work on a copy, so that the page of rows doesn't keep every loaded blob in memory.
-                header = entry.header
-                yield replace(entry, payload=self._blobs.get(header.payload_sha256, header.run))
-            else:
-                yield entry
+        return map(self.with_payload, page) if payloads else iter(page)
 
     def _fetch(self, query: Select[Any, Any]) -> list[Entry]:
         with self._database.read() as session:

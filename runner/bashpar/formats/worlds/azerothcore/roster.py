@@ -1,5 +1,7 @@
 """Which entrant plays which character on a real server. Every method blocks."""
 
+import shlex
+
 from sqlmodel import Session, col, select
 
 from bashpar.errors import ConflictError, NotFoundError
@@ -70,7 +72,7 @@ def _waiting_for(session: Session, entrant: str, season: str, task: str) -> Char
         return character
     raise ConflictError(
         f"{task} is played on a real server, where each run needs a character of its own; an admin "
-        f"assigns one with `bashpar world assign {task} CHARACTER {entrant}`"
+        f"assigns one with `bashpar world assign {task} CHARACTER {shlex.quote(entrant)}`"
     )
 
 
