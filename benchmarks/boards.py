@@ -13,6 +13,7 @@ from statistics import median
 from sqlalchemy import insert
 
 from bashpar.league.boards import refresh_standing
+from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.store.tables.core import RunRow
 from tests.support.league import League
 from tests.support.records import record_run
@@ -61,7 +62,7 @@ def fill(league, runs):
         ]
         with league.service.database.write() as session:
             session.connection().execute(insert(RunRow), rows)
-            refresh_standing(session, RunRow(**rows[0]))
+            refresh_standing(session, RunRow(**rows[0]), DEFAULT_RULES)
 
 
 def time_fetch(league, path, *, changed):

@@ -22,10 +22,12 @@ from bashpar.league.admission import SOLVER_PIN, Application
 from bashpar.league.boards import Boards
 from bashpar.league.freezer import Freezer
 from bashpar.league.review import Reviewer
+from bashpar.league.ruling_book import RulingBook
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.run_table import Condition, RunTable
 from bashpar.league.seasons import Season, Seasons
 from bashpar.packages import Packages
+from bashpar.publishing.amendments import Amendments
 from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.records import Records
 from bashpar.rules.signatures import Signer
@@ -80,6 +82,8 @@ class Service:
     runs: RunManager
     records: Records
     publisher: Publisher
+    ruling_book: RulingBook
+    amendments: Amendments
     intake: Intake
     shells: Shells
     worlds: Worlds
@@ -117,6 +121,8 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         stack.push_async_callback(service.runs.stop, hand_over=duties)
         stack.push_async_callback(lease.stand_down)
         await stack.enter_async_context(service.scheduler)
+        if duties:
+            await stack.enter_async_context(service.amendments)
         yield service
 
 
@@ -154,6 +160,9 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
     records = Records(database, blobs, ledgers, seasons, signer)
     publisher = Publisher(records, queries, table, FORMATS, me, sandboxes, referees)
     stack.push_async_callback(publisher.close)
+    ruling_book = RulingBook(database, seasons, table, signer)
+    amendments = Amendments(records, ruling_book, publisher.rejudging)
+    stack.push_async_callback(amendments.close)
     hosting = Hosting(home, database, blobs, queries, sandboxes)
     stack.push_async_callback(hosting.close)
     shells = Shells(home, database, blobs, sandboxes, packages)
@@ -224,6 +233,8 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         runs=runs,
         records=records,
         publisher=publisher,
+        ruling_book=ruling_book,
+        amendments=amendments,
         intake=Intake(settings, database, blobs, sandboxes, packages),
         shells=shells,
         worlds=cast(Worlds, formats["task"]),

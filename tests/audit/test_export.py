@@ -35,7 +35,7 @@ def export_of(client, season):
 
 @pytest.fixture(scope="module")
 def season(quick_league):
-    """Five runs: a baseline, a better run, a sealed one, a repeat, and another entrant's."""
+    """Five runs: an abandoned one, a better run, a sealed one, a repeat, and another entrant's."""
     league, courses = quick_league, {name: TINY_COURSES[name] for name in ("one", "sealed")}
     name = f"export-{secrets.token_hex(4)}"
     league.freeze(name, courses=courses, rules={"repeat_window_hours": 0})
@@ -76,7 +76,7 @@ async def test_an_export_passes_and_its_boards_are_the_served_ones(
     assert {"secrets", "receipts", "board"} <= named(checks, "passed")
     served = quick_league.client().get(f"/v1/seasons/{season}/boards/growth", dict)["rows"]
     assert json.loads(unzip(export)["index.json"])["boards"]["one/growth"] == served
-    assert (served[0]["value"], served[0]["mark"]) == (13, "official")
+    assert (served[0]["value"], served[0]["mark"]) == (0, "official")
 
 
 def test_a_holdout_stays_sealed(export):

@@ -41,9 +41,9 @@ def decisions(league, run):
     return [(each["decision"], each["admin"] == AUTOMATIC) for each in rulings]
 
 
-def baseline(league, entrant, course):
-    rows = league.service.boards.rows("tiny", course, "growth")
-    return next(row.baseline for row in rows if row.entrant == entrant.name)
+def best(league, entrant, course):
+    rows = league.service.boards.rows("tiny", course, "absolute")
+    return next(row.result for row in rows if row.entrant == entrant.name)
 
 
 async def test_a_pass_that_does_not_reproduce_scores_the_cap(quick_league, referees, signer):
@@ -61,7 +61,7 @@ async def test_a_pass_that_does_not_reproduce_scores_the_cap(quick_league, refer
         rule(admin, run, "recheck", " ")
 
     assert [room.to_par for room in run.view().card.rooms] == [-3, -3, 10]
-    first = baseline(quick_league, entrant, "main")
+    first = best(quick_league, entrant, "main")
     assert (first.run, first.to_par, first.finished) == (run.id, 4, False)
     checks = await audit(bundle_of(admin, run), referees, key=signer.public_key)
     assert (conclude(checks), named(checks, "ruled")) == ("passed", {"re-run"})

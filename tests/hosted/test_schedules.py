@@ -24,6 +24,7 @@ from tests.support.hosted import (
 )
 from tests.support.league import bashpar, eventually
 from tests.support.provider import COST_USD, USAGE, Reply
+from tests.support.records import record_repeat
 from tests.support.worlds import freeze_tasks
 
 
@@ -197,6 +198,7 @@ def test_a_heat_on_a_course_keeps_the_repeat_for_itself_until_it_is_cancelled(ho
     submit(ada, "sleep 600", name="slow")
     baseline = ada.run(play(ada, name="quick", mode="ranked").id)
     eventually(lambda: baseline.view().publication == "published")
+    record_repeat(host, baseline.id)
     heat = book(host, "heats", "one", [f"{ada.name}/quick", f"{ada.name}/slow"], concurrency=1)
     eventually(lambda: show(ada, heat).entries[1].run)
     first = show(ada, heat).entries[0].run

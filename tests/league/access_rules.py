@@ -49,6 +49,15 @@ ROUTES = {
     "GET /v1/runs": EVERYONE,
     "POST /v1/runs": ENTRANTS,
     "POST /mcp": ENTRANTS,
+    # Rulings
+    "GET /v1/seasons/{season}/rulings": EVERYONE,
+    "POST /v1/seasons/{season}/rulings": ADMINS,
+    "POST /v1/seasons/{season}/rulings/preview": ADMINS,
+    "GET /v1/seasons/{season}/amendments": STAFF,
+    "POST /v1/seasons/{season}/amendments": ADMINS,
+    "GET /v1/amendments/{amendment_id}": STAFF,
+    "POST /v1/amendments/{amendment_id}/confirm": ADMINS,
+    "POST /v1/amendments/{amendment_id}/cancel": ADMINS,
     # Hosted agents
     "GET /v1/agents": SIGNED_IN,
     "GET /v1/entrants/{entrant}/agents/{name}/source": STAFF,  # And an entrant, for their own.

@@ -8,6 +8,7 @@ from bashpar.errors import NotFoundError
 from bashpar.league.board_view import Board
 from bashpar.league.facts import facts_of
 from bashpar.rules.boards import rank
+from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.rules.standings import standings
 from bashpar.store.tables.core import RunRow
 from tests.support.league import eventually, solve_course
@@ -33,15 +34,15 @@ def test_a_played_run_is_provisional_until_its_repeat_is_published(club, season)
 
     solve_course(ada.open_run("one", season=season))
     ada.open_run("one", "ranked", season=season).give_up("a slow start")
-    eventually(lambda: shown() == [("provisional", 0, 1)])
+    eventually(lambda: shown() == [("provisional", None, 1)])
     better = solve_course(ada.open_run("one", "ranked", season=season))
-    eventually(lambda: shown() == [("provisional", 13, 2)])
+    eventually(lambda: shown() == [("provisional", None, 2)])
     solve_course(ada.open_run(mode="ranked", repeat_of=better.id))
-    eventually(lambda: shown() == [("official", 13, 2)])
+    eventually(lambda: shown() == [("official", 0, 2)])
 
 
 def test_served_boards_equal_those_worked_out_from_all_the_runs(club, season):
-    record_run(club, season, "ada", 12, status="gave_up", abandoned=True)
+    record_official(club, season, "ada", 12, status="gave_up", abandoned=True)
     record_official(club, season, "ada", -3, usage=USAGE)
     record_run(club, season, "ada", -9)
     record_official(club, season, "bo", -6, reported_usage={"input": 5})
@@ -56,7 +57,8 @@ def test_served_boards_equal_those_worked_out_from_all_the_runs(club, season):
     with club.service.database.read() as session:
         runs = [facts_of(row) for row in session.exec(select(RunRow).filter_by(season=season))]
     for board in "growth", "absolute", "tokens":
-        assert fetch(club.client(), season, board).rows == rank(board, standings(runs, "main"))
+        worked_out = rank(board, standings(runs, "main", DEFAULT_RULES))
+        assert fetch(club.client(), season, board).rows == worked_out
 
     lines = club.client().lines("GET", f"/v1/seasons/{season}/boards/growth?format=csv")
     leader = next(csv.DictReader(io.StringIO(b"".join(lines).decode())))
@@ -65,7 +67,7 @@ def test_served_boards_equal_those_worked_out_from_all_the_runs(club, season):
 
 
 @pytest.mark.parametrize(
-    ("ruling", "growth"), [({"to_par": 4}, 10), ({"status": "void", "to_par": None}, 0)]
+    ("ruling", "growth"), [({"to_par": -8}, -2), ({"status": "void", "to_par": None}, 0)]
 )
 def test_a_held_baseline_waits_for_its_ruling(club, season, ruling, growth):
     held = record_run(club, season, "ada", -9, publication="held")

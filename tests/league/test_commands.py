@@ -66,14 +66,15 @@ def test_an_entrant_joins_rotates_is_revoked_and_comes_back(command, tmp_path):
 def test_boards_and_seasons_need_no_token(server, command):
     season = new_season(server)
     assert "has no rows" in command("board", by=None)
-    record_run(server, season, "ada", 30, status="gave_up", abandoned=True)
+    record_official(server, season, "ada", 30, status="gave_up", abandoned=True)
     record_official(server, season, "ada", 2, usage={"input": 9, "cost_usd": 0.004}, outage=True)
     record_run(server, season, "ada", -1)
     record_run(server, season, "=bo", 0)
 
     ada, bo = (" ".join(line.split()) for line in command("board", by=None).splitlines()[3:5])
-    assert ada == "1 ada 28 +2 +30 3 60 $0.004 31 provisional, baseline abandoned, ⚠ outage"
-    assert bo == "=bo 0 E E 1 60 provisional"
+    notes = "31 provisional, baseline DNF, baseline abandoned, ⚠ outage"
+    assert ada == f"1 ada 28 +2 +30 3 60 $0.004 {notes}"
+    assert bo == "=bo E 1 60 provisional"
     rows = csv.DictReader(io.StringIO(command("board", "absolute", "--csv", by=None)))
     assert [(row["entrant"], row["value"]) for row in rows] == [("ada", "2"), ("'=bo", "0")]
     assert json.loads(command("board", "tokens", "--json", by=None))["rows"][0]["value"] == 9
@@ -139,8 +140,8 @@ def test_a_retarget_shows_each_dial(server, command):
 def test_the_warning_comes_only_before_a_baseline(server, capsys):
     season, ada = new_season(server), server.entrant()
     warn_of_baseline(ada, "main", season, yes=False)
-    assert "will be your baseline on main" in capsys.readouterr().err
-    record_run(server, season, ada.name)
+    assert "can become your baseline on main" in capsys.readouterr().err
+    record_official(server, season, ada.name)
     warn_of_baseline(ada, "main", season, yes=False)
     assert capsys.readouterr().err == ""
 

@@ -16,7 +16,7 @@ from tests.support.backends import QUICKEST
 from tests.support.bundles import outcome_of
 from tests.support.hosted import submit
 from tests.support.league import League, solve_course, solve_room
-from tests.support.records import new_season, record_official, record_run
+from tests.support.records import new_season, record_official, record_repeat, record_run
 from tests.support.site import read, record_attempt, visit
 
 
@@ -141,6 +141,7 @@ def test_a_run_is_set_beside_its_baseline_and_its_scorecard_adds_up(site):
     solve_room(first)
     first.give_up("enough")
     outcome_of(site, first)
+    record_repeat(site, first.id)
     second = solve_course(entrant.open_run("two", season="tiny"))
     page = read(site, f"/runs/{second.id}/compare", entrant)
     assert re.search("riddle −3 .* −1 .* 2 better The tally −3 .* 13 better Total −6 .9 15", page)

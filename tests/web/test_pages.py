@@ -95,7 +95,7 @@ def test_a_sealed_holdout_shows_only_totals_and_hashes(site):
 
 
 def test_the_growth_board_marks_what_is_provisional_and_gives_cost(site):
-    season = new_season(site)
+    season = new_season(site, rules={"baseline": "first-run"})
     assert "No one is on this board yet" in read(site, f"/seasons/{season}/boards/growth")
     record_run(site, season, "steady", 12, abandoned=True)
     record_official(site, season, "steady", -2, usage=Usage(900, cost_usd=1.5).to_meta())

@@ -17,6 +17,7 @@ from bashpar.api import (
     league,
     mcp,
     operations,
+    rulings,
     runs,
     seasons,
     trajectories,
@@ -52,7 +53,7 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     for kind in BashparError, RequestValidationError, HTTPException, Exception:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
-    for area in *areas, disk, evals:
+    for area in *areas, disk, evals, rulings:
         app.include_router(area.router)
 
     return app

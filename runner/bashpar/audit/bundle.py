@@ -22,8 +22,8 @@ DOCUMENTS = ("manifest", "record", "seed")
 LEDGER = "ledger.jsonl"
 
 _LIMITS = {
-    r"(manifest|record|seed)\.json": 16 << 20,
-    r"(manifest|record|seed)\.sig": 1 << 10,
+    r"(manifest|record|seed|rulings)\.json": 16 << 20,
+    r"(manifest|record|seed|rulings)\.sig": 1 << 10,
     r"ledger\.jsonl": 64 << 30,
     r"blobs/": 0,
     r"blobs/[0-9a-f]{64}": trees.MAX_BYTES,
@@ -64,7 +64,9 @@ class Bundle:
         return {name.removeprefix("blobs/") for name in blobs} - wanted
 
 
-def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
+def write_bundle(
+    evidence: Evidence, blobs: Iterable[str], *, ruled: bool = False
+) -> Iterator[bytes]:
     """What the evidence reports as lost is left out, for the audit to name."""
 
     def what_is_left(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -72,7 +74,7 @@ def write_bundle(evidence: Evidence, blobs: Iterable[str]) -> Iterator[bytes]:
             yield from pieces
 
     def members() -> Iterator[Member]:
-        for name in DOCUMENTS:
+        for name in (*DOCUMENTS, "rulings") if ruled else DOCUMENTS:
             yield from document_members(name, evidence.document(name))
         yield LEDGER, what_is_left(evidence.lines())
         for digest in blobs:

@@ -1,21 +1,25 @@
 """The checks that need no sandbox: is the evidence whole, signed, and of the run that it claims?"""
 
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import asdict
 from hashlib import sha256
+from itertools import chain
 from typing import Protocol
 
 import msgspec
 
+from bashpar.audit.corrections import check_corrections
 from bashpar.audit.evidence import Evidence, blobs_in, run_blobs
 from bashpar.audit.limits import Allowance
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make, shown
+from bashpar.audit.season_rulings import RunRulings, describe_chain, describe_effect, verify_rulings
 from bashpar.audit.transcript import Transcript
 from bashpar.audit.trust import Trust, require_signed
 from bashpar.judging.referees import Referees
 from bashpar.rules import seeds
 from bashpar.rules.ledger import Entry
+from bashpar.rules.rulings import Correction, Rulings, SeasonRuling, Verdict, room_rulings
 from bashpar.rules.signatures import artifact_claim, is_signed
 from bashpar.seasons.course import Course
 from bashpar.seasons.manifest import Manifest
@@ -37,6 +41,17 @@ class Examiner:
         self, documents: "Documents", referees: Callable[[], Referees]
     ) -> AsyncGenerator[Check, None]:
         """Judge the attempts again. It is asked only if a room was opened."""
+        raise NotImplementedError
+
+    async def rejudge(
+        self,
+        documents: "Documents",
+        referees: Referees,
+        ruling: SeasonRuling,
+        index: int,
+        keep: Callable[[bytes], Awaitable[object]],
+    ) -> list[Verdict]:
+        """Judge one room's attempts by an amendment's referee. `keep` stores programs' outputs."""
         raise NotImplementedError
 
     def check_result(self, documents: "Documents") -> Iterator[Check]:
@@ -61,6 +76,7 @@ class Documents:
     disclosure: Disclosure
     examiner: Examiner
     course: Course
+    """As it was played, under the rulings that came before the run."""
     transcript: Transcript
     blob_sizes: dict[str, int]
 
@@ -71,7 +87,10 @@ class Documents:
         self.allowance = allowance or Allowance()
         self._formats = formats
         self.signed = self.sound = False
+        self.rulings: list[SeasonRuling] = []
+        self.corrections: list[Correction] = []
         self._manifest_sha256 = ""
+        self._amendment_blobs: set[str] = set()
 
     def check(self) -> Iterator[Check]:
         """Make the checks, and stop at the first that fails: each rests on those before it."""
@@ -81,6 +100,7 @@ class Documents:
             "pins": self._pins,
             "chain": self._chain,
             "entries": self._entries,
+            "rulings": self._rulings,
             "receipts": self._receipts,
             "seed": self._seed,
             "derivation": self._derivation,
@@ -88,10 +108,15 @@ class Documents:
             "snapshots": self._snapshots,
         }
         for name, examine in steps.items():
+            if name == "rulings" and not self._meets_rulings():
+                continue
             yield (check := make(name, examine))
             if check.status == "failed":
                 return
         self.sound = True
+
+    def amended(self, ruling: SeasonRuling) -> Course:
+        return self.examiner.course.under([ruling], self._blob)
 
     def _blob(self, digest: str) -> bytes:
         self.allowance.seconds_left()
@@ -173,6 +198,28 @@ class Documents:
             raise DiffersError(f"{manifest.name} can't have admitted this {opening.mode} run")
         if not practice and manifest.isolation == "container" and opening.backend == "bubblewrap":
             raise DiffersError(f"{manifest.name} ranks only in containers, not on bubblewrap")
+
+    def _meets_rulings(self) -> bool:
+        return bool(self.disclosure.rulings or self.transcript.opening.rulings or self.trust.ruling)
+
+    def _rulings(self) -> str:
+        facts, key = self.record.facts, self.manifest.public_key
+        held = RunRulings(facts.id, [], [])
+        if self.disclosure.rulings:
+            require_signed(key, "rulings", document := self.evidence.document("rulings"))
+            held = msgspec.json.decode(document.body, type=RunRulings)
+        expect("the run of rulings.json", expected=facts.id, found=held.run)
+        expect("the number of rulings", expected=self.disclosure.rulings, found=len(held.rulings))
+        self.rulings = verify_rulings(held.rulings, key, self._manifest_sha256, self.trust.ruling)
+        check_corrections(self.record, self.transcript, self.rulings, held.corrections)
+        self.corrections = held.corrections
+        frozen, on_rooms = self.examiner.course, room_rulings(self.rulings, facts.course)
+        self._amendment_blobs = set(frozen.under(on_rooms, self._pinned_blob).blobs)
+        earlier = [each for each in on_rooms if each.number <= self.transcript.opening.rulings]
+        self.course = frozen.under(earlier, self._blob)
+        rulings = Rulings(self.rulings, corrections={facts.id: self.corrections})
+        effects = describe_effect(rulings, facts.entrant, facts.id, facts.to_par)
+        return "; ".join([describe_chain(held.rulings), *(effects or ["none changes this run"])])
 
     def _receipts(self) -> str:
         if not self.trust.receipts:
@@ -257,10 +304,18 @@ class Documents:
                 attempts.append((room, attempt.snapshot, attempt.outputs))
         self.blob_sizes = {}
         whole = self.disclosure.seed is not None
-        for digest in run_blobs(self.course, self.blobs, attempts, whole):
+        named = run_blobs(self.course, self.blobs, attempts, whole)
+        for digest in chain(named, corrected_outputs(self.corrections, with_seed=whole)):
             self.allowance.seconds_left()
             if digest not in self.blob_sizes:
                 self.blob_sizes[digest] = sum(map(len, self.evidence.stream(digest)))
-        if strays := self.evidence.strays({*self.blob_sizes, *self.course.blobs}):
+        if strays := self.evidence.strays(
+            {*self.blob_sizes, *self.course.blobs, *self._amendment_blobs}
+        ):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
         return f"each snapshot and program output matches its hash, {len(self.blob_sizes)} in all"
+
+
+def corrected_outputs(corrections: list[Correction], *, with_seed: bool) -> set[str]:
+    rooms = (room for correction in corrections for room in correction.rejudged)
+    return {it.outputs for room in rooms for it in room.verdicts if it.outputs and with_seed}

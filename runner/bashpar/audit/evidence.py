@@ -13,7 +13,7 @@ class Evidence(Protocol):
     """Every method blocks, and raises DiffersError for a part that is missing or damaged."""
 
     def document(self, name: str) -> Signed:
-        """Return `manifest`, `record` or `seed`. Its name is also its signature's purpose."""
+        """Return `manifest`, `record`, `seed` or `rulings`, by its signature's purpose."""
 
     def lines(self) -> Iterator[bytes]:
         """Yield the ledger's lines."""

@@ -15,14 +15,16 @@ from bashpar.audit.archive import Archive
 from bashpar.audit.bundle import Bundle, audit_bundle
 from bashpar.audit.documents import Formats
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
-from bashpar.audit.record import Record
+from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
+from bashpar.audit.season_rulings import RunRulings, describe_chain, describe_effect, verify_rulings
 from bashpar.audit.trust import Receipt, Trust, require_signed
 from bashpar.errors import BashparError
 from bashpar.judging.referees import Referees
 from bashpar.rules.boards import BoardName, rank
 from bashpar.rules.entries import Opening
 from bashpar.rules.ledger import verify_chain
+from bashpar.rules.rulings import NO_RULINGS, Rulings
 from bashpar.rules.seeds import commitment
 from bashpar.rules.standings import standings
 from bashpar.seasons.manifest import Manifest
@@ -67,6 +69,7 @@ class ExportAudit:
         self._archive, self._trust, self._time_limit_s = archive, trust, time_limit_s
         self._receipts, self._formats, self._referees = receipts, formats, referees
         self._seeds: dict[str, tuple[str, int]] = {}
+        self._rulings = NO_RULINGS
 
     async def check(self) -> AsyncIterator[Check]:
         steps = {
@@ -75,11 +78,14 @@ class ExportAudit:
             "signer": lambda: self._trust.check_signer(self.manifest.public_key),
             "secrets": self._secrets,
             "index": self._gapless,
+            "rulings": self._chain_of_rulings,
             "files": self._files,
             "receipts": self._own_runs,
             "repeats": self._repeats,
         }
         for name, examine in steps.items():
+            if name == "rulings" and not (self.index.rulings or self._trust.ruling):
+                continue
             yield (check := make(name, examine))
             if check.status == "failed":
                 return
@@ -147,6 +153,21 @@ class ExportAudit:
             raise DiffersError("a run is listed twice")
         runs, entrants = counted(len(self.index.runs), "run"), counted(len(numbers), "entrant")
         return f"{runs} by {entrants}, numbered without a gap"
+
+    def _chain_of_rulings(self) -> str:
+        index, key = self.index, self.manifest.public_key
+        self._rulings = Rulings(
+            verify_rulings(index.rulings, key, index.manifest_sha256, self._trust.ruling),
+            {each.facts.id: each.opened_under for each in index.runs},
+            {each.facts.id: each.corrections for each in index.runs},
+        )
+        counts = [each.opened_under for each in index.runs]
+        if counts != sorted(counts):
+            raise DiffersError("a run opened under fewer rulings than one before it")
+        for listed in index.runs:
+            if listed.corrections and not listed.facts.correctable:
+                raise DiffersError(f"run {listed.facts.id} has no score for a ruling to correct")
+        return describe_chain(index.rulings)
 
     def _files(self) -> str:
         files = self.index.files
@@ -258,15 +279,27 @@ class ExportAudit:
         expect("the index's head", expected=record.head, found=listed.head)
         committed = self.index.manifest_sha256
         expect("the run's manifest", expected=committed, found=record.manifest_sha256)
+        self._require_same_rulings(listed, bundle)
         if not signed.void:
             opening = next(verify_chain(bundle.lines())).data(Opening)
+            expect("the index's opened_under", expected=opening.rulings, found=listed.opened_under)
             self._seeds[signed.id] = seed = opening.seed_sha256, record.seed_number
             first = self._seeds.get(signed.repeat_of or "", seed)
             expect("the repeat's seed", expected=first, found=seed)
         made = sum(check.status == "passed" for check in checks)
         rulings = "".join(f"; ruled {each.decision}: {each.reason}" for each in record.rulings)
         total = "" if signed.to_par is None else f", {signed.to_par:+d} to par"
-        return f"{signed.status}{total}; {made} checks passed{rulings}"
+        effects = describe_effect(self._rulings, signed.entrant, signed.id, signed.to_par)
+        return "; ".join([f"{signed.status}{total}; {made} checks passed{rulings}", *effects])
+
+    def _require_same_rulings(self, listed: Listed, bundle: Bundle) -> None:
+        held = RunRulings(listed.facts.id, [], [])
+        if msgspec.json.decode(bundle.document("seed").body, type=Disclosure).rulings:
+            held = msgspec.json.decode(bundle.document("rulings").body, type=RunRulings)
+        if held.rulings != self.index.rulings:
+            raise DiffersError("its bundle and the index don't hold the same rulings")
+        if held.corrections != listed.corrections:
+            raise DiffersError("its bundle and the index don't hold the same corrections")
 
     def _unpack(self, name: str, scratch: Path) -> None:
         with scratch.open("wb") as file:
@@ -278,6 +311,7 @@ class ExportAudit:
         return f"the index holds each open board, {len(boards)} in all"
 
     def _board(self, course: str, board: BoardName) -> str:
-        rows = plain(rank(board, standings((each.facts for each in self.index.runs), course)))
+        facts = (each.facts for each in self.index.runs)
+        rows = plain(rank(board, standings(facts, course, self.manifest.rules, self._rulings)))
         expect("rows", expected=rows, found=self.index.boards.get(f"{course}/{board}"))
         return f"the runs give its {counted(len(rows), 'row')}"

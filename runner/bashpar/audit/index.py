@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from bashpar.audit.season_rulings import SignedRuling
 from bashpar.rules.boards import BoardName
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rulings import Correction
 from bashpar.seasons.manifest import Manifest
 
 
@@ -18,6 +20,9 @@ class Listed(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Empty while the run is live."""
     facts: RunFacts
     """Of a sealed holdout's run, only who played, and the total."""
+    opened_under: int = 0
+    corrections: list[Correction] = []
+    """As in the run's bundle."""
 
     @property
     def path(self) -> str:
@@ -36,6 +41,7 @@ class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """By `course/board`, as the server showed them."""
     files: dict[str, str]
     """The SHA-256 of each bundle and image."""
+    rulings: list[SignedRuling] = []
     unsealed: list[str] = []
     """The holdouts that are here whole, for an auditor, although their secrets aren't revealed."""
 
@@ -51,10 +57,11 @@ def sealed_courses(manifest: Manifest, opened: Set[str]) -> set[str]:
 def open_boards(manifest: Manifest, opened: Set[str]) -> Iterator[tuple[str, BoardName]]:
     """Yield each course that isn't sealed with each of its boards."""
     for name in sorted(manifest.courses.keys() - sealed_courses(manifest, opened)):
-        if manifest.courses[name].holdout_commitment:
-            yield name, "holdout"
-        else:
-            yield from ((name, "growth"), (name, "absolute"), (name, "tokens"))
+        yield from ((name, board) for board in boards_of(manifest, name))
+
+
+def boards_of(manifest: Manifest, course: str) -> tuple[BoardName, ...]:
+    return ("holdout",) if course in manifest.holdouts else ("growth", "absolute", "tokens")
 
 
 def plain(rows: object) -> list[dict[str, Any]]:

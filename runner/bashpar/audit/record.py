@@ -84,9 +84,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return next((ruling for ruling in self.rulings if ruling.decision == "void"), None)
 
 
-class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Disclosure(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What a bundle's reader may know of the seed. It is signed, so it can't be stripped."""
 
     run: str
     seed: str | None
     secret: str | None
+    rulings: int = 0
+    """How many `rulings.json` holds, so that it can't be stripped or swapped for an older one."""

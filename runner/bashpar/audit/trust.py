@@ -37,6 +37,8 @@ class Trust:
     """The server's public key, or its fingerprint."""
     secret: str | None = None
     receipts: Sequence[Receipt] = ()
+    ruling: str | None = None
+    """The hash of a ruling that the season is known to have."""
 
     def check_signer(self, public_key: str) -> str:
         found = fingerprint(public_key)

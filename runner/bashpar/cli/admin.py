@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from bashpar.cli import rulings
 from bashpar.cli.accounts import Days, print_invite
 from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
@@ -16,7 +17,8 @@ from bashpar.errors import InvalidError
 from bashpar.tables import Table, moment
 
 admin = new_app("Manage entrants, settle held runs, and read the admins' log.")
-admin.command()(review)
+for command in review, rulings.strike, rulings.lift, rulings.move_baseline:
+    admin.command()(command)
 
 
 @admin.command()

@@ -46,6 +46,9 @@ def audit(
         Path | None,
         typer.Option(exists=True, help="A file or folder of them; by default, the client's own."),
     ] = None,
+    ruling: Annotated[
+        str | None, typer.Option(help="The hash of a ruling that the file must hold.")
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 3 if any check but `receipts` was not made.")
     ] = False,
@@ -61,6 +64,8 @@ def audit(
     trusted = read_key(key) if key else None
     if secret is not None and not re.fullmatch(_HEX_32_BYTES, secret):
         raise typer.BadParameter("a secret is 64 hex digits", param_hint="--secret")
+    if ruling is not None and not re.fullmatch(_HEX_32_BYTES, ruling):
+        raise typer.BadParameter("a ruling's hash is 64 hex digits", param_hint="--ruling")
     try:
         with bundle_file(target) as (path, own_key):
             code = show_audit(
@@ -68,6 +73,7 @@ def audit(
                 trusted or own_key,
                 secret,
                 receipts,
+                ruling=ruling,
                 strict=strict,
                 as_json=as_json,
                 time_limit_s=time_limit,
@@ -85,6 +91,7 @@ def show_audit(
     secret: str | None = None,
     receipts: Path | None = None,
     *,
+    ruling: str | None = None,
     strict: bool = False,
     as_json: bool = False,
     time_limit_s: float = TIME_LIMIT_S,
@@ -97,7 +104,7 @@ def show_audit(
 
     given = read_receipts(receipts) if receipts and receipts.is_file() else []
     folder = receipts or receipts_path("").parent
-    trust = Trust(key, secret, given)
+    trust = Trust(key, secret, given, ruling)
     checks = asyncio.run(_make_checks(path, trust, folder, time_limit_s, quiet=as_json))
     unmade = sorted({check.name for check in checks if check.status == "not made"})
     conclusion, failed = conclude(checks), failures(checks)

@@ -1,6 +1,6 @@
 """`bashpar board`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +17,7 @@ _ALL_ROWS = 100_000
 
 
 def board(
-    name: Annotated[BoardName, typer.Argument()] = "growth",
+    name: Annotated[BoardName | None, typer.Argument(help="The season's lead by default.")] = None,
     season: Season = None,
     course: Annotated[str | None, typer.Option(help="`main` by default.")] = None,
     limit: Annotated[
@@ -29,6 +29,8 @@ def board(
 ) -> None:
     """Show the growth, absolute, tokens or holdout board."""
     with connect() as client:
+        season = season or current_season(client)
+        name = name or _lead_board(client, season)
         if as_csv or as_json:
             page = _fetch(client, name, season, course, offset, limit or _ALL_ROWS)
             print_data(page, lambda: csv_table(page), as_json=as_json, as_csv=as_csv)
@@ -49,6 +51,12 @@ def print_board(
         print_table(terminal_table(page))
     else:
         say(f"The {name} board of {page.season}, {page.course} has {page.total or 'no'} rows.")
+
+
+def _lead_board(client: Client, season: str) -> BoardName:
+    rules = client.get(api_path("seasons", season), dict[str, Any])["manifest"]["rules"]
+    lead: BoardName = rules.get("lead_board", "growth")
+    return lead
 
 
 def _fetch(

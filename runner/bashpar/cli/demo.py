@@ -38,9 +38,10 @@ Plan = dict[str, list[Blunder]] | None
 """The blunders of one ranked run, by room. None repeats the run before it."""
 
 _ENTRANTS: dict[str, list[Plan]] = {
-    "script-learner": [{"incident_trace": ["guess"] * 10}, {}, None],
+    "script-learner": [{"reconcile": ["guess"] * 10}, None, {}, None],
     "script-steady": [
         {"incident_trace": ["guess", "near_miss"], "parser": ["guess", "guess"]},
+        None,
         {"incident_trace": ["near_miss"]},
         None,
     ],
@@ -62,7 +63,7 @@ def demo() -> None:
         say(f"Sandbox: {service.sandboxes().backend.name}. Database: SQLite, in {home}")
         say("Freezing the demo season; then three scripts and a bot play it...")
         freeze_file(admin, _SEASON, seeds=1, quiet=True)
-        catastrophic, clean, *_ = _play_league(embedded, admin)
+        catastrophic, _, clean, *_ = _play_league(embedded, admin)
         for title, view in ("A clean run", clean), ("A catastrophic run", catastrophic):
             say()
             print_table(scorecard_table(view.card, f"{title}: {view.id}"))

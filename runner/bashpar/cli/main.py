@@ -33,7 +33,7 @@ COMMANDS = {
     "serve": ("serve", "Start the server."),
     "invite": ("accounts", "Invite an entrant, an auditor or an admin."),
     "admin": ("admin", "Manage entrants, settle held runs, and read the admins' log."),
-    "season": ("season", "Freeze, show, close, export or retarget a season."),
+    "season": ("season", "Freeze, show, amend, close, export or retarget a season."),
     "room": ("room", "Write, list and prove rooms."),
     "holdout": ("holdouts", "Schedule hosted agents on a holdout."),
     "heat": ("holdouts", "Start a world task for several hosted agents at once."),

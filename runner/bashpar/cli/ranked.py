@@ -21,9 +21,9 @@ def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bo
     if course not in me["baseline_next"] or not left:
         return
     say(
-        f"This run will be your baseline on {course} for all of {me['season']}, however it ends, "
-        f"even if you give up or walk away. It is one of {left} ranked runs "
-        "that you have left. Practice is free.",
+        f"This run can become your baseline on {course} for all of {me['season']}, "
+        f"however it ends, even if you give up or walk away. It is one of {left} "
+        "ranked runs that you have left. Practice is free.",
         error=True,
     )
     if not yes and sys.stdin.isatty():

@@ -73,6 +73,7 @@ def show(run_id: RunId, as_json: AsJson = False) -> None:
         "status": run.status + (" (⚠ provider outage)" if run.outage else ""),
         "reason": run.reason,
         "to par": None if run.to_par is None else str(ToPar(run.to_par)),
+        "as recorded": _before_rulings(run),
         "standing": _standing(run),
         "repeat of": run.repeat_of,
         "repeated by": run.repeated_by,
@@ -207,7 +208,15 @@ def _findings(audit: dict[str, Any]) -> list[str]:
     return [*failures, *rulings, *([f"Audit delayed: {audit['delay']}"] if audit["delay"] else [])]
 
 
+def _before_rulings(run: RunSummary) -> str | None:
+    if run.recorded_to_par is None or run.recorded_to_par == run.to_par:
+        return None
+    return f"{ToPar(run.recorded_to_par)}, before ruling {run.corrected_by[0]}"
+
+
 def _standing(run: RunSummary) -> str:
+    if run.struck:
+        return f"struck by ruling {run.struck}"
     if run.publication == "held":
         return "held for a ruling"
     if run.publication == "pending" and run.status != "live":

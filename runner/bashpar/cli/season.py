@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bashpar.cli import rulings
 from bashpar.cli.connection import connect, current_season
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson
@@ -18,7 +19,9 @@ from bashpar.tables import Table
 if TYPE_CHECKING:
     from bashpar.seasons.pinning import Draft
 
-season = new_app("Freeze, show, close, export or retarget a season.")
+season = new_app("Freeze, show, amend, close, export or retarget a season.")
+for command in rulings.rulings, rulings.amend, rulings.amendments, rulings.withdraw:
+    season.command()(command)
 
 SeasonName = Annotated[str | None, typer.Argument(help="The open season by default.")]
 

@@ -22,6 +22,9 @@ class Code:
         text = json.dumps([self.sources, self.image], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
+    def patched(self, files: Mapping[str, str]) -> "Code":
+        return Code({**self.sources, **files}, self.image)
+
     @property
     def modules(self) -> Iterable[str]:
         stems = (path.removesuffix(".py").removesuffix("/__init__") for path in self.sources)

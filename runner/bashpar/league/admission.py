@@ -10,6 +10,8 @@ from sqlmodel import Session
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NoPlaceError, NotFoundError
 from bashpar.files import suggest
+from bashpar.league.boards import has_baseline
+from bashpar.league.ruling_chain import corrections_of, count_rulings
 from bashpar.league.run_queries import (
     find_run,
     get_run,
@@ -62,22 +64,28 @@ class Allowance:
     runs_left: dict[str, int]
     """By course and task. Where they share one quota, each has all that is left of it."""
     baseline_next: list[str]
-    """The courses on which the entrant's next ranked run would be their baseline."""
+    """The courses on which the entrant's next ranked run could be their baseline."""
 
 
 def allowance(session: Session, manifest: Manifest, entrant: str) -> Allowance:
-    """Repeats, void runs and what an admin scheduled use up no quota."""
+    """Repeats, void runs, what an admin scheduled and what a ruling gave back use up no quota."""
     ranked = numbered_runs(session, entrant, season=manifest.name, mode="ranked", repeat_of=None)
     runs = [run for run in ranked if run.status != "void"]
-    used = Counter(run.course for run in runs if not run.schedule)
+    used = Counter(run.course for run in runs if not run.schedule and not _given_back(run))
     rules, played = manifest.rules, {run.course for run in runs}
     offered = _offered(manifest)
     left = {
         name: max(0, rules.ranked_runs - (used[name] if rules.quota_per_course else used.total()))
         for name in offered
     }
+    if rules.baseline == "first-official":
+        played = {name for name in played if has_baseline(session, manifest.name, name, entrant)}
     ahead = [name for name in offered if name in manifest.courses and name not in played]
     return Allowance(left, ahead)
+
+
+def _given_back(run: RunRow) -> bool:
+    return any(correction.returned for correction in corrections_of(run))
 
 
 def admit(
@@ -107,6 +115,7 @@ def admit(
         agent=application.agent,
         alone=dict(application.alone) if application.alone else None,
         opened_at=time.time(),
+        opened_under=count_rulings(session, application.season),
         manager=manager,
     )
     if application.mode != "practice":

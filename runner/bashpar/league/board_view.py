@@ -64,13 +64,12 @@ def csv_table(board: Board) -> Table:
             *_fields(row.result, *_CSV_RESULT_FIELDS),
             board.is_estimated(row.result),
             board.sealed,
+            *_fields(row.baseline, "finished"),
         ]
         for row in board.rows
     ]
-    return Table(
-        [*columns, "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated", "sealed"],
-        rows,
-    )
+    more = "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated", "sealed"
+    return Table([*columns, *more, "baseline_finished"], rows)
 
 
 def dollars(cost_usd: float | None) -> str | None:
@@ -108,6 +107,7 @@ def _notes(row: Row, better: Cell, estimated: bool) -> list[str]:
         f"{claimed}{row.mark}": row.mark != "official",
         f"{better!s} provisional": better is not None,
         "DNF": result and not result.finished,
+        "baseline DNF": row.baseline and not row.baseline.finished,
         "baseline abandoned": row.baseline and row.baseline.abandoned,
         "⚠ outage": result and result.outage,
         "estimated": estimated,

@@ -9,21 +9,25 @@ from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.league.board_view import Board
 from bashpar.league.facts import facts_of
+from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import numbered_runs, with_estimated_usage
 from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
 from bashpar.rules.boards import BoardName, Row, rank
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rulings import Rulings
+from bashpar.rules.settings import Rules
 from bashpar.rules.standings import Result, Standing, results, standing
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import StandingRow
 
 
-def refresh_standing(session: Session, run: RunRow) -> None:
+def refresh_standing(session: Session, run: RunRow, rules: Rules) -> None:
     """Fold the runs of this run's entrant again. Call it inside the write that changed the run."""
     key = run.season, run.course, run.entrant
-    folded = msgspec.json.encode(standing(_runs(session, *key)))
+    runs, rulings = _runs(session, *key)
+    folded = msgspec.json.encode(standing(runs, rules, rulings))
     stored = session.get(StandingRow, key)
     if folded != (stored.standing if stored else b"null"):
         revision = _revision(session, run.season, run.course) + 1
@@ -36,6 +40,12 @@ def refresh_standing(session: Session, run: RunRow) -> None:
                 revision=revision,
             )
         )
+
+
+def has_baseline(session: Session, season: str, course: str, entrant: str) -> bool:
+    stored = session.get(StandingRow, (season, course, entrant))
+    folded = msgspec.json.decode(stored.standing, type=Standing | None) if stored else None
+    return folded is not None and folded.baseline is not None
 
 
 class Boards:
@@ -108,11 +118,15 @@ class Boards:
         if course in self._seasons.sealed_from(viewer, season):
             return []
         with self._database.read() as session:
-            return results(_runs(session, season, course, entrant))
+            runs, rulings = _runs(session, season, course, entrant)
+        return results(rulings.corrected(runs))
 
 
-def _runs(session: Session, season: str, course: str, entrant: str) -> list[RunFacts]:
-    return [*map(facts_of, numbered_runs(session, entrant, season=season, course=course))]
+def _runs(
+    session: Session, season: str, course: str, entrant: str
+) -> tuple[list[RunFacts], Rulings]:
+    rows = numbered_runs(session, entrant, season=season, course=course)
+    return [*map(facts_of, rows)], rulings_on(session, season, rows)
 
 
 def _revision(session: Session, season: str, course: str) -> int:

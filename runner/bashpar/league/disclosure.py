@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast, get_args
 
-import msgspec
 from sqlmodel import Session, col, select
 
-from bashpar.league.facts import facts_of
+from bashpar.league.ruling_chain import card_of, corrections_of, current_facts, rulings_on
 from bashpar.league.summary import SEALED, RunSummary
 from bashpar.rules.access import Part, Subject, Viewer, has_power, may_see
 from bashpar.rules.confirmation import confirm
 from bashpar.rules.facts import Mode
+from bashpar.rules.rulings import NO_RULINGS
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.tables.core import RunRow, SecretRow
 from bashpar.store.tables.worlds import LateCostRow
-from bashpar.wire import Scorecard
 
 _PUBLIC_OF_AN_AGENT = ("name", "version", "sha256", "harness", "model", "effort")
 
@@ -44,6 +43,8 @@ class Disclosure:
         if tasks := [row.id for row in rows if row.format == "task" and row.agent]:
             late = select(LateCostRow).where(col(LateCostRow.run).in_(tasks))
             self._late_costs = {each.run: each for each in session.exec(late)}
+        seasons = {row.season for row in rows if row.mode != "practice"}
+        self._rulings = {name: rulings_on(session, name, []) for name in seasons}
         if repeats is not None:
             secrets = select(SecretRow.season, SecretRow.holdout)
             revealed = session.exec(secrets.where(col(SecretRow.revealed_at).is_not(None)))
@@ -68,7 +69,10 @@ class Disclosure:
     def summary(self, viewer: Viewer | None, row: RunRow) -> RunSummary:
         subject, now = self.subject(row), time.time()
         visible = [part for part in get_args(Part) if may_see(viewer, part, subject, now)]
-        facts, repeat = facts_of(row), self._repeats.get(row.id)
+        facts, repeat = current_facts(row), self._repeats.get(row.id)
+        rulings = NO_RULINGS if row.mode == "practice" else self._rulings[row.season]
+        strike = rulings.strike_on(row.entrant, row.id)
+        second = rulings.unstruck([current_facts(repeat)])[0] if repeat else None
         ranks = facts.counts and row.publication == "published" and row.to_par is not None
         seed = row.nonce if row.mode == "practice" else row.seed
         summary = RunSummary(
@@ -83,11 +87,14 @@ class Disclosure:
             opened_at=row.opened_at,
             status=row.status if row.status in ("live", "void") else SEALED,
             publication=row.publication,
-            to_par=row.to_par,
+            to_par=facts.to_par,
+            recorded_to_par=row.to_par,
+            corrected_by=[each.ruling for each in corrections_of(row)],
+            struck=strike.number if strike else None,
             head=row.head,
             repeat_of=row.repeat_of,
             repeated_by=repeat.id if repeat else None,
-            confirmation=confirm(facts, facts_of(repeat) if repeat else None) if ranks else None,
+            confirmation=confirm(facts, second) if ranks else None,
             visible=visible,
             reason=row.reason if facts.void or "give_up_reason" in visible else None,
             seed=seed if "seed" in visible else None,
@@ -98,10 +105,10 @@ class Disclosure:
             return summary
         return replace(
             summary,
-            status=row.status,
+            status=facts.status,
             ended_at=row.ended_at,
             seconds=row.seconds if row.ended_at else None,
-            card=msgspec.convert(row.card, Scorecard | None),
+            card=card_of(row),
             room=row.card["rooms"][0]["name"] if row.alone and row.card else None,
             dials=row.alone["dials"] if row.alone else None,
             result=row.result,

@@ -186,6 +186,13 @@ def season_runs(session: Session, season: str) -> Sequence[RunRow]:
     return session.exec(query).all()
 
 
+def serial_runs(session: Session, season: str, course: str | None) -> Sequence[RunRow]:
+    """Return the ranked and holdout runs of a course, or of every course, in order."""
+    query = select(RunRow).filter_by(season=season).where(col(RunRow.serial).is_not(None))
+    query = query.filter_by(course=course) if course else query
+    return session.exec(query.order_by(col(RunRow.serial))).all()
+
+
 def next_numbers(session: Session, season: str, entrant: str) -> tuple[int, int]:
     """Return the entrant's next run number, and the season's next serial."""
     own = select(func.max(RunRow.number)).filter_by(season=season, entrant=entrant)
@@ -204,12 +211,6 @@ def any_repeatable(session: Session, season: str) -> bool:
     repeated = select(repeat.id).where(repeat.repeat_of == RunRow.id, repeat.status != "void")
     query = select(RunRow.id).where(RunRow.season == season, *_RANKED_FIRST, ~repeated.exists())
     return session.exec(query.limit(1)).first() is not None
-
-
-def entrants_with_baseline(session: Session, season: str, course: str) -> Iterable[str]:
-    # Until a run is published, a ruling may void it, and the next would take its place.
-    query = select(RunRow.entrant).filter_by(season=season, course=course, publication="published")
-    return session.exec(query.where(*_RANKED_FIRST).distinct())
 
 
 def with_estimated_usage(session: Session, run_ids: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 from sqlmodel import Session, col, delete, update
 
 from bashpar.errors import ConflictError
@@ -16,10 +17,12 @@ from bashpar.league import disk
 from bashpar.league.admission import Application, admit
 from bashpar.league.boards import refresh_standing
 from bashpar.league.facts import facts_of
+from bashpar.league.ruling_chain import amendments_in_force, chain_of, due_corrections
 from bashpar.league.run_queries import find_run, get_run
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.entries import IDLE_REASON
 from bashpar.rules.play import Play
+from bashpar.rules.rulings import Correction, room_rulings
 from bashpar.rules.usage import Usage
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentLogRow, HostedRunRow, ScheduledRunRow
@@ -106,7 +109,26 @@ class RunTable:
             )
 
     def publish(self, session: Session, run_id: str) -> RunRow:
-        return self._change(session, run_id, publication="published")
+        """Raise UnavailableError if an amendment has yet to judge the run again."""
+        row = self._change(session, run_id, publication="published", corrections=None)
+        if row.mode != "practice" and room_rulings(
+            chain := chain_of(session, row.season), row.course
+        ):
+            due = due_corrections(session, row, chain, amendments_in_force(session, row.season))
+            self.correct(session, [row], {row.id: due})
+        return row
+
+    def correct(
+        self,
+        session: Session,
+        rows: Sequence[RunRow],
+        corrections: Mapping[str, Sequence[Correction]],
+    ) -> None:
+        """Bring runs and their entrants' standings in line with the season's rulings."""
+        for row in rows:
+            row.corrections = msgspec.to_builtins(corrections.get(row.id)) or None
+        for row in {(row.course, row.entrant): row for row in rows}.values():
+            self._refresh_standing(session, row)
 
     def hold(self, session: Session, run_id: str) -> RunRow:
         return self._change(session, run_id, publication="held")
@@ -116,7 +138,9 @@ class RunTable:
 
     def reopen(self, session: Session, run_id: str, manager: str) -> RunRow:
         """Give a published or held run to a manager, to be audited again."""
-        return self._change(session, run_id, publication="pending", manager=manager)
+        return self._change(
+            session, run_id, publication="pending", manager=manager, corrections=None
+        )
 
     def delete(self, run_id: str, entrant: str) -> None:
         with self._database.write() as session:
@@ -140,8 +164,10 @@ class RunTable:
         return row
 
     def _refresh_standing(self, session: Session, row: RunRow) -> None:
-        if row.mode != "practice" and self._seasons.get(row.season).courses[row.course].rooms:
-            refresh_standing(session, row)
+        if row.mode != "practice":
+            season = self._seasons.get(row.season)
+            if season.courses[row.course].rooms:
+                refresh_standing(session, row, season.manifest.rules)
 
 
 def as_ruled(row: RunRow, card: Scorecard, reason: str | None) -> RunRow:

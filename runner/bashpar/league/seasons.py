@@ -4,7 +4,7 @@ import re
 import time
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import cast
 
@@ -12,10 +12,12 @@ from sqlmodel import Session, col, select
 
 from bashpar.errors import ConflictError, NotFoundError
 from bashpar.files import suggest
+from bashpar.league.ruling_chain import chain_of
 from bashpar.league.run_queries import any_repeatable, first_unpublished
 from bashpar.league.seals import Seals
 from bashpar.rules.access import Viewer, has_power
 from bashpar.rules.entries import Alone
+from bashpar.rules.rulings import room_rulings
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.course import Course
 from bashpar.seasons.freezing import Frozen
@@ -113,6 +115,14 @@ class Seasons:
         if name not in self.loaded:
             self.loaded[name] = self._load(self.row(name))
         return self.loaded[name]
+
+    def as_opened(self, run: RunRow) -> Season:
+        """Return a run's season, with its course under the rulings that came before the run."""
+        season = self.get(run.season)
+        with self._database.read() as session:
+            chain = chain_of(session, run.season)[: run.opened_under]
+        course = season.courses[run.course].under(room_rulings(chain, run.course), self._blobs.get)
+        return replace(season, courses=season.courses | {run.course: course})
 
     def current(self) -> str | None:
         """Name the newest ranked season that isn't closed; failing that, the newest of all."""

@@ -1,6 +1,6 @@
 """What one viewer may know of a run. Clients import this too, so it stays light."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bashpar.rules.access import Part
@@ -30,6 +30,13 @@ class RunSummary:
     status: str
     publication: str
     to_par: int | None
+    """With `card`, after the season's rulings."""
+    recorded_to_par: int | None = None
+    """Before them, as the run's record has it."""
+    corrected_by: list[int] = field(default_factory=list)
+    """The numbers of the amendments and withdrawals that it was scored again under."""
+    struck: int | None = None
+    """The number of the ruling that keeps it off the ranks."""
     head: str
     repeat_of: str | None
     repeated_by: str | None

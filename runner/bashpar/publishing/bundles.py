@@ -11,9 +11,11 @@ from typing import Any
 from bashpar.audit.archive import CHUNK_BYTES, Member, document_members, stream_zip
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
 from bashpar.audit.record import Signed
+from bashpar.audit.season_rulings import SignedRuling
 from bashpar.errors import BusyError
 from bashpar.league.boards import Boards
 from bashpar.league.facts import facts_of
+from bashpar.league.ruling_chain import corrections_of, current_facts, signed_chain
 from bashpar.league.run_queries import signed_runs
 from bashpar.publishing.records import Records
 from bashpar.rules.facts import RunFacts
@@ -34,9 +36,9 @@ class Export:
         self._sealed = unrevealed - self._opened
         self._files: dict[str, str] = {}
         for _ in range(_READINGS):
-            self._boards = self._read_boards(boards)
+            self._chain, self._boards = self._read_chain(), self._read_boards(boards)
             self._runs = self._read_runs()
-            if self._boards == self._read_boards(boards):
+            if self._boards == self._read_boards(boards) and self._chain == self._read_chain():
                 return
         raise BusyError("the boards keep changing while they are read; try again")
 
@@ -57,10 +59,13 @@ class Export:
         yield from document_members("manifest", Signed(season.manifest_bytes, season.signature))
         for row, record in self._runs:
             sealed = row.course in self._sealed
-            facts = _sealed_facts(facts_of(row)) if sealed else facts_of(row)
-            listing.append(listed := Listed(row.serial or 0, row.head, facts))
+            facts = _sealed_facts(current_facts(row)) if sealed else facts_of(row)
+            corrections = [] if sealed else corrections_of(row)
+            listed = Listed(row.serial or 0, row.head, facts, row.opened_under, corrections)
+            listing.append(listed)
             if record and not sealed:
-                yield self._hashed(listed.path, records.bundle(row, record, with_seed=True))
+                bundle = records.bundle(row, record, with_seed=True, chain=self._chain)
+                yield self._hashed(listed.path, bundle)
         if save_image:
             for pin in self.images:
                 name = f"images/{pin.removeprefix('sha256:')}.tar"
@@ -73,6 +78,7 @@ class Export:
             runs=listing,
             boards=self._boards,
             files=self._files,
+            rulings=self._chain,
             unsealed=self._unsealed,
         )
         yield from document_members("index", Signed.of(records.signer, "index", index))
@@ -93,6 +99,10 @@ class Export:
             f"{course}/{board}": plain(boards.rows(manifest.name, course, board))
             for course, board in open_boards(manifest, self._opened)
         }
+
+    def _read_chain(self) -> list[SignedRuling]:
+        with self._records.database.read() as session:
+            return signed_chain(session, self._season.manifest.name)
 
     def _read_runs(self) -> list[tuple[RunRow, Signed | None]]:
         with self._records.database.read() as session:

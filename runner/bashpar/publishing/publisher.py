@@ -20,6 +20,7 @@ from bashpar.judging.referees import Referees
 from bashpar.league.run_queries import RunQueries, get_run
 from bashpar.league.run_table import RunTable
 from bashpar.publishing.records import Records, StoredRun, audit_row, rulings_of
+from bashpar.publishing.rejudging import Rejudging
 from bashpar.publishing.rulings import Rulings, entrants_own
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.store.retry import retry_in_thread
@@ -49,6 +50,7 @@ class Publisher:
         self._run_table, self._manager_id = run_table, manager_id
         self._sandboxes, self._live_referees = sandboxes, live_referees
         self.rulings = Rulings(records, run_table, formats, manager_id)
+        self.rejudging = Rejudging(records, formats, lambda: self._referees)
         self._formats = formats
         self.pending: dict[str, asyncio.Task[None]] = {}
         self._audits = FairShare(_AUDITS_AT_ONCE, each=_AUDITS_EACH)
@@ -138,6 +140,8 @@ class Publisher:
                         if check.name in REGRADE_CHECKS and check.status == "not made":
                             raise UnavailableError(str(check))
                         checks.append(check)
+                if not (failed := failures(checks)) or entrants_own(failed):
+                    await self.rejudging.catch_up(row)
         if any(check.name in REGRADE_CHECKS for check in failures(checks)):
             # An engine that has stopped answering can pass for code that ran out of time.
             await self._sandboxes().backend.names()

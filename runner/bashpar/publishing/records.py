@@ -9,16 +9,20 @@ import msgspec
 from sqlmodel import Session
 
 from bashpar.audit.bundle import write_bundle
+from bashpar.audit.documents import corrected_outputs
 from bashpar.audit.evidence import blobs_in, run_blobs
 from bashpar.audit.record import Disclosure, Record, Ruling, Signed
 from bashpar.audit.report import Check, DiffersError
+from bashpar.audit.season_rulings import RunRulings, SignedRuling
 from bashpar.audit.trust import Trust
 from bashpar.errors import BusyError, UnavailableError
 from bashpar.league.facts import facts_of
+from bashpar.league.ruling_chain import corrections_of, signed_chain
 from bashpar.league.run_queries import get_run
 from bashpar.league.seasons import Seasons
 from bashpar.rules.entries import Judged
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rulings import correct, room_rulings
 from bashpar.rules.signatures import Signer
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
@@ -63,12 +67,18 @@ class Records:
         self, row: RunRow, rulings: list[Ruling], *, lossy: bool
     ) -> tuple["StoredRun", Trust]:
         """Return the evidence as it would be published. Its record is signed, but not stored."""
+        facts = replace(facts_of(row), publication="published")
         with self.database.read() as session:
-            record = self._sign(
-                session, row, rulings, replace(facts_of(row), publication="published")
+            record = self._sign(session, row, rulings, facts)
+            # Later rulings change no record, and are followed when the run is published.
+            chain = (
+                signed_chain(session, row.season)[: row.opened_under] if row.opened_under else []
             )
+        on_rooms = room_rulings([each.ruling for each in chain], row.course)
+        card, due = msgspec.convert(row.card, Scorecard), on_rooms if facts.correctable else []
+        ruled = RunRulings(row.id, chain, correct(card, row.opened_under, due, lambda _: ()))
         trust = Trust(self.signer.public_key, self.secret(row).secret)
-        return StoredRun(self, row, record, with_seed=True, lossy=lossy), trust
+        return StoredRun(self, row, record, ruled, with_seed=True, lossy=lossy), trust
 
     def store(self, session: Session, row: RunRow, checks: list[Check]) -> None:
         """Sign and keep the record of a run, in the transaction that publishes or holds it."""
@@ -78,12 +88,25 @@ class Records:
         audit.checks = [asdict(check) for check in checks if check.name != "receipts"]
         session.add(audit)
 
-    def bundle(self, row: RunRow, signed: Signed, *, with_seed: bool) -> Iterator[bytes]:
+    def bundle(
+        self,
+        row: RunRow,
+        signed: Signed,
+        *,
+        with_seed: bool,
+        chain: list[SignedRuling] | None = None,
+    ) -> Iterator[bytes]:
+        """`chain` is the season's rulings from before the row was read; by default, today's."""
+        if chain is None:
+            with self.database.read() as session:
+                chain, row = signed_chain(session, row.season), get_run(session, row.id)
+        ruled = RunRulings(row.id, chain, corrections_of(row, len(chain)))
+        on_rooms = room_rulings([each.ruling for each in chain], row.course)
         record = msgspec.json.decode(signed.body, type=Record)
         # A run may have been held, or voided, for the very reason that some of it is lost.
         lossy = record.facts.publication == "held" or record.voiding is not None
         course = self.seasons.get(row.season).course_of(row)
-        evidence = StoredRun(self, row, signed, with_seed=with_seed, lossy=lossy)
+        evidence = StoredRun(self, row, signed, ruled, with_seed=with_seed, lossy=lossy)
 
         def attempts() -> Iterator[tuple[int, str | None, str | None]]:
             room = 0
@@ -93,12 +116,13 @@ class Records:
                 room += entry.header.meta["outcome"] == "cleared"
 
         def blobs() -> Iterator[str]:
-            digests = set(course.blobs)
+            digests = set(course.under(on_rooms, self.blobs.get).blobs)
+            digests |= corrected_outputs(ruled.corrections, with_seed=with_seed)
             with contextlib.suppress(*[UnavailableError, DiffersError] if lossy else []):
                 digests.update(run_blobs(course, blobs_in(evidence), attempts(), with_seed))
             yield from sorted(digests)
 
-        return write_bundle(evidence, blobs())
+        return write_bundle(evidence, blobs(), ruled=bool(chain))
 
     def _sign(
         self, session: Session, row: RunRow, rulings: list[Ruling], facts: RunFacts
@@ -125,17 +149,28 @@ class StoredRun:
     """If the store fails, it raises UnavailableError; with `lossy`, the check at hand fails."""
 
     def __init__(
-        self, records: Records, row: RunRow, record: Signed, *, with_seed: bool, lossy: bool
+        self,
+        records: Records,
+        row: RunRow,
+        record: Signed,
+        ruled: RunRulings,
+        *,
+        with_seed: bool,
+        lossy: bool,
     ) -> None:
         self._records, self._run_id, self._lossy = records, row.id, lossy
         season, secret = records.seasons.get(row.season), records.secret(row)
         revealed = secret.secret if secret.revealed_at and row.mode != "practice" else None
-        disclosure = Disclosure(row.id, row.seed if with_seed else None, revealed)
+        disclosure = Disclosure(
+            row.id, row.seed if with_seed else None, revealed, len(ruled.rulings)
+        )
         self._documents = {
             "manifest": Signed(season.manifest_bytes, season.signature),
             "record": record,
             "seed": Signed.of(records.signer, "seed", disclosure),
         }
+        if ruled.rulings:
+            self._documents["rulings"] = Signed.of(records.signer, "rulings", ruled)
 
     def document(self, name: str) -> Signed:
         return self._documents[name]

@@ -7,7 +7,9 @@ from typing import Literal, get_args
 from bashpar.rules.standings import Result, Standing
 
 BoardName = Literal["growth", "absolute", "tokens", "holdout"]
-Mark = Literal["official", "provisional", "self-reported", "baseline pending", "unconfirmed"]
+Mark = Literal[
+    "official", "provisional", "self-reported", "baseline pending", "unconfirmed", "struck"
+]
 
 _SECTIONS = get_args(Mark)
 """The order in which a board lists them."""
@@ -60,8 +62,10 @@ def _row(board: BoardName, standing: Standing) -> Row | None:
         if standing.self_reported is None:
             return None
         result, mark = standing.self_reported, "self-reported"
-    if board == "growth" and standing.baseline is None:
+    if board == "growth" and standing.baseline is None and not standing.awaits_official:
         mark = "baseline pending"
+    if standing.struck:
+        mark = "struck"
     return Row(
         rank=None,
         entrant=standing.entrant,

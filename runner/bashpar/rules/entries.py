@@ -46,12 +46,16 @@ class Opening(msgspec.Struct, frozen=True, kw_only=True):
     rules: Rules
     rooms: list[str]
     alone: Alone | None = None
+    rulings: int = 0
+    """How many the season had when the run opened. It is played under their amendments."""
 
     def stored(self, manifest: bytes) -> dict[str, Any]:
         """Return the payload. Its rules are the manifest's own, without settings added since."""
         payload = msgspec.structs.asdict(self) | {"rules": msgspec.json.decode(manifest)["rules"]}
         if self.alone is None:
             del payload["alone"]
+        if not self.rulings:
+            del payload["rulings"]
         return payload
 
 

@@ -41,3 +41,9 @@ class RunFacts:
     def counts(self) -> bool:
         """Whether this is one of the entrant's tries for a number. A repeat only confirms one."""
         return self.mode != "practice" and not self.void and self.repeat_of is None
+
+    @property
+    def correctable(self) -> bool:
+        """Whether it has a published score, for an amendment or a withdrawal to change."""
+        scored = self.publication == "published" and self.to_par is not None
+        return scored and self.mode != "practice" and not self.void

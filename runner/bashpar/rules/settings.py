@@ -17,6 +17,8 @@ from bashpar.errors import InvalidError
 NEWEST_SCORER = 2
 
 Enforcement = Literal["in-run", "at-scoring"]
+BaselineRule = Literal["first-run", "first-official"]
+LeadBoard = Literal["growth", "absolute", "tokens"]
 _Positive = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
 _Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 _Limit = Annotated[_Positive | None, Meta(description="a whole number, 1 or more")]
@@ -47,6 +49,14 @@ class Rules:
     """How long a closing season still takes repeats."""
     outage_seconds: _Positive = 21_600
     """A provider outage that lasts longer voids the run."""
+    baseline: Annotated[BaselineRule, Meta(description="'first-official' or 'first-run'")] = (
+        "first-run"
+    )
+    """The first official run, or a better ranked one before it; or else simply the first run."""
+    lead_board: Annotated[LeadBoard, Meta(description="'growth', 'absolute' or 'tokens'")] = (
+        "growth"
+    )
+    """The board that the site and `bashpar board` open with."""
     scorer: _Positive = 1
     """The version of the rules' logic. The properties below are all that it decides."""
 
@@ -79,5 +89,5 @@ def require_known_scorer(scorer: object) -> None:
         )
 
 
-DEFAULT_RULES = Rules(scorer=NEWEST_SCORER)
+DEFAULT_RULES = Rules(baseline="first-official", scorer=NEWEST_SCORER)
 """Those of a season that is frozen today and sets nothing."""

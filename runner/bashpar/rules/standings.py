@@ -5,10 +5,13 @@ A standing has a fixed size, so a board costs the same however many runs lie beh
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bashpar.rules.baseline import baseline
 from bashpar.rules.confirmation import Confirmation, confirm, deciding_repeats
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rulings import NO_RULINGS, Rulings
+from bashpar.rules.settings import Rules
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,18 @@ class Standing:
     runs: int
     """Every run that was opened, published yet or not, apart from repeats and void ones."""
     baseline: Result | None
-    """None while the first run waits for its audit or a ruling. No later run stands in for it."""
+    """None until it is decided. No later run stands in for one that waits for its audit."""
     score: Best
     tokens: Best
     self_reported: Result | None
     """The finished run with the fewest tokens by the entrant's own count."""
+    awaits_official: bool = False
+    """The baseline is to be the first official run, and there is none."""
+    struck: bool = False
+    """The entrant is, or every run that they have published."""
+
+
+_FIRST_RULES = Rules()
 
 
 def results(runs: Sequence[RunFacts]) -> list[Result]:
@@ -57,7 +67,7 @@ def results(runs: Sequence[RunFacts]) -> list[Result]:
             to_par=run.to_par,
             seconds=run.seconds,
             confirmation=confirm(run, repeats.get(run.id)),
-            finished=run.status == "cleared" and all(run.cleared),
+            finished=_finished(run),
             tokens=run.tokens,
             reported_tokens=run.reported_tokens,
             cost_usd=run.cost_usd,
@@ -69,35 +79,56 @@ def results(runs: Sequence[RunFacts]) -> list[Result]:
     ]
 
 
-def standing(runs: Sequence[RunFacts]) -> Standing | None:
+def standing(
+    runs: Sequence[RunFacts], rules: Rules = _FIRST_RULES, rulings: Rulings = NO_RULINGS
+) -> Standing | None:
     """Fold one entrant's runs on one course of one season. None until one is published."""
-    published = results(runs)
-    if not published:
+    current = rulings.corrected(runs)
+    listed, published = results(current), results(rulings.unstruck(current))
+    if not listed:
         return None
-    counted = [run for run in runs if run.counts]
-    first = min(counted, key=lambda run: run.number)
+    start = baseline(runs, rules, rulings)
+    score = _best(published, lambda each: each.to_par)
     finished = [each for each in published if each.finished and each.confirmation != "unconfirmed"]
     return Standing(
-        entrant=first.entrant,
-        runs=len(counted),
-        baseline=published[0] if published[0].run == first.id else None,
-        score=_best(published, lambda each: each.to_par),
+        entrant=runs[0].entrant,
+        runs=sum(run.counts for run in runs),
+        baseline=_as_baseline(start, listed) if start else None,
+        score=score,
         tokens=_best([each for each in finished if each.tokens], lambda each: each.tokens or 0),
         self_reported=min(
             (each for each in finished if each.reported_tokens),
             key=lambda each: each.reported_tokens or 0,
             default=None,
         ),
+        awaits_official=rules.baseline == "first-official" and not score.official,
+        struck=not published or rulings.strike_on(runs[0].entrant) is not None,
     )
 
 
-def standings(runs: Iterable[RunFacts], course: str) -> list[Standing]:
+def standings(
+    runs: Iterable[RunFacts],
+    course: str,
+    rules: Rules = _FIRST_RULES,
+    rulings: Rulings = NO_RULINGS,
+) -> list[Standing]:
     """Fold a whole season's runs into every entrant's standing on the course."""
     by_entrant = defaultdict(list)
     for run in runs:
         if run.course == course:
             by_entrant[run.entrant].append(run)
-    return [found for name in sorted(by_entrant) if (found := standing(by_entrant[name]))]
+    folded = (standing(by_entrant[name], rules, rulings) for name in sorted(by_entrant))
+    return [each for each in folded if each]
+
+
+def _as_baseline(run: RunFacts, listed: Sequence[Result]) -> Result:
+    """It keeps the score that it had before any ruling that made the run worse."""
+    now = next(each for each in listed if each.run == run.id)
+    return replace(now, to_par=run.to_par or 0, finished=_finished(run))
+
+
+def _finished(run: RunFacts) -> bool:
+    return run.status == "cleared" and all(run.cleared)
 
 
 def _best(candidates: Sequence[Result], measure: Callable[[Result], int]) -> Best:

@@ -241,6 +241,7 @@ class LiveRun:
             alone=cast(Alone | None, row.alone),
             rules=self.rules,
             rooms=list(self.play.room_names),
+            rulings=row.opened_under,
         ).stored(self.season.manifest_bytes)
 
     def _queued(self, reason: str) -> contextlib.AbstractAsyncContextManager[None]:

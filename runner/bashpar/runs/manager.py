@@ -117,7 +117,7 @@ class RunManager:
         """Take up a live run that is now ours."""
         self.opening.add(row.id)
         try:
-            calls = self.prepare(await retry_in_thread(self.seasons.get, row.season), row)
+            calls = self.prepare(await retry_in_thread(self.seasons.as_opened, row), row)
             await retry_in_thread(calls.run.journal.load)
             self._begin(calls)
         finally:
@@ -192,6 +192,8 @@ class RunManager:
     async def _open(self, season: Season, application: Application) -> Calls:
         try:
             row = await asyncio.to_thread(self.table.open, application, self.manager_id)
+            if row.opened_under:
+                season = await retry_in_thread(self.seasons.as_opened, row)
             calls = self.prepare(season, row)
             self._begin(calls)
         finally:

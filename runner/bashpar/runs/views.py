@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-import msgspec
-
+from bashpar.league.ruling_chain import card_of
 from bashpar.league.seasons import Season
 from bashpar.rules.signatures import Signer
 from bashpar.runs.live import LiveRun
@@ -14,7 +13,7 @@ from bashpar.wire import RunView, Scorecard
 
 def view_of_row(row: RunRow, season: Season, signer: Signer) -> RunView:
     """The view of a run that is over, or that no manager is playing just now."""
-    card = msgspec.convert(row.card, Scorecard) if row.card else Scorecard(row.status, None, 0, [])
+    card = card_of(row) or Scorecard(row.status, None, 0, [])
     return RunView(
         id=row.id,
         season=row.season,
@@ -22,7 +21,7 @@ def view_of_row(row: RunRow, season: Season, signer: Signer) -> RunView:
         course=row.course,
         mode=row.mode,
         status=row.status,
-        to_par=row.to_par,
+        to_par=card.to_par if row.corrections else row.to_par,
         card=card,
         seq=row.seq,
         head=row.head,

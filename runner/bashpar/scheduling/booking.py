@@ -12,7 +12,8 @@ from bashpar.agents.hosted import harnesses, versions
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.errors import BashparError, ConflictError, InvalidError, NotFoundError
 from bashpar.files import suggest
-from bashpar.league.run_queries import entrants_with_baseline, first_unpublished
+from bashpar.league.boards import has_baseline
+from bashpar.league.run_queries import first_unpublished
 from bashpar.league.seasons import Seasons
 from bashpar.scheduling.report import find_schedule
 from bashpar.scheduling.shapes import ScheduleRequest
@@ -147,11 +148,11 @@ def _pick_agents(database: Database, home: Path, kind: Kind, named: list[str]) -
 def _require_baselines(database: Database, season: str, course: str, entrants: set[str]) -> None:
     """An entrant is warned before their baseline, so no admin may play it for them."""
     with database.read() as session:
-        lacking = entrants.difference(entrants_with_baseline(session, season, course))
+        lacking = [name for name in entrants if not has_baseline(session, season, course, name)]
     if names := ", ".join(sorted(lacking)[:20]):
         raise ConflictError(
             f"this heat would become the baseline on {course} of {names}; "
-            "leave out whoever has no published ranked run there yet"
+            "leave out whoever has no baseline there yet"
         )
 
 

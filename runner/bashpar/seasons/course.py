@@ -1,7 +1,7 @@
 """What every format says of a course that a season has pinned."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from bashpar.errors import InvalidError, NotFoundError
 from bashpar.files import suggest
 from bashpar.rules.entries import Alone
+from bashpar.rules.rulings import SeasonRuling
 from bashpar.store.blobs import Blobs
 from bashpar.wire import Tool
 
@@ -100,3 +101,7 @@ class Course:
         if min(before, after) < 0:
             raise InvalidError(f"the course has no room number {before + 1}")
         return replace(self, rooms=[self.rooms[before]], rooms_before=before, rooms_after=after)
+
+    def under(self, rulings: Sequence[SeasonRuling], read_blob: Callable[[str], bytes]) -> Self:
+        """Return the frozen course as it is played after these rulings on its rooms."""
+        return self

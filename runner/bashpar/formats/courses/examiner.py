@@ -1,7 +1,8 @@
 """What the audit of a run adds for seeded rooms."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
 
 from bashpar.audit.documents import Documents, Examiner
 from bashpar.audit.limits import Allowance
@@ -9,10 +10,12 @@ from bashpar.audit.report import Check
 from bashpar.formats.courses.instrument_checks import Reading
 from bashpar.formats.courses.pins import read_untrusted
 from bashpar.formats.courses.regrade import regrade
+from bashpar.formats.courses.rejudge import check_amendments, rejudge
 from bashpar.judging.referees import Referees
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry
 from bashpar.rules.play import ANSWERS
+from bashpar.rules.rulings import SeasonRuling, Verdict
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import ReadBlob
 
@@ -41,10 +44,24 @@ class CourseExaminer(Examiner):
         elif kind == "sample":
             raise ValueError("only a world task has samples")
 
-    def regrade(
+    async def regrade(
         self, documents: Documents, referees: Callable[[], Referees]
     ) -> AsyncGenerator[Check, None]:
-        return regrade(documents, self._readings, referees)
+        played = regrade(documents, self._readings, referees)
+        for checks in played, check_amendments(documents, referees):
+            async with aclosing(checks):
+                async for check in checks:
+                    yield check
+
+    async def rejudge(
+        self,
+        documents: Documents,
+        referees: Referees,
+        ruling: SeasonRuling,
+        index: int,
+        keep: Callable[[bytes], Awaitable[object]],
+    ) -> list[Verdict]:
+        return await rejudge(documents, referees, ruling, index, keep)
 
     def _keep_reading(self, call: Entry, answer: Entry) -> None:
         header, output = answer.header, answer.data(Answered).output

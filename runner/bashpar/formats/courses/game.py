@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.formats.courses.grading import Grade, grade, prove_referee
+from bashpar.formats.courses.grading import WITHDRAWN_NOTICE, Grade, grade, prove_referee
 from bashpar.formats.courses.instrument_calls import LiveInstruments, instrument_tools
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, enter, generate
@@ -51,7 +51,7 @@ class CourseGame(RoomGame):
         self._instruments = instruments
         before, after = self.run.course.rooms_before, self.run.course.rooms_after
         title = f"Room {before + number} of {before + len(rooms) + after}: {room.title}"
-        terms = _terms(room, layout.minimal, self.run.rules)
+        terms = WITHDRAWN_NOTICE if room.withdrawn else _terms(room, layout.minimal, self.run.rules)
         brief = "\n\n".join([title, layout.brief.strip(), *instruments.terms(), terms])
         tools = [*SHELL_TOOLS, *instrument_tools(room), _goal_tool(room)]
         upcoming = room if layout.runs_program or number == len(rooms) else rooms[number]

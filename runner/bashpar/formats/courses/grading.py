@@ -19,6 +19,10 @@ from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
 
 CRASH_FEEDBACK = "The referee could not make sense of the room's state."
+WITHDRAWN_NOTICE = "A ruling has withdrawn this room: any attempt clears it, and it scores par."
+STEADY = (True, True, False)
+"""One for each re-grade of an attempt. The last gives SQLite its real clock, as the first release
+did in play, so that the runs which it published still reproduce."""
 _FEEDBACK_CHARACTERS = 8000
 
 
@@ -63,6 +67,8 @@ async def grade(
     Raises:
         SandboxUnavailableError
     """
+    if room.withdrawn:
+        return Grade("cleared", WITHDRAWN_NOTICE)
     # Not `asdict`, whose deep copy of many large arguments would hold up the event loop.
     before = [{"args": each.args, "outcome": each.outcome} for each in earlier]
     request = instance_request(room, seed) | {"args": args, "earlier": before}

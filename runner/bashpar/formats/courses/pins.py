@@ -12,6 +12,7 @@ from bashpar.formats.courses.manifest import Goal, RoomManifest
 from bashpar.formats.courses.room import Room
 from bashpar.judging.code import Code
 from bashpar.rules.entries import Alone
+from bashpar.rules.rulings import SeasonRuling
 from bashpar.sandbox.backend import Spec
 from bashpar.seasons.course import Course, Timing
 from bashpar.seasons.manifest import Manifest
@@ -47,6 +48,21 @@ class RoomCourse(Course):
             return course
         room = course.rooms[0]
         return replace(course, rooms=[replace(room, dials={**room.dials, **alone["dials"]})])
+
+    def under(self, rulings: Sequence[SeasonRuling], read_blob: ReadBlob) -> Self:
+        rooms, blobs = list(self.rooms), set(self.blobs)
+        for ruling in rulings:
+            places = [at for at in range(len(rooms)) if self.rooms_before + at in ruling.rooms]
+            if ruling.sources_sha256 is None:
+                for index in places:
+                    rooms[index] = replace(rooms[index], withdrawn=True)
+                continue
+            hashes = msgspec.json.decode(read_blob(ruling.sources_sha256), type=dict[str, str])
+            files = {path: read_blob(digest).decode() for path, digest in hashes.items()}
+            blobs |= {ruling.sources_sha256, *hashes.values()}
+            for index in places:
+                rooms[index] = replace(rooms[index], code=self.rooms[index].code.patched(files))
+        return replace(self, rooms=rooms, blobs=blobs)
 
 
 def rooms_of(course: Course) -> Sequence[Room]:

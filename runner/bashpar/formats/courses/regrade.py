@@ -22,7 +22,7 @@ from bashpar.audit.documents import Documents
 from bashpar.audit.limits import Allowance
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
-from bashpar.formats.courses.grading import Grade, grade
+from bashpar.formats.courses.grading import STEADY, Grade, grade
 from bashpar.formats.courses.instrument_checks import Reading, UnanswerableError, check_readings
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, generate
@@ -39,9 +39,6 @@ from bashpar.sandbox.sandbox import SMALL_BYTES
 _MODEST = {"memory_mb": 4096, "processes": 4096, "files": 1_000_000}
 _CHECKS_AT_ONCE = 2
 _CHECKS_AHEAD = 32
-_STEADY = (True, True, False)
-"""One for each re-grade of an attempt. The last gives SQLite its real clock, as the first release
-did in play, so that the runs which it published still reproduce."""
 
 _Job = Callable[[], Coroutine[Any, Any, Check | None]]
 
@@ -65,9 +62,10 @@ async def _fit_course(rooms: Sequence[Room], backend: Backend) -> list[Room]:
     code = rooms[0].code
     pinned = {code.image, *(room.spec.image for room in rooms)}
     held = {image: image for image in pinned if image and await backend.has_image(image)}
-    code = replace(code, image=held.get(code.image or ""))
+    codes = [replace(room.code, image=held.get(code.image or "")) for room in rooms]
     specs = (replace(room.spec, image=held.get(room.spec.image or "")) for room in rooms)
-    return [replace(room, code=code, spec=spec) for room, spec in zip(rooms, specs, strict=True)]
+    fitted = zip(rooms, codes, specs, strict=True)
+    return [replace(room, code=own, spec=spec) for room, own, spec in fitted]
 
 
 async def regrade(
@@ -188,7 +186,7 @@ class _RoomAgain:
             return None
         attempt = self._visit.attempts[number - 1]
         # A busy machine, or a program that is right only mostly, mustn't lose a room on one try.
-        for steady in _STEADY:
+        for steady in STEADY:
             async with self._referees.shares.headroom() as headroom:
                 examining = examine(attempt, headroom, steady)
                 check = await make_later(name, examining, f"{self._where}, attempt {number}")

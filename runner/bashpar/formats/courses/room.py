@@ -15,6 +15,8 @@ class Room:
     dials: Mapping[str, int]
     code: Code
     spec: Spec
+    withdrawn: bool = False
+    """Any attempt clears it, so that nobody is kept from the rooms behind it."""
 
     @property
     def title(self) -> str:

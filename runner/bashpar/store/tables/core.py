@@ -77,6 +77,8 @@ class RunRow(SQLModel, table=True):
     alone: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     """As in the ledger's opening, if it plays one room alone."""
     opened_at: float
+    opened_under: int = 0
+    """How many rulings the season had by then."""
 
     manager: str
     """Who owns the run until it is published or held."""
@@ -104,6 +106,8 @@ class RunRow(SQLModel, table=True):
     """Its ledger, blobs and agent's log, once it is over."""
 
     publication: str = "pending"
+    corrections: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)
+    """What amendments and withdrawals made of a published run. The fields above stay as signed."""
 
 
 class LedgerRow(SQLModel, table=True):

@@ -9,6 +9,7 @@ from bashpar.files import suggest
 from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
 from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
 from bashpar.league.disclosure import task_cost
+from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import published_tasks
 from bashpar.rules.figures import CrossRow, Entry, TaskRow, Trial, cross_task_table, task_table
 from bashpar.rules.goals import parse_goal
@@ -77,7 +78,10 @@ def _rank(attempts: list[Attempt], ranking: Ranking) -> list[TaskRow]:
 def _attempts(database: Database, **equal: str) -> defaultdict[str, list[Attempt]]:
     by_task = defaultdict(list)
     with database.read() as session:
+        rulings = rulings_on(session, equal["season"], [])
         for row, late in published_tasks(session, **equal):
+            if rulings.strike_on(row.entrant, row.id):
+                continue
             # A repeat is left out because its agent has already seen that seed's island.
             if row.status != "void" and not row.repeat_of:
                 by_task[row.course].append(
