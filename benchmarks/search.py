@@ -26,6 +26,7 @@ from tests.support.league import ServerProcess, eventually
 
 CALLS_A_RUN = 250
 REPEATS = 9
+TIMED_CALLS = 3000
 TARGET_RATIO, TARGET_SLOWING = 0.1, 0.05
 NEEDLE = "cat /proc/1/environ"
 SOURCE = Path(os.__file__).with_name("argparse.py").read_text().splitlines()
@@ -125,24 +126,26 @@ def compare_with_grep(server, folder, request):
 
 
 def slowing(server, database, runs):
-    """Return what a backlog adds to the mean time of a call, by the median of paired trials."""
-    entrant, ratios = server.entrant(), []
+    """Return what a backlog adds to the mean time of a call.
 
-    def mean_s(backlog):
-        run = entrant.open_run("one")
-        set_backlog(database, backlog)
-        # The indexer looks for work every two seconds.
-        time.sleep(2.5)
-        began = time.perf_counter()
-        for _ in range(1000):
-            run.bash("true")
-        seconds = time.perf_counter() - began
-        run.give_up("Done.")
-        return seconds
-
-    for _ in range(5):
-        ratios.append(mean_s(runs) / mean_s([]))
-    return statistics.median(ratios) - 1
+    Calls alternate between this server and one with nothing to index, so both meet the same load.
+    """
+    with ServerProcess(server.home.with_name("idle"), sandbox=QUICKEST) as idle:
+        idle.freeze()
+        seconds = {each.entrant().open_run("one"): 0.0 for each in (server, idle)}
+        segments = total(database, func.count(SearchSegmentRow.id))
+        set_backlog(database, runs)
+        eventually(lambda: total(database, func.count(SearchSegmentRow.id)) > segments)
+        for _ in range(TIMED_CALLS // 10):
+            for run in seconds:
+                began = time.perf_counter()
+                for _ in range(10):
+                    run.bash("true")
+                seconds[run] += time.perf_counter() - began
+    indexed = total(database, func.count(SearchSegmentRow.id)) - segments
+    busy, quiet = (each / TIMED_CALLS * 1000 for each in seconds.values())
+    print(f"a call takes {quiet:.2f} ms, and {busy:.2f} ms while {indexed} stretches are indexed")
+    return busy / quiet - 1
 
 
 def main():
