@@ -11,9 +11,13 @@ from sqlmodel import func, select
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
 from bashpar.league.admission import Application
+from bashpar.rules.entries import Answered, Called
+from bashpar.rules.ledger import Entry, Header, seal
 from bashpar.search import searcher
 from bashpar.search.bloom import FilterBuilder, FilterSet
-from bashpar.search.text import excerpt_of
+from bashpar.search.text import excerpt_of, may_hold, pieces_of, plain_part
+from bashpar.store.compact import compact
+from bashpar.store.ledger_reader import StoredEntry
 from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
 from bashpar.wire import SearchPage
 from tests.support.league import bashpar, eventually
@@ -115,3 +119,22 @@ def test_a_filter_never_rules_out_what_its_text_holds(tmp_path_factory, texts, d
     assert part.casefold() in excerpt_of(text, part.casefold()).casefold()
     assert filters.matching("no text of the strategy's holds this") == []
     filters.close()
+
+
+@given(st.text(min_size=1), st.binary(), st.sampled_from([0, 600]), st.data())
+def test_a_stored_entry_is_never_ruled_out_wrongly(text, raw, padding, data):
+    text += "\0" * padding
+    for kind, held in [
+        ("call", Called("bash", {"command": text, "timeout_s": 1234})),
+        ("result", Answered(text)),
+        (
+            "result",
+            Answered((raw + text.encode()).decode(errors="replace"), raw=raw + text.encode()),
+        ),
+    ]:
+        payload, digest = seal(held)
+        header = Entry.of(Header("run", 0, "", 0, 0, kind, {}, digest), None).header_bytes
+        stored = StoredEntry(0, kind, header, compact(payload, held))
+        [piece] = pieces_of(stored.decoded())
+        for part in piece[data.draw(st.integers(0, len(piece) - 1)) :][:9], piece[-4:]:
+            assert may_hold(stored, plain_part(part.casefold()))

@@ -20,9 +20,9 @@ from bashpar.league.run_queries import (
 from bashpar.rules.access import Viewer, may_see
 from bashpar.rules.ledger import Entry
 from bashpar.search.indexer import SEGMENT_ENTRIES
-from bashpar.search.text import MOST_CHARACTERS, excerpt_of, pieces_of
+from bashpar.search.text import MOST_CHARACTERS, excerpt_of, may_hold, pieces_of, plain_part
 from bashpar.store.database import Database
-from bashpar.store.ledger_reader import LedgerReader
+from bashpar.store.ledger_reader import LedgerReader, StoredEntry
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import Match, SearchPage
 
@@ -64,15 +64,18 @@ class Searcher:
         if not 0 < len(text) <= MOST_CHARACTERS:
             raise InvalidError(f"the text to search for has 1 to {MOST_CHARACTERS} characters")
         folded, budget = text.casefold(), PAGE_CHARACTERS
+        plain = plain_part(folded)
         matches: list[Match] = []
         rows: dict[str, RunRow | None] = {}
         for stretch in self._stretches(viewer, folded, wanted, _position(after)):
             for entry in self._entries(stretch):
-                header = entry.header
                 if budget <= 0 or len(matches) == limit:
-                    return SearchPage(matches, f"{stretch.age!r}_{stretch.run}_{header.seq}")
+                    return SearchPage(matches, f"{stretch.age!r}_{stretch.run}_{entry.seq}")
+                if not may_hold(entry, plain):
+                    budget -= _ENTRY_CHARACTERS + len(entry.payload or b"")
+                    continue
                 try:
-                    excerpt, characters = self._look(entry, folded)
+                    excerpt, characters = self._look(entry.decoded(), folded)
                 except UnavailableError:
                     if self._current(viewer, stretch.run):
                         raise
@@ -84,7 +87,7 @@ class Searcher:
                     rows[stretch.run] = self._current(viewer, stretch.run)
                 if row := rows[stretch.run]:
                     place = row.id, row.entrant, row.season, row.course, row.mode
-                    matches.append(Match(*place, header.seq, header.kind, excerpt))
+                    matches.append(Match(*place, entry.seq, entry.kind, excerpt))
             budget -= _QUERY_CHARACTERS
         return SearchPage(matches, None)
 
@@ -137,10 +140,10 @@ class Searcher:
                     self._last_segment = number
             return filters.matching(folded)
 
-    def _entries(self, stretch: _Stretch) -> Iterator[Entry]:
+    def _entries(self, stretch: _Stretch) -> Iterator[StoredEntry]:
         for start in range(stretch.start, stretch.stop, SEGMENT_ENTRIES):
             stop = min(start + SEGMENT_ENTRIES, stretch.stop)
-            yield from (entries := self._ledgers.between(stretch.run, start, stop, payloads=True))
+            yield from (entries := self._ledgers.stored_between(stretch.run, start, stop))
             if len(entries) < SEGMENT_ENTRIES:
                 return
 

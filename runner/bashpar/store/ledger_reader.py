@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Select, null, select, text
 from sqlmodel import Session, col
@@ -14,6 +14,22 @@ from bashpar.store.database import Database
 from bashpar.store.tables.core import MILESTONES, LedgerRow
 
 _PAGE = 200
+_STRETCH = text(
+    "SELECT seq, kind, header, payload FROM ledger "
+    "WHERE run = :run AND seq >= :start AND seq < :stop ORDER BY seq"
+)
+
+
+class StoredEntry(NamedTuple):
+    """A row as it is kept, which is quicker to look through than to decode."""
+
+    seq: int
+    kind: str
+    header: bytes
+    payload: bytes | None
+
+    def decoded(self) -> Entry:
+        return Entry.stored(self.header, self.payload and expand(self.payload))
 
 
 class LedgerReader:
@@ -45,6 +61,13 @@ class LedgerReader:
         """Return a stretch in one query. A payload that is large, and so a blob, is left unread."""
         query = _select(run, payloads).where(col(LedgerRow.seq).between(start, stop - 1))
         return self._fetch(query.order_by(col(LedgerRow.seq)))
+
+    def stored_between(self, run: str, start: int, stop: int) -> list[StoredEntry]:
+        with self._database.read() as session:
+            rows = session.connection().execute(
+                _STRETCH, {"run": run, "start": start, "stop": stop}
+            )
+            return list(map(StoredEntry._make, rows.all()))
 
     def with_payload(self, entry: Entry) -> Entry:
         if entry.payload is not None:
