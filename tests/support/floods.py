@@ -181,7 +181,7 @@ def all_together(league, eve, stack):
     leave_unread(league, stack, [request("GET", f"/v1/runs/{run.id}/ledger", eve.token)] * 6)
     half_open(league, eve, stack)
     write = {"tool": "write_file", "args": {"path": "/tmp/a", "content": "😀" + "x" * (15 << 20)}}
-    assert at_once(league, [over_mcp(eve, run, write)] * 4) == {200}
+    assert at_once(league, [over_mcp(eve, run, write)] * 4) <= {200, 429}
 
 
 FLOODS = [

@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from bashpar.errors import UnavailableError
+from bashpar.errors import BusyError, UnavailableError
 from bashpar.mcp.tools import Toolbox
 from bashpar.serving.bodies import BODY_BYTES, CALL_BYTES, parse_json, read_request
 from bashpar.serving.shares import current_loans
@@ -49,12 +49,13 @@ class McpEndpoint:
         """Answer one request, at any path and Host. The caller has checked who is asking.
 
         Raises:
-            InvalidError, TooLargeError: The body is refused, and nothing has been sent.
+            InvalidError, TooLargeError, BusyError: The body is refused, and nothing has been sent.
         """
         body = await read_request(scope, receive, CALL_BYTES)
-        if len(body) > BODY_BYTES and (loans := current_loans()):
-            # The SDK makes several copies, so there is no room for large replies beside them.
-            await loans.take(loans.share.replies, loans.share.replies.capacity)
+        # The SDK makes several copies of a body, so a large one also takes the room of replies.
+        loans = current_loans() if len(body) > BODY_BYTES else None
+        if loans and not loans.try_take(loans.share.replies, 4 * len(body)):
+            raise BusyError("too many large replies are still unread; try again in a moment")
         if body:
             parse_json(body, allow_nul=True)
         unread = [{"type": "http.request", "body": body}]
