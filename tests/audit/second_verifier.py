@@ -136,8 +136,39 @@ def in_force(rulings):
     ]
 
 
+def read_rulings(held, key, manifest_sha256):
+    rulings, prev = [], manifest_sha256
+    for number, each in enumerate(held["rulings"], start=1):
+        text, ruling = each["text"].encode(), json.loads(each["text"])
+        require(is_signed(key, "ruling", text, each["signature"]), f"ruling {number}")
+        require((ruling["number"], ruling["prev"]) == (number, prev), "the chain of rulings")
+        rulings.append(ruling)
+        prev = sha256(text)
+    return rulings
+
+
+def corrected(scores, played, rulings, corrections, opened_under, rules):
+    """`played` has the attempts and the minimal clear of each room that an amendment may change."""
+    claimed, withdrawn = {each["ruling"]: each for each in corrections}, set()
+    for ruling in rulings:
+        if ruling["kind"] == "amend" and ruling["number"] <= opened_under:
+            continue
+        require(correction := claimed.get(ruling["number"]), f"ruling {ruling['number']}'s effect")
+        verdicts = {each["room"]: each["verdicts"] for each in correction["rejudged"]}
+        for index in ruling["rooms"]:
+            if ruling["kind"] == "withdraw":
+                scores[index] = 0
+                withdrawn.add(index)
+            elif index in played and index not in withdrawn:
+                attempts, minimal = played[index]
+                outcomes = [each["outcome"] for each in verdicts[index]]
+                scores[index] = room_score(attempts[: len(outcomes)], outcomes, minimal, rules)
+        require(sum(scores) == correction["card"]["to_par"], "a corrected score")
+    return sum(scores)
+
+
 def verify(path, key):
-    """Return the run's score."""
+    """Return the run's score, after its season's rulings."""
     read = zipfile.ZipFile(path).read
 
     def document(name):
@@ -168,6 +199,7 @@ def verify(path, key):
         require(derive(secret, "ranked", *labels) == disclosed["seed"], "the seed's derivation")
 
     scores, artifact = [rules["cap"]] * len(pins["rooms"]), None
+    played = {}
     for index, room in enumerate(each for each in entries if each["kind"] == "room"):
         require(room["data"]["artifact"] == artifact, f"the artifact of room {index}")
         attempts, outcomes = [], []
@@ -190,8 +222,15 @@ def verify(path, key):
                 break
         if not any(index in ruling["capped"] for ruling in in_force(record["rulings"])):
             scores[index] = room_score(attempts, outcomes, room["meta"]["minimal"], rules)
+            played |= {index: (attempts, room["meta"]["minimal"])} if attempts else {}
     require(sum(scores) == facts["to_par"], "the score")
-    return sum(scores)
+    opened_under, count = opening.get("rulings", 0), disclosed.get("rulings", 0)
+    held = document("rulings") if count else {"rulings": [], "corrections": []}
+    require(len(held["rulings"]) == count >= opened_under, "the number of rulings")
+    chain = read_rulings(held, key, record["manifest_sha256"])
+    own = [each for each in chain if each["rooms"] and each["course"] == facts["course"]]
+    due = [] if facts["mode"] == "practice" else own
+    return corrected(scores, played, due, held["corrections"], opened_under, rules)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ import zipfile
 
 import pytest
 
+from bashpar.client.rulings import make_ruling
 from bashpar.errors import ConflictError, InvalidError
+from bashpar.rules.ruling_views import Motion
 from tests.support.harbor import CHECK_ANSWER, new_task, write_task
 from tests.support.league import League, bashpar, eventually
 
@@ -108,3 +110,14 @@ def test_an_agent_that_stops_before_any_attempt_has_one_made_for_it(league):
     with pytest.raises(InvalidError, match="takes no arguments"):
         run.submit(answer=42)
     assert (run.give_up("done").status, run.view().to_par) == ("cleared", -3)
+
+
+def test_a_withdrawn_task_is_cleared_by_any_attempt(league, pack):
+    courses = {"main": {"packs": [str(pack)], "rooms": ["answer", "unsolved"]}}
+    season = league.freeze("withdrawn", courses=courses)
+    make_ruling(league.admin, season, Motion("withdraw", "its tests are wrong", room="answer"))
+    run = league.entrant().open_run("main", season=season, room="answer")
+    assert "withdrawn" in run.room.brief
+    assert run.submit().verdict == "cleared"
+    eventually(lambda: run.view().publication == "published")
+    assert league.admin.get(f"/v1/runs/{run.id}/audit", dict)["rulings"] == []

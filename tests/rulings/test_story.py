@@ -12,6 +12,7 @@ from bashpar.audit.trust import Trust
 from bashpar.client import rulings as api
 from bashpar.offline_audit import audit_file
 from bashpar.rules.previews import Move, Place, RunChange
+from tests.audit import second_verifier
 from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, bundle_of, fetch, first_failure, resign, rezip, unzip
 from tests.support.league import League, bashpar, solve_course, solve_room
@@ -160,6 +161,13 @@ async def test_a_bundle_shows_the_score_before_and_after(story, referees):
     assert conclude(checks) == "passed"
     assert "+10 became -3 by ruling 1" in found["rulings"]
     assert "the corrected referee finds cleared" in found["amendment"]
+
+
+def test_a_second_verifier_finds_the_corrected_scores(story):
+    key = story.league.service.signer.public_key
+    for name, score in {"eve": 10, "bo": -3, "mended": -1}.items():
+        bundle = io.BytesIO(bundle_of(story.league.admin, story.runs[name]))
+        assert second_verifier.verify(bundle, key) == score
 
 
 async def test_a_ruling_that_was_altered_or_stripped_is_caught(story, referees):

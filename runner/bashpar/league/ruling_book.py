@@ -18,7 +18,7 @@ from bashpar.league.ruling_chain import (
     rulings_on,
     signed_chain,
 )
-from bashpar.league.run_queries import serial_runs
+from bashpar.league.run_queries import numbered_runs, serial_runs
 from bashpar.league.run_table import RunTable
 from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
@@ -69,10 +69,11 @@ class RulingBook:
             return self.foresee(session, season, self._moved(session, season, motion, admin))
 
     def rule(self, season: str, motion: Motion, admin: Viewer) -> Ruled:
-        self._seasons.get(season)
+        # Ranking every board twice takes too long for a write, which live runs would wait behind.
+        changes = self.preview(season, motion, admin)
         with self._database.write() as session:
             ruling = self._moved(session, season, motion, admin)
-            changes = self.enact(session, season, ruling)
+            self.enact(session, season, ruling)
         views = ruling_views(self._database, self._seasons, admin, season)
         return Ruled(views[ruling.number - 1], changes)
 
@@ -96,31 +97,38 @@ class RulingBook:
     def foresee(
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
     ) -> Preview:
-        return self._changes(season, self._effect(session, season, ruling, amendment))
+        rows = serial_runs(session, season, ruling.course)
+        return self._changes(season, self._effect(session, season, ruling, amendment, rows))
 
     def enact(
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
-    ) -> Preview:
+    ) -> None:
         """Call it inside the write that drafted the ruling, so that all changes at once."""
-        effect = self._effect(session, season, ruling, amendment)
+        if ruling.entrant:
+            rows = numbered_runs(session, ruling.entrant, season=season)
+        else:
+            rows = serial_runs(session, season, ruling.course)
+        after = self._effect(session, season, ruling, amendment, rows).after
         signed = Signed.of(self._signer, "ruling", ruling)
         session.add(
             SeasonRulingRow(
                 season=season, number=ruling.number, body=signed.body, signature=signed.signature
             )
         )
-        touched = [row for row in effect.rows if ruling.entrant in (None, row.entrant)]
-        self._run_table.correct(session, touched, effect.after.corrections)
-        return self._changes(season, effect)
+        self._run_table.correct(session, rows, after.corrections)
 
     def _moved(self, session: Session, season: str, motion: Motion, admin: Viewer) -> SeasonRuling:
         subject = subject_of(session, self._seasons.get(season), motion)
         return self.draft(session, season, motion.kind, motion.reason, admin.name, **subject)
 
     def _effect(
-        self, session: Session, season: str, ruling: SeasonRuling, amendment: str
+        self,
+        session: Session,
+        season: str,
+        ruling: SeasonRuling,
+        amendment: str,
+        rows: Sequence[RunRow],
     ) -> _Effect:
-        rows = serial_runs(session, season, ruling.course)
         before = rulings_on(session, season, rows)
         chain = [*before.chain, ruling]
         after = bearing_on(chain, rows)

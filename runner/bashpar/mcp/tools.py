@@ -84,7 +84,7 @@ OPEN_RUN = describe_tool(
     "open_run",
     _OpenRun,
     "Open a run, and show its id and first room. Open a ranked one only when the user asks for "
-    "it: ranked runs are few and public, and the first on a course is the baseline for the season.",
+    "it: ranked runs are few and public, and an early one becomes the baseline for the season.",
 )
 
 

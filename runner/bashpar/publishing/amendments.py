@@ -174,6 +174,7 @@ class Amendments:
                 return ruling, left
             if not row.confirmed and not row.problem:
                 return None
+            changes = self._book.foresee(session, row.season, ruling, row.id)
         with self._database.write() as session:
             row = _get(session, amendment)
             if row.state != "open":
@@ -183,7 +184,7 @@ class Amendments:
             if left := _progress(session, row, ruling)[1]:
                 return ruling, left
             if row.confirmed:
-                changes = self._book.enact(session, row.season, ruling, row.id)
+                self._book.enact(session, row.season, ruling, row.id)
                 row.state, row.ruling = "in force", ruling.number
                 row.changes = msgspec.to_builtins(changes)
         return None

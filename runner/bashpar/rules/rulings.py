@@ -15,6 +15,7 @@ Kind = Literal["strike", "lift", "amend", "withdraw", "move-baseline"]
 
 WITHDRAWN, OVERTURNED = "withdrawn", "overturned"
 """The labels that a ruling gives a room."""
+WITHDRAWN_NOTICE = "A ruling has withdrawn this room: any attempt clears it, and it scores par."
 
 
 @dataclass(frozen=True, kw_only=True)

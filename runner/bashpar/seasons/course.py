@@ -57,6 +57,8 @@ class Course:
     """Its snapshots are listings, as `store.trees` has them, and not one blob each."""
     snapshot_bytes: int = 0
     """What a run may store for its snapshots, on top of what any run may store."""
+    withdrawn: Set[int] = frozenset()
+    """Places in the whole course. Any attempt clears such a room, so it keeps no one back."""
     rooms_before: int = 0
     rooms_after: int = 0
     """How many rooms of the whole course are left out, when one is played alone."""
@@ -104,4 +106,8 @@ class Course:
 
     def under(self, rulings: Sequence[SeasonRuling], read_blob: Callable[[str], bytes]) -> Self:
         """Return the frozen course as it is played after these rulings on its rooms."""
-        return self
+        gone = {index for each in rulings if each.kind == "withdraw" for index in each.rooms}
+        return replace(self, withdrawn=gone)
+
+    def is_withdrawn(self, index: int) -> bool:
+        return self.rooms_before + index in self.withdrawn

@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.formats.courses.grading import WITHDRAWN_NOTICE, Grade, grade, prove_referee
+from bashpar.formats.courses.grading import Grade, grade, prove_referee
 from bashpar.formats.courses.instrument_calls import LiveInstruments, instrument_tools
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, enter, generate
@@ -20,6 +20,7 @@ from bashpar.formats.room_game import RoomGame, scoring_terms
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Outcome
 from bashpar.rules.entries import Judged
+from bashpar.rules.rulings import WITHDRAWN_NOTICE
 from bashpar.rules.seeds import room_seed
 from bashpar.rules.settings import Rules
 from bashpar.runs.game import Answer, Call

@@ -15,11 +15,11 @@ from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier, Outcome
 from bashpar.kit.packing import pack, unpack
+from bashpar.rules.rulings import WITHDRAWN_NOTICE
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
 
 CRASH_FEEDBACK = "The referee could not make sense of the room's state."
-WITHDRAWN_NOTICE = "A ruling has withdrawn this room: any attempt clears it, and it scores par."
 STEADY = (True, True, False)
 """One for each re-grade of an attempt. The last gives SQLite its real clock, as the first release
 did in play, so that the runs which it published still reproduce."""

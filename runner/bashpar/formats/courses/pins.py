@@ -50,19 +50,17 @@ class RoomCourse(Course):
         return replace(course, rooms=[replace(room, dials={**room.dials, **alone["dials"]})])
 
     def under(self, rulings: Sequence[SeasonRuling], read_blob: ReadBlob) -> Self:
-        rooms, blobs = list(self.rooms), set(self.blobs)
+        course, blobs = super().under(rulings, read_blob), set(self.blobs)
+        rooms = [replace(it, withdrawn=course.is_withdrawn(at)) for at, it in enumerate(self.rooms)]
         for ruling in rulings:
-            places = [at for at in range(len(rooms)) if self.rooms_before + at in ruling.rooms]
-            if ruling.sources_sha256 is None:
-                for index in places:
-                    rooms[index] = replace(rooms[index], withdrawn=True)
-                continue
-            hashes = msgspec.json.decode(read_blob(ruling.sources_sha256), type=dict[str, str])
-            files = {path: read_blob(digest).decode() for path, digest in hashes.items()}
-            blobs |= {ruling.sources_sha256, *hashes.values()}
-            for index in places:
-                rooms[index] = replace(rooms[index], code=self.rooms[index].code.patched(files))
-        return replace(self, rooms=rooms, blobs=blobs)
+            if listing := ruling.sources_sha256:
+                hashes = msgspec.json.decode(read_blob(listing), type=dict[str, str])
+                files = {path: read_blob(digest).decode() for path, digest in hashes.items()}
+                blobs |= {listing, *hashes.values()}
+                for at, frozen in enumerate(self.rooms):
+                    if self.rooms_before + at in ruling.rooms:
+                        rooms[at] = replace(rooms[at], code=frozen.code.patched(files))
+        return replace(course, rooms=rooms, blobs=blobs)
 
 
 def rooms_of(course: Course) -> Sequence[Room]:

@@ -50,7 +50,7 @@ class TaskExaminer(Examiner):
             where = f"room {index + 1} {task.name}"
             instance = make("instance", partial(_check_room, opening, task, visit), where)
             yield replace(instance, room=index)
-            if not visit.attempts:
+            if not visit.attempts or documents.course.is_withdrawn(index):
                 continue
             if documents.disclosure.seed is None:
                 raise NotMadeError("it needs the tests; fetch the bundle when its season closes")

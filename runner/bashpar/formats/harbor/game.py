@@ -17,6 +17,7 @@ from bashpar.formats.room_game import RoomGame, scoring_terms
 from bashpar.kit import Outcome
 from bashpar.packages import Proxy, read_registries
 from bashpar.rules.entries import End, Judged
+from bashpar.rules.rulings import WITHDRAWN_NOTICE
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
@@ -88,6 +89,14 @@ class TaskGame(RoomGame):
                 output=f"Failed. {error}.", work=work, snapshot=None, outputs=None, artifact=None
             )
         work = await retry_in_thread(arguments, self._pin, tree)
+        if self.run.course.is_withdrawn(self.index):
+            return "cleared", Judged(
+                output=WITHDRAWN_NOTICE,
+                work=work,
+                snapshot=tree.digest,
+                outputs=None,
+                artifact=None,
+            )
         async with self.referees.shares.verifiers.turn():
             grade = await self._engine.grade(self._pin, tree)
         graded = msgspec.json.encode(Graded(secrets.token_hex(16), grade))
@@ -175,6 +184,8 @@ class TaskGame(RoomGame):
         return "for_agent" in (await self.run.journal.read(call.seq)).header.meta
 
     def _terms(self) -> str:
+        if self.run.course.is_withdrawn(self.index):
+            return WITHDRAWN_NOTICE
         pin, terms = self._pin, [scoring_terms(SUBMIT.name, 1, self.run.rules)]
         terms.append(f"Commands start in {pin.room.workdir}, and so do relative paths.")
         if not pin.room_has_packages:
