@@ -5,6 +5,7 @@
 Our server is `bashpar serve` with every default, so its ledger is durable throughout.
 """
 
+import asyncio
 import json
 import os
 import subprocess
@@ -18,6 +19,7 @@ from bashpar.cli.output import print_table
 from bashpar.cli.season import freeze_file
 from bashpar.tables import Table
 from benchmarks.evals import measure as measure_evals
+from benchmarks.harbor_tasks import beside_harbor
 from benchmarks.race import alone
 from benchmarks.race.hostile import verdicts_alone_and_beside_a_hostile_entrant
 from benchmarks.race.peers import PEERS
@@ -136,6 +138,11 @@ def course(race):
         race.report(f"the whole course, {work}", seconds, "inspect", 0.25)
 
 
+def task(race):
+    for kind, seconds in asyncio.run(beside_harbor()).items():
+        race.report(f"a Harbor task to its verdict, {kind}", seconds, "harbor", 0.5)
+
+
 def large(race):
     for work, workload, size in (
         ("writing and reading 5 MB", "large_file", 5_000_000),
@@ -180,7 +187,10 @@ def evals(race):
     race.rows += measure_evals()
 
 
-EVENTS = calls, throughput, start, course, large, long_run, rooms, flood, commands, loaded, hostile
+EVENTS = (
+    *(calls, throughput, start, course, task, large),
+    *(long_run, rooms, flood, commands, loaded, hostile),
+)
 
 
 ONLY_BY_NAME = (evals,)
