@@ -92,6 +92,13 @@ def test_an_entrants_disk_quota_stops_their_eval(tmp_path):
     assert 0 < report.agents[0].runs < 10
 
 
+def test_a_revoked_entrants_eval_stops(host, ada):
+    submit(ada, "solve")
+    started = ada.start_eval("bot", seeds="1-1000", concurrency=1, **ONE)
+    host.admin.request("DELETE", f"/v1/entrants/{ada.name}/token", None, object)
+    assert "revoked" in host.admin.eval(started.id).wait().progress.reason
+
+
 def test_a_void_run_is_shown_and_played_again(host, monkeypatch):
     broken = [True]
     enter = game.enter
@@ -167,3 +174,14 @@ def test_killing_the_manager_loses_and_doubles_no_run(tmp_path):
         scored = [run for run in runs(server.admin) if run.status != "void"]
     assert [(cell.seed, cell.to_par) for cell in report.cells] == [(n, -3) for n in range(1, 9)]
     assert sorted(run.id for run in scored) == sorted(cell.run for cell in report.cells)
+
+
+@pytest.mark.slow
+def test_two_managers_on_postgresql_play_each_cell_once(tmp_path, postgres_url):
+    settings = {"sandbox": QUICKEST, "database_url": postgres_url}
+    with League.embedded(tmp_path, **settings) as first, League.embedded(tmp_path, **settings):
+        first.freeze()
+        report = first.admin.start_eval("solver", seeds="1-16", **ONE).wait()
+        played = runs(first.admin, "agent=solver@0")
+    assert [cell.status for cell in report.cells] == ["cleared"] * 16
+    assert sorted(run.id for run in played) == sorted(cell.run for cell in report.cells)

@@ -20,6 +20,7 @@ from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.evals import Eval
 from bashpar.errors import InvalidError, NotFoundError
+from bashpar.league.board_view import dollars
 from bashpar.rules.eval_report import EvalReport
 from bashpar.rules.eval_tables import (
     agents_table,
@@ -221,8 +222,8 @@ class _StatusLine:
             minutes, seconds = divmod(round(progress.seconds_left), 60)
             parts.append(f"{minutes}:{seconds:02} left")
         if progress.spent_usd or progress.budget_usd:
-            limit = f" of ${progress.budget_usd:,.2f}" if progress.budget_usd else ""
-            parts.append(f"${progress.spent_usd:,.2f}{limit} spent")
+            limit = f" of {dollars(progress.budget_usd)}" if progress.budget_usd else ""
+            parts.append(f"{dollars(progress.spent_usd)}{limit} spent")
         text = f"Eval {progress.id}: {', '.join(parts)}"
         if self.in_terminal:
             print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
@@ -250,7 +251,7 @@ def _print_report(report: EvalReport) -> None:
             say()
             print_table(table)
     if report.progress.spent_usd:
-        say(f"\nIt has spent ${report.progress.spent_usd:,.2f}.")
+        say(f"\nIt has spent {dollars(report.progress.spent_usd)}.")
     if report.notes:
         say("\n" + "\n".join(report.notes))
 

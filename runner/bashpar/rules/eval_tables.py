@@ -23,7 +23,7 @@ def agents_table(report: EvalReport) -> Table:
         for agent in report.agents
     ]
     columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    title = f"Eval {report.id}: means for one run, with 95% intervals; lower to par is better"
+    title = f"Eval {report.id}: means for one run (95% intervals)"
     return Table(columns, [[row[name] for name in columns] for row in rows], title)
 
 

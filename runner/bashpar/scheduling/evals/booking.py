@@ -66,6 +66,9 @@ def book(
         same = select(ScheduleRow, EvalRow).join(EvalRow).where(ScheduleRow.state != "done")
         same = same.where(EvalRow.entrant == entrant, EvalRow.fingerprint == fingerprint)
         if found := session.exec(same).first():
+            # The same agent may have been built again, in place of a version that is gone.
+            pairs = zip(agents, found[0].entries, strict=True)
+            found[0].entries = [new | {"label": old["label"]} for new, old in pairs]
             found[1].budget_usd = None
             _resume(session, home, *found, pace)
             return found[0].id

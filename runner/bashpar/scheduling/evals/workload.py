@@ -7,9 +7,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from bashpar.agents.hosted.allowance import BUDGET_NAME
+from bashpar.league.accounts import LOCAL
 from bashpar.league.admission import Application
 from bashpar.rules.evals import Grid, Seeds
 from bashpar.scheduling import plan
@@ -17,6 +18,7 @@ from bashpar.scheduling.workload import Claim, Workload, as_planned
 from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.evals import EvalRow
+from bashpar.store.tables.league import TokenRow
 
 KIND = "eval"
 BUDGET_REACHED = "it reached its budget"
@@ -44,6 +46,7 @@ def cost_of(runs: Iterable[RunRow | None]) -> float:
 class EvalWorkload(Workload):
     def __init__(self, session: Session, schedule: ScheduleRow, claims: Sequence[Claim]) -> None:
         super().__init__(schedule, claims)
+        self._session = session
         self.row = session.get_one(EvalRow, schedule.id)
         self.grid = grid_of(schedule, self.row)
         self.size = self.grid.size
@@ -106,6 +109,9 @@ class EvalWorkload(Workload):
     def reason_to_stop(self, entries: Sequence[plan.Progress]) -> str | None:
         if not any(entry.state == "queued" for entry in entries):
             return None
+        tokens = select(TokenRow.entrant).filter_by(entrant=self.row.entrant).limit(1)
+        if self.row.entrant != LOCAL.name and not self._session.exec(tokens).first():
+            return "its entrant's token was revoked"
         budget = self.row.budget_usd
         left = math.inf if budget is None else budget - self.spent_usd
         spent = f"{BUDGET_REACHED} of ${budget or 0:,.10g}"
