@@ -81,6 +81,11 @@ def test_boards_and_seasons_need_no_token(server, command):
     assert "sealed is a holdout" in command("season", "show", by=None)
 
 
+def test_a_season_may_lead_with_another_board(server, command):
+    new_season(server, rules={"lead_board": "absolute"})
+    assert json.loads(command("board", "--json", by=None))["board"] == "absolute"
+
+
 def test_a_run_is_listed_shown_and_saved(server, command, tmp_path):
     season, ada = new_season(server), server.entrant()
     run = solve_course(ada.open_run("one", season=season))

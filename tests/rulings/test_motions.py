@@ -18,7 +18,16 @@ from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, bundle_of, fetch, first_failure
 from tests.support.league import TINY, League, _environment, solve_course, solve_room
 from tests.support.records import new_season, record_official, record_run
-from tests.support.rulings import board, freeze_pack, play_official, published
+from tests.support.rulings import (
+    TRIMS_THE_WORD,
+    board,
+    freeze_pack,
+    pack_with,
+    play_official,
+    propose,
+    published,
+    settled,
+)
 
 
 def rule(league, season, kind, **subject):
@@ -129,7 +138,11 @@ async def test_rulings_reach_a_season_of_the_first_release(tmp_path, referees):
     shutil.unpack_archive(FIRST / "home.zip", tmp_path)
     with League.embedded(tmp_path, sandbox=QUICKEST, spares=0) as league:
         record = f"/v1/runs/{RUNS['official']}/record"
-        changed = rule(league, "old", "withdraw", room="1", course="main").changes.runs
+        pack = pack_with(tmp_path / "pack", riddle=TRIMS_THE_WORD)
+        amendment = propose(league, "old", pack, "riddle", course="main", confirmed=True, seeds=1)
+        assert settled(league, amendment).state == "in force"
+        assert amendment.runs > 0
+        changed = rule(league, "old", "withdraw", room="2", course="main").changes.runs
         assert RUNS["official"] in [each.run for each in changed]
         assert rule(league, "old", "strike", run=RUNS["official"]).changes.moves
         assert league.admin.get(record, dict) == EXPECTED["published"][record]

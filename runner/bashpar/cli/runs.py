@@ -211,7 +211,7 @@ def _findings(audit: dict[str, Any]) -> list[str]:
 def _before_rulings(run: RunSummary) -> str | None:
     if run.recorded_to_par is None or run.recorded_to_par == run.to_par:
         return None
-    return f"{ToPar(run.recorded_to_par)}, before ruling {run.corrected_by[0]}"
+    return f"{ToPar(run.recorded_to_par)}, before the season's rulings"
 
 
 def _standing(run: RunSummary) -> str:
