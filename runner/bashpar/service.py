@@ -40,6 +40,7 @@ from bashpar.runs.metrics import Metrics
 from bashpar.runs.practice import PracticeLimits, admit_practice
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
+from bashpar.scheduling.rounds import start_due
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
 from bashpar.search.indexer import Indexer, add_to_backlog
 from bashpar.search.searcher import Searcher
@@ -238,6 +239,12 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         intake=Intake(settings, database, blobs, sandboxes, packages),
         shells=shells,
         worlds=cast(Worlds, formats["task"]),
-        scheduler=Scheduler(runs, database, schedules_due, duties=duties),
+        scheduler=Scheduler(
+            runs,
+            database,
+            schedules_due,
+            duties=duties,
+            chores=[partial(start_due, database, seasons, home)],
+        ),
         practice=PracticeLimits(runs, database, blobs, settings.entrant_disk_mb),
     )

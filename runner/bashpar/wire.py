@@ -149,6 +149,20 @@ class CallReply:
 
 
 @dataclass(frozen=True)
+class NominationRequest:
+    agent: str
+    """NAME@VERSION, or NAME for whichever version is the newest when a round starts."""
+
+
+@dataclass(frozen=True)
+class Nomination:
+    nominated: str | None
+    """With none, the latest submission plays."""
+    agent: str
+    """The NAME@VERSION that would play now."""
+
+
+@dataclass(frozen=True)
 class DiskUsage:
     quota_bytes: int
     used_bytes: int

@@ -131,7 +131,8 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
     provider.script = lambda _: Reply("sealed-reply", usage=usage)
     with League.embedded(tmp_path / "home", sandbox=QUICKEST) as league:
         league.freeze(
-            courses={"main": tiny_course("tally"), "finals": private_pack(tmp_path / "p")}
+            courses={"main": tiny_course("tally"), "finals": private_pack(tmp_path / "p")},
+            rules={"round_seeds": 1},
         )
         provider.configure(league.home, holdouts=True)
         entrants = [league.entrant(tier=tier) for tier in TIERS]
@@ -139,7 +140,7 @@ def test_no_route_page_or_tool_shows_an_entrant_what_a_holdout_seals(tmp_path, p
             submit(entrant, AGENT % "true", model="mock")
         over = finished(league, book(league, "holdouts", "finals", entrants))
         submit(entrants[-1], AGENT % "sleep 600", model="mock")
-        going = book(league, "holdouts", "finals", entrants[-1:])
+        going = book(league, "holdouts", "finals", entrants[-1:], new_round=True)
         live = eventually(lambda: [run for run in runs_of(league, going) if run.status == "live"])
         eventually(lambda: "waiting" in log_of(league.admin, live[0]))
         runs = [entry.run for entry in over.entries]

@@ -7,7 +7,7 @@ import pytest
 
 from bashpar.errors import ConflictError, InvalidError
 from tests.support.hosted import book, submit
-from tests.support.league import TINY
+from tests.support.league import TINY, eventually
 from tests.support.records import new_season
 
 
@@ -35,8 +35,8 @@ def close(league, season):
 def test_a_holdout_is_not_retired_while_another_season_can_play_its_sources(club, private):
     first, second = (with_holdouts(club, private, "finals") for _ in range(2))
     close(club, first)
-    submit(entrant := club.entrant(), "solve")
-    booked = book(club, "holdouts", "finals", [entrant], at="in 2 days", season=second)
+    submit(entrant := club.entrant(), "sleep 600")
+    booked = book(club, "holdouts", "finals", [entrant], season=second)
     refusal = f"rooms/riddle/generator.py.*, which the holdout finals of {second} still seals"
     for _ in "while it is open", "while its schedule is":
         with pytest.raises(ConflictError, match=refusal):
@@ -44,6 +44,8 @@ def test_a_holdout_is_not_retired_while_another_season_can_play_its_sources(club
         close(club, second)
     assert entrant.get(f"/v1/seasons/{first}", dict)["holdout_secrets"] == {}
     club.admin.post(f"/v1/schedules/{booked.id}/cancel", None, dict)
+    unpublished = f"/v1/runs?season={second}&publication=pending"
+    eventually(lambda: not club.admin.get(unpublished, list))
     assert retire(club, first)["secret"] != retire(club, second)["secret"]
 
 

@@ -117,6 +117,8 @@ class League:
         """Freeze a season, without proving its rooms. The newest is the default for new runs."""
         path = self.home / f"{name}.toml"
         season = {"name": name, "isolation": "namespace", "courses": TINY_COURSES, **table}
+        # A round of five seeds is ten runs for each entrant, so only the tests of rounds play them.
+        season["rules"] = {"round_seeds": 0, **season.get("rules", {})}
         path.write_text(tomlkit.dumps(season))
         return freeze_file(self.admin, str(path), seeds=0, quiet=True)
 

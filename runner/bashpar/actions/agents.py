@@ -7,13 +7,17 @@ from typing import Annotated
 from pydantic import Field
 
 from bashpar.actions.action import Upload, action
-from bashpar.agents.hosted import versions
-from bashpar.agents.hosted.shapes import AgentView, ShellCommand, ShellReply
+from bashpar.agents.hosted import nominations, versions
+from bashpar.agents.hosted.shapes import (
+    AgentView,
+    ShellCommand,
+    ShellReply,
+)
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.league import disk
 from bashpar.rules.access import Viewer, has_power
 from bashpar.service import Service
-from bashpar.wire import OpenRequest, RunView
+from bashpar.wire import Nomination, NominationRequest, OpenRequest, RunView
 
 
 @action("compete")
@@ -96,3 +100,22 @@ async def delete_agent(service: Service, viewer: Viewer, name: str) -> None:
         raise InvalidError(f"name the version to delete, as in {agent.name}@{agent.version}")
     await asyncio.to_thread(disk.delete_agent, database, viewer.name, agent.name, agent.version)
     await service.practice.purge()
+
+
+@action("compete")
+def nominate_agent(service: Service, viewer: Viewer, request: NominationRequest) -> Nomination:
+    """Choose the agent that plays for you in the holdouts and heats that start from now on."""
+    nominations.nominate(service.database, viewer.name, request.agent)
+    return nominations.view_of(service.database, viewer.name)
+
+
+@action("compete")
+def get_nomination(service: Service, viewer: Viewer) -> Nomination:
+    """The agent that would play for you in a round that started now."""
+    return nominations.view_of(service.database, viewer.name)
+
+
+@action("compete")
+def withdraw_nomination(service: Service, viewer: Viewer) -> None:
+    """Have your latest submission play for you again."""
+    nominations.nominate(service.database, viewer.name, None)

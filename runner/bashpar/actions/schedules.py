@@ -13,7 +13,7 @@ from bashpar.service import Service
 async def schedule_holdout(
     service: Service, admin: Viewer, request: ScheduleRequest
 ) -> ScheduleView:
-    """Have hosted agents play a holdout on one seed, each with its A/A repeat."""
+    """Have hosted agents play a round of a holdout, or join the latest one, with A/A repeats."""
     return await _book("holdout", request, admin, service)
 
 

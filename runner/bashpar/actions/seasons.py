@@ -17,6 +17,7 @@ from bashpar.league.seasons import Seasons
 from bashpar.publishing.bundles import Export
 from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
+from bashpar.scheduling import booking
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import ATTACHMENTS, Digest, Draft
 from bashpar.service import Service
@@ -127,6 +128,7 @@ def add_attachment(service: Service, admin: Viewer, upload: Upload) -> str:
 def close_season(service: Service, admin: Viewer, season: str) -> SeasonView:
     """Stop new ranked runs, and reveal the secret once repeats, live and held runs are done."""
     service.seasons.close(season)
+    booking.cancel_waiting(service.database, season)
     return season_view(service.seasons, season, admin)
 
 

@@ -76,6 +76,9 @@ expose(
 )
 expose(router, "GET", "/agents", agents.list_agents)
 expose(router, "POST", "/agents/{name}/runs", agents.run_agent)
+expose(router, "GET", "/me/nomination", agents.get_nomination)
+expose(router, "PUT", "/me/nomination", agents.nominate_agent)
+expose(router, "DELETE", "/me/nomination", agents.withdraw_nomination, status_code=204)
 
 
 expose(router, "POST", "/holdouts", schedules.schedule_holdout)

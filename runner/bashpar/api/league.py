@@ -8,7 +8,8 @@ from bashpar.actions import oversight, review
 from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, ZipResponse, archive, in_chunks, in_format
 from bashpar.api.routing import BoundedRoute, expose
-from bashpar.league.board_view import Board, csv_table
+from bashpar.league.board_view import Board
+from bashpar.league.round_view import RoundBoard
 from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
 from bashpar.rules.boards import BoardName
@@ -19,7 +20,9 @@ Offset = Annotated[int, Query(ge=0, le=10_000_000)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-@router.get("/seasons/{season}/boards/{board}", response_model=Board, responses=ALSO_CSV)
+@router.get(
+    "/seasons/{season}/boards/{board}", response_model=Board | RoundBoard, responses=ALSO_CSV
+)
 def get_board(
     season: str,
     board: BoardName,
@@ -33,7 +36,7 @@ def get_board(
     """Official rows by rank, then the marked ones. The course defaults to `main`."""
     page = service.boards.page(viewer, season, board, course, offset, limit)
     name = f"{page.season}-{page.course}-{board}"
-    return in_format(format, page, lambda: csv_table(page), name)
+    return in_format(format, page, page.csv_table, name)
 
 
 @router.get("/runs")

@@ -255,7 +255,8 @@ class Documents:
         if opening.mode == "practice":
             seed, origin = seeds.practice_seed(course, nonce), "its practice name"
         elif opening.mode == "holdout":
-            expect("a holdout's nonce", expected="", found=nonce)
+            if not seeds.is_holdout_nonce(nonce, self.manifest.rules.round_seeds):
+                raise DiffersError(f"a holdout's nonce can't be {shown(nonce)} in this season")
             seed, origin = seeds.holdout_seed(self._secret(), course, nonce), "the holdout's secret"
         else:
             labels = course, opening.entrant, record.seed_number, nonce

@@ -17,6 +17,7 @@ from bashpar.audit.documents import Formats
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
+from bashpar.audit.rounds import check_rounds
 from bashpar.audit.season_rulings import RunRulings, describe_chain, describe_effect, verify_rulings
 from bashpar.audit.trust import Receipt, Trust, require_signed
 from bashpar.errors import BashparError
@@ -24,6 +25,7 @@ from bashpar.judging.referees import Referees
 from bashpar.rules.boards import BoardName, rank
 from bashpar.rules.entries import Opening
 from bashpar.rules.ledger import verify_chain
+from bashpar.rules.rounds import latest_round
 from bashpar.rules.rulings import NO_RULINGS, Rulings
 from bashpar.rules.seeds import commitment
 from bashpar.rules.standings import standings
@@ -69,6 +71,7 @@ class ExportAudit:
         self._archive, self._trust, self._time_limit_s = archive, trust, time_limit_s
         self._receipts, self._formats, self._referees = receipts, formats, referees
         self._seeds: dict[str, tuple[str, int]] = {}
+        self._nonces: dict[str, str] = {}
         self._rulings = NO_RULINGS
 
     async def check(self) -> AsyncIterator[Check]:
@@ -96,6 +99,10 @@ class ExportAudit:
             for listed in self.index.runs:
                 async for check in self._check_run(listed, scratch):
                     yield check
+        for course in sorted(filter(self.manifest.plays_rounds, self.index.opened)):
+            yield (check := make("rounds", partial(self._rounds, course), course))
+            if check.status == "failed":
+                return
         yield make("boards", self._same_boards)
         for course, board in open_boards(self.manifest, self.index.opened):
             yield make("board", partial(self._board, course, board), f"{course}/{board}")
@@ -283,6 +290,7 @@ class ExportAudit:
         if not signed.void:
             opening = next(verify_chain(bundle.lines())).data(Opening)
             expect("the index's opened_under", expected=opening.rulings, found=listed.opened_under)
+            self._nonces[signed.id] = opening.nonce
             self._seeds[signed.id] = seed = opening.seed_sha256, record.seed_number
             first = self._seeds.get(signed.repeat_of or "", seed)
             expect("the repeat's seed", expected=first, found=seed)
@@ -305,13 +313,22 @@ class ExportAudit:
         with scratch.open("wb") as file:
             file.writelines(self._archive.chunks(name))
 
+    def _rounds(self, course: str) -> str:
+        runs = [each.facts for each in self.index.runs if each.facts.course == course]
+        schedules, retired = self.index.rounds.get(course, []), course in self.index.secrets
+        return check_rounds(schedules, runs, self._nonces, retired=retired)
+
     def _same_boards(self) -> str:
         boards = sorted("/".join(each) for each in open_boards(self.manifest, self.index.opened))
         expect("the boards", expected=boards, found=sorted(self.index.boards))
         return f"the index holds each open board, {len(boards)} in all"
 
     def _board(self, course: str, board: BoardName) -> str:
-        facts = (each.facts for each in self.index.runs)
-        rows = plain(rank(board, standings(facts, course, self.manifest.rules, self._rulings)))
+        facts, rules = [each.facts for each in self.index.runs], self.manifest.rules
+        if self.manifest.plays_rounds(course):
+            schedules = self.index.rounds.get(course, [])
+            rows = plain(latest_round(schedules, facts, rules, self._rulings)[1])
+        else:
+            rows = plain(rank(board, standings(facts, course, rules, self._rulings)))
         expect("rows", expected=rows, found=self.index.boards.get(f"{course}/{board}"))
         return f"the runs give its {counted(len(rows), 'row')}"

@@ -8,6 +8,7 @@ import msgspec
 from bashpar.audit.season_rulings import SignedRuling
 from bashpar.rules.boards import BoardName
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rounds import RoundSchedule
 from bashpar.rules.rulings import Correction
 from bashpar.seasons.manifest import Manifest
 
@@ -42,6 +43,8 @@ class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     files: dict[str, str]
     """The SHA-256 of each bundle and image."""
     rulings: list[SignedRuling] = []
+    rounds: dict[str, list[RoundSchedule]] = {}
+    """By holdout that plays rounds and isn't sealed here."""
     unsealed: list[str] = []
     """The holdouts that are here whole, for an auditor, although their secrets aren't revealed."""
 

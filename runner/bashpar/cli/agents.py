@@ -146,6 +146,28 @@ def source(
 
 
 @agent.command()
+def nominate(
+    name: Annotated[
+        str | None, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")
+    ] = None,
+    clear: Annotated[bool, typer.Option("--clear", help="Enter your latest submission.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Choose the agent that plays holdouts and heats for you, or without a name, show it."""
+    if name is not None and clear:
+        raise InvalidError("give an agent's name or --clear, not both")
+    with connect_to_play() as client:
+        if clear:
+            client.withdraw_nomination()
+        chosen = client.nomination() if name is None else client.nominate(name)
+    if as_json:
+        print_json(chosen)
+    else:
+        why = f"you nominated {chosen.nominated}" if chosen.nominated else "your latest submission"
+        say(f"A round that starts now enters {chosen.agent}: {why}.")
+
+
+@agent.command()
 def delete(version: Annotated[str, typer.Argument(metavar="NAME@VERSION")]) -> None:
     """Delete a version of your agent that no run or schedule uses."""
     with connect_to_play() as client:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from bashpar.cli.connection import connect, current_season
@@ -9,7 +10,8 @@ from bashpar.cli.options import AsCsv, AsJson, Offset, Season
 from bashpar.cli.output import print_data, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.league.board_view import Board, csv_table, terminal_table
+from bashpar.league.board_view import Board
+from bashpar.league.round_view import RoundBoard
 from bashpar.rules.boards import BoardName
 
 _TERMINAL_ROWS = 50
@@ -33,7 +35,7 @@ def board(
         name = name or _lead_board(client, season)
         if as_csv or as_json:
             page = _fetch(client, name, season, course, offset, limit or _ALL_ROWS)
-            print_data(page, lambda: csv_table(page), as_json=as_json, as_csv=as_csv)
+            print_data(page, page.csv_table, as_json=as_json, as_csv=as_csv)
         else:
             print_board(client, name, season, course, offset, limit or _TERMINAL_ROWS)
 
@@ -48,7 +50,7 @@ def print_board(
 ) -> None:
     page = _fetch(client, name, season, course, offset, limit)
     if page.rows:
-        print_table(terminal_table(page))
+        print_table(page.terminal_table())
     else:
         say(f"The {name} board of {page.season}, {page.course} has {page.total or 'no'} rows.")
 
@@ -64,4 +66,5 @@ def _fetch(
 ) -> Board:
     season = season or current_season(client)
     path = api_path("seasons", season, "boards", name, course=course, offset=offset, limit=limit)
-    return client.get(path, Board)
+    page = client.get(path, dict[str, Any])
+    return msgspec.convert(page, RoundBoard if "round" in page else Board)

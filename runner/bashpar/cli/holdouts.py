@@ -39,15 +39,20 @@ _POLL_S = 1
 @holdout.command()
 def schedule(
     course: str,
-    at: At,
+    at: Annotated[
+        str, typer.Option(help='As in "tomorrow 2am UTC", "every monday 2am UTC" or "now".')
+    ],
     entrants: Entrants = None,
     season: Season = None,
     concurrency: Concurrency = None,
+    new_round: Annotated[
+        bool, typer.Option("--new-round", help="Open a round for just those named.")
+    ] = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Pin the entrants' agents, and have each play the holdout and its A/A repeat."""
-    request = ScheduleRequest(course, at, entrants or [], season, concurrency)
+    """Have the entrants' agents play a round of fresh seeds. Latecomers join the latest round."""
+    request = ScheduleRequest(course, at, entrants or [], season, concurrency, new_round)
     _book("holdouts", request, wait=wait, as_json=as_json)
 
 
@@ -95,7 +100,7 @@ def show(
 @holdout.command()
 @heat.command()
 def cancel(schedule_id: ScheduleId, as_json: AsJson = False) -> None:
-    """Start no more of its runs, and void the live ones. Those that are over stand."""
+    """Start no more of its runs, and void the live ones. A waiting round recurs no more."""
     with connect(admin=True) as client:
         view = client.post(api_path("schedules", schedule_id, "cancel"), None, ScheduleView)
     _print(view, as_json)
@@ -166,6 +171,7 @@ def _print(view: ScheduleView, as_json: bool) -> None:
     # A narrow table would fold its title and caption to its own width.
     table = entries_table(view)
     say(table.title)
-    print_table(replace(table, title="", caption=""))
+    if table.rows:
+        print_table(replace(table, title="", caption=""))
     if table.caption:
         say(table.caption)

@@ -26,6 +26,8 @@ from bashpar.wire import (
     CallRequest,
     DiskUsage,
     Match,
+    Nomination,
+    NominationRequest,
     OpenRequest,
     RoomView,
     RunView,
@@ -125,6 +127,17 @@ class Client:
     def delete_agent(self, version: str) -> None:
         """Delete a version of your agent, NAME@VERSION, that no run or schedule uses."""
         self.request("DELETE", api_path("agents", version), None, type(None))
+
+    def nominate(self, agent: str) -> Nomination:
+        """Choose who plays holdouts for you: NAME@VERSION, or NAME for its newest version."""
+        return self.request("PUT", "/v1/me/nomination", NominationRequest(agent), Nomination)
+
+    def nomination(self) -> Nomination:
+        return self.get("/v1/me/nomination", Nomination)
+
+    def withdraw_nomination(self) -> None:
+        """Have your latest submission play holdouts for you again."""
+        self.request("DELETE", "/v1/me/nomination", None, type(None))
 
     def get(self, path: str, shape: type[T]) -> T:
         return self.request("GET", path, None, shape)

@@ -49,7 +49,7 @@ class Application:
     course: str
     mode: Mode
     nonce: str = ""
-    """In practice, the seed's name. In a holdout, empty."""
+    """In practice, the seed's name. In a holdout, empty or a round's."""
     alone: Alone | None = None
     repeat_of: str | None = None
     agent: dict[str, Any] | None = None
@@ -160,7 +160,8 @@ def _check_live_runs(session: Session, application: Application, max_live: int) 
 
 
 def _seed_first(session: Session, manifest: Manifest, row: RunRow) -> None:
-    if session.get_one(SeasonRow, row.season).closing_at:
+    # A round that has started is played out, or closing would drop its remaining seeds.
+    if session.get_one(SeasonRow, row.season).closing_at and not manifest.plays_rounds(row.course):
         raise ConflictError(f"{row.season} is closed to new ranked runs")
     secret = _unrevealed_secret(session, row)
     if row.mode == "holdout":

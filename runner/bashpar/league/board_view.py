@@ -1,5 +1,6 @@
 """A page of a board, and its tables. Clients import this too, so it stays light."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bashpar.rules.boards import BoardName, Row
@@ -29,12 +30,18 @@ class Board:
     total: int
     """Rows on the whole board."""
     offset: int
-    rows: list[Row]
+    rows: Sequence[Row]
     estimated: list[str] = field(default_factory=list)
     """The runs on this page whose tokens and cost are partly the gateway's estimate."""
 
     def is_estimated(self, result: Result | None) -> bool:
         return result is not None and result.run in self.estimated
+
+    def terminal_table(self) -> Table:
+        return terminal_table(self)
+
+    def csv_table(self) -> Table:
+        return csv_table(self)
 
 
 def terminal_table(board: Board) -> Table:
@@ -84,8 +91,8 @@ def _fields(result: Result | None, *names: str) -> list[Cell]:
 
 
 def _terminal_cells(board: BoardName, row: Row, estimated: bool) -> dict[str, Cell]:
-    def number(value: int | None) -> Cell:
-        return ToPar(value) if value is not None and _VALUE_NAMES[board] == "to par" else value
+    def number(value: float | None) -> Cell:
+        return ToPar(value) if isinstance(value, int) and _VALUE_NAMES[board] == "to par" else value
 
     result, baseline = row.result, row.baseline
     cells: dict[str, Cell] = {"#": row.rank, "entrant": row.entrant}

@@ -1,5 +1,6 @@
 """Stores each entrant's standing as their runs change, and serves boards from the standings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -9,12 +10,15 @@ from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.league.board_view import Board
 from bashpar.league.facts import facts_of
+from bashpar.league.round_view import RoundBoard
+from bashpar.league.rounds import rank_round, round_states
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import numbered_runs, with_estimated_usage
 from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
 from bashpar.rules.boards import BoardName, Row, rank
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rounds import MeanRow, Round
 from bashpar.rules.rulings import Rulings
 from bashpar.rules.settings import Rules
 from bashpar.rules.standings import Result, Standing, results, standing
@@ -29,7 +33,8 @@ def refresh_standing(session: Session, run: RunRow, rules: Rules) -> None:
     runs, rulings = _runs(session, *key)
     folded = msgspec.json.encode(standing(runs, rules, rulings))
     stored = session.get(StandingRow, key)
-    if folded != (stored.standing if stored else b"null"):
+    # A round's board also rests on runs that are no one's best, and so change no standing.
+    if folded != (stored.standing if stored else b"null") or run.mode == "holdout":
         revision = _revision(session, run.season, run.course) + 1
         session.merge(
             StandingRow(
@@ -54,6 +59,7 @@ class Boards:
     def __init__(self, database: Database, seasons: Seasons) -> None:
         self._database, self._seasons = database, seasons
         self._ranked: dict[tuple[str, str, BoardName], tuple[int, list[Row]]] = {}
+        self._rounds: dict[tuple[str, str], tuple[object, tuple[Round | None, list[MeanRow]]]] = {}
 
     def page(
         self,
@@ -73,16 +79,33 @@ class Boards:
                     f"{course[:60]!r} has no {board} board; {suggest(course, courses)}"
                 )
             raise NotFoundError(f"{season} has no {board} board")
+        sealed = course in self._seasons.sealed_from(viewer, season)
+        if self._seasons.get(season).manifest.plays_rounds(course):
+            played, means = self._round(season, course)
+            page = means[offset : offset + limit]
+            page = [replace(row, cost_usd=None) for row in page] if sealed else page
+            return RoundBoard(
+                season, course, board, sealed, len(means), offset, rows=page, round=played
+            )
         rows = self.rows(season, course, board)
         shown = rows[offset : offset + limit]
-        sealed = course in self._seasons.sealed_from(viewer, season)
         if sealed:
             shown = [replace(row, result=None, provisional=None, baseline=None) for row in shown]
         return Board(
             season, course, board, sealed, len(rows), offset, shown, self._estimated(shown)
         )
 
-    def _estimated(self, rows: list[Row]) -> list[str]:
+    def _round(self, season: str, course: str) -> tuple[Round | None, list[MeanRow]]:
+        rules = self._seasons.get(season).manifest.rules
+        with self._database.read() as session:
+            version = _revision(session, season, course), round_states(session, season, course)
+            known = self._rounds.get((season, course))
+            if known is None or known[0] != version:
+                known = version, rank_round(session, season, course, rules)
+                self._rounds[season, course] = known
+        return known[1]
+
+    def _estimated(self, rows: Sequence[Row]) -> list[str]:
         shown = [row.result.run for row in rows if row.result and row.result.tokens]
         if not shown:
             return []
@@ -95,8 +118,10 @@ class Boards:
         named = [name for name in manifest.courses if (name in manifest.holdouts) == holdouts]
         return sorted(named, key="main".__ne__)
 
-    def rows(self, season: str, course: str, board: BoardName) -> list[Row]:
+    def rows(self, season: str, course: str, board: BoardName) -> Sequence[Row]:
         """Return a whole board, with nothing sealed. It is ranked again only after a change."""
+        if self._seasons.get(season).manifest.plays_rounds(course):
+            return self._round(season, course)[1]
         query = select(StandingRow.standing).where(
             StandingRow.season == season, StandingRow.course == course
         )

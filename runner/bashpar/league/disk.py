@@ -13,6 +13,7 @@ from bashpar.store.ledger_reader import stored_bytes
 from bashpar.store.tables.agents import AgentLogRow, AgentRow, LayerRow, ScheduleRow
 from bashpar.store.tables.core import LedgerRow, RunRow
 from bashpar.store.tables.league import DeletionRow
+from bashpar.store.tables.rounds import NominationRow
 from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
 from bashpar.wire import DiskUsage
 
@@ -62,7 +63,20 @@ def delete_agent(database: Database, entrant: str, name: str, version: int) -> N
             pins = [each["agent"] for each in schedule.entries if each["entrant"] == entrant]
             if any((each["name"], each["version"]) == (name, version) for each in pins):
                 raise ConflictError(f"{name}@{version} is entered in the schedule {schedule.id}")
+        if _is_nominated(session, agent):
+            raise ConflictError(
+                f"{name}@{version} is your nominee; `bashpar agent nominate` another"
+            )
         _discard_agent(session, agent)
+
+
+def _is_nominated(session: Session, agent: AgentRow) -> bool:
+    """Tell whether its entrant's nomination would name nothing without this version."""
+    nomination = session.get(NominationRow, agent.entrant)
+    if nomination is None or nomination.name != agent.name:
+        return False
+    versions = select(AgentRow.version).filter_by(entrant=agent.entrant, name=agent.name)
+    return nomination.version == agent.version or len(session.exec(versions.limit(2)).all()) == 1
 
 
 def purge(database: Database, blobs: Blobs) -> None:

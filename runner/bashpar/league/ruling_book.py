@@ -11,6 +11,7 @@ from bashpar.audit.index import boards_of
 from bashpar.audit.record import Signed
 from bashpar.league.facts import facts_of
 from bashpar.league.motions import subject_of
+from bashpar.league.rounds import round_schedules
 from bashpar.league.ruling_chain import (
     amendments_in_force,
     bearing_on,
@@ -25,6 +26,7 @@ from bashpar.rules.access import Viewer
 from bashpar.rules.boards import rank
 from bashpar.rules.entries import require_reason
 from bashpar.rules.previews import Move, Preview, RunChange, moves
+from bashpar.rules.rounds import latest_round
 from bashpar.rules.ruling_views import Motion, Ruled, RulingView
 from bashpar.rules.rulings import Kind, Rulings, SeasonRuling
 from bashpar.rules.signatures import Signer
@@ -98,7 +100,9 @@ class RulingBook:
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
     ) -> Preview:
         rows = serial_runs(session, season, ruling.course)
-        return self._changes(season, self._effect(session, season, ruling, amendment, rows))
+        return self._changes(
+            session, season, self._effect(session, season, ruling, amendment, rows)
+        )
 
     def enact(
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
@@ -138,10 +142,15 @@ class RulingBook:
             after = replace(after, corrections=due)
         return _Effect(rows, before, after)
 
-    def _changes(self, season: str, effect: _Effect) -> Preview:
+    def _changes(self, session: Session, season: str, effect: _Effect) -> Preview:
         manifest, facts = self._seasons.get(season).manifest, [*map(facts_of, effect.rows)]
         sides, found = (effect.before, effect.after), list[Move]()
         for course in sorted({run.course for run in facts} & manifest.courses.keys()):
+            if manifest.plays_rounds(course):
+                played = round_schedules(session, season, course)
+                rows = (latest_round(played, facts, manifest.rules, each)[1] for each in sides)
+                found += moves(course, "holdout", *rows)
+                continue
             old, new = (standings(facts, course, manifest.rules, each) for each in sides)
             for board in boards_of(manifest, course):
                 found += moves(course, board, rank(board, old), rank(board, new))

@@ -15,10 +15,12 @@ from bashpar.audit.season_rulings import SignedRuling
 from bashpar.errors import BusyError
 from bashpar.league.boards import Boards
 from bashpar.league.facts import facts_of
+from bashpar.league.rounds import round_schedules
 from bashpar.league.ruling_chain import corrections_of, current_facts, signed_chain
 from bashpar.league.run_queries import signed_runs
 from bashpar.publishing.records import Records
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.rounds import RoundSchedule
 from bashpar.store.tables.core import RunRow
 
 _READINGS = 3
@@ -37,7 +39,9 @@ class Export:
         self._files: dict[str, str] = {}
         for _ in range(_READINGS):
             self._chain, self._boards = self._read_chain(), self._read_boards(boards)
-            self._runs = self._read_runs()
+            self._rounds, self._runs = self._read_rounds(), self._read_runs()
+            if self._rounds != self._read_rounds():
+                continue
             if self._boards == self._read_boards(boards) and self._chain == self._read_chain():
                 return
         raise BusyError("the boards keep changing while they are read; try again")
@@ -79,6 +83,7 @@ class Export:
             boards=self._boards,
             files=self._files,
             rulings=self._chain,
+            rounds=self._rounds,
             unsealed=self._unsealed,
         )
         yield from document_members("index", Signed.of(records.signer, "index", index))
@@ -103,6 +108,12 @@ class Export:
     def _read_chain(self) -> list[SignedRuling]:
         with self._records.database.read() as session:
             return signed_chain(session, self._season.manifest.name)
+
+    def _read_rounds(self) -> dict[str, list[RoundSchedule]]:
+        manifest = self._season.manifest
+        courses = sorted(filter(manifest.plays_rounds, self._opened))
+        with self._records.database.read() as session:
+            return {course: round_schedules(session, manifest.name, course) for course in courses}
 
     def _read_runs(self) -> list[tuple[RunRow, Signed | None]]:
         with self._records.database.read() as session:

@@ -21,7 +21,7 @@ class Row:
     """Only an official row has one. Rows that tie on the number and the clock share it."""
     entrant: str
     mark: Mark
-    value: int | None
+    value: int | float | None
     """The board's number: Ƀash shaved off the baseline, Ƀash to par, or measured tokens."""
     result: Result | None
     """The run that the row stands on."""
@@ -38,7 +38,7 @@ def rank(board: BoardName, standings: Iterable[Standing]) -> list[Row]:
     The holdout's board is the absolute board of a holdout course.
     """
 
-    def merit(row: Row) -> tuple[int, int, float]:
+    def merit(row: Row) -> tuple[int, float, float]:
         section = _SECTIONS.index(row.mark)
         if row.value is None or row.result is None:
             return section, 0, 0
@@ -46,7 +46,7 @@ def rank(board: BoardName, standings: Iterable[Standing]) -> list[Row]:
 
     rows = [row for each in standings if (row := _row(board, each))]
     rows.sort(key=lambda row: (merit(row), row.entrant))
-    places: dict[tuple[int, int, float], int] = {}
+    places: dict[tuple[int, float, float], int] = {}
     return [
         replace(row, rank=places.setdefault(merit(row), place)) if row.mark == "official" else row
         for place, row in enumerate(rows, start=1)

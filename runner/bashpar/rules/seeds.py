@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 from hashlib import sha256
 
 
@@ -15,8 +16,18 @@ def ranked_seed(secret: str, course: str, entrant: str, number: int, nonce: str)
 
 
 def holdout_seed(secret: str, course: str, nonce: str) -> str:
-    """Every run of a holdout has the empty nonce, and so the same seed."""
+    """No entrant has a say in the nonce, so all of a round's entries meet the same seeds."""
     return _derive(secret, "holdout", course, nonce)
+
+
+def round_nonce(round_number: int, seed_number: int) -> str:
+    return f"{round_number}/{seed_number}"
+
+
+def is_holdout_nonce(nonce: str, round_seeds: int) -> bool:
+    """A season without rounds has only the empty nonce."""
+    found = re.fullmatch(r"[1-9][0-9]{0,8}/([1-9][0-9]{0,8})", nonce)
+    return int(found[1]) <= round_seeds if found else not nonce and not round_seeds
 
 
 def practice_seed(course: str, name: str) -> str:

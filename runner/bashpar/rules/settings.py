@@ -22,6 +22,7 @@ LeadBoard = Literal["growth", "absolute", "tokens"]
 _Positive = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
 _Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
 _Limit = Annotated[_Positive | None, Meta(description="a whole number, 1 or more")]
+_Seeds = Annotated[int, Meta(ge=0, le=100, description="a whole number from 0 to 100")]
 _Share = Annotated[float, Meta(gt=0, le=1, description="above 0 and at most 1")]
 _Hours = Annotated[float, Meta(ge=0, le=sys.float_info.max, description="a number, 0 or more")]
 
@@ -57,6 +58,8 @@ class Rules:
         "growth"
     )
     """The board that the site and `bashpar board` open with."""
+    round_seeds: _Seeds = 0
+    """The fresh seeds in each round of a holdout. With 0 there are no rounds, and one seed."""
     scorer: _Positive = 1
     """The version of the rules' logic. The properties below are all that it decides."""
 
@@ -89,5 +92,5 @@ def require_known_scorer(scorer: object) -> None:
         )
 
 
-DEFAULT_RULES = Rules(baseline="first-official", scorer=NEWEST_SCORER)
+DEFAULT_RULES = Rules(baseline="first-official", round_seeds=5, scorer=NEWEST_SCORER)
 """Those of a season that is frozen today and sets nothing."""

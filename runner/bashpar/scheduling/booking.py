@@ -4,49 +4,58 @@ import secrets
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from sqlmodel import Session, col, select
 
-from bashpar.agents.hosted import harnesses, versions
-from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.errors import BashparError, ConflictError, InvalidError, NotFoundError
+from bashpar.agents.hosted import versions
+from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.files import suggest
 from bashpar.league.boards import has_baseline
 from bashpar.league.run_queries import first_unpublished
 from bashpar.league.seasons import Seasons
+from bashpar.scheduling import rounds
+from bashpar.scheduling.entries import MAX_ENTRIES, line_up
 from bashpar.scheduling.report import find_schedule
 from bashpar.scheduling.shapes import ScheduleRequest
-from bashpar.scheduling.times import parse_time
+from bashpar.scheduling.times import is_recurring, next_occurrence, parse_time
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import AgentRow, ScheduleRow
+from bashpar.store.tables.agents import UNFINISHED, ScheduleRow
 from bashpar.store.tables.core import SeasonRow, SecretRow
-from bashpar.store.tables.league import EntrantRow
+from bashpar.store.tables.rounds import RoundRow
 
 Kind = Literal["holdout", "heat"]
 
 HOLDOUT_CONCURRENCY = 4
-MAX_ENTRIES = 1000
 _TIME_CHARACTERS = 100
+_IS_UNFINISHED = col(ScheduleRow.state).in_(UNFINISHED)
 
 
 def book(
     database: Database, seasons: Seasons, home: Path, kind: Kind, request: ScheduleRequest
 ) -> str:
-    """Pin each entry's agent as it is now, and return the new schedule's id."""
+    """Return the new schedule's id. A round pins its agents when it starts, and any other now."""
     if len(request.at) > _TIME_CHARACTERS:
         raise InvalidError(f"a time has at most {_TIME_CHARACTERS} characters")
     if request.concurrency is not None and not 1 <= request.concurrency <= MAX_ENTRIES:
         raise InvalidError(f"concurrency is from 1 to {MAX_ENTRIES}")
-    start = parse_time(request.at, datetime.now(UTC))
+    now, recurs = datetime.now(UTC), request.at if is_recurring(request.at) else None
+    start = next_occurrence(recurs, now) if recurs else parse_time(request.at, now)
     season = request.season or seasons.current()
     if season is None:
         raise NotFoundError("there is no season yet; `bashpar season freeze` opens one")
     manifest = seasons.get(season).manifest
     _check_course(manifest, kind, request.course)
-    agents = _pick_agents(database, home, kind, request.entrants)
     is_holdout, is_course = kind == "holdout", request.course in manifest.courses
+    is_round = manifest.plays_rounds(request.course)
+    if not is_round and (recurs or request.new_round):
+        why = f"{season} was frozen with one seed for each holdout" if is_holdout else "not a heat"
+        raise InvalidError(f"only a holdout's round recurs or is new: {why}")
+    # Who plays a later round that is open to everyone is seen when it starts.
+    unseen = is_round and not request.entrants and start > now
+    lineup = None if unseen else line_up(database, home, request.entrants, holdout=is_holdout)
+    agents = lineup.require_whole() if lineup else []
     if is_course and not is_holdout:
         _require_baselines(database, season, request.course, {each.entrant for each in agents})
     row = ScheduleRow(
@@ -65,10 +74,16 @@ def book(
             raise ConflictError(f"{season} is closed to new ranked runs")
         if is_holdout and session.get_one(SecretRow, (season, row.course)).revealed_at:
             raise ConflictError(f"{row.course} is retired, and its secret is public")
-        _refuse_double(session, row)
-        for entry in row.entries:
-            versions.require_pinned(session, entry["entrant"], entry["agent"])
-        session.add(row)
+        if is_round:
+            row.state, row.entries = "waiting", []
+            named = sorted(request.entrants)
+            is_new = request.new_round or recurs is not None
+            asked = RoundRow(id=row.id, named=named, recurs=recurs, is_new=is_new)
+            rounds.add(session, manifest.rules, row, asked)
+        else:
+            _add_pinned(session, row)
+    if is_round:
+        rounds.start_due(database, seasons, home)
     return row.id
 
 
@@ -81,10 +96,20 @@ def cancel(database: Database, schedule_id: str) -> None:
         row.state = "cancelled"
 
 
+def cancel_waiting(database: Database, season: str) -> None:
+    """Cancel the holdouts and heats that haven't started, which a closing season would refuse."""
+    query = select(ScheduleRow).filter_by(season=season)
+    query = query.where(col(ScheduleRow.kind).in_(get_args(Kind)), _IS_UNFINISHED)
+    with database.write() as session:
+        for row in session.exec(query).all():
+            if row.state == "waiting" or row.starts_at > time.time():
+                row.state = "cancelled"
+
+
 def retire(database: Database, seasons: Seasons, season: str, course: str) -> str:
     """Reveal a holdout's secret, which unseals its runs, and return it."""
     _check_course(seasons.get(season).manifest, "holdout", course)
-    scheduled = select(ScheduleRow.id).filter_by(season=season, course=course, state="open")
+    scheduled = select(ScheduleRow.id).filter_by(season=season, course=course).where(_IS_UNFINISHED)
     seasons.load_all()
     with database.write() as session:
         if waiting := session.exec(scheduled).first():
@@ -116,35 +141,6 @@ def _check_course(manifest: Manifest, kind: Kind, course: str) -> None:
         raise ConflictError(f"{manifest.name} offers only practice")
 
 
-def _pick_agents(database: Database, home: Path, kind: Kind, named: list[str]) -> list[AgentRow]:
-    """Report every entry that can't play, so that the admin can mend them all at once."""
-    with database.read() as session:
-        competing = select(EntrantRow.name).where(EntrantRow.role == "entrant")
-        with_agent = competing.where(col(EntrantRow.name).in_(select(AgentRow.entrant)))
-        eligible = session.exec(with_agent.order_by(col(EntrantRow.name))).all()
-    if not 1 <= len(named or eligible) <= MAX_ENTRIES:
-        raise InvalidError(f"a schedule needs 1 to {MAX_ENTRIES} entrants who submitted an agent")
-    agents: dict[object, AgentRow] = {}
-    mistakes = []
-    for entry in named or eligible:
-        entrant, _, reference = entry.partition("/")
-        try:
-            if entrant not in eligible:
-                fix = suggest(entrant[:60], list(eligible)[:50]) if eligible else "none has yet"
-                raise NotFoundError(f"no entrant of this name has submitted an agent; {fix}")
-            agent = versions.find_agent(database, entrant, reference or None)
-            manifest = AgentManifest.model_validate(agent.manifest)
-            harnesses.api_for(manifest, home, holdout=kind == "holdout")
-            key = entrant if kind == "holdout" else (entrant, agent.name, agent.version)
-            if agents.setdefault(key, agent) is not agent:
-                raise InvalidError("entered twice")
-        except BashparError as error:
-            mistakes.append(f"{entry[:100]}: {error}")
-    if mistakes:
-        raise InvalidError("\n".join(mistakes[:20]))
-    return list(agents.values())
-
-
 def _require_baselines(database: Database, season: str, course: str, entrants: set[str]) -> None:
     """An entrant is warned before their baseline, so no admin may play it for them."""
     with database.read() as session:
@@ -156,9 +152,16 @@ def _require_baselines(database: Database, season: str, course: str, entrants: s
         )
 
 
+def _add_pinned(session: Session, row: ScheduleRow) -> None:
+    _refuse_double(session, row)
+    for entry in row.entries:
+        versions.require_pinned(session, entry["entrant"], entry["agent"])
+    session.add(row)
+
+
 def _refuse_double(session: Session, row: ScheduleRow) -> None:
     """A command that is typed or sent again must not have everyone play again."""
     alike = select(ScheduleRow).filter_by(season=row.season, course=row.course, state="open")
-    for other in session.exec(alike):
+    for other in session.exec(alike.filter_by(kind=row.kind)):
         if abs(other.starts_at - row.starts_at) < 60 and other.entries == row.entries:
             raise ConflictError(f"these agents are scheduled for that time already, as {other.id}")

@@ -9,11 +9,12 @@ from bashpar.errors import NotFoundError
 from bashpar.league.run_queries import RunQueries, scheduled_runs
 from bashpar.rules.access import Viewer, has_power
 from bashpar.scheduling import plan
-from bashpar.scheduling.shapes import EntryView, ScheduleView
+from bashpar.scheduling.shapes import EntryView, RoundView, ScheduleView
 from bashpar.scheduling.times import describe, zone_named
 from bashpar.scheduling.workload import as_planned
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import ScheduleRow
+from bashpar.store.tables.agents import UNFINISHED, ScheduleRow
+from bashpar.store.tables.rounds import RoundRow
 
 
 def list_schedules(
@@ -28,9 +29,11 @@ def list_schedules(
     limit: int = 50,
 ) -> list[ScheduleView]:
     """The latest start comes first."""
-    wanted = {"kind": kind, "season": season, "state": "open" if unfinished else None}
+    wanted = {"kind": kind, "season": season}
     query = select(ScheduleRow).filter_by(**{key: each for key, each in wanted.items() if each})
     query = query.where(ScheduleRow.kind != "eval")
+    if unfinished:
+        query = query.where(col(ScheduleRow.state).in_(UNFINISHED))
     query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
     with database.read() as session:
         rows = session.exec(query.offset(offset).limit(limit)).all()
@@ -66,11 +69,13 @@ def _view(
     planned = [as_planned(*each) for each in claims]
     entries = []
     for each in plan.progress(len(row.entries), planned, repeats=row.repeats):
-        last = each.repeat or each.first
+        entry, last = row.entries[each.entry], each.repeat or each.first
         cut_off = row.state == "cancelled" and each.state != "done"
         entries.append(
             EntryView(
-                **row.entries[each.entry],
+                entrant=entry["entrant"],
+                agent=entry["agent"],
+                seed=entry.get("seed"),
                 state="cancelled" if cut_off else each.state,
                 run=summaries.get(each.first.run) if each.first else None,
                 repeat=summaries.get(each.repeat.run) if each.repeat else None,
@@ -87,7 +92,17 @@ def _view(
         concurrency=row.concurrency,
         state=_state(row, entries),
         entries=entries,
+        round=_round_view(session.get(RoundRow, row.id), viewer),
     )
+
+
+def _round_view(row: RoundRow | None, viewer: Viewer | None) -> RoundView | None:
+    if row is None:
+        return None
+    # A reason may name files on the server.
+    shown = has_power(viewer, "oversee")
+    left_out = row.left_out if shown else dict.fromkeys(row.left_out, "an admin can see why")
+    return RoundView(row.number, row.joins, row.recurs, row.named, left_out)
 
 
 def _state(row: ScheduleRow, entries: list[EntryView]) -> str:

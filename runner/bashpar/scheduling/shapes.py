@@ -12,12 +12,15 @@ class ScheduleRequest:
     course: str
     """A course or a world task."""
     at: str
-    """With its zone, as in `2030-01-31 02:00 Europe/Berlin`; or `now`, or `in 2 hours`."""
+    """With its zone, as in `2030-01-31 02:00 Europe/Berlin`; or `now`, or `in 2 hours`.
+    A holdout's round may recur, as in `every monday 2am UTC`."""
     entrants: list[str] = field(default_factory=list)
     """Each is ENTRANT, ENTRANT/AGENT or ENTRANT/AGENT@VERSION. By default, all with an agent."""
     season: str | None = None
     concurrency: int | None = None
     """Runs at once. By default 4 in a holdout, and all of a heat's."""
+    new_round: bool = False
+    """Open a round for just those named, where they would otherwise join the latest one."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,21 @@ class EntryView:
     repeat: RunSummary | None
     problem: str | None
     """Why its last run was void or couldn't open."""
+    seed: int | None = None
+    """A round has an entry for each entrant and seed. This is the seed's number, from 1."""
+
+
+@dataclass(frozen=True)
+class RoundView:
+    number: int | None
+    """None until it starts."""
+    joins: bool
+    """Its entrants are latecomers to that round."""
+    recurs: str | None
+    named: list[str]
+    """Empty if everyone is entered."""
+    left_out: dict[str, str]
+    """By entry, why it couldn't play."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,8 @@ class ScheduleView:
     state: str
     """One of waiting, running, auditing, done and cancelled."""
     entries: list[EntryView]
+    """A round has none until it starts."""
+    round: RoundView | None = None
 
 
 def schedules_table(schedules: list[ScheduleView]) -> Table:
@@ -54,24 +74,42 @@ def schedules_table(schedules: list[ScheduleView]) -> Table:
             each.id,
             each.kind,
             f"{each.season}/{each.course}",
-            each.when,
+            _round_number(each),
+            _starts(each),
             each.state,
             f"{sum(entry.state == 'done' for entry in each.entries)} of {len(each.entries)}",
         )
         for each in schedules
     ]
-    return Table(("id", "kind", "course", "starts", "state", "played"), rows)
+    return Table(("id", "kind", "course", "round", "starts", "state", "played"), rows)
 
 
 def entries_table(schedule: ScheduleView) -> Table:
     """Every agent's result, tokens and cost, without the columns that are wholly blank."""
     rows = [_cells(entry) for entry in schedule.entries]
-    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    title = f"{schedule.kind} {schedule.id}: {schedule.course}, {schedule.when}, {schedule.state}"
+    columns = [name for name in next(iter(rows), {}) if any(row[name] is not None for row in rows)]
+    number = _round_number(schedule)
+    facts = schedule.course, number and f"round {number}", _starts(schedule), schedule.state
+    title = f"{schedule.kind} {schedule.id}: {', '.join(filter(None, facts))}"
     problems = [f"{each.entrant}: {each.problem}" for each in schedule.entries if each.problem]
+    if schedule.round:
+        problems += [f"{name} is left out: {why}" for name, why in schedule.round.left_out.items()]
+        if schedule.state == "waiting":
+            who = ", ".join(schedule.round.named) or "everyone who has an agent"
+            problems.append(f"It enters {who}, and pins their agents when it starts.")
     return Table(
         columns, [[row[name] for name in columns] for row in rows], title, "\n".join(problems)
     )
+
+
+def _round_number(schedule: ScheduleView) -> str | None:
+    played = schedule.round
+    return f"{played.number}{' (joined)' * played.joins}" if played and played.number else None
+
+
+def _starts(schedule: ScheduleView) -> str:
+    recurs = schedule.state == "waiting" and schedule.round and schedule.round.recurs
+    return f"{schedule.when}, then {recurs}" if recurs else schedule.when
 
 
 def _cells(entry: EntryView) -> dict[str, Cell]:
@@ -79,6 +117,7 @@ def _cells(entry: EntryView) -> dict[str, Cell]:
     result = (run and run.result) or {}
     return {
         "entrant": entry.entrant,
+        "seed": entry.seed,
         "agent": f"{agent['name']}@{agent['version']}",
         "model": " · ".join(filter(None, (agent["model"], agent["effort"]))) or None,
         "state": entry.state,

@@ -12,6 +12,7 @@ from bashpar.errors import InvalidError
 from bashpar.files import suggest
 
 _FORMS = 'write "2030-01-31 02:00 Europe/Berlin", "tomorrow 2am UTC", "in 90 minutes" or "now"'
+_RECURRING_FORMS = 'write "every monday 2am UTC" or "every day 02:00 Europe/Berlin"'
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SPAN = (
     r"(\d{1,6}(?:\.\d{1,6})?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?)"
@@ -30,7 +31,7 @@ _FURTHEST = timedelta(days=366 * 10)
 
 def parse_time(text: str, now: datetime) -> datetime:
     """Return a moment from now on, in the zone that the text names."""
-    words = " ".join(text.lower().replace(",", " ").replace("−", "-").split())
+    words = _words(text)
     if words == "now":
         moment = now
     elif re.fullmatch(rf"(?:in |\+)(?:{_SPAN} ?){{1,4}}", words):
@@ -44,6 +45,30 @@ def parse_time(text: str, now: datetime) -> datetime:
     if moment > now + _FURTHEST:
         raise InvalidError(f"{describe(moment)} is over ten years away; check the year")
     return moment
+
+
+def is_recurring(text: str) -> bool:
+    return text.lower().split()[:1] == ["every"]
+
+
+def next_occurrence(text: str, after: datetime) -> datetime:
+    """Return the first moment after this one of "every monday 2am UTC", or of "every day ...".
+
+    It keeps to the zone's clock. A time that comes twice as the clocks change is taken the first
+    time, and one that is skipped is taken as if they hadn't changed yet.
+    """
+    day_words, time_of_day, zone = _parts(_words(text).removeprefix("every "), _RECURRING_FORMS)
+    names = [name for name in day_words.split() if name != "and"]
+    weekdays = {*range(7)} if names == ["day"] else {*map(parser.parserinfo().weekday, names)}
+    if not weekdays or None in weekdays:
+        raise InvalidError(f"{day_words!r} names no days of the week; {_RECURRING_FORMS}")
+    # From yesterday, whose skipped time may fall after midnight.
+    days = (after.astimezone(zone).date() + timedelta(days=ahead) for ahead in range(-1, 9))
+    moments = (
+        datetime.combine(day, time_of_day, zone) for day in days if day.weekday() in weekdays
+    )
+    in_utc = (moment.astimezone(UTC) for moment in moments)
+    return next(moment for moment in in_utc if moment > after).astimezone(zone)
 
 
 def zone_named(name: str) -> tzinfo:
@@ -79,14 +104,23 @@ def _zones() -> dict[str, str]:
     return {zone.lower(): zone for zone in sorted(named)}
 
 
-def _absolute(words: str, now: datetime) -> datetime:
+def _words(text: str) -> str:
+    return " ".join(text.lower().replace(",", " ").replace("−", "-").split())
+
+
+def _parts(words: str, forms: str) -> tuple[str, time, tzinfo]:
+    """Return the words that name the day, the time of day, and the zone."""
     found = re.fullmatch(_ABSOLUTE, words.replace("noon", "12pm"))
     if not found:
-        raise InvalidError(f"there is no time of day in {words!r}; {_FORMS}")
+        raise InvalidError(f"there is no time of day in {words!r}; {forms}")
     if not (zone_name := found["zone"].strip()):
         raise InvalidError("add the time's zone, such as UTC, Europe/Berlin or -05:00")
     zone, time_of_day = zone_named(zone_name), _time_of_day(found["clock"])
-    day_words = found["day"] + (found["near"] or found["last"] or "")
+    return found["day"] + (found["near"] or found["last"] or ""), time_of_day, zone
+
+
+def _absolute(words: str, now: datetime) -> datetime:
+    day_words, time_of_day, zone = _parts(words, _FORMS)
     moment = datetime.combine(_day(day_words, time_of_day, now.astimezone(zone)), time_of_day, zone)
     early, late = moment.utcoffset(), moment.replace(fold=1).utcoffset()
     if early is not None and late is not None and early != late:

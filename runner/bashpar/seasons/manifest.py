@@ -63,6 +63,9 @@ class Manifest(Strict):
     def holdouts(self) -> list[str]:
         return [name for name, course in self.courses.items() if course.holdout_commitment]
 
+    def plays_rounds(self, course: str) -> bool:
+        return self.rules.round_seeds > 0 and course in self.holdouts
+
     def retarget_of(self, course: str) -> Retarget | None:
         """Return the retarget that set this course's dials, if one did."""
         if self.retargeted is None:

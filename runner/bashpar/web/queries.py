@@ -1,5 +1,7 @@
 """What pages read from."""
 
+from collections.abc import Sequence
+
 from sqlmodel import col, func, select
 
 from bashpar.formats.registry import FORMATS
@@ -27,7 +29,7 @@ class Queries:
         self.seasons = Seasons(self.database, blobs, FORMATS)
         self.runs = RunQueries(self.database, lambda name: self.seasons.get(name).manifest)
         self.boards = Boards(self.database, self.seasons)
-        self._places: dict[tuple[str, str, str], tuple[list[Row], dict[str, int]]] = {}
+        self._places: dict[tuple[str, str, str], tuple[Sequence[Row], dict[str, int]]] = {}
 
     def featured_season(self) -> str | None:
         """Name the open ranked season; failing that, the last one that had standings."""
@@ -61,7 +63,7 @@ class Queries:
 
     def _indexed(
         self, season: str, course: str, board: BoardName
-    ) -> tuple[list[Row], dict[str, int]]:
+    ) -> tuple[Sequence[Row], dict[str, int]]:
         key, rows = (season, course, board), self.boards.rows(season, course, board)
         if key not in self._places or self._places[key][0] is not rows:
             self._places[key] = rows, {row.entrant: index for index, row in enumerate(rows)}

@@ -67,7 +67,7 @@ def _retarget_course(
         for name, dial in room.manifest.dials.items()
     ]
     return retarget(
-        [row.value for row in rows if row.mark == "official" and row.value is not None],
+        [row.result.to_par for row in rows if row.mark == "official" and row.result],
         dials,
         target=target,
         previous=manifest.retarget_of(course),

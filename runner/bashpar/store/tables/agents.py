@@ -5,6 +5,9 @@ from typing import Any
 from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
+UNFINISHED = "waiting", "open"
+"""The states of a schedule that has runs yet to play."""
+
 
 class AgentRow(SQLModel, table=True):
     """One version of an agent. It never changes."""
@@ -81,7 +84,8 @@ class ScheduleRow(SQLModel, table=True):
     entries: list[dict[str, Any]] = Field(sa_type=JSON)
     """Each is an entrant, and the pin of their agent."""
     state: str = Field(default="open", index=True)
-    """The queue plays it while it is `open`, and leaves it `done` or, if an eval, `stopped`."""
+    """The queue plays it while it is `open`, and leaves it `done` or, if an eval, `stopped`.
+    A round is `waiting` until it starts."""
 
 
 class ScheduledRunRow(SQLModel, table=True):
