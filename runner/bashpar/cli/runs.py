@@ -177,7 +177,7 @@ def _runs_table(found: list[RunSummary]) -> Table:
             run.id,
             run.entrant,
             _agent_name(run.agent) if run.agent else None,
-            f"{run.course}/{run.room}" if run.room else run.course,
+            f"{run.course}/{run.room}" if run.room not in (None, run.course) else run.course,
             run.seed if run.mode == "practice" else None,
             moment(run.opened_at).removesuffix(" UTC"),
             run.status,
