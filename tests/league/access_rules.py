@@ -11,6 +11,8 @@ STAFF = ADMINS | {"auditor"}
 SIGNED_IN = ENTRANTS | STAFF
 EVERYONE = SIGNED_IN | {"anonymous"}
 OPERATOR_ONLY = set()
+NO_TOKEN = set()
+"""It takes an invite, a ticket or an admin's fresh session, so tests/web checks it."""
 
 ROUTES = {
     "GET /healthz": EVERYONE,
@@ -106,7 +108,28 @@ ROUTES = {
     "GET /sign-in": EVERYONE,
     "POST /sign-in": SIGNED_IN,
     "POST /sign-out": EVERYONE,
+    "GET /sign-out": EVERYONE,
+    "GET /sign-in/{ticket}": NO_TOKEN,
+    "GET /join/{code}": EVERYONE,
+    "POST /join/{code}": NO_TOKEN,
+    "GET /rules": EVERYONE,
+    "GET /enter": EVERYONE,
+    "GET /runs": EVERYONE,
+    "GET /evals": SIGNED_IN,
+    "GET /evals/{eval_id}": SIGNED_IN,
+    "GET /evals/{eval_id}/file": SIGNED_IN,
+    "GET /data/runs": EVERYONE,
+    "GET /data/schedules": EVERYONE,
+    "GET /data/schedules/{schedule_id}": EVERYONE,
+    "GET /data/seasons/{season}": EVERYONE,
+    "GET /data/seasons/{season}/boards/{board}": EVERYONE,
+    "GET /data/seasons/{season}/figures": EVERYONE,
+    "GET /data/seasons/{season}/tasks/{task}/figures": EVERYONE,
     "GET /admin": STAFF,
+    "GET /admin/flags/{season}": STAFF,
+    "GET /admin/amendments/{season}": STAFF,
+    "GET /admin/{name}": NO_TOKEN,
+    "POST /admin/{name}": NO_TOKEN,
 }
 
 RUN_ROUTES = {
@@ -127,6 +150,10 @@ RUN_ROUTES = {
     "GET /v1/runs/{run_id}/agent-log": "room",
     "POST /v1/runs/{run_id}/ruling": "rule",
     "GET /runs/{run_id}": "total",
+    "GET /data/runs/{run_id}/summary": "total",
+    "GET /data/runs/{run_id}/audit": "total",
+    "GET /data/runs/{run_id}/xp": "film",
+    "GET /runs/{run_id}/compare": "film",
     "GET /runs/{run_id}/film": "film",
     "GET /runs/{run_id}/film/{seq}": "ledger",
     "GET /runs/{run_id}/ledger": "ledger",

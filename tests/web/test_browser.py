@@ -2,16 +2,23 @@
 
 import csv
 import io
+import os
+import re
 import zipfile
 from pathlib import Path
 
 import pytest
+from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
+from bashpar.rules.evals import EvalProgress, EvalRequest
+from bashpar.rules.usage import Usage
+from bashpar.rules.world_result import WorldResult
 from tests.support.bundles import outcome_of
+from tests.support.hosted import submit
 from tests.support.league import solve_room, tiny_course
 from tests.support.records import new_season, record_official, record_run
-from tests.support.site import hold
+from tests.support.site import hold, record_attempt, visit
 
 MARKUP = '</pre><b id="live-markup">bold</b><script>document.title="ran"</script>'
 AWKWARD = f"=1+1 {MARKUP} \x1b[31mred\u202e"
@@ -154,21 +161,161 @@ async def test_the_film_follows_a_live_run_to_its_end(page, quick_league, season
     await expect(pause).to_be_hidden()
 
 
-async def test_pages_fit_a_phone_and_follow_its_colours(page, quick_league, season, played):
+async def test_a_film_says_since_when_it_is_stale(page, quick_league, season):
+    entrant = quick_league.entrant()
+    run = entrant.open_run("main", season=season)
+    await sign_in(page, entrant, f"/runs/{run.id}/film")
+    notice = page.get_by_role("status")
+    await page.route("**/film*", lambda route: route.abort())
+    await expect(notice).to_contain_text(re.compile("Not updated since .* isn't answering"))
+    await page.unroute("**/film*")
+    await expect(notice).to_be_empty()
+    quick_league.service.accounts.revoke(entrant.name)
+    await expect(notice).to_contain_text("your session has ended")
+
+
+async def test_the_keyboard_searches_jumps_and_compares(page, quick_league, season, played):
     entrant, run = played
-    nine_rooms = entrant.open_run("long", season=season)
-    nine_rooms.give_up("enough")
-    await sign_in(page, quick_league.admin)
-    await page.set_viewport_size({"width": 360, "height": 700})
-    here = f"/seasons/{season}"
-    for path in (
-        *(here + more for more in ("", "/boards/growth", "/tasks", f"/entrants/{entrant.name}")),
-        *(f"/runs/{nine_rooms.id}", f"/runs/{run.id}/film", "/admin"),
-    ):
-        assert (await page.goto(path)).ok
-        assert await page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    long = entrant.open_run("main", season=season)
+    for number in range(90):
+        long.write_file("scratch", f"call-{number}-")
+    long.give_up("enough")
+    await sign_in(page, entrant, f"/runs/{long.id}/film")
+    for field, typed, shown in ("Part", "3", "call-89-"), ("Search this film", "L-7-", "call-7-"):
+        await page.locator("label", has_text=field).or_(page.get_by_placeholder(field)).fill(typed)
+        await page.keyboard.press("Enter")
+        await expect(page.locator("#frames")).to_contain_text(shown)
+    await expect(page.locator("#frames > li")).to_have_count(1)
+    await tab_to(page, "0:")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".frame:target")).to_contain_text("call-7-")
+    await page.goto(f"/runs/{long.id}/compare")
+    await page.get_by_label("Any run's id").fill(run.id)
+    await page.keyboard.press("Enter")
+    await expect(page.locator("tfoot")).to_contain_text("10 worse")
+    await page.goto(f"/seasons/{season}/boards/absolute")
+    await page.get_by_label("Find an entrant").fill("longest")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("tbody tr:not(.divider)")).to_have_text(
+        [re.compile("longest.*you", re.S)]
+    )
+
+
+async def test_an_admin_invites_schedules_and_strikes_by_keyboard(page, quick_league, played):
+    season = new_season(quick_league)
+    cheat = quick_league.entrant()
+    submit(cheat, "solve")
+    record_official(quick_league, season, cheat.name)
+    await sign_in(page, quick_league.admin, "/admin")
+
+    async def send(form, **typed):
+        await page.goto(f"/admin/{form}")
+        for label, text in typed.items():
+            await page.get_by_role("textbox", name=label).first.fill(text)
+        await page.keyboard.press("Enter")
+
+    await send("schedule", Season=season, Course="sealed", When="in 2 hours")
+    await expect(page.locator("h1")).to_contain_text("Holdout on sealed waiting")
+    schedule = page.url.rpartition("/")[2]
+    quick_league.admin.post(f"/v1/schedules/{schedule}/cancel", {}, dict)
+    await expect(page.locator("h1")).to_contain_text("cancelled")
+
+    await send("strike", Season=season, Entrant=cheat.name, Reason=MARKUP)
+    await expect(page.get_by_role("region", name="Moves")).to_contain_text("struck")
+    await check_page(page)
+    await tab_to(page, "Confirm")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#ruling-1")).to_contain_text(MARKUP)
+
+    await send("invite", Name="Zoë")
+    await page.goto(await page.locator("#invite").text_content())
+    await tab_to(page, "Join")
+    await page.keyboard.press("Enter")
+    await expect(page.locator("#token")).to_contain_text("bp_")
+    await check_page(page)
+
+
+@pytest.fixture(scope="module")
+def evaluated(quick_league, season, played):
+    entrant, _ = played
+    for name, script in ("quick", "solve"), ("quitter", """post give-up '{"reason": "no"}'"""):
+        submit(entrant, script, name=name)
+    request = EvalRequest(["quick", "quitter"], "main", ["riddle"], seeds="1-2", season=season)
+    return entrant.eval(entrant.post("/v1/evals", request, EvalProgress).id).wait(lambda _: None)
+
+
+async def test_an_evals_grid_leads_to_its_films_and_is_saved_as_one_file(
+    page, browser, quick_league, played, evaluated, tmp_path
+):
+    entrant, _ = played
+    visit(quick_league, f"/evals/{evaluated.id}", quick_league.entrant(), 404)
+    await sign_in(page, entrant, f"/seasons/{evaluated.progress.season}/entrants/{entrant.name}")
+    await page.get_by_role("link", name="quick@1, quitter@1").click()
+    await expect(page.get_by_role("region", name="Paired")).to_contain_text("−13")
+    async with page.expect_download() as download:
+        await page.get_by_role("link", name="Save as one file").click()
+    await (await download.value).save_as(tmp_path / "eval.html")
+    await page.get_by_role("link", name="the runs of quitter@1 in riddle").click()
+    await expect(page.locator("#cells tbody tr")).to_have_count(2)
+    await page.locator("#cells a").first.click()
+    await expect(page.get_by_role("heading", name="Room 1: The riddle")).to_be_visible()
+
+    async with await browser.new_context(offline=True) as offline:
+        saved = await offline.new_page()
+        await saved.goto((tmp_path / "eval.html").as_uri())
+        await expect(saved.locator("#cells tbody tr")).to_have_count(4)
+        await check_page(saved)
+
+
+async def check_page(page):
+    """axe-core finds nothing, and nothing spills over the screen's side."""
+    for scheme, width in ("light", 1280), ("dark", 360):
+        await page.emulate_media(color_scheme=scheme)
+        await page.set_viewport_size({"width": width, "height": 800})
+        if folder := os.environ.get("BASHPAR_TEST_SCREENSHOTS"):
+            name = re.sub(r"\W+", "-", page.url.split("/", 3)[3])[-70:]
+            await page.screenshot(path=f"{folder}/{scheme}-{name}.png", full_page=True)
+        found = await Axe().run(page)
+        assert not found.violations_count, f"{page.url}: {found.generate_report()}"
+        assert await page.evaluate("document.documentElement.scrollWidth") <= width, page.url
+
+
+async def test_the_main_pages_are_accessible_in_light_and_on_a_dark_phone(page, season, played):
+    entrant, run = played
+    await sign_in(page, entrant)
+    for path in f"/seasons/{season}/boards/growth", f"/runs/{run.id}/film":
+        await page.goto(path)
+        await check_page(page)
     colours = set()
     for scheme in "light", "dark":
         await page.emulate_media(color_scheme=scheme)
         colours.add(await page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+async def test_every_page_is_accessible(page, quick_league, season, played, evaluated):
+    entrant, run = played
+    nine_rooms = entrant.open_run("long", season=season)
+    nine_rooms.bash("cat /tests/x")
+    nine_rooms.give_up("enough")
+    for model, cost in ("a", 0.0092), ("b", 0.0144), ("c", 0.0146):
+        agent = {"name": "a", "model": model, "effort": None, "harness": "builtin"}
+        met = WorldResult(met=True, met_seconds=30, play_seconds=60)
+        record_attempt(quick_league, season, model, met, agent, Usage(9, cost_usd=cost).to_meta())
+    await sign_in(page, quick_league.admin)
+    here, film, problems = f"/seasons/{season}", f"/runs/{run.id}/film", []
+    for path in (
+        *("/enter", "/rules", "/seasons", "/sign-in", "/nowhere", f"/runs?season={season}"),
+        *(here + more for more in ("", "/tasks", "/tasks/demo", f"/entrants/{entrant.name}")),
+        *(f"/runs/{nine_rooms.id}", f"/runs/{run.id}/compare?to={nine_rooms.id}"),
+        *(f"{film}?only=failures", f"{film}/2", "/evals", f"/evals/{evaluated.id}"),
+        *("/admin", "/admin/propose", f"/admin/flags/{season}", f"/admin/amendments/{season}"),
+    ):
+        assert (await page.goto(path)).status == (404 if path == "/nowhere" else 200), path
+        try:
+            await check_page(page)
+        except AssertionError as error:
+            problems.append(str(error))
+    assert not problems, "\n".join(problems)

@@ -99,11 +99,13 @@ def test_a_task_run_has_one_cost(site):
 
 def test_a_board_explains_its_marks_and_tells_endings_apart(site):
     season = new_season(site)
-    record_run(site, season, "quitter", 20, status="gave_up")
+    record_run(site, season, "quitter", 20, status="gave_up", abandoned=True)
     record_run(site, season, "crasher", 20, status="out_of_time", abandoned=True)
     board = read(site, f"/seasons/{season}/boards/absolute")
-    assert re.search("crasher provisional DNF: abandoned.* quitter provisional DNF: gave up", board)
-    assert re.search("DNF Did not finish.* abandoned The agent fell silent.* gave up The", board)
+    assert re.search(
+        "crasher provisional DNF: fell silent.* quitter provisional DNF: gave up", board
+    )
+    assert re.search("DNF Did not finish.* fell silent No call came.* gave up The", board)
     assert "wrecked" not in board
 
 

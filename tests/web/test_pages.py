@@ -97,13 +97,14 @@ def test_a_sealed_holdout_shows_only_totals_and_hashes(site):
 def test_the_growth_board_marks_what_is_provisional_and_gives_cost(site):
     season = new_season(site, rules={"baseline": "first-run"})
     assert "No one is on this board yet" in read(site, f"/seasons/{season}/boards/growth")
-    record_run(site, season, "steady", 12, abandoned=True)
+    record_run(site, season, "steady", 12, status="gave_up", abandoned=True)
     record_official(site, season, "steady", -2, usage=Usage(900, cost_usd=1.5).to_meta())
     record_run(site, season, "steady", -5)
     record_run(site, season, "newcomer", 3, reported_usage=Usage(4321).to_meta())
     growth = read(site, f"/seasons/{season}/boards/growth")
     assert (
-        "1 steady 3 runs · 1 min · $1.50 14 17 provisional +12 abandoned −2 3 1 min $1.50" in growth
+        "1 steady 3 runs · 1 min · $1.50 14 17 provisional +12 DNF: gave up −2 3 1 min $1.50"
+        in growth
     )
     assert "Not ranked – newcomer provisional 1 run · 1 min 0 +3 +3 1 1 min –" in growth
     tokens = read(site, f"/seasons/{season}/boards/tokens")
@@ -227,7 +228,7 @@ def test_the_admins_page_lists_live_and_held_runs(site):
     hold(site, held)
     live = entrant.open_run("one", season="tiny")
     page = read(site, "/admin", site.entrant(role="auditor"))
-    assert re.search(f"Held runs.*found -99.*settle {held.id}.*Live runs.*{live.id[:8]}", page)
+    assert re.search(f"Held runs.*found -99.*Live runs.*{live.id[:8]}", page)
     public = read(site, f"/runs/{held.id}")
     assert "failed its audit" in public
     assert "found -99" not in public

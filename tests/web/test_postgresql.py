@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import insert
 
 from bashpar.formats.worlds.island.scripted import play_with_bot
+from bashpar.rules.evals import EvalProgress, EvalRequest
 from bashpar.rules.ledger import Entry, Header, seal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import WorldResult
@@ -55,6 +56,8 @@ def test_every_page_shows_its_content(site):
     record_run(site, "tiny", "cy", None, status="void", reason="the engine was away")
     submit(bob, "solve")
     schedule = book(site, "holdouts", "sealed", [bob], at="in 2 hours", season="tiny")
+    request = EvalRequest(["bot"], "one", seeds="1", season="tiny")
+    report = bob.eval(bob.post("/v1/evals", request, EvalProgress).id).wait(lambda _: None)
 
     pages = {
         "/": "Growth board",
@@ -77,7 +80,16 @@ def test_every_page_shows_its_content(site):
         f"/runs/{world.id}": f"{world.view().result['xp_earned']:,} XP at",
         f"/runs/{world.id}/film": "The judge took",
         f"/runs/{live.id}/film": "waiting for the next call",
-        "/admin": f"settle {held.id}",
+        f"/runs/{run.id}/film?q=NUL&only=attempts": "1 step found",
+        f"/runs/{run.id}/compare?to={held.id}": "better",
+        "/runs?q=AD": "Run 2 ada demo",
+        "/rules": "A room is a puzzle",
+        "/enter": "Get an invite",
+        "/evals": "bot@1 done",
+        f"/evals/{report.id}": "1 of 1 cleared",
+        f"/evals/{report.id}/file": "1 of 1 cleared",
+        "/admin": f"Held runs Run Entrant Course What failed {held.id}",
+        "/admin/flags/tiny": "changes no score",
         "/static/site.css": "--paper",
     }
     for path, words in pages.items():

@@ -16,6 +16,7 @@ from bashpar.cli.connection import as_operator, connect, has_login, local_server
 from bashpar.cli.options import AsCsv, AsJson, Dials, Season, read_dials
 from bashpar.cli.output import print_data, print_json, print_table, say
 from bashpar.cli.season import send_draft
+from bashpar.cli.view import save_eval
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.evals import Eval
@@ -74,6 +75,9 @@ def eval(
     atif: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Also save each run's trajectory.")
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the report as one web page.")
+    ] = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
@@ -93,6 +97,10 @@ def eval(
     earlier = resume or show or stop or delete
     if (earlier or listing) and (course or pack or rooms or seeds or dials or repeats > 1):
         raise InvalidError("an eval keeps its rooms and seeds; to play others, start another")
+    if html and (detach or delete or listing):
+        raise InvalidError("--html saves a report; for an earlier eval, add --show ID")
+    if html and not html.parent.is_dir():
+        raise InvalidError(f"--html: there is no folder {html.parent}")
     if listing:
         _list(as_json=as_json, as_csv=as_csv)
         return
@@ -139,6 +147,8 @@ def eval(
             print_json(found.progress()) if as_json else say(found.id)
             return
         report = found.report() if show or stop else _follow(found, served=served)
+        if html:
+            save_eval(report, html, client.url if served else "")
         if atif:
             say(f"Saved {len(found.save_trajectories(atif)):,} trajectories in {atif}.", error=True)
     if not print_data(report, lambda: cells_table(report), as_json=as_json, as_csv=as_csv):

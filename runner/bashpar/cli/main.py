@@ -24,6 +24,7 @@ COMMANDS = {
     "runs": ("runs", "List, search, show or delete runs, or save a ledger or bundle."),
     "disk": ("accounts", "Show how much of your disk quota is used."),
     "board": ("boards", "Show a season's boards."),
+    "view": ("view", "Open an eval, a run or a bundle in the browser."),
     "world": ("worlds", "Show the figures of world tasks, and assign characters."),
     "trajectory": ("trajectory", "Export a run as an ATIF trajectory."),
     "token": ("accounts", "Show, rotate or revoke a token."),

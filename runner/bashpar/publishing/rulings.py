@@ -44,6 +44,19 @@ class Rulings:
     def settle(self, run_id: str, decision: Decision, reason: str, admin: str) -> RunRow:
         """Publish the run under the ruling; after `recheck`, this manager is to audit it again."""
         require_reason(reason)
+        return self._rule(*self._disputed(run_id, decision), decision, reason, admin)
+
+    def foresee(self, run_id: str, decision: Decision) -> Scorecard | None:
+        """Return the card that `settle` would publish; None if the run would be audited again."""
+        row, earlier, found = self._disputed(run_id, decision)
+        if decision == "void":
+            return voided_card(msgspec.convert(row.card, Scorecard))
+        ruling = _ruling(found, decision, "", "")
+        return None if decision == "recheck" else self._capped_card(row, earlier, ruling)
+
+    def _disputed(
+        self, run_id: str, decision: Decision
+    ) -> tuple[RunRow, list[Ruling], list[Check]]:
         with self._records.database.read() as session:
             row, audit = get_run(session, run_id), audit_row(session, run_id)
         found = msgspec.convert(audit.checks, list[Check])
@@ -52,7 +65,7 @@ class Rulings:
             raise ConflictError(
                 f"`{decision}` doesn't fit this {row.publication} run; choose from {choices}"
             )
-        return self._rule(row, rulings_of(audit), found, decision, reason, admin)
+        return row, rulings_of(audit), found
 
     def _rule(
         self,
@@ -63,18 +76,7 @@ class Rulings:
         reason: str,
         admin: str,
     ) -> RunRow:
-        failed = failures(found)
-        judged = failed if decision in ("cap", "uphold") else []
-        capped = {each.room or 0 for each in judged if each.recorded != "failed"}
-        ruling = Ruling(
-            decision=decision,
-            reason=reason,
-            admin=admin,
-            at=int(time.time()),
-            disputed=sorted({each.name for each in failed}),
-            capped=sorted(capped),
-            upheld=sorted({each.room or 0 for each in judged} - capped),
-        )
+        ruling = _ruling(found, decision, reason, admin)
         rulings, card, checks = [*earlier, ruling], None, []
         end_reason = reason if decision == "void" else row.reason
         if decision == "void":
@@ -120,6 +122,21 @@ class Rulings:
             checks += [follow_rulings(documents.record, each) for each in regraded]
             checks += check_record(documents)
         return checks
+
+
+def _ruling(found: list[Check], decision: Decision, reason: str, admin: str) -> Ruling:
+    failed = failures(found)
+    judged = failed if decision in ("cap", "uphold") else []
+    capped = {each.room or 0 for each in judged if each.recorded != "failed"}
+    return Ruling(
+        decision=decision,
+        reason=reason,
+        admin=admin,
+        at=int(time.time()),
+        disputed=sorted({each.name for each in failed}),
+        capped=sorted(capped),
+        upheld=sorted({each.room or 0 for each in judged} - capped),
+    )
 
 
 def _fitting(row: RunRow, audit: AuditRow, failed: list[Check]) -> list[Decision]:

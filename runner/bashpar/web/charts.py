@@ -1,9 +1,11 @@
 """The site's charts. On each of them, higher is better."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
 from bashpar.rules.boards import Row
+from bashpar.rules.estimates import Estimate
+from bashpar.rules.eval_report import AgentFigures
 from bashpar.rules.figures import TaskRow
 from bashpar.rules.standings import Result
 from bashpar.rules.world_result import Ranking
@@ -84,14 +86,50 @@ def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
     return Plot(_cost_axis([cost for cost, _ in priced]), y, staircase(frontier), dots)
 
 
+def interval_axis(estimates: Iterable[Estimate | None]) -> Axis:
+    """The one scale of a table's intervals. Zero is always on it."""
+    ends = [0, *(end for each in estimates if each for end in (each.low, each.high))]
+    return Axis("", [min(ends) - 0.5, max(ends) + 0.5], formats.signed)
+
+
+def eval_cost_chart(agents: Sequence[AgentFigures]) -> Plot | None:
+    """Plot the priced agents, each with its interval. The line joins the frontier."""
+    priced = [
+        (each.name, each.cost_per_run.mean, each.to_par)
+        for each in agents
+        if each.cost_per_run and each.to_par
+    ]
+    if not priced:
+        return None
+    points = [(cost, score.mean) for _, cost, score in priced]
+    frontier = sorted(
+        point
+        for point in points
+        if not any(x <= point[0] and y <= point[1] and (x, y) != point for x, y in points)
+    )
+    dots = [
+        Dot(
+            cost,
+            score.mean,
+            "official" if (cost, score.mean) in frontier else "provisional",
+            f"{name}: {formats.dollars(cost)}, {formats.signed(score.mean)}",
+            label=letters(index),
+            span=(score.low, score.high),
+        )
+        for index, (name, cost, score) in enumerate(priced)
+    ]
+    y = _score_axis(linear_ticks([end for _, _, each in priced for end in (each.low, each.high)]))
+    return Plot(_cost_axis([cost for cost, _ in points], "run"), y, staircase(frontier), dots)
+
+
 def _score_axis(ticks: list[float]) -> Axis:
     return Axis("Ƀash to par", ticks[::-1], lambda score: formats.to_par(int(score)))
 
 
-def _cost_axis(costs: Sequence[float]) -> Axis:
+def _cost_axis(costs: Sequence[float], per: str = "attempt") -> Axis:
     if min(costs) > 0 and max(costs) / min(costs) >= _WIDE_RANGE:
-        return Axis("cost per attempt, log scale", log_ticks(costs), formats.dollars, True)
-    return Axis("cost per attempt", linear_ticks([0, *costs], 0.000001), formats.dollars)
+        return Axis(f"cost per {per}, log scale", log_ticks(costs), formats.dollars, True)
+    return Axis(f"cost per {per}", linear_ticks([0, *costs], 0.000001), formats.dollars)
 
 
 def _result_axis(

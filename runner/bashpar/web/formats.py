@@ -9,8 +9,11 @@ from bashpar.wording import counted
 BLANK = "–"
 
 
-def to_par(score: int | None) -> str:
-    return BLANK if score is None else str(ToPar(score)).replace("-", "−")
+def to_par(score: float | None) -> str:
+    """A mean keeps its decimals."""
+    if score is None:
+        return BLANK
+    return str(ToPar(score)).replace("-", "−") if score == int(score) else signed(score)
 
 
 def number(value: float | None, places: int = 0) -> str:
@@ -67,7 +70,10 @@ def moment(at: float | None) -> str:
     return BLANK if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def ending(status: str) -> str:
+def ending(status: str, abandoned: bool | None = False) -> str:
+    """An abandoned run was given up, or ran out of time for want of any call."""
+    if abandoned and status != "gave_up":
+        return "fell silent"
     return status.replace("_", " ")
 
 

@@ -5,14 +5,16 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import AfterValidator
 
+from bashpar.actions.evals import get_eval_report
+from bashpar.api.callers import ServiceDep
 from bashpar.errors import NotFoundError
 from bashpar.league.run_queries import RunFilter
 from bashpar.rules.boards import BoardName
 from bashpar.rules.facts import Mode
-from bashpar.web.pages.admin import admin_page
 from bashpar.web.pages.boards import board_page, front_page
 from bashpar.web.pages.compare import compare_page
 from bashpar.web.pages.entrants import entrant_page
+from bashpar.web.pages.evals import eval_page, evals_page
 from bashpar.web.pages.film import film_page, step_page
 from bashpar.web.pages.film_search import MOST_MATCHES, Only, Search, search_page
 from bashpar.web.pages.guide import entering_page, rules_page
@@ -20,6 +22,7 @@ from bashpar.web.pages.run import run_page
 from bashpar.web.pages.runs import runs_page
 from bashpar.web.pages.seasons import schedule_page, season_page, seasons_page
 from bashpar.web.pages.tasks import task_page, tasks_page
+from bashpar.web.standalone import eval_file
 from bashpar.web.templating import ASSETS, asset
 from bashpar.web.visits import NO_PAGE, PageRoute, VisitorDep
 
@@ -88,6 +91,26 @@ async def schedule(schedule_id: str, visitor: VisitorDep) -> Response:
     return await visitor.page(schedule_page, schedule_id=schedule_id)
 
 
+@router.get("/evals")
+async def evals(visitor: VisitorDep, page: PageNumber = 1) -> Response:
+    return await visitor.page(evals_page, page=page)
+
+
+@router.get("/evals/{eval_id}")
+async def eval_report(
+    eval_id: str, visitor: VisitorDep, agent: str = "", room: str = "", page: PageNumber = 1
+) -> Response:
+    return await visitor.page(eval_page, eval_id=eval_id, agent=agent, room=room, page=page)
+
+
+@router.get("/evals/{eval_id}/file")
+async def eval_download(eval_id: str, visitor: VisitorDep, service: ServiceDep) -> Response:
+    report = await get_eval_report(service, visitor.visit.viewer, eval_id)
+    reply = await visitor.ready(eval_file(report))
+    reply.headers["Content-Disposition"] = f'attachment; filename="eval-{report.id}.html"'
+    return reply
+
+
 @router.get("/runs")
 async def runs(
     visitor: VisitorDep,
@@ -135,11 +158,6 @@ async def step(
     run_id: str, seq: Annotated[int, Path(ge=0, le=_MOST_ENTRIES)], visitor: VisitorDep
 ) -> Response:
     return await visitor.page(step_page, run_id=run_id, seq=seq)
-
-
-@router.get("/admin")
-async def admin(visitor: VisitorDep) -> Response:
-    return await visitor.page(admin_page)
 
 
 @router.get("/static/{name}")

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from bashpar.api.callers import ServiceDep, SignedIn, Token
 from bashpar.api.routing import BoundedRoute
-from bashpar.errors import UnauthorizedError
+from bashpar.errors import NotFoundError, UnauthorizedError
 from bashpar.service import Service
 from bashpar.web import sessions
 from bashpar.web.templating import Page, link
@@ -77,7 +77,7 @@ async def sign_out(visitor: VisitorDep, service: ServiceDep) -> Response:
 async def invitation(code: str, visitor: VisitorDep) -> Response:
     """Looking doesn't use the code up, since mail and chat programs fetch the links they see."""
     if not _INVITE_CODE.fullmatch(code):
-        raise UnauthorizedError("this is not a whole invite; check that all the link was copied")
+        raise NotFoundError("this is not a whole invite; check that all the link was copied")
     return visitor.show(Page("invitation.html", {"code": code}))
 
 

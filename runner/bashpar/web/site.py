@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 
 from bashpar.api.problems import report
 from bashpar.errors import NotFoundError
-from bashpar.web import downloads, routes, signing_in
+from bashpar.web import console, downloads, routes, signing_in
 from bashpar.web.renderer import Renderer
 from bashpar.web.visits import NO_PAGE, error_page, look_up_viewer
 
@@ -23,7 +23,13 @@ def add_site(app: FastAPI) -> None:
                 yield
 
     app.router.lifespan_context = lifespan
-    for router in routes.router, downloads.router, signing_in.router, signing_in.api:
+    for router in (
+        routes.router,
+        console.router,
+        downloads.router,
+        signing_in.router,
+        signing_in.api,
+    ):
         app.include_router(router)
     for status in 404, 405:
         app.add_exception_handler(status, _no_such_address)

@@ -53,8 +53,11 @@ class Page:
 
 def render(page: Page, visit: Visit) -> bytes:
     template = _environment().get_template(page.template)
-    overseer = has_power(visit.viewer, "oversee")
-    return template.render({"season": None, **page.values}, visit=visit, overseer=overseer).encode()
+    may = {
+        "overseer": has_power(visit.viewer, "oversee"),
+        "admin": has_power(visit.viewer, "administer"),
+    }
+    return template.render({"season": None, **page.values}, visit=visit, **may).encode()
 
 
 def link(*segments: object, **query: object) -> str:

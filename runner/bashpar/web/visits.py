@@ -73,12 +73,21 @@ class Visitor:
         """Make a small page here and now. It may hold a secret, so no browser keeps it."""
         return HTMLResponse(render(page, self.visit), status, {"Cache-Control": "no-store"})
 
+    async def ready(self, page: Page, status: int = 200) -> Response:
+        """Like `show`, for a page that may be large."""
+        html = await self._renderer.html(partial(_as_it_is, page=page), self.visit)
+        return HTMLResponse(html, status, {"Cache-Control": "no-store"})
+
     async def page(
         self, build: Callable[Concatenate[Queries, Visit, P], Page], *_: P.args, **values: P.kwargs
     ) -> Response:
         """Make a page that reads the database. Its values are passed by name."""
         work = partial(build, **values)
         return HTMLResponse(await self._renderer.html(work, self.visit))
+
+
+def _as_it_is(queries: Queries, visit: Visit, *, page: Page) -> Page:
+    return page
 
 
 async def _visitor(request: Request) -> Visitor:

@@ -23,6 +23,7 @@ def admin_page(queries: Queries, visit: Visit) -> Page:
     return Page(
         "admin.html",
         {
+            "current": queries.seasons.current(),
             "live": [run for run in pending[:_MOST_RUNS] if run.status == "live"],
             "auditing": auditing,
             "held": held[:_MOST_HELD],

@@ -20,7 +20,8 @@ def front_page(queries: Queries, visit: Visit) -> Page:
         return Page("no_season.html")
     if not queries.boards.courses(season, "growth"):
         return Page("no_season.html", {"season": queries.seasons.get(season).manifest})
-    return board_page(queries, visit, season=season, board="growth", course=None, page=1, q="")
+    board = queries.seasons.get(season).manifest.rules.lead_board
+    return board_page(queries, visit, season=season, board=board, course=None, page=1, q="")
 
 
 def board_page(

@@ -6,10 +6,13 @@ from bashpar.agents.hosted.versions import list_agents, view_of
 from bashpar.league.run_queries import RunFilter
 from bashpar.rules.access import has_power
 from bashpar.rules.boards import BoardName
+from bashpar.scheduling.evals.report import list_evals
 from bashpar.web.charts import season_chart
 from bashpar.web.pages.paging import PAGE_ROWS, run_list
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
+
+_MOST_EVALS = 12
 
 
 def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page: int) -> Page:
@@ -21,7 +24,8 @@ def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page
     # Others know an agent only from the runs that it played in public.
     played = {run.agent["sha256"]: run.agent for run in runs.runs if run.agent}
     submitted = list_agents(queries.database, name, 0, PAGE_ROWS) if private else []
-    agents = [*map(view_of, submitted)] or [*played.values()]
+    agents: list[object] = [*map(view_of, submitted)] or [*played.values()]
+    shows_evals = private and entrant.role == "entrant"
     return Page(
         "entrant.html",
         {
@@ -34,6 +38,7 @@ def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page
             ),
             "ranks": _ranks(queries, name),
             "agents": agents,
+            "evals": list_evals(queries.database, entrant, 0, _MOST_EVALS) if shows_evals else [],
             "runs": runs,
         },
     )

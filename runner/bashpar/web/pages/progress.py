@@ -1,11 +1,13 @@
 """How far a run has come, from its ledger's milestones alone. All of it belongs to the film."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import msgspec
-
+from bashpar.league.ruling_chain import card_of
 from bashpar.rules.ledger import Header
 from bashpar.rules.play import Play
+from bashpar.seasons.course import Course
+from bashpar.seasons.manifest import Manifest
 from bashpar.store.tables.core import RunRow
 from bashpar.web.queries import Queries
 from bashpar.wire import Scorecard
@@ -38,29 +40,42 @@ class Progress:
 
 def progress_of(queries: Queries, row: RunRow) -> Progress:
     season = queries.seasons.get(row.season)
-    course = season.course_of(row).rooms
-    play = Play(season.manifest.rules, [room.name for room in course])
+    course = season.course_of(row)
+    play = Play(season.manifest.rules, course.room_names)
     newest = queries.ledgers.last(row.id)
     last = newest.header.seq if newest else 0
-    rooms: list[ReachedRoom] = []
-    for entry in queries.ledgers.milestones(row.id, payloads=False):
-        header = entry.header
-        if header.seq > last:
-            break
-        if header.kind == "room":
-            rooms.append(ReachedRoom(header.seq, header.clock / 1000))
-        elif header.kind == "verdict":
-            rooms[-1].verdicts.append(header)
+    milestones = queries.ledgers.milestones(row.id, payloads=False)
+    headers = [entry.header for entry in milestones if entry.header.seq <= last]
+    for header in headers:
+        if header.kind == "verdict":
             play.unanswered.add(header.meta["call"])
         play.apply(header)
     if newest:
         play.clock_ms = newest.header.clock
-    # The row's card follows any ruling.
-    card = msgspec.convert(row.card, Scorecard) if row.card else play.card()
-    task = season.manifest.tasks.get(row.course)
-    speed = task.definition["world"].get("speed", 1) if task else 1
+    card = card_of(row) or play.card()
     outage = outage_since(queries, row.id) if row.agent and card.status == "live" else None
-    return Progress(row.id, last, card, [room.title for room in course], rooms, speed, outage)
+    titles, speed = titles_of(course, card), speed_of(season.manifest, row.course)
+    return Progress(row.id, last, card, titles, reached_rooms(headers), speed, outage)
+
+
+def reached_rooms(headers: Iterable[Header]) -> list[ReachedRoom]:
+    rooms: list[ReachedRoom] = []
+    for header in headers:
+        if header.kind == "room":
+            rooms.append(ReachedRoom(header.seq, header.clock / 1000))
+        elif header.kind == "verdict":
+            rooms[-1].verdicts.append(header)
+    return rooms
+
+
+def titles_of(course: Course, card: Scorecard) -> list[str]:
+    titles = {room.name: room.title for room in course.rooms}
+    return [titles.get(room.name) or room.name for room in card.rooms]
+
+
+def speed_of(manifest: Manifest, course: str) -> float:
+    task = manifest.tasks.get(course)
+    return float(task.definition["world"].get("speed", 1)) if task else 1
 
 
 def outage_since(queries: Queries, run_id: str) -> float | None:

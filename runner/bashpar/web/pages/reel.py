@@ -26,6 +26,7 @@ class Reel:
         self.run = queries.runs.summary(visit.viewer, run_id)
         self.progress = progress_of(queries, row)
         self.bytes_left = _MOST_BYTES
+        self._course = queries.seasons.get(row.season).course_of(row)
         self._season, self._ledgers = queries.seasons.get(row.season), queries.ledgers
         self._attempts = Attempts(
             self._season.manifest.rules,
@@ -35,7 +36,7 @@ class Reel:
 
     def values(self) -> dict[str, Any]:
         """Return what every page of the film is given."""
-        declared = (tool.name for tool in self._season.courses[self.run.course].tools)
+        declared = (tool.name for tool in self._course.tools)
         return {
             "run": self.run,
             "season": self._season.manifest,

@@ -2,6 +2,7 @@
 
 from bashpar.actions.seasons import season_view
 from bashpar.formats.worlds.figures.reports import task_summaries
+from bashpar.league.ruling_book import ruling_views
 from bashpar.league.run_queries import RunFilter
 from bashpar.scheduling.report import list_schedules, show_schedule
 from bashpar.web.pages.paging import run_list
@@ -33,6 +34,7 @@ def season_page(queries: Queries, visit: Visit, *, season: str, page: int) -> Pa
             "schedules": list_schedules(
                 queries.database, queries.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
             ),
+            "rulings": ruling_views(queries.database, queries.seasons, visit.viewer, season),
             "retargets": _history(season, retargets),
             "void": run_list(queries, visit, RunFilter(season=season, status="void"), page),
         },
