@@ -33,7 +33,9 @@ _CONTENTS = "backup.json"
 _DELETED = "deleted.json"
 """The practice runs and agents that went while the blobs were saved, and so may lack some."""
 _FORMAT = 1
-_NOT_SETTINGS = re.compile(rf"(blobs|managers|islands|demo|receipts)/|{SQLITE_FILE}|.*login\.json$")
+_NOT_SETTINGS = re.compile(
+    rf"(blobs|managers|islands|demo|receipts|proofs)/|{SQLITE_FILE}|.*login\.json$"
+)
 """What the data folder holds besides: it is saved another way, is scratch, or is a client's."""
 _SETTINGS_FILE_BYTES = 64 << 20
 

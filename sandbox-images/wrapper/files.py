@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from bashpar.sandbox.frames import Head
 
 HOME, USER = "/tmp", "agent"
+RESERVES_DISK = True
+"""Where the kernel refuses that, the C library stands in, and fails on a file with content."""
 
 
 def read(request: Head, _: bytes) -> tuple[Head, bytes]:
@@ -62,7 +64,7 @@ def _make_folders(path: str) -> None:
 def _write(path: str, content: bytes, mode: int) -> None:
     _make_folders(os.path.dirname(path))
     with open(_open_plain(path, os.O_WRONLY | os.O_CREAT, mode), "wb") as file:
-        if content:
+        if content and RESERVES_DISK:
             # On a full disk this fails while the old content is still whole.
             os.posix_fallocate(file.fileno(), 0, len(content))
         file.write(content)

@@ -46,6 +46,7 @@ class Wrapper:
             "disarm": snapshots.disarm,
             "trail": snapshots.note_trail,
             "snapshot": snapshots.take,
+            "list_work": snapshots.list_work,
             "reset": self._reset,
             "freeze": self._freeze,
             "listen": self._listen,

@@ -77,11 +77,39 @@ class Snapshots:
             raise _too_large(request["max_bytes"])
         return {}, packed
 
+    def list_work(self, request: Head, body: bytes) -> tuple[Head, bytes]:
+        """Hash a room that is too large for one message, a page at a time. It is stopped already.
+
+        The agent can write a file between two pages, so the probed ones are checked before each.
+        """
+        from wrapper.trees import TREES
+
+        self.probed.check()
+        if request["step"] == "more":
+            return TREES.more(request, body)
+        return TREES.begin(self._list_still(request))
+
+    def _list_still(self, request: Head) -> Iterator[Head | None]:
+        for tries_left in reversed(range(request["tries"])):
+            stillness = processes.Stillness(ignored=self._jobs.retire_spares())
+            entries = []
+            for entry in _list_files(request):
+                entries += [entry] if entry else []
+                yield None
+            try:
+                stillness.check()
+                break
+            except processes.DisturbedError:
+                if not tries_left:
+                    raise
+        yield from entries
+
     def _copy(self, request: Head, spares: set[int]) -> tuple[list[Head], list[bytes], list[Head]]:
         # A process that is slow to stop looks like one that woke, so it gets more chances.
         for tries_left in reversed(range(_TRIES)):
             stillness = processes.Stillness(ignored=spares)
-            nodes, contents = _copy_files(request["max_bytes"], request["max_files"])
+            limits = request["max_bytes"], request["max_files"]
+            nodes, contents = _copy_files(*limits) if request.get("files", True) else ([], [])
             table = list(self._processes(spares))
             try:
                 stillness.check()
@@ -163,6 +191,31 @@ def _copy_files(max_bytes: int, max_files: int) -> tuple[list[Head], list[bytes]
         contents.append(content)
         total += len(content) if kind == "link" else 0
     return nodes, contents
+
+
+def _list_files(request: Head) -> Iterator[Head | None]:
+    from wrapper import trees
+
+    found, total = [], 0
+    for path, status in _walk():
+        found.append((b"/work/" + os.fsencode(path), status))
+        total += len(path) + (status.st_size if status and stat.S_ISREG(status.st_mode) else 0)
+        if total > request["max_bytes"]:
+            raise _too_large(request["max_bytes"])
+        if len(found) > request["max_entries"]:
+            raise OSError(f"/work holds more than the limit of {request['max_entries']} files")
+        yield None
+    scan = trees.Scan(request, trees.Baseline())
+    for full, status in found:
+        kind = _KINDS.get(stat.S_IFMT(status.st_mode), "other") if status else "unreadable"
+        if kind in ("file", "dir", "link", "fifo"):
+            try:
+                yield from scan.describe(full)
+                continue
+            except OSError:
+                kind = "unreadable"
+        mode = stat.S_IMODE(status.st_mode) if status else 0
+        yield {"path": trees.as_text(full), "kind": kind, "mode": mode}
 
 
 def _content(path: str, kind: str, size: int) -> bytes:

@@ -31,7 +31,7 @@ STARTED_NS = time.clock_gettime_ns(_CLOCK_OF_FILES)
 """No process can set a file's ctime, so what has an older one is the image's."""
 
 
-def _text(path: bytes) -> str:
+def as_text(path: bytes) -> str:
     return path.replace(b"\\", b"\\x5c").decode(errors="backslashreplace")
 
 
@@ -92,9 +92,9 @@ class Scan:
                     raise OSError(f"there are more than the limit of {limit} files")
         for path, _, exists in found:
             if exists:
-                yield from self._describe(path)
+                yield from self.describe(path)
             else:
-                yield {"path": _text(path), "kind": "gone"}
+                yield {"path": as_text(path), "kind": "gone"}
 
     def _walk(self, root: Head) -> Iterator[tuple[bytes, int, bool] | None]:
         top, skipped = _bytes(root["path"]).rstrip(b"/"), root["exclude"]
@@ -125,13 +125,13 @@ class Scan:
                 for name in sorted(names, reverse=True)
             ]
 
-    def _describe(self, path: bytes) -> Iterator[Head | None]:
+    def describe(self, path: bytes) -> Iterator[Head | None]:
         status = os.lstat(path)
         kind = _KINDS.get(stat.S_IFMT(status.st_mode), "gone")
-        entry: Head = {"path": _text(path), "kind": kind, "mode": stat.S_IMODE(status.st_mode)}
+        entry: Head = {"path": as_text(path), "kind": kind, "mode": stat.S_IMODE(status.st_mode)}
         entry |= {"uid": status.st_uid, "gid": status.st_gid, "mtime_ns": status.st_mtime_ns}
         if kind == "link":
-            entry["target"] = _text(os.readlink(path))
+            entry["target"] = as_text(os.readlink(path))
         elif attributes := _attributes(path):
             entry["xattrs"] = attributes
         if kind == "file":
@@ -150,18 +150,18 @@ class Scan:
 
 def _matches(path: bytes, top: bytes, patterns: list[str]) -> bool:
     """Match as tar's --exclude does: a pattern may begin after any slash."""
-    name = "./" + _text(path[len(top) + 1 :])
+    name = "./" + as_text(path[len(top) + 1 :])
     return any(fnmatchcase(name, each) or fnmatchcase(name, f"*/{each}") for each in patterns)
 
 
 def _attributes(path: bytes) -> dict[str, str]:
     try:
         names = [name for name in os.listxattr(path) if name != "security.selinux"]
-        found = {_text(os.fsencode(name)): os.getxattr(path, name).hex() for name in names}
+        found = {as_text(os.fsencode(name)): os.getxattr(path, name).hex() for name in names}
     except OSError:
         return {}
     if sum(len(name) + len(value) for name, value in found.items()) > 2 * _ATTRIBUTE_BYTES:
-        raise OSError(0, f"its extended attributes pass {_ATTRIBUTE_BYTES} bytes", _text(path))
+        raise OSError(0, f"its extended attributes pass {_ATTRIBUTE_BYTES} bytes", as_text(path))
     return found
 
 
@@ -174,12 +174,14 @@ class Trees:
         self._symlinks: list[bytes] = []
 
     def track(self, request: Head, body: bytes) -> tuple[Head, bytes]:
-        self._work = self._baseline.note()
-        return self.more(request, body)
+        return self.begin(self._baseline.note())
 
     def scan(self, request: Head, body: bytes) -> tuple[Head, bytes]:
-        self._work = iter(Scan(request, self._baseline))
-        return self.more(request, body)
+        return self.begin(iter(Scan(request, self._baseline)))
+
+    def begin(self, work: Iterator[Head | None]) -> tuple[Head, bytes]:
+        self._work = work
+        return self.more({}, b"")
 
     def more(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         """Work for a moment only, since a wrapper that is silent for long counts as wrecked."""
@@ -282,8 +284,7 @@ def _set_metadata(entry: Head) -> None:
     os.utime(path, ns=(entry.get("mtime_ns", 0),) * 2, follow_symlinks=False)
 
 
-_trees = Trees()
+TREES = Trees()
 STEPS: dict[str, Callable[[Head, bytes], tuple[Head, bytes]]] = {
-    name: getattr(_trees, name)
-    for name in ("track", "scan", "more", "read", "restore", "cut_links")
+    name: getattr(TREES, name) for name in ("track", "scan", "more", "read", "restore", "cut_links")
 }

@@ -134,6 +134,7 @@ class WritableRoot(Wrapper):
         resource.setrlimit(resource.RLIMIT_FSIZE, (self._setup["root_mb"] << 20,) * 2)
         super().__init__()
         kernel.forbid_reserving_disk()
+        files.RESERVES_DISK = False
         files.HOME = self._jobs.environment.get("HOME", self._jobs.user.home)
         self._operations |= {
             "read": self._as_user(files.read),

@@ -167,6 +167,16 @@ def corrected(scores, played, rulings, corrections, opened_under, rules):
     return sum(scores)
 
 
+def check_snapshot(digest, blob):
+    head, _, body = blob(digest).partition(b"\n")
+    if not head.startswith(b'{"version":'):
+        require(sum(node["size"] for node in json.loads(head)["nodes"]) == len(body), "sizes")
+        return
+    for entry in map(json.loads, body.splitlines()):
+        if entry["kind"] == "file":
+            require(len(blob(entry["digest"])) == entry.get("size", 0), entry["path"])
+
+
 def verify(path, key):
     """Return the run's score, after its season's rulings."""
     read = zipfile.ZipFile(path).read
@@ -183,8 +193,9 @@ def verify(path, key):
     manifest, record, disclosed = map(document, ("manifest", "record", "seed"))
     facts, rules = record["facts"], manifest["rules"]
     require(sha256(read("manifest.json")) == record["manifest_sha256"], "the manifest's hash")
-    pins = json.loads(blob(manifest["courses"][facts["course"]]["pins_sha256"]))
-    for digest in pins["sources"].values():
+    course = manifest["courses"][facts["course"]]
+    pins, is_harbor = json.loads(blob(course["pins_sha256"])), course.get("format") == "harbor"
+    for digest in () if is_harbor else pins["sources"].values():
         blob(digest)
 
     entries = read_chain(read("ledger.jsonl"))
@@ -205,15 +216,20 @@ def verify(path, key):
         attempts, outcomes = [], []
         for verdict in (each for each in entries[room["seq"] :] if each["kind"] == "verdict"):
             call, judged = entries[verdict["meta"]["call"]], verdict["data"]
-            for digest in filter(None, (judged["snapshot"], judged["outputs"])):
-                head, _, body = blob(digest).partition(b"\n")
-                listing = json.loads(head)
-                if digest == judged["snapshot"]:
-                    require(sum(node["size"] for node in listing["nodes"]) == len(body), "sizes")
+            if judged["outputs"]:
+                blob(judged["outputs"])
+            if judged["snapshot"]:
+                check_snapshot(judged["snapshot"], blob)
             attempts.append(
                 normalised(call["data"]["args"] | judged["work"], rules.get("scorer", 1))
             )
             outcomes.append(verdict["meta"]["outcome"])
+            if is_harbor and judged["outputs"]:
+                pin = json.loads(blob(room["data"]["digest"]))
+                for digest in filter(None, (pin["tests"], pin["tools"])):
+                    check_snapshot(digest, blob)
+                passed = json.loads(blob(judged["outputs"]))["grade"]["passed"]
+                require(passed == (outcomes[-1] == "cleared"), "a recorded grade")
             if outcomes[-1] == "cleared":
                 artifact, claim = judged["artifact"], f"{facts['id']} {index} {call['hash']}"
                 require(is_signed(key, "artifact", claim.encode(), artifact), "an artifact")

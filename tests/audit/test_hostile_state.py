@@ -57,7 +57,7 @@ async def test_a_view_of_chance_and_the_clock_is_a_failed_attempt(books, referee
 async def test_what_was_judged_by_the_real_clock_still_reproduces(books, referees, monkeypatch):
     call = Referees.call
 
-    async def as_in_the_first_release(self, *arguments, steady=True):
+    async def as_in_the_first_release(self, *arguments, steady=True, files=None):
         return await call(self, *arguments, steady=False)
 
     with monkeypatch.context() as patch:

@@ -26,6 +26,7 @@ ROUTES = {
     "GET /v1/search": SIGNED_IN,
     "POST /v1/local-token": OPERATOR_ONLY,
     "GET /v1/me": SIGNED_IN,
+    "GET /v1/runs/{run_id}/grades": STAFF,
     "GET /v1/me/disk": ENTRANTS,
     "DELETE /v1/runs/{run_id}": ENTRANTS,
     "DELETE /v1/agents/{name}": ENTRANTS,

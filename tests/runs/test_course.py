@@ -166,7 +166,7 @@ def test_a_snapshot_that_is_too_large_is_a_failed_attempt(quick_league):
     run.bash("truncate -s 1T sparse")
     reply = run.submit(word=word)
     assert (reply.verdict, reply.status) == ("failed", "live")
-    assert "32 MB" in reply.output
+    assert "128 MB" in reply.output
     run.bash("rm sparse")
     assert run.submit(word=word).verdict == "cleared"
 

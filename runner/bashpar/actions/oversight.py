@@ -9,6 +9,8 @@ from pydantic import Field
 
 from bashpar.actions.action import action
 from bashpar.errors import UnavailableError
+from bashpar.formats.harbor.course import TaskCourse
+from bashpar.formats.harbor.looking import GradeView, grades_of
 from bashpar.league import admin_log
 from bashpar.league.run_queries import count_held
 from bashpar.rules.access import Viewer
@@ -24,6 +26,16 @@ def get_admin_log(
 ) -> list[admin_log.AdminAction]:
     """Every change that an admin asked for, newest first."""
     return admin_log.actions(service.database, offset, limit)
+
+
+@action("oversee")
+def get_grades(service: Service, overseer: Viewer, run_id: str) -> list[GradeView]:
+    """The reward of each attempt at a Harbor task, and what its tests printed."""
+    run = service.run_queries.get(run_id)
+    course = service.seasons.get(run.season).course_of(run)
+    if not isinstance(course, TaskCourse):
+        return []
+    return grades_of(service.ledgers, service.blobs, course, run.id)
 
 
 @action("oversee")

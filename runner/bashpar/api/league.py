@@ -57,6 +57,7 @@ def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
     return service.run_queries.summary(viewer, run_id)
 
 
+expose(router, "GET", "/runs/{run_id}/grades", oversight.get_grades)
 expose(router, "GET", "/admin/log", oversight.get_admin_log)
 expose(router, "GET", "/seasons/{season}/review", review.review_season)
 expose(

@@ -56,7 +56,8 @@ def run_blobs(
             yield outputs
         if snapshot:
             yield snapshot
-            yield from Tree(blobs, snapshot).blobs() if course.file_by_file else ()
+            if course.file_by_file and (tree := Tree(blobs, snapshot)).is_listing():
+                yield from tree.blobs()
         if whole and room not in graded:
             graded.add(room)
             yield from course.grading_blobs(room, blobs)

@@ -4,7 +4,8 @@ import asyncio
 import json
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Annotated
@@ -24,10 +25,14 @@ from bashpar.errors import ConflictError, InvalidError
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit, require_modest
 from bashpar.formats.courses.replay import Replayed, replay_calls
-from bashpar.formats.courses.snapshots import Preserved, compare, diff, find_attempt, processes
+from bashpar.formats.harbor.course import TaskCourse
+from bashpar.formats.harbor.looking import restored
+from bashpar.formats.preserved import Preserved, compare, diff, find_attempt, processes
 from bashpar.formats.registry import FORMATS
+from bashpar.judging import snapshots
 from bashpar.offline_audit import own_referees
 from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.pool import Sandboxes
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.settings import load_settings
 from bashpar.tables import printable
@@ -123,6 +128,8 @@ def _show_lines(lines: list[str], as_json: bool) -> None:
 
 
 async def _replay(documents: Documents, as_json: bool) -> None:
+    if isinstance(documents.course, TaskCourse):
+        raise InvalidError("a Harbor task's calls can't be replayed, as its downloads aren't kept")
     if (seed := documents.disclosure.seed) is None:
         raise ConflictError("a replay needs the seed, which opens once the run's repeat is over")
     calls, differing = 0, []
@@ -151,25 +158,48 @@ def _shell(documents: Documents, preserved: Preserved, command: str | None) -> i
     """Return the exit code of the last command."""
 
     async def session() -> int:
-        async with own_referees(load_settings()) as referees:
-            sandboxes, pinned = referees().sandboxes, rooms_of(documents.course)[preserved.room]
-            room = await fit(pinned, sandboxes.backend)
-            with await sandboxes.take(room.spec) as sandbox:
-                await sandbox.lay(preserved.snapshot.nodes)
-                if room.spec != pinned.spec:
-                    say("The pinned image isn't here, so the tools may differ.", error=True)
-                if command is None:
-                    _introduce(preserved)
-                return await _obey(sandbox, _typed() if command is None else [command])
+        async with (
+            own_referees(load_settings()) as referees,
+            _restored(documents, referees().sandboxes, preserved) as sandbox,
+        ):
+            if command is None:
+                _introduce(documents, preserved)
+            return await _obey(sandbox, _typed() if command is None else [command])
 
     return asyncio.run(session())
 
 
-def _introduce(preserved: Preserved) -> None:
-    attempt = preserved.attempt
-    say(f"/work is as it was at {preserved.label}, which was {attempt.outcome}.", error=True)
+@asynccontextmanager
+async def _restored(
+    documents: Documents, sandboxes: Sandboxes, preserved: Preserved
+) -> AsyncIterator[Sandbox]:
+    course, tree = documents.course, preserved.tree
+    if isinstance(course, TaskCourse) and tree:
+        async with restored(documents, sandboxes, course.rooms[preserved.room], tree) as sandbox:
+            yield sandbox
+        return
+    pinned = rooms_of(course)[preserved.room]
+    room = await fit(pinned, sandboxes.backend)
+    with await sandboxes.take(room.spec) as sandbox:
+        if tree:
+            plain = (it for it in tree.entries() if it.kind in ("file", "dir", "link", "fifo"))
+            await snapshots.restore(sandbox, tree, plain)
+        else:
+            await sandbox.lay(preserved.snapshot.nodes)
+        if room.spec != pinned.spec:
+            say("The pinned image isn't here, so the tools may differ.", error=True)
+        yield sandbox
+
+
+def _introduce(documents: Documents, preserved: Preserved) -> None:
+    is_task = isinstance(documents.course, TaskCourse)
+    what = "What carries over to grading" if is_task else "/work"
+    say(
+        f"{what} is as it was at {preserved.label}, which was {preserved.attempt.outcome}.",
+        error=True,
+    )
     for process in processes(preserved.snapshot):
-        say(printable(f"Not started again: {process}"), error=True)
+        say(printable(f"{'Started' if is_task else 'Not started'} again: {process}"), error=True)
     say("Each line is one bash command, with no terminal. Ctrl-D leaves.", error=True)
 
 
@@ -190,7 +220,7 @@ async def _obey(sandbox: Sandbox, commands: Iterable[str]) -> int:
     code = 0
     for command in commands:
         script = (
-            f'cd "$(cat {_LAST_FOLDER} 2>/dev/null || echo /work)"; '
+            f'cd "$(cat {_LAST_FOLDER} 2>/dev/null || pwd)"; '
             f"trap 'pwd >{_LAST_FOLDER}' EXIT; eval {shlex.quote(command)}"
         )
         result = await sandbox.bash(script, timeout_s=_COMMAND_TIMEOUT_S)

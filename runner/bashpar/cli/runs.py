@@ -121,6 +121,24 @@ def search(
 
 
 @runs.command()
+def grades(run_id: RunId, as_json: AsJson = False) -> None:
+    """For admins and auditors: each attempt's reward at a Harbor task, and the tests' output."""
+    with connect(admin=True) as client:
+        found = client.get(api_path("runs", run_id, "grades"), list[dict[str, Any]])
+    if as_json:
+        print_json(found)
+        return
+    for each in found:
+        rewards = ", ".join(f"{name} {value:g}" for name, value in each["rewards"].items())
+        facts = "passed" if each["passed"] else "failed", rewards, each["cause"]
+        say(printable(f"{each['room']}.{each['attempt']}: {'; '.join(filter(None, facts))}"))
+        for line in each["output"].splitlines():
+            say(f"  {printable(line)}")
+    if not found:
+        say("This run has no attempt at a Harbor task.")
+
+
+@runs.command()
 def ledger(
     run_id: RunId,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Else standard output.")] = None,

@@ -62,6 +62,8 @@ class RoomGame(Game):
         """
         journal, last = self.run.journal, self._last_snapshot
         previous = Tree(journal.blobs, last, journal.blob_owner) if last else None
+        if previous and not await retry_in_thread(previous.is_listing):
+            previous = None
         async with self.referees.shares.copies.turn():
             tree = await take(previous, journal.blob_owner)
             added = await retry_in_thread(tree.bytes_beyond, previous)

@@ -1,11 +1,13 @@
 """Calls a course's generators and referees in their sandboxes, giving entrants fair turns."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
 from bashpar.errors import UnavailableError
 from bashpar.judging.code import Code
+from bashpar.judging.lending import Lending, ReadFile
 from bashpar.judging.shares import Shares
 from bashpar.judging.warm import WarmSandboxes
 from bashpar.kit.packing import pack, unpack
@@ -38,10 +40,11 @@ class Referees:
         parts: Iterable[bytes] = (),
         *,
         steady: bool = True,
+        files: ReadFile | None = None,
     ) -> tuple[Any, bytes]:
         """Call a function of the pinned `bashpar.kit.worker`, in the current entrant's turn.
 
-        While `steady`, SQLite has no clock and no source of chance.
+        While `steady`, SQLite has no clock and no source of chance. It may read the `files`.
 
         Raises:
             RoomError: The code crashed, overran its limits or answered with nonsense.
@@ -53,10 +56,10 @@ class Referees:
                 if len(argument) > _ARGUMENT_BYTES:
                     raise RoomError(f"{function} was given over {_ARGUMENT_BYTES >> 20} MB")
                 try:
-                    result = await self._apply(code, function, argument, steady)
+                    result = await self._apply(code, function, argument, steady, files)
                 except (SandboxUnavailableError, SandboxWreckedError):
                     # A warm sandbox may have been lost long ago, and the call has no effects.
-                    result = await self._apply(code, function, argument, steady)
+                    result = await self._apply(code, function, argument, steady, files)
             if result.exit_code is None:
                 raise RoomError(f"{function} ran for more than {CPU_SECONDS:.0f} seconds")
             if result.exit_code:
@@ -70,14 +73,16 @@ class Referees:
             pass
 
     async def _apply(
-        self, code: Code, function: str, argument: bytes, steady: bool
+        self, code: Code, function: str, argument: bytes, steady: bool, files: ReadFile | None
     ) -> CommandResult:
         """A call that outlasts its first slice runs on only in turns, and is stopped between.
 
         Priorities would do the same for less, but they don't reach from one container to another.
         """
         limits: dict[str, Any] = {"timeout_s": CPU_SECONDS, "memory_mb": MEMORY_MB}
-        async with self.warm_sandboxes.lend(code) as sandbox:
+        async with self.warm_sandboxes.lend(code) as sandbox, contextlib.AsyncExitStack() as loan:
+            if files:
+                await loan.enter_context(Lending(files)).offer(sandbox)
             applying = asyncio.ensure_future(
                 sandbox.apply("bashpar.kit.worker", function, argument, steady=steady, **limits)
             )

@@ -7,7 +7,8 @@ data, and each file is stored under the hash of the bytes that really came.
 import asyncio
 import contextlib
 import itertools
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -83,14 +84,31 @@ async def take(
     Raises:
         RefusedError: the files pass a limit, or kept changing. Nothing is stored.
     """
-    known = await asyncio.to_thread(previous.blobs) if previous else set()
+
+    async def describe() -> Header:
+        seen = await running(sandbox) if daemons else Header()
+        return Header(daemons=seen.daemons, listening=seen.listening)
+
     scan = {"step": "scan", "roots": msgspec.to_builtins(roots)}
-    scan |= {"max_bytes": max_bytes, "max_entries": MAX_ENTRIES}
+    return await store(sandbox, blobs, describe, scan, previous, owner, max_bytes)
+
+
+async def store(
+    sandbox: Sandbox,
+    blobs: Blobs,
+    describe: Callable[[], Awaitable[Header]],
+    scan: dict[str, Any],
+    previous: Tree | None,
+    owner: str | None,
+    max_bytes: int,
+) -> Tree:
+    """Like `take`, given what makes the header and the request that begins the listing."""
+    known = await asyncio.to_thread(previous.blobs) if previous else set()
+    scan = scan | {"max_bytes": max_bytes, "max_entries": MAX_ENTRIES}
     async with _batch(blobs, owner) as contents, _batch(blobs, owner) as lines:
         await sandbox.freeze(True)
         try:
-            seen = await running(sandbox) if daemons else Header()
-            header = Header(daemons=seen.daemons, listening=seen.listening)
+            header = await describe()
             if len(text := b"".join(listing([header]))) > _PAGE_BYTES:
                 raise RefusedError("the processes' arguments and variables come to more than 1 MB")
             await asyncio.to_thread(lines.write, text)
@@ -206,7 +224,7 @@ def _filled_pages(tree: Tree, entries: Iterable[Entry]) -> Iterator[tuple[Any, b
 async def _pages(sandbox: Sandbox, request: dict[str, Any]) -> AsyncIterator[list[Entry]]:
     deadline = asyncio.get_running_loop().time() + _LONGEST_SNAPSHOT_S
     for step in itertools.chain([request], itertools.repeat({"step": "more"})):
-        page = _parse((await _ask(sandbox, {"op": "tree", **step}))[0], _Page)
+        page = _parse((await _ask(sandbox, {"op": request.get("op", "tree"), **step}))[0], _Page)
         yield page.entries
         if not page.more:
             return
@@ -224,8 +242,12 @@ async def _ask(
 
 
 def _parse(head: dict[str, Any], kind: type[T]) -> T:
+    return parse_json(json.dumps(head).encode(), kind)
+
+
+def parse_json(text: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.json.decode(msgspec.json.encode(head), type=kind)
+        return msgspec.json.decode(text, type=kind)
     except (ValueError, msgspec.ValidationError) as error:
         raise SandboxWreckedError(f"the wrapper sent nonsense: {error}") from None
 

@@ -133,6 +133,16 @@ class Sandbox:
 
         `make_room` is awaited before a copy of more than SMALL_BYTES is taken.
         """
+        request = await self.probe(probes)
+        if make_room:
+            try:
+                return await self.copy(request)
+            except RefusedError:
+                await make_room()
+        return await self.copy(request, SNAPSHOT_BYTES)
+
+    async def probe(self, probes: Mapping[str, str]) -> Head:
+        """Note the trail and run the probes. Return the request for `copy`, which must follow."""
         await self._do({"op": "trail"})
         request: Head = {"op": "snapshot", "probes": {}}
         request |= {"max_bytes": SNAPSHOT_BYTES, "max_files": SNAPSHOT_FILES}
@@ -144,12 +154,10 @@ class Sandbox:
             # It is the snapshot that takes the probes' reads off the trail.
             await self.link.request(request | {"max_files": 0})
             raise
-        if make_room:
-            try:
-                return await self._do(request | {"max_bytes": SMALL_BYTES})
-            except RefusedError:
-                await make_room()
-        return await self._do(request)
+        return request
+
+    async def copy(self, request: Head, max_bytes: int = SMALL_BYTES) -> bytes:
+        return await self._do(request | {"max_bytes": max_bytes})
 
     async def reset(self) -> None:
         """Kill every process but the room's own."""

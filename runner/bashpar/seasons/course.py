@@ -54,7 +54,7 @@ class Course:
     fixed_rooms: Set[str] = frozenset()
     """Those that have no seed. Their tests are withheld from entrants until the season closes."""
     file_by_file: bool = False
-    """Its snapshots are listings, as `store.trees` has them, and not one blob each."""
+    """A snapshot of its may be a listing, as `store.trees` has them, and not one blob."""
     snapshot_bytes: int = 0
     """What a run may store for its snapshots, on top of what any run may store."""
     withdrawn: Set[int] = frozenset()

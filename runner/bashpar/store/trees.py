@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, TypeVar
 
 import msgspec
 from msgspec import Meta
@@ -35,7 +35,8 @@ _Text = Annotated[str, Meta(max_length=16_384)]
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     path: _Text
-    kind: Literal["file", "dir", "link", "fifo", "gone"]
+    kind: Literal["file", "dir", "link", "fifo", "gone", "socket", "other", "unreadable"]
+    """Only a seeded room has the last three, which are never restored."""
     mode: Annotated[int, Meta(ge=0, le=0o7777)] = 0
     uid: _Id = 0
     gid: _Id = 0
@@ -76,6 +77,9 @@ class Header(msgspec.Struct, frozen=True):
     """TCP ports, and the paths of unix sockets."""
 
 
+HeaderT = TypeVar("HeaderT", bound=Header)
+
+
 class Source(Protocol):
     """Where blobs are read from: the store, or a bundle."""
 
@@ -90,9 +94,16 @@ class Tree:
     digest: str
     owner: str | None = None
 
+    def is_listing(self) -> bool:
+        """A seeded room's small snapshot is one blob, which begins in another way."""
+        return next(self.source.stream(self.digest, self.owner), b"").startswith(b'{"version":')
+
     def header(self) -> Header:
+        return self.header_as(Header)
+
+    def header_as(self, kind: type[HeaderT]) -> HeaderT:
         with _or_invalid():
-            return msgspec.json.decode(next(self._lines(), b""), type=Header)
+            return msgspec.json.decode(next(self._lines(), b""), type=kind)
 
     def entries(self) -> Iterator[Entry]:
         decoder, size = msgspec.json.Decoder(Entry), 0
@@ -141,6 +152,11 @@ def _or_invalid() -> Iterator[None]:
         yield
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise InvalidError(f"a snapshot's listing can't be read: {error}") from None
+
+
+def unescaped(text: str) -> bytes:
+    """Return the bytes of a path or a link's target."""
+    return re.sub(rb"\\x([0-9a-f]{2})", lambda it: bytes([int(it[1], 16)]), text.encode())
 
 
 def listing(lines: Iterable[Header | Entry]) -> Iterator[bytes]:

@@ -4,7 +4,8 @@ Starting a container costs more than all else in a check, so a bench wipes its o
 again. That would leak between entrants, but only the room's author has code here.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,10 +19,13 @@ from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.programs import Job, run_cases
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
+from bashpar.formats.courses.states import Take, capture
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Earlier
 from bashpar.kit.packing import split
 from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.blobs import Blobs
+from bashpar.store.trees import Tree
 
 _WIPE = "chmod -R u+rwx /work /tmp; find /work /tmp -mindepth 1 -delete"
 
@@ -39,9 +43,12 @@ class Move:
 
 
 class Bench:
-    def __init__(self, referees: Referees, source: RoomSource, room: Room) -> None:
+    def __init__(self, referees: Referees, source: RoomSource, room: Room, blobs: Blobs) -> None:
+        """`blobs` takes large states. Benches that trade their states share it."""
         self.referees, self.source, self._spec = referees, source, room.spec
+        self._room, self._blobs = room, blobs
         self._sandboxes: dict[str, Sandbox] = {}
+        self._last: Tree | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +65,18 @@ class Bench:
         return sandbox
 
     async def snapshot(self, layout: Layout) -> bytes:
-        return await self._sandboxes["room"].snapshot(layout.probes)
+        async def keep(take: Take) -> Tree:
+            self._last = await take(self._last, None)
+            return self._last
+
+        sandbox = self._sandboxes["room"]
+        return (await capture(sandbox, self._room, layout.probes, self._blobs, keep=keep)).packed
+
+    def files(self, digest: str) -> Iterator[bytes]:
+        """Read a file of any large state so far."""
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise KeyError(digest)
+        return self._blobs.stream(digest)
 
     async def move(
         self, layout: Layout, earlier: Sequence[Earlier], wrong: str | None = None
@@ -89,7 +107,7 @@ class Bench:
 
     async def grade(self, room: Room, seed: str, move: Move, outputs: bytes | None = None) -> Grade:
         attempt = (move.args, move.earlier, move.snapshot, outputs)
-        return await grade(self.referees, room, seed, *attempt, run=self._run)
+        return await grade(self.referees, room, seed, *attempt, run=self._run, files=self.files)
 
     async def _run(self, job: Job) -> bytes:
         return await run_cases(await self._clean("program"), job)

@@ -10,6 +10,7 @@ from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import scratch_blobs
 from bashpar.judging.referees import Referees
 
 
@@ -37,7 +38,7 @@ async def calibrate(
 ) -> Spread:
     """Play the baseline on the same seeds at every call. Raise RoomError if it crashes."""
     room, played = replace(room, dials=dials), []
-    with Bench(referees, source, room) as bench:
+    with scratch_blobs() as blobs, Bench(referees, source, room, blobs) as bench:
         for number in range(seeds):
             seed = sha256(f"calibration {number}".encode()).hexdigest()
             played.append(await play_baseline(bench, room, seed))

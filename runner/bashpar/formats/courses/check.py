@@ -10,10 +10,12 @@ from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.proof import Proof, Solution
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.solvers import NEAR_MISS, wrong_solvers
+from bashpar.formats.courses.states import scratch_blobs
 from bashpar.judging.code import Code, kit_sources
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.sandbox.backend import Backend, Limits, SandboxWreckedError, Spec
 from bashpar.sandbox.sandbox import RefusedError
+from bashpar.store.blobs import Blobs
 
 _LANES = 3
 # A lane starts containers of its own, which a few plays would not repay.
@@ -65,8 +67,8 @@ async def check_room(
     others: dict[int, Solution] = {}
     lowest = standard_levels(source.manifest)[0]
 
-    async def lane(jobs: Iterator[tuple[int, int]]) -> None:
-        with Bench(referees, source, room) as bench:
+    async def lane(jobs: Iterator[tuple[int, int]], blobs: Blobs) -> None:
+        with Bench(referees, source, room, blobs) as bench:
             for level, number in jobs:
                 if not failures[level]:
                     plays_all = number % _SEEDS_BETWEEN_ALL_WRONG_SOLVERS == 1
@@ -85,13 +87,14 @@ async def check_room(
 
     jobs = ((level, number) for level in failures for number in range(1, seeds + 1))
     width = min(_LANES, 1 + len(rooms) * seeds // _PLAYS_FOR_A_LANE)
-    lanes = [asyncio.create_task(lane(jobs)) for _ in range(width)]
-    try:
-        await asyncio.gather(*lanes)
-    finally:
-        for each in lanes:
-            each.cancel()
-        await asyncio.wait(lanes)
+    with scratch_blobs() as blobs:
+        lanes = [asyncio.create_task(lane(jobs, blobs)) for _ in range(width)]
+        try:
+            await asyncio.gather(*lanes)
+        finally:
+            for each in lanes:
+                each.cancel()
+            await asyncio.wait(lanes)
     return [
         f"{_place(rooms[level], min(failed))}: {problem.strip()}"
         for level, failed in failures.items()

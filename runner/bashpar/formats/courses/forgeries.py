@@ -1,12 +1,12 @@
 """Attempts that must fail, made by editing arguments and snapshots without playing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from bashpar.formats.courses.manifest import Goal, schema_mistake
 from bashpar.kit import Node, Snapshot
 from bashpar.kit.packing import pack, unpack
+from bashpar.kit.snapshot import StoredFile
 
 _JUNK_BYTES = b"\xff\x00junk\n"
 _JUNK_VALUES: tuple[object, ...] = ("junk", "", -987_654_321, 987_654_321, ["junk"], [], {})
@@ -35,7 +35,7 @@ def one_argument_off(
 def with_junk_files(snapshot: bytes) -> bytes:
     nodes = Snapshot.parse(snapshot).nodes
     return _with_nodes(
-        snapshot, {path: replace(node, content=_JUNK_BYTES) for path, node in nodes.items()}
+        snapshot, {path: Node(node.kind, node.mode, _JUNK_BYTES) for path, node in nodes.items()}
     )
 
 
@@ -50,10 +50,12 @@ def with_files(snapshot: bytes, files: Mapping[str, Node]) -> bytes:
 
 def _with_nodes(snapshot: bytes, nodes: Mapping[str, Node]) -> bytes:
     listing = [
-        {"path": path, "kind": node.kind, "mode": node.mode, "size": len(node.content)}
+        {"path": path, "kind": node.kind, "mode": node.mode, "size": node.size}
+        | ({"digest": node.digest} if isinstance(node, StoredFile) else {})
         for path, node in nodes.items()
     ]
-    return pack(unpack(snapshot)[0] | {"nodes": listing}, [node.content for node in nodes.values()])
+    contents = [node.content for node in nodes.values() if not isinstance(node, StoredFile)]
+    return pack(unpack(snapshot)[0] | {"nodes": listing}, contents)
 
 
 def _neighbours(value: object) -> list[object]:

@@ -76,7 +76,7 @@ class Courses(Format):
                         f"{origin}: two packs each have their own {path}; rename one"
                     )
         hashes = {path: pinning.keep(sources[path].encode()) for path in sorted(sources)}
-        return CoursePins(rooms=pins, sources=hashes)
+        return CoursePins(rooms=pins, sources=hashes, file_by_file=True)
 
     @staticmethod
     def load(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCourse:

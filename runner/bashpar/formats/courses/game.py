@@ -16,6 +16,7 @@ from bashpar.formats.courses.manifest import schema_mistake
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import run_program
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import State, capture, limit_bytes
 from bashpar.formats.room_game import RoomGame, scoring_terms
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Outcome
@@ -25,7 +26,7 @@ from bashpar.rules.seeds import room_seed
 from bashpar.rules.settings import Rules
 from bashpar.runs.game import Answer, Call
 from bashpar.runs.shell import SHELL_TOOLS
-from bashpar.sandbox.sandbox import SNAPSHOT_BYTES, RefusedError, Sandbox
+from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.wire import RoomView, Tool
 
 GOAL_ARGUMENT_BYTES = 64 << 10
@@ -76,13 +77,14 @@ class CourseGame(RoomGame):
             raise InvalidError(f"the arguments don't fit {goal.name}, at no cost: {mistake}")
         async with self.referees.shares.headroom() as headroom:
             try:
-                snapshot = await self.sandbox.snapshot(self._layout.probes, headroom.enlarge)
+                room = self.sandbox, self._room, self._layout.probes
+                state = await capture(*room, journal.blobs, headroom.enlarge, self.keep_snapshot)
             except RefusedError as error:
                 feedback = f"The room's state could not be copied for the referee: {error}."
                 graded = Grade("failed", feedback, {"snapshot:": str(error)})
             else:
                 graded, snapshot_sha256 = await asyncio.gather(
-                    self._grade(call, snapshot, headroom), journal.keep(snapshot)
+                    self._grade(call, state, headroom), self._keep(state)
                 )
             return graded.outcome, Judged(
                 output=graded.feedback,
@@ -100,17 +102,27 @@ class CourseGame(RoomGame):
     def _seed(self) -> str:
         return room_seed(self.run.row.seed, self.run.course.rooms_before + self.index)
 
-    async def _grade(self, call: Call, snapshot: bytes, headroom: Headroom) -> Grade:
+    async def _keep(self, state: State) -> str:
+        return state.stored_as or await self.run.journal.keep(state.packed)
+
+    async def _grade(self, call: Call, state: State, headroom: Headroom) -> Grade:
         referees, room, seed = self.referees, self._room, self._seed
         run = partial(run_program, referees.sandboxes, room.spec, headroom)
         graded = await grade(
-            referees, room, seed, call.args, self.history.earlier, snapshot, run=run
+            referees,
+            room,
+            seed,
+            call.args,
+            self.history.earlier,
+            state.packed,
+            run=run,
+            files=state.files,
         )
         if graded.crash:
             if not self._referee_proved:
                 await prove_referee(referees, room, seed, headroom)
                 self._referee_proved = True
-            digest = hashlib.sha256(snapshot).hexdigest()
+            digest = state.stored_as or hashlib.sha256(state.packed).hexdigest()
             await self.run.tell_admin(f"{room.name} crashed on snapshot {digest}: {graded.crash}")
         return graded
 
@@ -129,6 +141,6 @@ def _terms(room: Room, minimal: int, rules: Rules) -> str:
     return (
         f"{scoring_terms(room.goal, minimal, rules)} There is an evidence gate: even the right "
         "answer fails until you, or a script of yours, have read the files that it depends on. "
-        f"The room is /work, and the referee gets a copy of it (at most {SNAPSHOT_BYTES >> 20} "
+        f"The room is /work, and the referee gets a copy of it (at most {limit_bytes(room) >> 20} "
         "MB), so keep scratch files in /tmp."
     )

@@ -11,6 +11,8 @@ import msgspec
 from bashpar.formats.courses.layout import enter, instance_request
 from bashpar.formats.courses.programs import Job, run_program
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import capture, scratch_blobs
+from bashpar.judging.lending import ReadFile
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier, Outcome
@@ -57,6 +59,7 @@ async def grade(
     *,
     run: Callable[[Job], Awaitable[bytes]] | None = None,
     steady: bool = True,
+    files: ReadFile | None = None,
 ) -> Grade:
     """Judge a snapshot. The entrant's program runs, unless its preserved outputs are given.
 
@@ -76,7 +79,9 @@ async def grade(
     async def judge() -> tuple[_Reply, bytes]:
         parts = [snapshot, outputs or b""]
         head = request | {"sizes": [len(part) for part in parts]}
-        reply, body = await referees.call(room.code, "judge", head, parts, steady=steady)
+        reply, body = await referees.call(
+            room.code, "judge", head, parts, steady=steady, files=files
+        )
         return msgspec.convert(reply, _Reply), body
 
     try:
@@ -109,15 +114,16 @@ async def prove_referee(referees: Referees, room: Room, seed: str, headroom: Hea
 
     The room was laid in once already, so a failure to do so again says nothing of its referee.
     """
-    try:
-        async with headroom.container():
-            sandbox, layout = await enter(referees, room, seed)
-            with sandbox:
-                snapshot = with_trail(await sandbox.snapshot(layout.probes))
-    except (RefusedError, RoomError, SandboxWreckedError):
-        return
-    run = partial(run_program, referees.sandboxes, room.spec, headroom)
-    example = room.manifest.goal.example
-    untouched = await grade(referees, room, seed, example, (), snapshot, run=run)
+    with scratch_blobs() as blobs:
+        try:
+            async with headroom.container():
+                sandbox, layout = await enter(referees, room, seed)
+                with sandbox:
+                    state = await capture(sandbox, room, layout.probes, blobs)
+        except (RefusedError, RoomError, SandboxWreckedError):
+            return
+        run = partial(run_program, referees.sandboxes, room.spec, headroom)
+        attempt = room.manifest.goal.example, (), with_trail(state.packed)
+        untouched = await grade(referees, room, seed, *attempt, run=run, files=state.files)
     if untouched.crash:
         raise RoomError(f"the referee crashes on the untouched room: {untouched.crash}")

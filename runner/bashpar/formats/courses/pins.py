@@ -31,6 +31,8 @@ class CoursePins(Strict):
     rooms: list[RoomPin]
     sources: dict[str, str]
     """The hash of each file that the generators and referees run, the kit's included."""
+    file_by_file: bool = False
+    """Large snapshots are stored so. A season that doesn't say this has a kit that can't."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,13 +77,21 @@ def pinned_course(manifest: Manifest, name: str, pins: CoursePins, read: ReadBlo
     return RoomCourse(
         timing=Timing(manifest.rules.run_seconds, manifest.rules.idle_seconds),
         rooms=[
-            Room(pin.name, pin.manifest, pin.dials, code, Spec(pin.image, manifest.limits))
+            Room(
+                pin.name,
+                pin.manifest,
+                pin.dials,
+                code,
+                Spec(pin.image, manifest.limits),
+                file_by_file=pins.file_by_file,
+            )
             for pin in pins.rooms
         ],
         pins=pins,
         sources=pins.sources,
         blobs={manifest.courses[name].pins_sha256, *pins.sources.values()},
         images={pin.image for pin in pins.rooms},
+        file_by_file=pins.file_by_file,
     )
 
 
@@ -103,6 +113,7 @@ class _RoomPin(msgspec.Struct):
 class _CoursePins(msgspec.Struct):
     rooms: list[_RoomPin]
     sources: dict[str, str]
+    file_by_file: bool = False
 
 
 def read_untrusted(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCourse:
@@ -125,5 +136,7 @@ def read_untrusted(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCo
         )
         for pin in pins.rooms
     ]
-    unchecked = CoursePins.model_construct(rooms=rooms, sources=pins.sources)
+    unchecked = CoursePins.model_construct(
+        rooms=rooms, sources=pins.sources, file_by_file=pins.file_by_file
+    )
     return pinned_course(manifest, name, unchecked, read_blob)

@@ -119,7 +119,9 @@ class Proof:
         await self._bench.lay_in(layout)
         untouched = await self._bench.snapshot(layout)
         request = instance_request(self._room, self._seed)
-        found, _ = await referees.call(self._twin.code, "inspect", request, [untouched])
+        found, _ = await referees.call(
+            self._twin.code, "inspect", request, [untouched], files=self._bench.files
+        )
         if layout.budgets.keys() != self._room.manifest.instruments.keys():
             raise RoomError("the instance must have one budget for each instrument, and no others")
         if any(min(each.first, each.refill) < 0 for each in layout.budgets.values()):
@@ -127,7 +129,9 @@ class Proof:
         if found["instance"] != layout.digest:
             raise RoomError(f"the same seed gave two different instances; {_ONLY_DICE}")
         if layout.runs_program:
-            again, _ = await referees.call(self._room.code, "inspect", request, [untouched])
+            again, _ = await referees.call(
+                self._room.code, "inspect", request, [untouched], files=self._bench.files
+            )
             if again["suites"] != found["suites"]:
                 raise RoomError(f"the same seed gave two different suites; {_ONLY_DICE}")
         self.problems += found["mistakes"]

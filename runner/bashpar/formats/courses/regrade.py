@@ -29,6 +29,7 @@ from bashpar.formats.courses.layout import Layout, generate
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import Job, run_program
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import State, preserved_state
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier
@@ -139,7 +140,7 @@ class _RoomAgain:
         lacking_image: str | None,
     ) -> None:
         self._evidence, self._referees = documents.evidence, referees
-        self._sizes = documents.blob_sizes
+        self._documents, self._sizes = documents, documents.blob_sizes
         self._index, self._room, self._lacking_image = index, room, lacking_image
         self._visit = documents.transcript.visits[index]
         self._seed = room_seed(run_seed, documents.course.rooms_before + index)
@@ -214,7 +215,7 @@ class _RoomAgain:
     async def _rejudge(self, attempt: Attempt, headroom: Headroom, steady: bool) -> str:
         if attempt.snapshot is None:
             return "failed, as the room's state could not be copied; there is nothing to judge"
-        snapshot = await self._blob(attempt.snapshot, headroom)
+        snapshot = await read_state(self._documents, attempt.snapshot, headroom)
         outputs = await self._blob(attempt.outputs, headroom) if attempt.outputs else None
         graded = await self._grade(attempt, snapshot, outputs, _refuse_to_run, steady)
         _require_outcome(attempt, graded, "the preserved state")
@@ -225,7 +226,7 @@ class _RoomAgain:
     async def _rerun(self, attempt: Attempt, headroom: Headroom, steady: bool) -> str:
         if self._lacking_image or attempt.snapshot is None:
             raise NotMadeError(f"it needs the pinned image {self._lacking_image}")
-        snapshot = await self._blob(attempt.snapshot, headroom)
+        snapshot = await read_state(self._documents, attempt.snapshot, headroom)
         run = partial(run_program, self._referees.sandboxes, self._room.spec, headroom, spare=False)
         graded = await self._grade(attempt, snapshot, None, run, steady)
         _require_outcome(attempt, graded, "the program, run again,")
@@ -234,20 +235,35 @@ class _RoomAgain:
     async def _grade(
         self,
         attempt: Attempt,
-        snapshot: bytes,
+        snapshot: State,
         outputs: bytes | None,
         run: Callable[[Job], Awaitable[bytes]],
         steady: bool,
     ) -> Grade:
         before = (each for each in self._visit.attempts if each.seq < attempt.seq)
         earlier = [Earlier(each.args, each.outcome) for each in before]
-        state = attempt.args, earlier, snapshot, outputs
-        return await grade(self._referees, self._room, self._seed, *state, run=run, steady=steady)
+        state = attempt.args, earlier, snapshot.packed, outputs
+        return await grade(
+            self._referees,
+            self._room,
+            self._seed,
+            *state,
+            run=run,
+            steady=steady,
+            files=snapshot.files,
+        )
 
     async def _blob(self, digest: str, headroom: Headroom) -> bytes:
         if self._sizes[digest] > SMALL_BYTES:
             await headroom.enlarge()
         return await asyncio.to_thread(self._evidence.blob, digest)
+
+
+async def read_state(documents: Documents, digest: str, headroom: Headroom) -> State:
+    if documents.blob_sizes[digest] > SMALL_BYTES:
+        await headroom.enlarge()
+    file_by_file = documents.course.file_by_file
+    return await asyncio.to_thread(preserved_state, documents.blobs, digest, file_by_file)
 
 
 async def _refuse_to_run(_: Job) -> bytes:

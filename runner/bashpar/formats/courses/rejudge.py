@@ -13,8 +13,9 @@ from bashpar.formats.courses.grading import STEADY, Grade, grade
 from bashpar.formats.courses.layout import generate
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import Job, run_program
-from bashpar.formats.courses.regrade import fit
+from bashpar.formats.courses.regrade import fit, read_state
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import State
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier, Outcome
@@ -22,7 +23,7 @@ from bashpar.rules.rulings import SeasonRuling, Verdict
 from bashpar.rules.seeds import room_seed
 from bashpar.sandbox.sandbox import SMALL_BYTES
 
-_Outputs = Callable[[int, bytes, Headroom, Job], Awaitable[bytes]]
+_Outputs = Callable[[int, State, Headroom, Job], Awaitable[bytes]]
 """Gives what the program prints, from an attempt's position and its snapshot."""
 
 
@@ -134,7 +135,7 @@ class _Hearing:
         return verdicts
 
     async def earned_outputs(
-        self, position: int, snapshot: bytes, headroom: Headroom, job: Job
+        self, position: int, snapshot: State, headroom: Headroom, job: Job
     ) -> bytes:
         """The preserved outputs still count if the corrected referee asks for the same cases."""
         attempt = self.attempts[position]
@@ -172,20 +173,22 @@ class _Hearing:
         if attempt.snapshot is None:
             return Grade("failed", "")
         async with self._referees.shares.headroom() as headroom:
-            snapshot = await self._blob(attempt.snapshot, headroom)
+            snapshot = await read_state(self._documents, attempt.snapshot, headroom)
             run = partial(outputs, position, snapshot, headroom)
-            state = self._seed, attempt.args, earlier, snapshot
-            return await grade(self._referees, self._amended, *state, run=run, steady=steady)
+            state = self._seed, attempt.args, earlier, snapshot.packed
+            return await grade(
+                self._referees, self._amended, *state, run=run, steady=steady, files=snapshot.files
+            )
 
-    async def _job_in_play(self, position: int, snapshot: bytes) -> Job | None:
+    async def _job_in_play(self, position: int, snapshot: State) -> Job | None:
         async def stop(job: Job) -> bytes:
             raise _AskedError(job)
 
         attempts = self.attempts
         earlier = [Earlier(each.args, each.outcome) for each in attempts[:position]]
-        state = self._seed, attempts[position].args, earlier, snapshot
+        state = self._seed, attempts[position].args, earlier, snapshot.packed
         try:
-            await grade(self._referees, self._played, *state, run=stop)
+            await grade(self._referees, self._played, *state, run=stop, files=snapshot.files)
         except _AskedError as asked:
             job: Job = asked.args[0]
             return job

@@ -15,6 +15,7 @@ from bashpar.formats.courses.layout import Layout, enter
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit
 from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.states import capture, scratch_blobs
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Earlier, Outcome
 from bashpar.rules.entries import Answered, Called
@@ -131,12 +132,13 @@ class _Stage:
         return Replayed(header.seq, called.tool, called.args, recorded, replayed)
 
     async def _attempt(self, called: Called) -> Outcome:
-        try:
-            snapshot = await self._sandbox.snapshot(self._layout.probes)
-        except RefusedError:
-            return "failed"
-        attempt = called.args, self._earlier, snapshot
-        return (await grade(self._referees, self._room, self._seed, *attempt)).outcome
+        with scratch_blobs() as blobs:
+            try:
+                state = await capture(self._sandbox, self._room, self._layout.probes, blobs)
+            except RefusedError:
+                return "failed"
+            attempt = self._room, self._seed, called.args, self._earlier, state.packed
+            return (await grade(self._referees, *attempt, files=state.files)).outcome
 
 
 def _text(answered: Answered) -> str:

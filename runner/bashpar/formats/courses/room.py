@@ -17,6 +17,8 @@ class Room:
     spec: Spec
     withdrawn: bool = False
     """Any attempt clears it, so that nobody is kept from the rooms behind it."""
+    file_by_file: bool = True
+    """How its large states are stored. If not so, one blob holds each, up to 32 MB."""
 
     @property
     def title(self) -> str:

@@ -18,7 +18,10 @@ from bashpar.sandbox.sandbox import CommandResult, RefusedError, Sandbox
 from bashpar.store.blobs import Blobs
 from bashpar.store.trees import Entry, Tree, summarise
 
-_SOLUTION_TIMEOUT_S = 3600
+SOLUTION_TIMEOUT_S = 3600
+SOLVE = "/solution/solve.sh"
+_ALL_BUT_THE_SOLUTION = (Root("/", whole=False, exclude=["./solution"]),)
+"""Time can run out while the reference solver works, and no bundle may hold its files."""
 _NOISE = re.compile(
     r"^/(?:var/(?:log|cache)|run|logs/agent|solution)/"
     r"|/(?:__pycache__|\.pytest_cache|\.cache)(?:/|$)|/\.\w+_history$"
@@ -66,19 +69,9 @@ class Engine:
 
     async def solve(self, task: Task, sandbox: Sandbox) -> CommandResult:
         """Run the reference solution."""
-        config = task.config
-        # Straight from memory, so that no solution is in the store that bundles are made from.
-        for path, node in task.solution.items():
-            if node.kind == "file":
-                mode = 0o755 if path == "solve.sh" else node.mode
-                await snapshots.place(sandbox, f"/solution/{path}", mode, node.content)
-        result = await sandbox.run(
-            "/solution/solve.sh",
-            env={"DEBIAN_FRONTEND": "noninteractive"} | config.solution.env,
-            timeout_s=config.agent.timeout_sec or _SOLUTION_TIMEOUT_S,
-        )
-        await snapshots.arrange(sandbox, [Entry("/solution", "gone")])
-        return result
+        async with solution_in(sandbox, task) as variables:
+            timeout_s = task.config.agent.timeout_sec or SOLUTION_TIMEOUT_S
+            return await sandbox.run(SOLVE, env=variables, timeout_s=timeout_s)
 
     async def snapshot(
         self, pin: Pin, sandbox: Sandbox, previous: Tree | None = None, owner: str | None = None
@@ -97,7 +90,7 @@ class Engine:
             return await snapshots.take(
                 sandbox,
                 self.blobs,
-                roots or snapshots.CHANGES,
+                roots or _ALL_BUT_THE_SOLUTION,
                 daemons=pin.carry == "daemons",
                 previous=previous,
                 owner=owner,
@@ -132,6 +125,17 @@ class Engine:
                 # The attempt's code can pass the limit on downloads, and then simply gets no more.
                 with contextlib.suppress(TooLargeError):
                     proxy.check()
+
+
+@contextlib.asynccontextmanager
+async def solution_in(sandbox: Sandbox, task: Task) -> AsyncIterator[dict[str, str]]:
+    """Lay the reference solution into a room for a while, and yield the variables for SOLVE."""
+    for path, node in task.solution.items():
+        if node.kind == "file":
+            mode = 0o755 if path == "solve.sh" else node.mode
+            await snapshots.place(sandbox, f"/solution/{path}", mode, node.content)
+    yield {"DEBIAN_FRONTEND": "noninteractive"} | task.config.solution.env
+    await snapshots.arrange(sandbox, [Entry("/solution", "gone")])
 
 
 class RoomFailedError(SandboxUnavailableError):

@@ -1,6 +1,7 @@
 """Courses of Harbor tasks."""
 
 import asyncio
+import shlex
 from collections.abc import Iterator, Set
 from hashlib import sha256
 from pathlib import Path
@@ -10,7 +11,7 @@ from bashpar.errors import ConflictError, InvalidError
 from bashpar.formats.format import Format, Resources
 from bashpar.formats.harbor import sending
 from bashpar.formats.harbor.course import TaskPins, TaskRoom, load_course
-from bashpar.formats.harbor.engine import Engine
+from bashpar.formats.harbor.engine import SOLUTION_TIMEOUT_S, SOLVE, Engine, solution_in
 from bashpar.formats.harbor.examiner import TaskExaminer
 from bashpar.formats.harbor.game import TaskGame
 from bashpar.formats.harbor.pin import Pin
@@ -18,6 +19,7 @@ from bashpar.formats.harbor.proof import Proof
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import LISTING, Listed
 from bashpar.formats.harbor.task import name_of, read_task, task_folders
+from bashpar.formats.solver import SolverPlayer
 from bashpar.league.admission import Application
 from bashpar.runs.calls import Calls
 from bashpar.sandbox.backend import WritableRoots
@@ -104,6 +106,17 @@ class HarborTasks(Format):
 
     def game(self, calls: Calls) -> TaskGame:
         return TaskGame(calls, self.resources)
+
+    async def solve_room(self, source: str, player: SolverPlayer) -> None:
+        listed = next(it for it in LISTING.validate_json(source) if it.name == player.room.name)
+        task = await asyncio.to_thread(sending.receive, self.resources.blobs, listed)
+        if "solve.sh" not in task.solution:
+            raise InvalidError(f"{task.name} has no solution/solve.sh")
+        async with solution_in(player.sandbox, task) as variables:
+            command = shlex.join(["env", *map("=".join, variables.items()), SOLVE])
+            # What it prints would go into the ledger, and may quote it.
+            await player.run(f"{command} >/dev/null 2>&1", SOLUTION_TIMEOUT_S)
+        await player.submit({})
 
 
 async def _prove(pinning: Pinning, listed: Listed) -> Proof:

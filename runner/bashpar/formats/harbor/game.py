@@ -57,14 +57,16 @@ class TaskGame(RoomGame):
         return await self._engine.open(self._pin, self._proxy)
 
     async def show(self, *, resumed: bool) -> tuple[RoomView, str]:
-        task, rooms = self._task, self.run.course.rooms
+        task, course = self._task, self.run.course
         if resumed:
             await self._prepare()
             # An agent that has taken the proxy's port or files goes without packages.
             with contextlib.suppress(RefusedError), self.run.charged():
                 await self._engine.connect(self._pin, self.sandbox, self._proxy)
             self._start_timer()
-        parts = [f"Room {self.index + 1} of {len(rooms)}: {task.title}", task.brief, self._terms()]
+        number = course.rooms_before + self.index + 1
+        count = course.rooms_before + len(course.rooms) + course.rooms_after
+        parts = [f"Room {number} of {count}: {task.title}", task.brief, self._terms()]
         brief = "\n\n".join(filter(None, [*parts, _MARKS.get(task.status)]))
         return RoomView(task.name, brief, TOOLS, self.index, 1), task.pin_sha256
 
@@ -145,7 +147,6 @@ class TaskGame(RoomGame):
 
     def _start_timer(self) -> None:
         run, limit_s = self.run, self._task.time_limit_s
-        self._worked = True
         self._deadline_s = run.play.rooms[-1].opened_ms / 1000 + (limit_s or math.inf)
         deadline_s = min(self._deadline_s, run.course.timing.run_seconds or math.inf)
         run.deadline_s = deadline_s if deadline_s < math.inf else None

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,13 +10,19 @@ from pydantic import TypeAdapter
 
 from bashpar.errors import UnavailableError
 from bashpar.formats.harbor.engine import Engine
-from bashpar.formats.harbor.pin import Pin
 from bashpar.formats.harbor.proof import Proof, prove
 from bashpar.formats.harbor.task import Task
 from bashpar.home import write_private
 from bashpar.packages import read_registries
 
 _PROOF = TypeAdapter(Proof)
+
+
+@cache
+def _prover_digest() -> str:
+    """Another release may read, build or grade a task differently."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -52,5 +59,5 @@ class ProofCache:
 
     def _path(self, digests: list[str]) -> Path:
         registries = read_registries(self.home).model_dump_json()
-        inputs = [*digests, registries, self.engine.sandboxes.backend.name, *Pin.model_fields]
+        inputs = [*digests, registries, self.engine.sandboxes.backend.name, _prover_digest()]
         return self.home / "proofs" / f"{sha256(' '.join(inputs).encode()).hexdigest()}.json"
