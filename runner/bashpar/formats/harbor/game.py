@@ -20,13 +20,14 @@ from bashpar.rules.entries import End, Judged
 from bashpar.rules.rulings import WITHDRAWN_NOTICE
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
+from bashpar.sandbox.backend import FalseStartError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.trees import Tree
 from bashpar.wire import RoomView
 
 _RETRIED_OPENINGS = 2
-"""Entrants can crowd a machine until a health check times out, and that must not void a run."""
+"""Entrants can crowd a machine until a start or health check times out, which must void no run."""
 _MARKS = {
     "unproven": "This task is unproven: it has no solution to show that it can be passed.",
     "flaky": "This task is flaky: its own solution passes only sometimes.",
@@ -52,7 +53,7 @@ class TaskGame(RoomGame):
     async def enter(self) -> Sandbox:
         await self._prepare()
         for _ in range(_RETRIED_OPENINGS):
-            with contextlib.suppress(RoomFailedError):
+            with contextlib.suppress(RoomFailedError, FalseStartError):
                 return await self._engine.open(self._pin, self._proxy)
         return await self._engine.open(self._pin, self._proxy)
 
