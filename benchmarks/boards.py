@@ -29,10 +29,10 @@ PATHS = {
 }
 
 
-def fill(league, runs):
+def fill(league, runs, entrants=ENTRANTS):
     """Give each entrant an equal share of runs, of which every second one is a repeat."""
     league.freeze(rules={"ranked_runs": runs})
-    dice, each = random.Random(runs), runs // ENTRANTS
+    dice, each = random.Random(runs), runs // entrants
     template = RunRow(
         season="tiny",
         format="course",
@@ -45,7 +45,7 @@ def fill(league, runs):
         publication="published",
         cleared=[True] * 3,
     ).model_dump()
-    for entrant in range(ENTRANTS):
+    for entrant in range(entrants):
         rows = [
             template
             | {

@@ -1,9 +1,11 @@
-"""Time the site: a board as its runs grow, a film as its calls do, and tool calls under pages.
+"""Time the site: its pages as runs, entrants, calls and evals grow, and tool calls under pages.
 
-Run it from the repository's root: python -m benchmarks.pages [board] [film] [calls]
+Run it from the repository's root: python -m benchmarks.pages [NAME]...,
+where a NAME is board, entrants, film, evals or calls.
 """
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -13,11 +15,22 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
 
+from sqlalchemy import insert
+
 from bashpar.client import Client
+from bashpar.rules.access import Viewer
+from bashpar.rules.evals import EvalRequest
+from bashpar.scheduling.evals.booking import book
+from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
+from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.evals import EvalRow
 from benchmarks import boards
+from tests.support.hosted import submit
 from tests.support.league import League, ServerProcess, solve_course
 
-FILM_CALLS = (100, 10_000)
+ENTRANTS = (300, 3_000)
+FILM_CALLS = (1_500, 15_000)
+EVAL_RUNS = (500, 5_000)
 ROUNDS, CALLS_A_ROUND = 5, 200
 
 
@@ -27,7 +40,10 @@ def compare(label, pages):
         [boards.time_fetch(league, path, changed=False) for league, path in pages]
         for _ in range(boards.REPEATS)
     ]
-    small, large = (1000 * median(column) for column in zip(*times, strict=True))
+    report(label, *(1000 * median(column) for column in zip(*times, strict=True)))
+
+
+def report(label, small, large):
     print(f"{label:44} {small:7.1f} ms {large:7.1f} ms  ratio {large / small:.2f} (goal: 2)")
 
 
@@ -39,6 +55,72 @@ def board(folder):
             leagues.append(stack.enter_context(league))
             boards.fill(leagues[-1], size)
         compare("growth board, 10,000 and 100,000 runs", [(league, "/") for league in leagues])
+
+
+def entrants(folder):
+    with ExitStack() as stack:
+        leagues = []
+        for count in ENTRANTS:
+            league = League.embedded(folder / f"{count}-entrants", sandbox="auto", spares=0)
+            leagues.append(stack.enter_context(league))
+            leagues[-1].entrant("entrant-299")
+            boards.fill(leagues[-1], 4 * count, count)
+        here, run = "/seasons/tiny", f"/runs/{1:016x}"
+        for label, path in (
+            ("board, 300 and 3,000 entrants", "/"),
+            ("its sixth page", f"{here}/boards/absolute?page=6"),
+            ("its search", f"{here}/boards/absolute?q=entrant-299"),
+            ("an entrant's page", f"{here}/entrants/entrant-299"),
+            ("the list of runs", "/runs?season=tiny"),
+            ("its search", "/runs?q=rant-29"),
+            ("the season's page", here),
+            ("a run's page", run),
+            ("the admins' page", "/admin"),
+        ):
+            compare(label, [(league, path) for league in leagues])
+
+
+def finished_eval(league, entrant, runs):
+    """Put an eval of two agents on three rooms on record, with no play."""
+    service, dice = league.service, random.Random(runs)
+    request = EvalRequest(["a", "b"], "main", seeds=f"1-{runs // 6}", season="tiny")
+    owner, season = Viewer(entrant.name, "entrant", "member"), service.seasons.get("tiny")
+    eval_id = book(service.database, league.home, season, owner, request)
+    ids = [f"{eval_id}{cell:08x}" for cell in range(runs // 6 * 6)]
+    same = {"season": "tiny", "format": "course", "course": "main", "mode": "practice"}
+    same |= {"nonce": "", "seed": "", "manager": "", "number": 0, "serial": None, "opened_at": 0}
+    ended = {"status": "cleared", "publication": "published", "cleared": [True]}
+    template = RunRow(**same, **ended, entrant=entrant.name, schedule=eval_id).model_dump()
+    rows = [template | {"id": each, "to_par": dice.randint(-3, 10)} for each in ids]
+    claims = [
+        {"run": each, "schedule": eval_id, "entry": cell, "number": cell, "closed": True}
+        for cell, each in enumerate(ids)
+    ]
+    with service.database.write() as session:
+        session.get_one(ScheduleRow, eval_id).state = "done"
+        session.get_one(EvalRow, eval_id).played = len(ids)
+        session.connection().execute(insert(RunRow), rows)
+        session.connection().execute(insert(ScheduledRunRow), claims)
+    return eval_id
+
+
+def evals(folder):
+    with League.embedded(folder / "evals", sandbox="auto", spares=0) as league:
+        league.freeze()
+        # Nothing is to be played, so the queue stops.
+        league.wait_for(league.service.scheduler.__aexit__())
+        paths = []
+        for runs in 6, *EVAL_RUNS:
+            entrant = league.entrant()
+            for name in "ab":
+                submit(entrant, "solve", name=name)
+            paths.append(f"/evals/{finished_eval(league, entrant, runs)}")
+        # The smallest one starts the renderer, and compiles the page.
+        boards.time_fetch(league, paths.pop(0), changed=False)
+        first = (1000 * boards.time_fetch(league, path, changed=False) for path in paths)
+        report("an eval's first view, 500 and 5,000 runs", *first)
+        for label, query in ("its later views", ""), ("one cell's runs", "?agent=a@1&room=riddle"):
+            compare(label, [(league, path + query) for path in paths])
 
 
 def play(client, calls):
@@ -53,9 +135,12 @@ def film(folder):
         server.freeze()
         runs = [play(server.entrant(), calls) for calls in FILM_CALLS]
         for label, pages in (
-            ("film, 100 and 10,000 calls", ["/film"] * 2),
+            ("film, 1,500 and 15,000 calls", ["/film"] * 2),
             ("film's middle", [f"/film?at={calls}" for calls in FILM_CALLS]),
+            ("a search that finds nothing", ["/film?q=nothing"] * 2),
+            ("a filter that finds every call", ["/film?tool=write_file"] * 2),
             ("run's page", [""] * 2),
+            ("two runs side by side", [f"/compare?to={run.id}" for run in runs]),
         ):
             paths = (f"/runs/{run.id}{page}" for run, page in zip(runs, pages, strict=True))
             compare(label, [(server, path) for path in paths])
@@ -111,7 +196,7 @@ def calls(folder):
 
 
 def main(*names):
-    measures = {each.__name__: each for each in (board, film, calls)}
+    measures = {each.__name__: each for each in (board, entrants, film, evals, calls)}
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BASHPAR_HOME"] = f"{folder}/client"
         for name in names or measures:

@@ -1,5 +1,6 @@
 """The Compose stack, on an engine in a network of its own, where this process runs too."""
 
+import json
 import os
 import secrets
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import docker
 import pytest
+from playwright.async_api import async_playwright, expect
 
 from tests.support.cluster import ROOT, output_of
 from tests.support.deployment import manager_image, play_and_audit
@@ -77,3 +79,25 @@ def test_the_stack_plays_and_audits_a_ranked_course_over_tls(compose, tmp_path, 
         )
 
     play_and_audit(bashpar, "https://localhost", replace_manager)
+
+
+async def test_a_browser_behind_the_proxy_gets_a_secure_cookie_and_can_use_the_console(compose):
+    def bashpar(*arguments):
+        return compose("exec", "-T", "manager", "bashpar", *arguments)
+
+    eventually(lambda: compose("exec", "-T", "proxy", "sh", "-c", f"cat {AUTHORITY} 2>&-; true"))
+    code = json.loads(bashpar("invite", "root", "--role", "admin", "--json"))["code"]
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # The proxy's own authority signed its certificate, and Chromium doesn't know that one.
+        page = await browser.new_page(base_url="https://localhost", ignore_https_errors=True)
+        await page.goto(f"/join/{code}")
+        await page.get_by_role("button", name="Join").click()
+        await expect(page.locator("main")).to_contain_text("BASHPAR_URL=https://localhost")
+        (cookie,) = await page.context.cookies()
+        assert (cookie["secure"], cookie["httpOnly"], cookie["sameSite"]) == (True, True, "Lax")
+        await page.goto("/admin/invite")
+        await page.get_by_label("Name").fill("ada")
+        await page.keyboard.press("Enter")
+        await expect(page.locator("#invite")).to_contain_text("https://localhost/join/")
+        await browser.close()

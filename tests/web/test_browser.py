@@ -201,6 +201,19 @@ async def test_the_keyboard_searches_jumps_and_compares(page, quick_league, seas
     )
 
 
+@pytest.mark.slow
+async def test_a_search_of_a_long_film_goes_on_by_itself(page, quick_league, season):
+    entrant = quick_league.entrant()
+    run = entrant.open_run("main", season=season)
+    for number in range(1500):
+        run.write_file("scratch", "needle" if number in (7, 1490) else "hay")
+    run.give_up("enough")
+    await sign_in(page, entrant)
+    await page.goto(f"/runs/{run.id}/film?q=needle")
+    await expect(page.locator("#steps")).to_contain_text("2 steps found, up to the film's end")
+    await expect(page.locator("#frames > li")).to_have_count(2)
+
+
 async def test_an_admin_invites_schedules_and_strikes_by_keyboard(page, quick_league, played):
     season = new_season(quick_league)
     cheat = quick_league.entrant()

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
+from typing import TypeVar
 
 import msgspec
 from sqlmodel import Session, func, select
@@ -25,6 +27,8 @@ from bashpar.rules.standings import Result, Standing, results, standing
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import StandingRow
+
+R = TypeVar("R", bound=Row)
 
 
 def refresh_standing(session: Session, run: RunRow, rules: Rules) -> None:
@@ -69,8 +73,13 @@ class Boards:
         course: str | None = None,
         offset: int = 0,
         limit: int = 100,
+        places: Sequence[int] | None = None,
     ) -> Board:
-        """The course defaults to `main`, or else to the first that has this board."""
+        """The course defaults to `main`, or else to the first that has this board.
+
+        `places` picks rows by their rising indexes, in place of the offset and the limit.
+        """
+        places = range(offset, offset + limit) if places is None else places
         courses = self.courses(season, board)
         course = course or next(iter(courses), None)
         if course not in courses:
@@ -82,13 +91,13 @@ class Boards:
         sealed = course in self._seasons.sealed_from(viewer, season)
         if self._seasons.get(season).manifest.plays_rounds(course):
             played, means = self._round(season, course)
-            page = means[offset : offset + limit]
+            page = _picked(means, places)
             page = [replace(row, cost_usd=None) for row in page] if sealed else page
             return RoundBoard(
                 season, course, board, sealed, len(means), offset, rows=page, round=played
             )
         rows = self.rows(season, course, board)
-        shown = rows[offset : offset + limit]
+        shown = _picked(rows, places)
         if sealed:
             shown = [replace(row, result=None, provisional=None, baseline=None) for row in shown]
         return Board(
@@ -145,6 +154,10 @@ class Boards:
         with self._database.read() as session:
             runs, rulings = _runs(session, season, course, entrant)
         return results(rulings.corrected(runs))
+
+
+def _picked(rows: Sequence[R], places: Sequence[int]) -> list[R]:
+    return [rows[place] for place in takewhile(len(rows).__gt__, places)]
 
 
 def _runs(

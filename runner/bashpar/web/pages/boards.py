@@ -1,9 +1,9 @@
 """The boards."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
-from bashpar.league.board_view import Board
 from bashpar.league.run_queries import RunFilter, endings
 from bashpar.rules.boards import BoardName
 from bashpar.web.charts import journey_axis
@@ -38,14 +38,15 @@ def board_page(
     boards, offset = queries.boards, (page - 1) * PAGE_ROWS
     shown = boards.page(visit.viewer, season, board, course, offset, 0 if q else PAGE_ROWS)
     places = queries.places(season, shown.course, board)
+    pick = partial(boards.page, visit.viewer, season, board, shown.course)
     more = offset + PAGE_ROWS < shown.total
     if q:
         sought = q.casefold()
         matches = (place for name, place in places.items() if sought in name.casefold())
         found = list(islice(matches, offset, offset + PAGE_ROWS + 1))
-        shown, more = _at(queries, visit, shown, found[:PAGE_ROWS]), len(found) > PAGE_ROWS
+        shown, more = pick(places=found[:PAGE_ROWS]), len(found) > PAGE_ROWS
     own_place = places.get(visit.viewer.name) if visit.viewer else None
-    own = _at(queries, visit, shown, [] if own_place is None else [own_place])
+    own = pick(places=[] if own_place is None else [own_place])
     own_rows = [row for row in own.rows if row not in shown.rows]
     results = (each for row in [*own_rows, *shown.rows] for each in (row.result, row.baseline))
     with queries.database.read() as session:
@@ -72,15 +73,4 @@ def board_page(
             "axis": journey_axis([*own_rows, *shown.rows]),
             "live": queries.runs.summaries(visit.viewer, live, 0, _LIVE_RUNS),
         },
-    )
-
-
-def _at(queries: Queries, visit: Visit, shown: Board, places: list[int]) -> Board:
-    """Return the same board with only these rows, sealed as any page of it is."""
-    where = visit.viewer, shown.season, shown.board, shown.course
-    singles = [queries.boards.page(*where, place, 1) for place in places]
-    return replace(
-        shown,
-        rows=[row for each in singles for row in each.rows],
-        estimated=[run for each in singles for run in each.estimated],
     )
