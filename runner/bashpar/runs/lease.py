@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import itertools
 import json
 import logging
 import time
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 
 from sqlmodel import col, delete, select
 
+from bashpar.background import BackgroundLoop, logging_failures
 from bashpar.errors import UnavailableError
 from bashpar.home import running_managers, write_private
 from bashpar.league.accounts import Accounts
@@ -29,7 +31,7 @@ _TICKS_BETWEEN_REAPINGS = 30
 
 
 @dataclass(kw_only=True)
-class Lease:
+class Lease(BackgroundLoop):
     """With `duties`, this manager also takes over orphaned runs and reaps orphaned containers."""
 
     manager_id: str
@@ -61,11 +63,10 @@ class Lease:
         await asyncio.to_thread(self._renew)
         self._reaping_due = False
         await self._tick(reap=True)
-        self._task = asyncio.create_task(self._keep())
+        await super().__aenter__()
 
     async def stand_down(self) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await super().__aexit__()
 
     async def __aexit__(self, *_: object) -> None:
         await self.stand_down()
@@ -75,15 +76,13 @@ class Lease:
             logger.warning("the lease is left to run out: %s", error)
         self._lock.close()
 
-    async def _keep(self) -> None:
-        ticks = 0
-        while True:
+    async def _loop(self) -> None:
+        for ticks in itertools.count(1):
             await asyncio.sleep(_TICK_S)
-            ticks += 1
             await self._tick(reap=ticks % _TICKS_BETWEEN_REAPINGS == 0)
 
     async def _tick(self, *, reap: bool) -> None:
-        try:
+        with logging_failures("housekeeping"):
             if time.time() - self._renewed_at > self.settings.lease_s / 3:
                 await asyncio.to_thread(self._renew)
             await self.accounts.refresh()
@@ -94,10 +93,6 @@ class Lease:
             if self._reaping_due and (self.duties or self.queued()):
                 await self._reap()
                 self._reaping_due = False
-        except UnavailableError as error:
-            logger.warning("housekeeping is put off: %s", error)
-        except Exception:
-            logger.exception("housekeeping failed")
 
     def _renew(self) -> None:
         now = time.time()

@@ -7,6 +7,7 @@ import math
 
 from sqlmodel import Session
 
+from bashpar.background import BackgroundLoop, logging_failures
 from bashpar.errors import BusyError, ConflictError, UnavailableError
 from bashpar.league import disk
 from bashpar.league.run_queries import count_live
@@ -40,19 +41,12 @@ def admit_practice(settings: Settings, session: Session, _: Season, run: RunRow)
         raise BusyError(f"you are at your limit of {own_limit} live practice runs; end one")
 
 
-class PracticeLimits:
+class PracticeLimits(BackgroundLoop):
     def __init__(self, runs: RunManager, database: Database, blobs: Blobs, quota_mb: float) -> None:
         self._runs, self._database, self._blobs, self._quota_mb = runs, database, blobs, quota_mb
         self._counted_at: dict[str, int] = {}
         """By live run, its stored bytes when its entrant's were last counted."""
         self._purging = asyncio.Lock()
-
-    async def __aenter__(self) -> None:
-        self._task = asyncio.create_task(self._keep())
-
-    async def __aexit__(self, *_: object) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
 
     def usage(self, entrant: str) -> DiskUsage:
         """It blocks."""
@@ -67,17 +61,13 @@ class PracticeLimits:
         except UnavailableError as error:
             logger.warning("freeing the space of deleted runs and agents is put off: %s", error)
 
-    async def _keep(self) -> None:
+    async def _loop(self) -> None:
         for ticks in itertools.count():
             await asyncio.sleep(_TICK_S)
-            try:
+            with logging_failures("counting entrants' disk"):
                 await self._end_those_over_quota()
                 if ticks % _TICKS_BETWEEN_PURGES == 0 and not self._purging.locked():
                     await self.purge()
-            except UnavailableError as error:
-                logger.warning("counting entrants' disk is put off: %s", error)
-            except Exception:
-                logger.exception("counting entrants' disk failed")
 
     async def _end_those_over_quota(self) -> None:
         """Disk use is counted on a timer, to keep that work off the path of a tool call."""

@@ -2,17 +2,15 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import Callable, Sequence
 
+from bashpar.background import BackgroundLoop, logging_failures
 from bashpar.errors import BashparError, BusyError, ConflictError, NoPlaceError, UnavailableError
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.runs.manager import RunManager
 from bashpar.scheduling import queue
 from bashpar.store.database import Database
-
-logger = logging.getLogger(__name__)
 
 _TICK_S, _AUDIT_TICK_S = 1.0, 0.1
 
@@ -23,7 +21,7 @@ async def refuse_scheduled_repeat(database: Database, _: Season, application: Ap
         raise ConflictError(f"{first} was scheduled, and its schedule makes its repeat")
 
 
-class Scheduler:
+class Scheduler(BackgroundLoop):
     """The queue is all in the database, so a restart or a second manager changes nothing."""
 
     def __init__(
@@ -42,13 +40,6 @@ class Scheduler:
         self.unfinished: set[str] = set()
         """The runs of its schedules that were yet to be played or audited, when it last had any."""
 
-    async def __aenter__(self) -> None:
-        self._task = asyncio.create_task(self._keep())
-
-    async def __aexit__(self, *_: object) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
-
     def wake(self) -> None:
         """Look at the schedules now, and not at the next tick."""
         self._woken.set()
@@ -58,20 +49,16 @@ class Scheduler:
             self._only = self._only | {schedule_id}
         self.wake()
 
-    async def _keep(self) -> None:
+    async def _loop(self) -> None:
         while True:
             self._woken.clear()
             due = queue.Due()
-            try:
+            with logging_failures("opening scheduled runs"):
                 if self._only is None or self._only:
                     await self._end_cancelled()
                     due = await asyncio.to_thread(self._claim_due)
                     self.unfinished = due.unfinished or self.unfinished
                     await self._open_all(due.applications)
-            except UnavailableError as error:
-                logger.warning("scheduled runs are put off: %s", error)
-            except Exception:
-                logger.exception("the scheduler failed")
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_AUDIT_TICK_S if due.auditing else _TICK_S):
                     await self._woken.wait()

@@ -1,13 +1,13 @@
 """Indexes stored ledgers in the background, a short stretch at a time, each entrant in turn."""
 
 import asyncio
-import logging
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 
 from sqlmodel import Session
 
+from bashpar.background import BackgroundLoop, logging_failures
 from bashpar.errors import UnavailableError
 from bashpar.league.run_queries import due_for_indexing
 from bashpar.league.seasons import Season
@@ -17,8 +17,6 @@ from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
-
-logger = logging.getLogger(__name__)
 
 SEGMENT_ENTRIES = 128
 _SEGMENT_CHARACTERS = 128 << 10
@@ -34,7 +32,7 @@ def add_to_backlog(session: Session, _: Season, run: RunRow) -> None:
     session.add(SearchBacklogRow(run=run.id))
 
 
-class Indexer:
+class Indexer(BackgroundLoop):
     """Several managers may index at once: only the first to finish a stretch stores it."""
 
     def __init__(
@@ -42,23 +40,12 @@ class Indexer:
     ) -> None:
         self._database, self._ledgers, self._in_play = database, ledgers, in_play
 
-    async def __aenter__(self) -> None:
-        self._task = asyncio.create_task(self._keep_up())
-
-    async def __aexit__(self, *_: object) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
-
-    async def _keep_up(self) -> None:
+    async def _loop(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
-            try:
+            with logging_failures("indexing runs for search"):
                 while await self._round():
                     pass
-            except UnavailableError as error:
-                logger.warning("indexing runs for search is put off: %s", error)
-            except Exception:
-                logger.exception("indexing runs for search failed")
 
     async def _round(self) -> bool:
         """Return whether anything was due."""
