@@ -28,6 +28,7 @@ from bashpar.wire import OpenRequest, RunView
 agent = new_app("Submit and run a hosted agent.")
 
 _POLL_S = 0.5
+_AGENT = typer.Argument(help="NAME for its newest version, or NAME@VERSION.")
 
 
 @agent.command()
@@ -64,7 +65,7 @@ def build(client: Client, archive: bytes) -> AgentView:
 
 @agent.command()
 def shell(
-    name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
+    name: Annotated[str, _AGENT],
     command: Annotated[str | None, typer.Option("--command", "-c", help="Run only this.")] = None,
 ) -> None:
     """Open your agent's container, and run each line that you type in it. Nothing is kept."""
@@ -147,9 +148,7 @@ def source(
 
 @agent.command()
 def nominate(
-    name: Annotated[
-        str | None, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")
-    ] = None,
+    name: Annotated[str | None, _AGENT] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Enter your latest submission.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -177,7 +176,7 @@ def delete(version: Annotated[str, typer.Argument(metavar="NAME@VERSION")]) -> N
 
 @agent.command()
 def run(
-    name: Annotated[str, typer.Argument(help="NAME for its newest version, or NAME@VERSION.")],
+    name: Annotated[str, _AGENT],
     course: Annotated[str, typer.Option(help="A course or a world task.")] = "main",
     ranked: Ranked = False,
     repeat: Annotated[bool, typer.Option("--repeat", help="Then make its A/A repeat.")] = False,

@@ -1,11 +1,8 @@
 """`bashpar eval`"""
 
 import re
-import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,27 +10,19 @@ import typer
 
 from bashpar.cli.agents import build
 from bashpar.cli.connection import as_operator, connect, has_login, local_server, playing
+from bashpar.cli.eval_output import conclude, follow, print_report
 from bashpar.cli.options import AsCsv, AsJson, Dials, Season, read_dials
-from bashpar.cli.output import print_data, print_json, print_table, say
+from bashpar.cli.output import print_data, print_json, print_table, require_one_format, say
 from bashpar.cli.season import send_draft
 from bashpar.cli.view import save_eval
 from bashpar.client import Client
 from bashpar.client.client import api_path
-from bashpar.client.evals import Eval
 from bashpar.errors import InvalidError, NotFoundError
-from bashpar.league.board_view import dollars
-from bashpar.rules.eval_report import EvalReport
 from bashpar.rules.eval_tables import (
-    agents_table,
     cells_table,
     evals_table,
-    rooms_table,
-    void_table,
 )
 from bashpar.rules.evals import SOLVER, EvalProgress, EvalRequest, Seeds
-
-_LINE_EVERY_S = 10
-_INTERRUPTED = 130
 
 
 def _id_option(help: str) -> typer.models.OptionInfo:
@@ -90,8 +79,7 @@ def eval(
             "name agents, as in `bashpar eval ./my-agent solver`; or give one of --resume, "
             "--show, --stop, --delete and --list"
         )
-    if as_json and as_csv:
-        raise InvalidError("choose one of --csv and --json")
+    require_one_format(as_json=as_json, as_csv=as_csv)
     if pack and (course or season):
         raise InvalidError("--pack takes the place of --course and --season")
     earlier = resume or show or stop or delete
@@ -146,15 +134,15 @@ def eval(
         if detach:
             print_json(found.progress()) if as_json else say(found.id)
             return
-        report = found.report() if show or stop else _follow(found, served=served)
+        report = found.report() if show or stop else follow(found, served=served)
         if html:
             save_eval(report, html, client.url if served else "")
         if atif:
             say(f"Saved {len(found.save_trajectories(atif)):,} trajectories in {atif}.", error=True)
     if not print_data(report, lambda: cells_table(report), as_json=as_json, as_csv=as_csv):
-        _print_report(report)
+        print_report(report)
     if not (show or stop):
-        _conclude(report)
+        conclude(report)
 
 
 def _list(*, as_json: bool, as_csv: bool) -> None:
@@ -205,73 +193,3 @@ def _enter_model(client: Client, model: str) -> str:
         Path(folder, MANIFEST_FILE).write_text(tomlkit.dumps(manifest))
         made = build(client, pack(Path(folder))[0])
     return f"{made.name}@{made.version}"
-
-
-def _follow(found: Eval, *, served: bool) -> EvalReport:
-    try:
-        with _status_line() as line:
-            return found.wait(line.show)
-    except KeyboardInterrupt:
-        if served:
-            say(f"The eval goes on. To stop it: bashpar eval --stop {found.id}", error=True)
-        else:
-            found.stop()
-        say(f"To take it up again: bashpar eval --resume {found.id}", error=True)
-        raise typer.Exit(_INTERRUPTED) from None
-
-
-class _StatusLine:
-    """In a terminal it is redrawn. A log gets a new line now and then."""
-
-    def __init__(self) -> None:
-        self.in_terminal, self._due_at = sys.stderr.isatty(), 0.0
-
-    def show(self, progress: EvalProgress) -> None:
-        parts = [f"{progress.played:,} of {progress.total:,} runs", f"{progress.live} live"]
-        if progress.seconds_left is not None:
-            minutes, seconds = divmod(round(progress.seconds_left), 60)
-            parts.append(f"{minutes}:{seconds:02} left")
-        if progress.spent_usd or progress.budget_usd:
-            limit = f" of {dollars(progress.budget_usd)}" if progress.budget_usd else ""
-            parts.append(f"{dollars(progress.spent_usd)}{limit} spent")
-        text = f"Eval {progress.id}: {', '.join(parts)}"
-        if self.in_terminal:
-            print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
-        elif time.monotonic() >= self._due_at:
-            self._due_at = time.monotonic() + _LINE_EVERY_S
-            say(text, error=True)
-
-
-@contextmanager
-def _status_line() -> Iterator[_StatusLine]:
-    line = _StatusLine()
-    try:
-        yield line
-    finally:
-        if line.in_terminal:
-            print(file=sys.stderr)
-
-
-def _print_report(report: EvalReport) -> None:
-    print_table(agents_table(report))
-    if report.differences:
-        say("\n" + "\n".join(each.words for each in report.differences))
-    for table in rooms_table(report), void_table(report):
-        if table.rows:
-            say()
-            print_table(table)
-    if report.progress.spent_usd:
-        say(f"\nIt has spent {dollars(report.progress.spent_usd)}.")
-    if report.notes:
-        say("\n" + "\n".join(report.notes))
-
-
-def _conclude(report: EvalReport) -> None:
-    """An eval that spent its budget did as it was told. Any other gap in it is a failure."""
-    progress = report.progress
-    if progress.state == "stopped":
-        more = " --budget-usd MORE" if progress.budget_reached else ""
-        say(f"The eval stopped: {progress.reason}.", error=True)
-        say(f"To go on: bashpar eval --resume {report.id}{more}", error=True)
-    if not progress.budget_reached and any(cell.to_par is None for cell in report.cells):
-        raise typer.Exit(1)

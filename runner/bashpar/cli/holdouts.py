@@ -1,6 +1,5 @@
 """`bashpar holdout` and `bashpar heat`"""
 
-import sys
 import time
 from dataclasses import replace
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from bashpar.cli.connection import connect, current_season, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsCsv, AsJson, Season
-from bashpar.cli.output import print_data, print_json, print_table, say
+from bashpar.cli.output import asks_first, print_data, print_json, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
@@ -116,7 +115,7 @@ def retire(
     """Reveal a holdout's secret and unseal its runs, for good."""
     with connect(admin=True) as client:
         season = season or current_season(client)
-        if not yes and sys.stdin.isatty():
+        if asks_first(yes):
             question = f"Make {course} of {season} public? It can never be played again"
             typer.confirm(question, abort=True, err=True)
         path = api_path("seasons", season, "holdouts", course, "retire")

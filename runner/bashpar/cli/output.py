@@ -32,10 +32,19 @@ def error_text(error: Exception) -> str:
     return printable("\n".join(lines), multiline=True)
 
 
-def print_data(value: object, sheet: Callable[[], Table], *, as_json: bool, as_csv: bool) -> bool:
-    """Print the value as JSON or the sheet as CSV, and tell whether either was asked for."""
+def asks_first(yes: bool) -> bool:
+    """Tell whether to ask before acting: only at a terminal, and only without `--yes`."""
+    return not yes and sys.stdin.isatty()
+
+
+def require_one_format(*, as_json: bool, as_csv: bool) -> None:
     if as_json and as_csv:
         raise InvalidError("choose one of --csv and --json")
+
+
+def print_data(value: object, sheet: Callable[[], Table], *, as_json: bool, as_csv: bool) -> bool:
+    """Print the value as JSON or the sheet as CSV, and tell whether either was asked for."""
+    require_one_format(as_json=as_json, as_csv=as_csv)
     if as_json:
         print_json(value)
     elif as_csv:

@@ -1,11 +1,10 @@
 """What every command that plays does before a ranked run, and before its repeat."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from bashpar.cli.output import say
+from bashpar.cli.output import asks_first, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.wire import RunView
@@ -26,7 +25,7 @@ def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bo
         "ranked runs that you have left. Practice is free.",
         error=True,
     )
-    if not yes and sys.stdin.isatty():
+    if asks_first(yes):
         typer.confirm("Start it?", abort=True, err=True)
 
 

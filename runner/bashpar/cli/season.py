@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bashpar.cli import rulings
+from bashpar.cli import amendments, rulings
 from bashpar.cli.connection import connect, current_season
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bashpar.seasons.pinning import Draft
 
 season = new_app("Freeze, show, amend, close, export or retarget a season.")
-for command in rulings.rulings, rulings.amend, rulings.amendments, rulings.withdraw:
+for command in rulings.rulings, amendments.amend, amendments.amendments, rulings.withdraw:
     season.command()(command)
 
 SeasonName = Annotated[str | None, typer.Argument(help="The open season by default.")]

@@ -1,0 +1,51 @@
+"""What the commands that rule share: their options, and the tables of who would move."""
+
+from typing import Annotated
+
+import typer
+
+from bashpar.cli.output import print_json, print_table, say
+from bashpar.rules.previews import Move, Place, Preview
+from bashpar.tables import Table, ToPar
+
+Reason = Annotated[str, typer.Option(help="It is signed and public.")]
+Course = Annotated[str | None, typer.Option(help="If several courses have the room.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask, even at a terminal.")]
+OnlyPreview = Annotated[bool, typer.Option("--preview", help="Show who would move, and stop.")]
+
+
+def print_preview(changes: Preview | None, as_json: bool) -> None:
+    if as_json:
+        print_json(changes)
+    else:
+        print_changes(changes)
+        say("Nothing was ruled.")
+
+
+def print_changes(changes: Preview | None) -> None:
+    if changes and changes.runs:
+        runs = [
+            (it.run, it.entrant, ToPar(it.before or 0), ToPar(it.after or 0), it.returned)
+            for it in changes.runs
+        ]
+        print_table(Table(("run", "entrant", "before", "after", "back in quota"), runs))
+    if not changes or not changes.moves:
+        say("Nobody moves on any board.")
+        return
+    rows = [
+        (it.course, it.board, it.entrant, _place(it, it.before), _place(it, it.after))
+        for it in changes.moves
+    ]
+    print_table(Table(("course", "board", "entrant", "before", "after"), rows))
+
+
+def _place(move: Move, place: Place | None) -> str:
+    if place is None:
+        return "not listed"
+    words = [f"#{place.rank}" if place.rank else place.mark]
+    if place.value is not None:
+        sign = "+" if move.board in ("absolute", "holdout") else ""
+        words.append(f"with {place.value:{sign}.10g}")
+    if place.baseline is not None:
+        words.append(f"from a baseline of {place.baseline:+d}")
+    return " ".join(words)
