@@ -14,6 +14,7 @@ from bashpar.files import Strict, matching, suggest
 from bashpar.rules.retarget import Retargeted
 from bashpar.rules.settings import DEFAULT_RULES, Rules
 from bashpar.sandbox.backend import Isolation, Limits
+from bashpar.seasons.manifest import formats_of
 
 MAX_ROOMS = 500
 
@@ -83,9 +84,7 @@ class SeasonFile(Strict):
 
     @property
     def formats(self) -> dict[str, str]:
-        """By course and task."""
-        courses = {name: course.format for name, course in self.courses.items()}
-        return courses | dict.fromkeys(self.tasks, "task")
+        return formats_of(self.courses, self.tasks)
 
     @field_validator("rules", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 The manifest holds only a hash of a course's pins, so it can be public while a holdout is sealed.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -13,6 +14,11 @@ from bashpar.rules.retarget import Retarget, Retargeted
 from bashpar.rules.settings import Rules, require_known_scorer
 from bashpar.rules.world_result import WorldRules
 from bashpar.sandbox.backend import Isolation, Limits
+
+
+def formats_of(courses: Mapping[str, Any], tasks: Iterable[str]) -> dict[str, str]:
+    """Name the format of each course and task, of a manifest or of a season's file."""
+    return {name: course.format for name, course in courses.items()} | dict.fromkeys(tasks, "task")
 
 
 class CourseEntry(Strict):
@@ -55,9 +61,7 @@ class Manifest(Strict):
 
     @property
     def formats(self) -> dict[str, str]:
-        """By course and task."""
-        courses = {name: course.format for name, course in self.courses.items()}
-        return courses | dict.fromkeys(self.tasks, "task")
+        return formats_of(self.courses, self.tasks)
 
     @property
     def holdouts(self) -> list[str]:
