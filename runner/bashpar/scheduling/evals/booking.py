@@ -6,26 +6,24 @@ import secrets
 import time
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 from sqlmodel import Session, col, delete, func, select
 
-from bashpar.agents.hosted import allowance, harnesses, versions
-from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from bashpar.files import suggest
+from bashpar.agents.hosted import allowance, versions
+from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.league.accounts import LOCAL
-from bashpar.league.admission import SOLVER_PIN, Application, check_course
+from bashpar.league.admission import SOLVER_PIN
 from bashpar.league.run_queries import scheduled_runs
-from bashpar.league.seasons import Season, is_pack
+from bashpar.league.seasons import Season
 from bashpar.rules.access import Viewer, has_power, require_power
-from bashpar.rules.evals import DEFAULT_SEEDS, SOLVER, EvalRequest, Grid, Resumption, Seeds
+from bashpar.rules.evals import DEFAULT_SEEDS, EvalRequest, Grid, Resumption, Seeds
+from bashpar.scheduling.evals.choices import pick_agents, pick_rooms
 from bashpar.scheduling.evals.workload import KIND, cost_of, was_cut_short
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
 from bashpar.store.tables.evals import EvalRow
 
-MAX_AGENTS, MAX_CELLS, MAX_CONCURRENCY = 16, 100_000, 256
+MAX_CELLS, MAX_CONCURRENCY = 100_000, 256
 MAX_RUNNING, MAX_KEPT = 8, 1000
 """Evals, for each entrant."""
 
@@ -51,8 +49,8 @@ def book(
     """Return the eval's id. If one that plays the same is unfinished, that one is resumed."""
     entrant, pace = entrant_for(viewer), Resumption(request.concurrency, request.budget_usd)
     _check_pace(pace)
-    rooms = _pick_rooms(season, request)
-    agents = _pick_agents(database, home, entrant, request)
+    rooms = pick_rooms(season, request)
+    agents = pick_agents(database, home, entrant, request)
     usual = DEFAULT_SEEDS if any(room["seeded"] for room in rooms) else "1"
     seeds = usual if request.seeds is None else request.seeds
     size = Grid(len(agents), len(rooms), len(Seeds(seeds)), request.repeats).size
@@ -171,58 +169,3 @@ def _check_pace(pace: Resumption) -> None:
         raise InvalidError(f"an eval plays 1 to {MAX_CONCURRENCY} runs at once")
     if pace.budget_usd is not None and not 0 < pace.budget_usd < math.inf:
         raise InvalidError("a budget is a number of dollars above 0")
-
-
-def _pick_agents(
-    database: Database, home: Path, entrant: str, request: EvalRequest
-) -> list[dict[str, Any]]:
-    if not 1 <= len(request.agents) <= MAX_AGENTS:
-        raise InvalidError(f"an eval has 1 to {MAX_AGENTS} agents")
-    entries: list[dict[str, Any]] = []
-    labels: list[str] = []
-    for reference in request.agents:
-        if reference != SOLVER:
-            agent = versions.find_agent(database, entrant, reference)
-            harnesses.api_for(AgentManifest.model_validate(agent.manifest), home, holdout=False)
-            pin, label = versions.pin_of(agent), f"{agent.name}@{agent.version}"
-        elif entrant == LOCAL.name:
-            pin, label = SOLVER_PIN, SOLVER
-        else:
-            raise ForbiddenError("only an admin, or the owner of a folder, may enter the solver")
-        labels.append(label)
-        if (copies := labels.count(label)) > 1:
-            label = f"{label} ({copies})"
-        entries.append({"entrant": entrant, "agent": pin, "label": label})
-    return entries
-
-
-def _pick_rooms(season: Season, request: EvalRequest) -> list[dict[str, Any]]:
-    manifest = season.manifest
-    all_of_it = request.course is None and is_pack(manifest.name)
-    names = list(manifest.formats) if all_of_it else [request.course or "main"]
-    for name in names:
-        practice = Application(entrant="", season=manifest.name, course=name, mode="practice")
-        check_course(manifest, practice)
-        if not season.courses[name].rooms:
-            raise InvalidError(
-                f"{name} is a world task; `bashpar heat start` compares agents on it"
-            )
-    if request.whole_course:
-        if all_of_it or request.rooms or request.dials:
-            raise InvalidError("a whole course takes no folder, rooms or dials")
-        course = season.courses[names[0]]
-        seeded = bool(set(course.room_names) - course.fixed_rooms)
-        return [{"name": names[0], "course": names[0], "alone": None, "seeded": seeded}]
-    homes = {room: name for name in names for room in season.courses[name].room_labels}
-    chosen = list(dict.fromkeys(request.rooms or homes))
-    if request.dials and len(chosen) > 1:
-        raise InvalidError("dials belong to one room; name that room alone")
-    rooms = []
-    for room in chosen:
-        if room not in homes:
-            raise NotFoundError(f"there is no room {room[:60]!r}; {suggest(room[:60], [*homes])}")
-        course = season.courses[homes[room]]
-        alone = course.pick(room, request.dials)
-        seeded = course.room_names[alone["index"]] not in course.fixed_rooms
-        rooms.append({"name": room, "course": homes[room], "alone": alone, "seeded": seeded})
-    return rooms
