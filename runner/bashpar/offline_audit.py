@@ -28,7 +28,7 @@ async def own_referees(settings: Settings) -> AsyncIterator[Callable[[], Referee
 
     @cache
     def referees() -> Referees:
-        # Not the data folder's own label, or a server that is running there would reap these.
+        # With the data folder's own label, a server running there would reap these containers.
         return Referees(Sandboxes(choose_backend(settings, "audit")))
 
     try:

@@ -14,7 +14,7 @@ from bashpar.settings import load_settings
 
 @asynccontextmanager
 async def local_referees() -> AsyncIterator[Referees]:
-    # Not the data folder's own label, or a server that is running there would reap these.
+    # With the data folder's own label, a server running there would reap these containers.
     sandboxes = Sandboxes(choose_backend(load_settings(), "room-check"))
     try:
         yield Referees(sandboxes)
@@ -32,7 +32,7 @@ def progress_bar(doing: str, plays: int) -> Iterator[Callable[[], None]]:
         console=console,
         transient=True,
         disable=not console.is_terminal,
-        # Or a report that is piped to a file would go to the terminal instead.
+        # Redirecting would send a report that is piped to a file to the terminal instead.
         redirect_stdout=Console().is_terminal,
     ) as bar:
         task = bar.add_task(doing, total=plays)

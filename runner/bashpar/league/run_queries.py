@@ -284,7 +284,7 @@ def published_tasks(session: Session, **equal: str) -> Iterable[tuple[RunRow, La
 
 def search_backlog(session: Session) -> Iterator[tuple[RunScope, int]]:
     """Yield each run that isn't wholly indexed, with its first entry that is in no segment."""
-    # As a subquery, or SQLite would walk every run to find these few.
+    # Without this subquery, SQLite would walk every run to find the few that wait.
     waiting = col(RunRow.id).in_(select(SearchBacklogRow.run))
     query = sqlalchemy.select(col(SearchBacklogRow.start), *_SCOPE)
     for start, *run in session.connection().execute(

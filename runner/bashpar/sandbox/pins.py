@@ -60,7 +60,7 @@ def load(client: DockerClient, path: Path) -> None:
         loaded = client.images.load(file)
     for image in loaded:
         config = pin_of(client, str(image.id))
-        # In the classic store too, for a tag keeps an image from being pruned.
+        # The image is tagged in the classic store too, to keep it from being pruned.
         _give_tag(image, "config", config)
         proof = image_archive.leading_to(config, manifests)
         for digest in proof:

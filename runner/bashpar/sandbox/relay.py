@@ -61,7 +61,7 @@ class _Stream(asyncio.Transport):
         if self._closing or not data:
             return
         if not self._unsent:
-            # Later, so that a reply's head and body travel in one chunk.
+            # Sending is put off, so that a reply's head and body travel in one chunk.
             self._soon(self._flush)
         self._unsent.append(memoryview(bytes(data)))
         self._unsent_bytes += len(data)

@@ -22,7 +22,7 @@ class Witness:
             try:
                 self._api.create_container(image, "true", name=self._name, host_config=config)
             except APIError as error:
-                # 409: another start was quicker.
+                # Status 409 means that another start got there first.
                 if error.status_code != 409:
                     raise
 

@@ -84,7 +84,7 @@ def _start(session: Session, rules: Rules, schedule_id: str, lineup: Lineup) -> 
         versions.require_pinned(session, entrant, pin)
     request.number, request.joins, request.started_at = number, joined is not None, time.time()
     schedule.state = "open"
-    # Seed by seed, so that a provider's bad hour falls on everyone alike.
+    # Entries go seed by seed, so that a provider's bad hour falls on everyone alike.
     schedule.entries = [
         {"entrant": entrant, "agent": pin, "seed": seed, "nonce": round_nonce(number, seed)}
         for seed in range(1, rules.round_seeds + 1)

@@ -62,7 +62,7 @@ def next_occurrence(text: str, after: datetime) -> datetime:
     weekdays = {*range(7)} if names == ["day"] else {*map(parser.parserinfo().weekday, names)}
     if not weekdays or None in weekdays:
         raise InvalidError(f"{day_words!r} names no days of the week; {_RECURRING_FORMS}")
-    # From yesterday, whose skipped time may fall after midnight.
+    # Start from yesterday, since a time that the clocks skipped may fall after midnight.
     days = (after.astimezone(zone).date() + timedelta(days=ahead) for ahead in range(-1, 9))
     moments = (
         datetime.combine(day, time_of_day, zone) for day in days if day.weekday() in weekdays

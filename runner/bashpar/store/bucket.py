@@ -50,7 +50,7 @@ class Bucket:
             (small if each.stat().st_size <= CHUNK_BYTES else large).append(each.name)
         with _as_os_error(), ThreadPoolExecutor(_UPLOADS_AT_ONCE) as threads:
             list(threads.map(upload, [small[n::_UPLOADS_AT_ONCE] for n in range(_UPLOADS_AT_ONCE)]))
-            # One at a time, since each holds its parts in memory.
+            # Upload one at a time, since each upload holds its parts in memory.
             upload(large)
 
     def read(self, name: str) -> Iterator[bytes]:
