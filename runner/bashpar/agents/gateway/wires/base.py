@@ -70,9 +70,9 @@ class Wire(ABC):
     def vet(self, body: Json) -> None:
         """Raise ForbiddenError if a tool or a piece of content would have the provider act."""
 
-    @abstractmethod
     def probe(self, model: str) -> Json:
         """Return the smallest request that shows whether the model answers, without its limit."""
+        return {"model": model, "messages": [{"role": "user", "content": PROBE_PROMPT}]}
 
     @abstractmethod
     def read_event(self, event: Json) -> Reading: ...

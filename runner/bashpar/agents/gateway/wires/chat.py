@@ -1,7 +1,6 @@
 """OpenAI's Chat Completions format, which local model servers speak as well."""
 
 from bashpar.agents.gateway.wires.base import (
-    PROBE_PROMPT,
     Json,
     OpenAiWire,
     Reading,
@@ -59,10 +58,6 @@ class Chat(OpenAiWire):
             raise ForbiddenError("the gateway allows one choice for each request; leave out n")
         vet_parts(body.get("tools"), {"function": None, "custom": None}, "tool")
         vet_parts(body.get("messages"), {None: _MESSAGE, "message": _MESSAGE}, "message")
-
-    def probe(self, model: str) -> Json:
-        messages = [{"role": "user", "content": PROBE_PROMPT}]
-        return {"model": model, "messages": messages}
 
     def read_event(self, event: Json) -> Reading:
         return _read(event, "delta")

@@ -2,7 +2,6 @@
 
 from bashpar.agents.gateway.wires.base import (
     LEAST_OUTPUT_TOKENS,
-    PROBE_PROMPT,
     Json,
     Reading,
     Rules,
@@ -85,10 +84,6 @@ class Messages(Wire):
         vet_parts(body.get("tools"), _TOOLS, "tool")
         vet_parts(body.get("system"), _BLOCKS, "content block")
         vet_parts(body.get("messages"), {None: _MESSAGE, "message": _MESSAGE}, "message")
-
-    def probe(self, model: str) -> Json:
-        messages = [{"role": "user", "content": PROBE_PROMPT}]
-        return {"model": model, "messages": messages}
 
     def read_event(self, event: Json) -> Reading:
         match event.get("type"):

@@ -6,6 +6,7 @@ from dataclasses import astuple, fields
 from bashpar.rules.figures import CrossRow, Entry, TaskRow
 from bashpar.rules.world_result import Ranking, WorldResult
 from bashpar.tables import Cell, Table
+from bashpar.wording import stopwatch
 
 _ENTRY = ("model", "effort", "harness")
 
@@ -81,13 +82,7 @@ def result_display(result: WorldResult, title: str) -> Table:
 
 
 def clock_time(seconds: float | None) -> str | None:
-    """Word a time as 4:05, or 1:04:05."""
-    if seconds is None:
-        return None
-    minutes, rest = divmod(round(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
-    )
+    return None if seconds is None else stopwatch(round(seconds))
 
 
 def _results(row: TaskRow, ranking: Ranking) -> tuple[Cell, ...]:
