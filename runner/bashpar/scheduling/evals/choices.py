@@ -31,7 +31,7 @@ def pick_agents(
         elif entrant == LOCAL.name:
             pin, label = SOLVER_PIN, SOLVER
         else:
-            raise ForbiddenError("only an admin, or the owner of a folder, may enter the solver")
+            raise ForbiddenError("only an admin or the server's operator may enter the solver")
         labels.append(label)
         if (copies := labels.count(label)) > 1:
             label = f"{label} ({copies})"
