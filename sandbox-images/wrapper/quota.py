@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 POLL_S = 0.1
 _BLOCK_BYTES = 4096
 _LEAST_STEP_BYTES = 16 << 20
-_RESERVE_BYTES = 1 << 30
+_RESERVE_BYTES = 2 << 30
 _SILENCE_S = 2.0
 
 
@@ -34,19 +34,27 @@ class Quota:
     ) -> None:
         """`stop` kills every process, and tells the agent why. `speak` shows that we live."""
         self._speak = speak
-        self._limit, self._freezer, self._stop = limit_mb << 20, freezer, stop
+        self._own_limit, self._freezer, self._stop = limit_mb << 20, freezer, stop
+        self._limit = self._own_limit
         self._free = _free()
         self._grown = self._grown_ever = self._used = 0
 
     def check(self) -> None:
         before, self._free = self._free, _free()
         growth = max(0, before[0] - self._free[0], (before[1] - self._free[1]) * _BLOCK_BYTES)
+        if self._free[0] >= _RESERVE_BYTES:
+            self._limit = self._own_limit
+        elif growth and self._limit == self._own_limit:
+            # Rooms that each keep to their limit could fill the disk together, so none may grow.
+            with self._freezer:
+                self._used, self._grown = self._measure(), 0
+            self._limit = min(self._own_limit - 1, self._used + _LEAST_STEP_BYTES)
         self._grown += growth
         self._grown_ever += growth
         if self._grown > max(self._limit - self._used, _LEAST_STEP_BYTES):
             with self._freezer:
                 self._enforce()
-        elif growth and self._free[0] < _RESERVE_BYTES and self._grown_ever > self._limit:
+        elif growth and self._free[0] < _RESERVE_BYTES and self._grown_ever > self._own_limit:
             # A deleted file can be held open where we can't see it, but not by a dead process.
             self._grown_ever = 0
             self._stop("the machine's disk is nearly full")
@@ -56,6 +64,8 @@ class Quota:
         if self._used <= self._limit:
             return
         cause = f"the sandbox holds more than its limit of {self._limit >> 20} MB"
+        if self._limit < self._own_limit:
+            cause = "the machine's disk is nearly full, so the sandbox may not grow"
         if self._limit < before < self._used - _LEAST_STEP_BYTES // 2:
             raise SystemExit(cause)
         self._stop(f"{cause}; delete files, since writing more wrecks it")

@@ -12,7 +12,7 @@ MB = 1 << 20
 
 def test_no_room_grows_on_a_disk_that_is_nearly_full(monkeypatch):
     monkeypatch.syspath_prepend(shipped() / "sandbox-images")
-    root = import_module("wrapper.writable_root")
+    root = import_module("wrapper.quota")
     disk, stops = {"free": 5000 * MB, "room": 0}, []
     monkeypatch.setattr(root, "_free", lambda: (disk["free"], 0))
     monkeypatch.setattr(root.Quota, "_measure", lambda _: disk["room"])
