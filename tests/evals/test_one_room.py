@@ -48,10 +48,12 @@ def test_dials_change_the_instance_and_the_audit_follows_them(ada):
 
 
 def test_a_rooms_second_appearance_has_a_label(host, ada):
-    host.freeze("twice", ranked=False, courses={"main": tiny_course("riddle", "riddle:again")})
-    run = ada.open_run(season="twice", room="riddle:2")
-    assert run.room.brief.startswith("Room 2 of 2")
-    run.give_up("seen")
+    rooms = tiny_course("riddle:first", "riddle", "riddle")
+    host.freeze("twice", ranked=False, courses={"main": rooms})
+    for number, label in enumerate(["riddle:first", "riddle", "riddle:2"], start=1):
+        run = ada.open_run(season="twice", room=label)
+        assert run.room.brief.startswith(f"Room {number} of 3")
+        run.give_up("seen")
 
 
 @pytest.mark.parametrize(

@@ -72,11 +72,15 @@ class Course:
         return set()
 
     @property
+    def listed_as(self) -> list[str]:
+        return self.room_names
+
+    @property
     def room_labels(self) -> list[str]:
-        """Each room's name; or NAME:2 for its second appearance, and so on."""
+        """Each room as its season's file lists it; or NAME:2 for a second alike, and so on."""
         seen: Counter[str] = Counter()
         labels = []
-        for name in self.room_names:
+        for name in self.listed_as:
             seen[name] += 1
             labels.append(name if seen[name] == 1 else f"{name}:{seen[name]}")
         return labels

@@ -69,7 +69,12 @@ class Courses(Format):
             dials = course.dials.get(entry, {})
             dials = room.manifest.settle(dials, origin=f"{origin}.dials.{entry}")
             image = await pinning.referees.sandboxes.backend.build(room.image)
-            pins.append(RoomPin(name=room.name, manifest=room.manifest, dials=dials, image=image))
+            label = entry.partition(":")[2]
+            pins.append(
+                RoomPin(
+                    name=room.name, label=label, manifest=room.manifest, dials=dials, image=image
+                )
+            )
             for path, text in room.sources.items():
                 if sources.setdefault(path, text) != text:
                     raise InvalidError(

@@ -21,6 +21,8 @@ from bashpar.seasons.pinning import ReadBlob
 
 class RoomPin(Strict):
     name: str
+    label: str = ""
+    """What follows the colon in the season's file."""
     manifest: RoomManifest
     dials: dict[str, int]
     image: str | None
@@ -38,6 +40,10 @@ class CoursePins(Strict):
 @dataclass(frozen=True, kw_only=True)
 class RoomCourse(Course):
     rooms: Sequence[Room]
+
+    @property
+    def listed_as(self) -> list[str]:
+        return [f"{room.name}:{room.label}" if room.label else room.name for room in self.rooms]
 
     def changed_dials(self, index: int, dials: Mapping[str, int]) -> dict[str, int]:
         room = self.rooms[index]
@@ -84,6 +90,7 @@ def pinned_course(manifest: Manifest, name: str, pins: CoursePins, read: ReadBlo
                 code,
                 Spec(pin.image, manifest.limits),
                 file_by_file=pins.file_by_file,
+                label=pin.label,
             )
             for pin in pins.rooms
         ],

@@ -19,6 +19,7 @@ class Room:
     """Any attempt clears it, so that nobody is kept from the rooms behind it."""
     file_by_file: bool = True
     """How its large states are stored. If not so, one blob holds each, up to 32 MB."""
+    label: str = ""
 
     @property
     def title(self) -> str:
