@@ -25,7 +25,8 @@ from bashpar.formats.harbor.task import read_task
 from bashpar.packages import Packages, read_registries
 from bashpar.sandbox import pins
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.store.blobs import Blobs, Folder
+from bashpar.store.blobs import Blobs
+from bashpar.store.storage import Folder
 from tests.support.backends import new_backend, run
 from tests.support.harbor import EXAMPLES, new_task, unproven
 

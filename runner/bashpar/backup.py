@@ -24,8 +24,9 @@ from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.choose import choose_backend
 from bashpar.settings import Settings
 from bashpar.store import dump
-from bashpar.store.blobs import CHUNK_BYTES, Blobs, open_blobs
+from bashpar.store.blobs import Blobs, open_blobs
 from bashpar.store.database import SQLITE_FILE, Database, open_engine, upgrade
+from bashpar.store.storage import CHUNK_BYTES
 from bashpar.store.tables.agents import AgentRow
 from bashpar.store.tables.core import InstallationRow
 

@@ -3,7 +3,8 @@ import pytest
 from bashpar.formats.harbor.engine import Engine
 from bashpar.packages import Packages
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.store.blobs import Blobs, Folder
+from bashpar.store.blobs import Blobs
+from bashpar.store.storage import Folder
 from tests.support.backends import new_backend
 from tests.support.harbor import new_task, unproven
 

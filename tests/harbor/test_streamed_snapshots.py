@@ -1,5 +1,6 @@
 import os
 import tracemalloc
+from contextlib import closing
 
 import pytest
 
@@ -8,7 +9,8 @@ from bashpar.formats.harbor.engine import arguments
 from bashpar.judging import snapshots
 from bashpar.sandbox.backend import Limits, Spec
 from bashpar.sandbox.sandbox import RefusedError
-from bashpar.store.blobs import Blobs, Folder
+from bashpar.store.blobs import Blobs
+from bashpar.store.storage import Folder
 from bashpar.store.trees import Tree, differences
 from tests.support.backends import run
 
@@ -94,7 +96,10 @@ def test_a_listing_cant_lead_elsewhere(tmp_path, path):
 def test_a_streamed_blob_is_checked_and_survives_a_backup(tmp_path):
     old, new = Blobs(Folder(tmp_path / "old")), Blobs(Folder(tmp_path / "new"))
     pieces = [b"\xc1", bytes(3 << 20), b"end"]
-    digest, empty = old.put_stream(pieces, "run"), old.put_stream([])
+    with closing(old.batch("run")) as owned, closing(old.batch()) as shared:
+        digest, empty = owned.add(pieces), shared.add([])
+        owned.commit()
+        shared.commit()
     new.load(old.dump())
     assert (b"".join(new.stream(digest, "run")), new.get(empty)) == (b"".join(pieces), b"")
     (tmp_path / "new" / empty).write_bytes(b"x")

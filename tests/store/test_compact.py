@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from bashpar.errors import UnavailableError
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import seal
-from bashpar.store.blobs import Blobs, Folder
+from bashpar.store.blobs import Blobs
 from bashpar.store.compact import compact, expand
+from bashpar.store.storage import Folder
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),

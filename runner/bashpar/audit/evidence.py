@@ -5,7 +5,8 @@ from typing import Protocol, cast
 
 from bashpar.audit.record import Signed
 from bashpar.seasons.course import Course
-from bashpar.store.blobs import Blobs, Storage
+from bashpar.store.blobs import Blobs
+from bashpar.store.storage import Storage
 from bashpar.store.trees import Tree
 
 

@@ -6,126 +6,34 @@ reads or writes. So a deletion needs no count of references, and can't race anot
 """
 
 import contextlib
-import ctypes
 import itertools
 import os
 import re
 import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
 
 from bashpar.errors import InvalidError, UnavailableError
-from bashpar.home import sync_folder, write_private
 from bashpar.store.compact import expand, may_be_compact
+from bashpar.store.storage import OWNED, Folder, Storage, make_folder
 
-CHUNK_BYTES = 1 << 20
 _LARGEST_COMPACT_CHUNKS = 64
-_FILES_SYNCED_SINGLY = 32
 _ABANDONED_S = 24 * 3600
 _CANT_STORE = "a blob can't be stored"
-_OWNED = "owned"
-_NAME = re.compile(rf"(?:{_OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
-
-
-class Storage(Protocol):
-    """Raises OSError when it can't do as asked, and FileNotFoundError for a name that it lacks."""
-
-    drafts: Path
-    """A local folder for what is still being written."""
-
-    def put(self, name: str, content: bytes) -> None: ...
-    def adopt(self, drafts: Path, folder: str) -> None:
-        """Make every file of a local folder durable in this one, under the name that it has."""
-
-    def get(self, name: str) -> bytes: ...
-    def read(self, name: str) -> Iterator[bytes]:
-        """Open the blob at once, and return its pieces."""
-
-    def names(self) -> Iterator[str]: ...
-    def remove(self, folder: str) -> None: ...
-
-
-class Folder:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self.drafts = root / "drafts"
-
-    def put(self, name: str, content: bytes) -> None:
-        path = self._root / name
-        if path.exists():
-            return
-        _make_folder(path.parent)
-        write_private(path, content)
-
-    def adopt(self, drafts: Path, folder: str) -> None:
-        target = self._root / folder
-        _make_folder(target)
-        new = [name for name in os.listdir(drafts) if not os.path.exists(f"{target}/{name}")]
-        if len(new) > _FILES_SYNCED_SINGLY:
-            _sync_file_system(drafts)
-        else:
-            for name in new:
-                with open(drafts / name, "rb") as file:
-                    os.fsync(file.fileno())
-        for name in new:
-            os.rename(f"{drafts}/{name}", f"{target}/{name}")
-        sync_folder(target)
-
-    def read(self, name: str) -> Iterator[bytes]:
-        def pieces() -> Iterator[bytes]:
-            with open(f"{self._root}/{name}", "rb", buffering=0) as file:
-                yield b""
-                yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-
-        next(opened := pieces())
-        return opened
-
-    def get(self, name: str) -> bytes:
-        return (self._root / name).read_bytes()
-
-    def names(self) -> Iterator[str]:
-        for folder in self._root, *self._root.glob(f"{_OWNED}/*"):
-            with contextlib.suppress(FileNotFoundError):
-                yield from (path.relative_to(self._root).as_posix() for path in folder.iterdir())
-
-    def remove(self, folder: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            for path in (self._root / folder).iterdir():
-                path.unlink(missing_ok=True)
-            (self._root / folder).rmdir()
-
-
-def _make_folder(path: Path) -> None:
-    for folder in reversed([each for each in (path, *path.parents[:2]) if not each.exists()]):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sync_folder(folder.parent)
-
-
-def _sync_file_system(path: Path) -> None:
-    if sys.platform != "linux":
-        os.sync()
-        return
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        if ctypes.CDLL(None, use_errno=True).syncfs(folder):
-            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    finally:
-        os.close(folder)
+_NAME = re.compile(rf"(?:{OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
 
 
 class Batch:
     """Blobs that are written piece by piece, and become durable together. Close it afterwards."""
 
     def __init__(self, storage: Storage, owner: str | None) -> None:
-        self._storage, self._folder = storage, f"{_OWNED}/{owner}" if owner else ""
+        self._storage, self._folder = storage, f"{OWNED}/{owner}" if owner else ""
         with _or_unavailable(_CANT_STORE):
-            _make_folder(storage.drafts)
+            make_folder(storage.drafts)
             for left in storage.drafts.iterdir():
                 with contextlib.suppress(FileNotFoundError):
                     if left.stat().st_mtime < time.time() - _ABANDONED_S:
@@ -172,7 +80,7 @@ class Blobs:
         """Return the content's hash once the content is durable."""
         digest = digest or sha256(content).hexdigest()
         with _or_unavailable(_CANT_STORE):
-            self.storage.put(f"{_OWNED}/{owner}/{digest}" if owner else digest, content)
+            self.storage.put(_owned(owner, digest) if owner else digest, content)
         return digest
 
     def get(self, digest: str, owner: str | None = None) -> bytes:
@@ -183,24 +91,18 @@ class Blobs:
             except FileNotFoundError:
                 if owner is None:
                     raise
-                return _whole(self.storage.get(f"{_OWNED}/{owner}/{digest}"), digest)
+                return _whole(self.storage.get(_owned(owner, digest)), digest)
 
     def has(self, digest: str, owner: str) -> bool:
         with _or_unavailable(f"blob {digest}"):
             try:
-                self.storage.read(f"{_OWNED}/{owner}/{digest}")
+                self.storage.read(_owned(owner, digest))
             except FileNotFoundError:
                 return False
         return True
 
     def batch(self, owner: str | None = None) -> Batch:
         return Batch(self.storage, owner)
-
-    def put_stream(self, pieces: Iterable[bytes], owner: str | None = None) -> str:
-        with contextlib.closing(self.batch(owner)) as batch:
-            digest = batch.add(pieces)
-            batch.commit()
-        return digest
 
     def stream(self, digest: str, owner: str | None = None) -> Iterator[bytes]:
         """Yield what `get` returns, in pieces. Damage is noticed after the last of them."""
@@ -210,7 +112,7 @@ class Blobs:
             except FileNotFoundError:
                 if owner is None:
                     raise
-                pieces = self.storage.read(name := f"{_OWNED}/{owner}/{digest}")
+                pieces = self.storage.read(name := _owned(owner, digest))
             first = next(pieces, b"")
             if may_be_compact(first) and _hash(self.storage.read(name)) != digest:
                 yield _whole(self.storage.get(name), digest)
@@ -224,7 +126,7 @@ class Blobs:
 
     def remove(self, owner: str) -> None:
         with _or_unavailable("blobs can't be removed"):
-            self.storage.remove(f"{_OWNED}/{owner}")
+            self.storage.remove(f"{OWNED}/{owner}")
 
     def dump(self) -> Iterator[tuple[str, Iterator[bytes]]]:
         """Yield each blob's name and stored pieces, apart from those deleted meanwhile."""
@@ -247,6 +149,10 @@ class Blobs:
                     elif batch.add(itertools.chain(head, pieces)) != digest:
                         raise _damaged(digest)
                 batch.commit()
+
+
+def _owned(owner: str, digest: str) -> str:
+    return f"{OWNED}/{owner}/{digest}"
 
 
 def _parse(name: str) -> re.Match[str]:

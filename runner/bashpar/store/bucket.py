@@ -10,7 +10,7 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from bashpar.store.blobs import CHUNK_BYTES
+from bashpar.store.storage import CHUNK_BYTES
 
 _UPLOADS_AT_ONCE = 16
 _CONNECTION_OPTIONS = (
