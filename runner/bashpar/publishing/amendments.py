@@ -10,12 +10,13 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import sha256
-from typing import Self, cast
+from typing import cast
 
 import msgspec
 from sqlmodel import Session, col, select
 
 from bashpar.audit.report import DiffersError
+from bashpar.background import BackgroundLoop
 from bashpar.errors import ConflictError, NotFoundError, UnavailableError
 from bashpar.fair_share import on_behalf_of
 from bashpar.league.facts import facts_of
@@ -36,7 +37,7 @@ _RETRY_S = 5
 _LOOK_EVERY_S = 30
 
 
-class Amendments:
+class Amendments(BackgroundLoop):
     """As a context, it takes up those that another manager left. Plain methods block."""
 
     def __init__(self, records: Records, book: RulingBook, rejudging: Rejudging) -> None:
@@ -44,14 +45,6 @@ class Amendments:
         self._book, self._rejudging = book, rejudging
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stirred: set[str] = set()
-
-    async def __aenter__(self) -> Self:
-        self._watch = asyncio.create_task(self._keep_watch())
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._watch.cancel()
-        await asyncio.wait([self._watch])
 
     async def close(self) -> None:
         tasks = list(self._tasks.values())
@@ -126,7 +119,7 @@ class Amendments:
         if amendment not in self._tasks:
             self._tasks[amendment] = asyncio.create_task(self._see_through(amendment))
 
-    async def _keep_watch(self) -> None:
+    async def _loop(self) -> None:
         def open_ones() -> list[str]:
             with self._database.read() as session:
                 return list(session.exec(select(AmendmentRow.id).filter_by(state="open")))

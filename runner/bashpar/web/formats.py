@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from bashpar.tables import ToPar
-from bashpar.wording import counted
+from bashpar.wording import counted, stopwatch
 
 BLANK = "–"
 
@@ -60,10 +60,7 @@ def duration(seconds: float | None) -> str:
 
 def clock(seconds: float) -> str:
     """Write a moment of play as a stopwatch shows it."""
-    minutes, rest = divmod(int(seconds), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
-    )
+    return stopwatch(int(seconds))
 
 
 def moment(at: float | None) -> str:
