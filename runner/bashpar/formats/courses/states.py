@@ -19,7 +19,8 @@ from bashpar.judging.lending import ReadFile
 from bashpar.kit.packing import pack
 from bashpar.sandbox.sandbox import SNAPSHOT_BYTES, RefusedError, Sandbox
 from bashpar.store import trees
-from bashpar.store.blobs import Blobs, Folder
+from bashpar.store.blobs import Blobs
+from bashpar.store.storage import Folder
 from bashpar.store.trees import Header, Tree
 
 Take = Callable[[Tree | None, str | None], Awaitable[Tree]]
