@@ -39,7 +39,7 @@ def crashes_the_referee(league, run):
 
 
 def leaves_no_snapshot(league, run):
-    run.bash("truncate -s 40M sparse")
+    run.bash("truncate -s 1T sparse")
     assert "could not be copied" in run.submit(word="x").output
     run.give_up("stuck")
 

@@ -156,4 +156,7 @@ def test_a_bad_ranked_run_cant_be_hidden_or_replaced(league, season):
     assert run.give_up("This one is going badly.").to_par == 10
     me = client.get(f"/v1/me?season={season}", dict)
     assert me["ranked_runs_left"] == 9
-    assert set(room_names(shipped())) - set(me["baseline_next"]) == {"bisect"}
+    # Until it is official it is no baseline, and it stays on the record all the same.
+    assert set(me["baseline_next"]) == set(room_names(shipped()))
+    listed = league.client().get(f"/v1/runs?entrant={client.name}", list)
+    assert [(each["id"], each["to_par"]) for each in listed] == [(run.id, 10)]

@@ -72,7 +72,7 @@ def test_a_trajectory_tells_the_run(exports):
 
 def test_a_trajectory_opens_with_its_ledger(quick_league):
     entrant = quick_league.entrant(tier="free")
-    run = entrant.open_run("one", season="tiny")
+    run = entrant.open_run("one", "ranked", season="tiny")
     with pytest.raises(ForbiddenError, match="ledger opens"):
         entrant.get(f"/v1/runs/{run.id}/trajectory", dict)
 

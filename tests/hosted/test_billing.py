@@ -36,7 +36,8 @@ def test_an_estimate_buys_no_rank_and_is_marked_on_the_board(host, ada, provider
     eventually(lambda: run.id in ada.get(path, Board).estimated)
     board = ada.get(path, Board)
     assert "estimated" in str(terminal_table(board).rows)
-    assert True in [row[-2] for row in csv_table(board).rows]
+    sheet = csv_table(board)
+    assert True in [row[sheet.columns.index("estimated")] for row in sheet.rows]
 
 
 def test_a_model_without_a_key_opens_no_run_to_be_void(host, ada):

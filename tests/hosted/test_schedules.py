@@ -178,7 +178,7 @@ def test_a_heat_starts_every_entry_at_once_and_reports_each(host, ada, provider)
     assert (asks["model"], asks["end"], mute["end"]) == ("mock · low", "cleared", "gave_up")
     assert asks["met after s"] > 0
     assert (asks["tokens"], asks["cost $"]) == (USAGE.tokens, pytest.approx(COST_USD))
-    assert (mute["tokens"], mute["cost $"]) == (None, None)
+    assert (mute["tokens"], mute["cost $"]) == (None, 0)
 
 
 def test_a_heat_never_plays_an_entrants_baseline(host, ada):
