@@ -113,6 +113,8 @@ class Job:
 class Jobs:
     def __init__(self, loop: Loop, link: Link, freezer: Freezer, environment: dict[str, str]):
         self.spares: dict[int, Shell] = {}
+        self._retired: set[int] = set()
+        """Spares that were killed. Until they are reaped, they are still in the process table."""
         self.original: set[tuple[int, int]] = set()
         """The births of the room's own processes."""
         self._loop, self._link, self._freezer = loop, link, freezer
@@ -166,12 +168,12 @@ class Jobs:
 
     def retire_spares(self) -> set[int]:
         """Kill the spare shells, in which an agent could have hidden a process of its own."""
-        retired = set(self.spares)
-        for pid in retired:
+        self._retired |= set(self.spares)
+        for pid in list(self.spares):
             send(pid, signal.SIGKILL)
             self.spares.pop(pid).discard()
         self._top_up_at = time.monotonic() + _TOP_UP_DELAY_S
-        return retired
+        return set(self._retired)
 
     def reset(self) -> None:
         """Kill everything but the room's own processes."""
@@ -268,6 +270,8 @@ class Jobs:
                 self._plan_top_up()
             elif shell := self.spares.pop(pid, None):
                 shell.discard()
+            else:
+                self._retired.discard(pid)
 
     def _read(self, job: Job) -> None:
         if job.output is not None:

@@ -55,9 +55,12 @@ class Verifier:
         await sandbox.freeze(False)
         if pin.carry == "daemons":
             await starting.restart_daemons(sandbox, await asyncio.to_thread(attempt.header))
+        # A daemon that writes where the logs go would race with the clearing of that folder.
+        await sandbox.freeze(True)
         script = await self.lay_tests()
         # A link to the expected output would be a copy of it.
         await snapshots.cut_links(sandbox, "/tests")
+        await sandbox.freeze(False)
         result = await self.run(installs.split(script)[1] if prepared else script)
         await sandbox.reset()
         return await self._verdict(result)
