@@ -35,9 +35,8 @@ def test_a_folder_of_rooms_is_played_with_no_set_up(tmp_path):
     assert "no season yet" in bashpar("board", check=False, **home).stderr
 
 
-@pytest.mark.parametrize(
-    "stop", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_the_same_command_goes_on_after_an_interruption(tmp_path, stop):
     command = "eval", "solver", "--pack", TINY, "--room", "riddle", "--seeds", "1-12", "-j", "2"
     home = {"home": tmp_path, "sandbox": QUICKEST}

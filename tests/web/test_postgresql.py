@@ -37,6 +37,7 @@ def long_ledger(run):
         yield {"run": run, "seq": seq, "kind": kind, "header": header, "payload": payload}
 
 
+@pytest.mark.slow
 def test_every_page_shows_its_content(site):
     ada, bob = site.entrant("ada"), site.entrant("bob")
     run = ada.open_run("main", "ranked", season="tiny")
