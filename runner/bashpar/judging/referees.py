@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bashpar.errors import UnavailableError
+from bashpar.fair_share import current_entrant
 from bashpar.judging.code import Code
 from bashpar.judging.lending import Lending, ReadFile
 from bashpar.judging.shares import Shares
@@ -50,6 +51,7 @@ class Referees:
             RoomError: The code crashed, overran its limits or answered with nonsense.
             SandboxUnavailableError: It could not be run.
         """
+        self.shares.presence.saw(current_entrant())
         try:
             async with self.shares.calls.turn():
                 argument = pack(head, parts)
@@ -91,8 +93,10 @@ class Referees:
                 while not applying.done():
                     await sandbox.freeze(True)
                     async with self.shares.slices.turn():
+                        await self.shares.pace().wait()
                         await sandbox.freeze(False)
                         await asyncio.wait([applying], timeout=_SLICE_S)
+                        self.shares.pace().charge(_SLICE_S)
                 return applying.result()
             finally:
                 applying.cancel()

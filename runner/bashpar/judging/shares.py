@@ -3,12 +3,15 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from bashpar.fair_share import FairShare
+from bashpar.fair_share import FairShare, current_entrant
+from bashpar.pacing import Pace, Presence
 
 _CORES = max(2, os.cpu_count() or 2)
 _ENTRANTS_AT_FULL_SHARE = 3
+_LONG_CALLS_SHARE, _BURST_S = 0.1, 5.0
+"""Of the cores, for one entrant while others are being judged."""
 
 
 def _share_of(each: int) -> FairShare:
@@ -23,6 +26,8 @@ class Shares:
     """Grading containers, and the rooms in which a referee is proved."""
     slices: FairShare = field(default_factory=lambda: FairShare(_CORES // 2 + 1, each=_CORES // 2))
     """A second of running, for a call that has had its first."""
+    presence: Presence = field(default_factory=Presence)
+    paces: dict[str, Pace] = field(default_factory=dict)
     large: FairShare = field(default_factory=lambda: FairShare(2, each=1))
     """Attempts whose snapshot or outputs take up much of the manager's memory."""
     copies: FairShare = field(default_factory=lambda: _share_of(2))
@@ -34,7 +39,13 @@ class Shares:
 
     def apart(self) -> "Shares":
         """Return shares with sandboxes of their own, on the same cores and in the same memory."""
-        return replace(Shares(), slices=self.slices, large=self.large)
+        return Shares(slices=self.slices, presence=self.presence, paces=self.paces, large=self.large)
+
+    def pace(self) -> Pace:
+        """Return the pace of the current entrant's slices."""
+        entrant = current_entrant()
+        fresh = Pace(self.presence, entrant, share=_CORES * _LONG_CALLS_SHARE, burst_s=_BURST_S)
+        return self.paces.setdefault(entrant, fresh)
 
     @asynccontextmanager
     async def headroom(self) -> AsyncIterator["Headroom"]:

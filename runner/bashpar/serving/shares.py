@@ -1,54 +1,85 @@
-"""Each entrant's share of the manager's memory. Past it, only their own requests wait.
+"""Each entrant's share of the manager's memory and time. Past it, only their own requests wait.
 
 A request takes from the pools in the order in which `Share` lists them, so none waits in a circle.
 """
 
 import asyncio
 import contextlib
+import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Self
 
 from bashpar.errors import BusyError
+from bashpar.pacing import Pace, Presence
 
 SMALL_BYTES = 16 << 10
 """Anything up to this size goes uncounted, since the number of requests bounds it."""
+_BULK_SHARE, _BULK_BURST_S = 0.15, 1.0
+_MOST_S_A_BYTE = 0.03 / (1 << 20)
+
+
+class Bulk:
+    """Charges an entrant for the manager's CPU time while it holds their large data.
+
+    The time can't be told apart from what others use meanwhile, so the charge stops at the most
+    that so many bytes can cost.
+    """
+
+    def __init__(self, presence: Presence, entrant: str) -> None:
+        self._pace = Pace(presence, entrant, share=_BULK_SHARE, burst_s=_BULK_BURST_S)
+        self._held, self._most_s, self._since = 0, 0.0, 0.0
+
+    def change(self, size: int) -> None:
+        now = time.process_time()
+        used_s = min(now - self._since, self._most_s)
+        self._pace.charge(used_s)
+        self._held, self._since = self._held + size, now
+        self._most_s = self._most_s - used_s + max(size, 0) * _MOST_S_A_BYTE if self._held else 0
+
+    async def wait(self) -> None:
+        if self._pace.wait_s():
+            await self._pace.wait()
+            self._since = time.process_time()
 
 
 class Pool:
     """Bytes, lent in the order of asking. What is larger than the pool has it to itself."""
 
-    def __init__(self, megabytes: int) -> None:
+    def __init__(self, megabytes: int, bulk: Bulk | None = None) -> None:
         self.capacity = megabytes << 20
         self.lent = 0
+        self._bulk = bulk
         self._waiting: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     def try_take(self, size: int) -> bool:
         if self._waiting or not self._fits(size):
             return False
-        self.lent += size
+        self._lend(size)
         return True
 
     async def take(self, size: int) -> None:
-        if self.try_take(size):
-            return
         granted = asyncio.get_running_loop().create_future()
         self._waiting.append((size, granted))
+        self.give(0)
         try:
             await granted
+            # The wait comes after the grant, or all who queue would pass it before any had paid.
+            if self._bulk:
+                await self._bulk.wait()
         except asyncio.CancelledError:
             self.give(0 if granted.cancelled() else size)
             raise
 
     def give(self, size: int) -> None:
-        self.lent -= size
+        self._lend(-size)
         while self._waiting:
             wanted, granted = self._waiting[0]
             if not granted.cancelled():
                 if not self._fits(wanted):
                     return
-                self.lent += wanted
+                self._lend(wanted)
                 granted.set_result(None)
             self._waiting.popleft()
 
@@ -60,6 +91,11 @@ class Pool:
         finally:
             self.give(size)
 
+    def _lend(self, size: int) -> None:
+        self.lent += size
+        if size and self._bulk:
+            self._bulk.change(size)
+
     def _fits(self, size: int) -> bool:
         return not self.lent or self.lent + size <= self.capacity
 
@@ -67,17 +103,18 @@ class Pool:
 class Share:
     """Sizes are as sent. While they are worked on, the copies come to a few times as much."""
 
-    def __init__(self, name: str, most_requests: int) -> None:
+    def __init__(self, name: str, most_requests: int, presence: Presence) -> None:
         self.name, self.most_requests, self.requests = name, most_requests, 0
-        self.bodies = Pool(24)
+        self.presence, bulk = presence, Bulk(presence, name)
+        self.bodies = Pool(24, bulk)
         """Holds requests' bodies until they are answered."""
-        self.values = Pool(48)
+        self.values = Pool(48, bulk)
         """Holds what those bodies decode to, beyond their text."""
-        self.results = Pool(16)
+        self.results = Pool(16, bulk)
         """Holds calls' results on their way from the sandbox to the ledger."""
-        self.replies = Pool(64)
+        self.replies = Pool(64, bulk)
         """Holds replies until the caller has read them."""
-        self.archives = Pool(32)
+        self.archives = Pool(32, bulk)
         """Holds built agents on their way into a container."""
         self.attempts = Pool(32)
         """What live runs remember of their rooms' attempts, in memory. Nothing waits for it."""
@@ -87,11 +124,12 @@ class Shares:
     def __init__(self, most_requests: int) -> None:
         self.most_requests = most_requests
         self._shares: dict[tuple[str, bool], Share] = {}
+        self._presence = Presence()
 
     def of(self, entrant: str, *, holdout: bool = False) -> Share:
         """A holdout has its own share, or its agent could signal to its owner by filling theirs."""
         if (entrant, holdout) not in self._shares:
-            self._shares[entrant, holdout] = Share(entrant, self.most_requests)
+            self._shares[entrant, holdout] = Share(entrant, self.most_requests, self._presence)
         return self._shares[entrant, holdout]
 
 
@@ -106,6 +144,7 @@ class Loans:
 
     def __enter__(self) -> Self:
         self._token = _current.set(self)
+        self.share.presence.saw(self.share.name)
         return self
 
     def __exit__(self, *_: object) -> None:
