@@ -31,6 +31,16 @@ def test_a_version_that_exits_is_started_again_past_the_limit(host, ada, monkeyp
     assert ada.run(run.id).give_up("enough").status == "gave_up"
 
 
+def test_the_same_upload_gets_the_new_code_after_an_upgrade(ada, monkeypatch):
+    def version():
+        return submit(ada, harness="builtin", model="mock").version
+
+    assert [version(), version()] == [1, 1]
+    newer = {".bashpar/builtin/__main__.py": harnesses.File(b"print('newer')", False)}
+    monkeypatch.setattr(harnesses, "own_files", lambda _: newer)
+    assert [version(), version()] == [2, 2]
+
+
 def small_context(asked):
     return Reply("OK.", usage=Usage(input=min(len(str(asked.items).split()), 4096)))
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from hashlib import sha256
 
 from bashpar.agents.hosted import folder, harnesses, images, layers, upload, versions
 from bashpar.agents.hosted.building import Builder, Show
@@ -62,9 +63,12 @@ class Intake:
         image = await images.image_for(manifest, files, policy, sandboxes.backend, show)
         spec, limits = Spec(image, policy.limits), policy.limits.model_dump()
         last = await asyncio.to_thread(versions.newest_version, database, entrant, manifest.name)
-        if last and (last.sha256, last.image, last.limits) == (digest, image, limits):
+        if last and (last.sha256, last.image, last.limits) != (digest, image, limits):
+            last = None
+        own_files = harnesses.own_files(manifest)
+        if last and not own_files:
             return last
-        files |= harnesses.own_files(manifest)
+        files |= own_files
         layer = new_layer = None
         if manifest.build:
             layer = await asyncio.to_thread(layers.find, database, entrant, manifest, spec, files)
@@ -75,6 +79,9 @@ class Intake:
             layer = new_layer = await builder.build(entrant, manifest, files, spec, policy, show)
         code = {path: file for path, file in files.items() if not layer or path not in layer.inputs}
         built = await asyncio.to_thread(folder.archive_of, code)
+        # An upgrade of bashpar changes the built-in agent, though the upload is the same.
+        if last and not new_layer and last.built_blob == sha256(built).hexdigest():
+            return last
         row = AgentRow(
             entrant=entrant,
             name=manifest.name,
