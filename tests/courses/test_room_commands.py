@@ -55,6 +55,15 @@ def test_outside_a_pack_the_shipped_rooms_are_listed(tmp_path, monkeypatch):
     assert [room["name"] for room in rooms] == room_names(shipped())
 
 
+def test_a_named_room_is_listed_with_what_its_dials_mean(tmp_path):
+    shown = bashpar("room", "list", "bisect", home=tmp_path).stdout
+    for name, dial in load_room(shipped(), "bisect").manifest.dials.items():
+        assert re.search(
+            rf"{name} +{dial.low} +{dial.default} +{dial.high} +{dial.meaning[:9]}", shown
+        )
+    assert "parser" not in shown
+
+
 def test_a_misspelt_room_is_refused_with_the_fix(tmp_path):
     done = bashpar("room", "check", "bisec", home=tmp_path, check=False)
     assert done.returncode == 1

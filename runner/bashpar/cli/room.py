@@ -60,16 +60,26 @@ def new(
 
 
 @room.command("list")
-def list_rooms(pack: Pack = None, as_json: AsJson = False) -> None:
+def list_rooms(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Only these rooms, with what each dial means.")
+    ] = None,
+    pack: Pack = None,
+    as_json: AsJson = False,
+) -> None:
     """List a pack's rooms, with their goal actions and dials."""
     if tasks := _harbor_pack(pack):
         from bashpar.cli.tasks import list_tasks
 
         list_tasks(tasks, as_json)
         return
-    sources = _load(pack, [])
+    sources = _load(pack, names or [])
     if as_json:
         print_json([{"name": each.name, **each.manifest.model_dump()} for each in sources])
+        return
+    if names:
+        for each in sources:
+            _print_dials(each)
         return
     rows = [
         (
@@ -136,6 +146,15 @@ def _harbor_pack(pack: Path | None) -> Path | None:
 
     folder = pack or Path()
     return folder if not room_names(folder) and task_folders(folder) else None
+
+
+def _print_dials(source: RoomSource) -> None:
+    say(f"{source.name}: {source.manifest.title}. {source.manifest.skill}")
+    rows = [
+        (name, str(dial.low), str(dial.default), str(dial.high), dial.meaning)
+        for name, dial in source.manifest.dials.items()
+    ]
+    print_table(Table(("dial", "low", "default", "high", "meaning"), rows))
 
 
 def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
