@@ -1,4 +1,4 @@
-"""`bashpar demo`: scripted entrants really play a small season, which is then audited."""
+"""`bashpar demo`: scripted agents really play an eval and a small season, which is then audited."""
 
 import shlex
 import shutil
@@ -9,13 +9,18 @@ from pathlib import Path
 
 import typer
 
+from bashpar.agents.hosted.upload import pack
 from bashpar.audit.tampering import doctor
+from bashpar.cli.agents import build
 from bashpar.cli.audit import show_audit
 from bashpar.cli.boards import print_board
+from bashpar.cli.connection import playing
+from bashpar.cli.eval_output import conclude, print_report
 from bashpar.cli.output import print_table, say, scorecard_table
 from bashpar.cli.season import freeze_file
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path, receipts_path
+from bashpar.content import shipped
 from bashpar.errors import ConflictError, UnavailableError
 from bashpar.formats.courses.format import SOURCES
 from bashpar.formats.courses.pack import RoomSource
@@ -25,6 +30,8 @@ from bashpar.formats.worlds.figures.reports import task_figures
 from bashpar.formats.worlds.figures.tables import task_display
 from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.home import running_managers
+from bashpar.rules.evals import SOLVER
+from bashpar.rules.signatures import fingerprint
 from bashpar.seasons.definition import find_season
 from bashpar.seasons.pinning import read_draft
 from bashpar.server import Embedded, embedded_server
@@ -32,6 +39,7 @@ from bashpar.settings import load_settings
 from bashpar.wire import RunView
 
 _SEASON, _TASK = "demo", "errands"
+_AGENT, _ROOM = "examples/agents/guesser", "incident_trace"
 _AUDIT_WAIT_S = 120
 
 Plan = dict[str, list[Blunder]] | None
@@ -50,7 +58,7 @@ _ENTRANTS: dict[str, list[Plan]] = {
 
 
 def demo() -> None:
-    """Play a small league in the `demo` folder of the data folder, which is made anew."""
+    """Play an eval and a small league in the `demo` folder of the data folder, which is made anew."""
     settings = load_settings()
     home = settings.home / "demo"
     _clear(home)
@@ -61,8 +69,10 @@ def demo() -> None:
     ):
         service = embedded.service
         say(f"Sandbox: {service.sandboxes().backend.name}. Database: SQLite, in {home}")
-        say("Freezing the demo season; then three scripts and a bot play it...")
+        say("Freezing the demo season...")
         freeze_file(admin, _SEASON, seeds=1, quiet=True)
+        _show_eval(admin)
+        say("\nA league: three scripts and a bot play the season...")
         catastrophic, _, clean, *_ = _play_league(embedded, admin)
         for title, view in ("A clean run", clean), ("A catastrophic run", catastrophic):
             say()
@@ -79,7 +89,9 @@ def demo() -> None:
         admin.download(api_path("runs", clean.id, "bundle"), bundle)
     _show_audits(bundle, key)
     program = "bashpar" if shutil.which("bashpar") else Path(sys.executable).with_name("bashpar")
-    say("\nTo see this league's site at http://127.0.0.1:8470, run:")
+    say("\nTo audit that run yourself:")
+    say(f"  {shlex.join([str(program), 'audit', str(bundle), '--key', fingerprint(key)])}")
+    say("To see this league's site at http://127.0.0.1:8470:")
     say(f"  BASHPAR_HOME={shlex.quote(str(home))} {shlex.quote(str(program))} serve")
 
 
@@ -94,6 +106,15 @@ def _clear(home: Path) -> None:
     home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.mkdir(mode=0o700)
     marker.touch()
+
+
+def _show_eval(admin: Client) -> None:
+    say(f"\nAn eval: a script that guesses, against the reference solver, on {_ROOM}...\n")
+    with playing(admin) as client:
+        agent = build(client, pack(shipped() / _AGENT)[0])
+        report = client.start_eval(agent.name, SOLVER, rooms=[_ROOM], seeds="1-12").wait()
+    print_report(report)
+    conclude(report)
 
 
 def _play_league(embedded: Embedded, admin: Client) -> list[RunView]:
