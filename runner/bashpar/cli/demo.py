@@ -58,7 +58,7 @@ _ENTRANTS: dict[str, list[Plan]] = {
 
 
 def demo() -> None:
-    """Play an eval and a small league in the `demo` folder of the data folder, which is made anew."""
+    """Play an eval and a small league in the data folder's `demo`, which is made anew."""
     settings = load_settings()
     home = settings.home / "demo"
     _clear(home)
