@@ -1,7 +1,10 @@
 # Name your two images here, then: kubectl apply --kustomize deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [manager.yaml, rooms.yaml]
+resources:
+  - manager.yaml
+  - rooms.yaml
+  # - root-rooms.yaml  # For Harbor tasks.
 
 images:
   - name: bashpar-manager
@@ -15,3 +18,10 @@ configMapGenerator:
       - BASHPAR_KUBERNETES_IMAGE=registry.example.com/bashpar-sandbox@sha256:DIGEST
       - BASHPAR_SANDBOX=kubernetes
       - BASHPAR_MAX_LIVE_RUNS=32
+      # For rooms and agents with images of their own: where those are kept, and what builds them.
+      # - BASHPAR_KUBERNETES_REGISTRY=registry.example.com/bashpar-images
+      # - DOCKER_HOST=tcp://builder.example.com:2376
+      # - DOCKER_TLS_VERIFY=1
+      # - DOCKER_CERT_PATH=/builder
+      # For Harbor tasks, as well as those.
+      # - BASHPAR_KUBERNETES_ROOT_NAMESPACE=bashpar-root-rooms

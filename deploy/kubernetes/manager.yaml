@@ -58,7 +58,7 @@ spec:
           ports: [{name: http, containerPort: 8470}]
           envFrom:
             - configMapRef: {name: settings}
-            # BASHPAR_DATABASE_URL, BASHPAR_BLOB_URL and providers' keys belong here.
+            # BASHPAR_DATABASE_URL, BASHPAR_BLOB_URL, the registry's login and providers' keys.
             - secretRef: {name: secrets, optional: true}
           env:
             - name: POD_IP
@@ -79,8 +79,12 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
+            - {name: builder, mountPath: /builder, readOnly: true}
       volumes:
         - name: data
           persistentVolumeClaim: {claimName: data}
         - name: tmp
           emptyDir: {}
+        # ca.pem, cert.pem and key.pem, for a Docker engine that builds images.
+        - name: builder
+          secret: {secretName: builder, optional: true}

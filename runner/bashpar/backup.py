@@ -22,6 +22,7 @@ from bashpar.league import disk, run_table
 from bashpar.league.seasons import Seasons
 from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.choose import choose_backend
+from bashpar.sandbox.cluster_settings import KubernetesSettings
 from bashpar.settings import Settings
 from bashpar.store import dump
 from bashpar.store.blobs import Blobs, open_blobs
@@ -130,15 +131,17 @@ def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
     for season in (seasons.get(row.name) for row in seasons.rows(packs=True)):
         pins.add(season.manifest.image)
         pins.update(image for course in season.courses.values() for image in course.images)
-    # A Kubernetes pin is a name in a registry, which keeps the image.
+    # Any other is the name of an image that the admin keeps in a registry.
     return sorted(pin for pin in pins if pin and pin.startswith("sha256:"))
 
 
 @asynccontextmanager
 async def _engine(settings: Settings) -> AsyncIterator[tuple[Backend, Path]]:
     """Yield the Docker engine, and a scratch path for one image."""
+    in_registry = settings.sandbox == "kubernetes" and KubernetesSettings().registry
+    keeper = settings if in_registry else settings.model_copy(update={"sandbox": "docker"})
     try:
-        backend = choose_backend(settings.model_copy(update={"sandbox": "docker"}), "backup")
+        backend = choose_backend(keeper, "backup")
     except UnavailableError as error:
         raise UnavailableError(f"{error}; --no-images does without the pinned images") from None
     try:

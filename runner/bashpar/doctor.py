@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,9 +16,12 @@ from sqlalchemy import NullPool, create_engine, exc
 from bashpar.client import Client
 from bashpar.client.login import saved_login
 from bashpar.errors import BashparError
+from bashpar.sandbox.backend import root_refusal
 from bashpar.sandbox.bubblewrap import missing_tools
 from bashpar.sandbox.choose import choose_backend
+from bashpar.sandbox.cluster_settings import NO_REGISTRY, NO_ROOT_NAMESPACE, KubernetesSettings
 from bashpar.sandbox.pool import Sandboxes
+from bashpar.sandbox.registry import Registry
 from bashpar.settings import Settings
 from bashpar.store.blobs import open_blobs
 from bashpar.store.database import postgres_url
@@ -83,6 +87,9 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
         # An entrant who plays on someone else's server needs no sandbox here.
         needed = not is_client and chosen in (name, None)
         yield await _sandbox(settings, name, needed=needed, chosen=name == chosen)
+    if chosen == "kubernetes":
+        async for finding in _own_images(settings):
+            yield finding
 
 
 def _data_folder(home: Path) -> Finding:
@@ -171,6 +178,58 @@ async def _try_backend(settings: Settings) -> str | None:
         return await sandboxes.backend.ranked_refusal()
     finally:
         await sandboxes.close()
+
+
+async def _own_images(settings: Settings) -> AsyncIterator[Finding]:
+    """A cluster plays the shipped rooms with none of these."""
+    cluster = KubernetesSettings()
+    if not (registry := cluster.open_registry()):
+        status: Status = "broken" if cluster.root_namespace else "warning"
+        yield Finding("registry", status, "only the sandbox image can run", NO_REGISTRY)
+        return
+    with closing(registry):
+        yield _registry(registry)
+    yield await _builder()
+    if cluster.root_namespace:
+        yield await _root_rooms(settings, cluster)
+    else:
+        yield Finding("root rooms", "warning", "Harbor tasks are refused", NO_ROOT_NAMESPACE)
+
+
+def _registry(registry: Registry) -> Finding:
+    try:
+        registry.try_writing()
+    except BashparError as error:
+        return Finding("registry", "broken", str(error), "Correct BASHPAR_KUBERNETES_REGISTRY.")
+    return Finding("registry", "ok", f"images can be pushed to {registry.name}")
+
+
+async def _builder() -> Finding:
+    from bashpar.sandbox.builder import Builder
+
+    try:
+        await Builder().close()
+    except BashparError as error:
+        detail = f"only images that the registry has already can run, as {error}"
+        return Finding("builder", "warning", detail, "Name an engine in DOCKER_HOST.")
+    return Finding("builder", "ok", "a Docker engine answers")
+
+
+async def _root_rooms(settings: Settings, cluster: KubernetesSettings) -> Finding:
+    backend = choose_backend(settings, f"doctor-{secrets.token_hex(4)}")
+    try:
+        refusal = await root_refusal(backend)
+    except BashparError as error:
+        refusal = str(error)
+    finally:
+        await backend.close()
+    if refusal:
+        return Finding("root rooms", "broken", refusal, "Apply deploy/kubernetes/root-rooms.yaml.")
+    detail = f"{cluster.root_namespace} admits no more than baseline pods, and cuts them off"
+    if cluster.seccomp_profile:
+        return Finding("root rooms", "ok", detail)
+    fix = "Put bashpar's seccomp profile on the nodes, and set BASHPAR_KUBERNETES_SECCOMP_PROFILE."
+    return Finding("root rooms", "warning", f"{detail}; sudo doesn't work there", fix)
 
 
 def _sandbox_fix(name: str, error: str) -> str | None:

@@ -1,19 +1,17 @@
 """The Compose stack, on an engine in a network of its own, where this process runs too."""
 
 import json
-import os
 import secrets
 import shutil
 import subprocess
 from pathlib import Path
 
-import docker
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.support.cluster import ROOT, output_of
-from tests.support.deployment import manager_image, play_and_audit
-from tests.support.images import database_image, debian_image, image_on_debian, sandbox_image
+from tests.support.deployment import manager_image, play_and_audit, stocked_engine
+from tests.support.images import database_image, image_on_debian
 from tests.support.league import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
@@ -28,20 +26,12 @@ AUTHORITY = "/data/caddy/pki/authorities/local/root.crt"
 
 @pytest.fixture
 def engine():
-    """The stack's engine has no route out, so its images are built on the other and copied."""
-    socket = os.environ["BASHPAR_TEST_COMPOSE_SOCKET"]
     built = {
         "bashpar-manager": manager_image(),
         "localhost/bashpar-databases:test": database_image(),
         "localhost/bashpar-proxy:test": image_on_debian({"Dockerfile": PROXY}),
     }
-    sandbox_tags = docker.from_env().images.get(sandbox_image()).tags
-    command = ["docker", "save", *built.values(), *sandbox_tags, debian_image()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as saving:
-        output_of("docker", "--host", f"unix://{socket}", "load", stdin=saving.stdout)
-    for tag, image in built.items():
-        output_of("docker", "--host", f"unix://{socket}", "tag", image, tag)
-    return socket
+    return stocked_engine(built)
 
 
 @pytest.fixture

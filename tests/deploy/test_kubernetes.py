@@ -6,22 +6,34 @@ import secrets
 import subprocess
 from contextlib import ExitStack, contextmanager
 
+import docker
 import pytest
 
+from bashpar.content import shipped
+from bashpar.formats.courses.pack import load_room
+from bashpar.formats.courses.scripted import solve_room
+from bashpar.sandbox import images
+from tests.support import hosted, league
 from tests.support.cluster import (
+    NODE,
     ROOT,
+    ROOT_ROOMS,
+    allow_own_images,
     kubectl,
     kubectl_command,
     load_image,
     network_policy_enforced,
 )
-from tests.support.deployment import manager_image, play_and_audit
-from tests.support.images import database_image
+from tests.support.deployment import invited, manager_image, play_and_audit, stocked_engine
+from tests.support.harbor import new_task, write_task
+from tests.support.images import database_image, sandbox_image
+from tests.support.league import League, eventually
 from tests.support.services import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 IN_BASHPAR = ("--namespace", "bashpar")
-NODE = "10.88.0.1"
+BUILDER_PORT = 2375
+SOLVING = """room 'echo 42 >answer'; pip --version; post calls '{"tool": "submit", "args": {}}'"""
 
 
 def start_database():
@@ -46,7 +58,9 @@ def overlay(folder):
     name, _, digest = load_image(manager_image(), "bashpar-manager").partition("@")
     settings = [f"KUBERNETES_SERVICE_HOST={NODE}", "KUBERNETES_SERVICE_PORT=6443"]
     settings += [f"BASHPAR_KUBERNETES_IMAGE={os.environ['BASHPAR_KUBERNETES_IMAGE']}"]
-    database = [f"BASHPAR_DATABASE_URL={start_database()}"]
+    settings += [f"DOCKER_HOST=tcp://{NODE}:{BUILDER_PORT}"]
+    private = [f"BASHPAR_DATABASE_URL={start_database()}"]
+    private += map("=".join, allow_own_images().items())
     return {
         "resources": [os.path.relpath(ROOT / "deploy/kubernetes", folder), "volume.json"],
         "replicas": [{"name": "manager", "count": 2}],
@@ -56,20 +70,71 @@ def overlay(folder):
         "configMapGenerator": [
             {"name": "settings", "namespace": "bashpar", "behavior": "merge", "literals": settings}
         ],
-        "secretGenerator": [{"name": "secrets", "namespace": "bashpar", "literals": database}],
+        "secretGenerator": [{"name": "secrets", "namespace": "bashpar", "literals": private}],
     }
 
 
-@pytest.fixture
-def managers(tmp_path):
-    (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay(tmp_path)))
-    kubectl("apply", "--kustomize", tmp_path)
-    try:
+@pytest.fixture(scope="module")
+def builder():
+    """An engine for the managers. It can't download, so it is given the hosted agents' image."""
+    engine = docker.from_env()
+    context = {"Dockerfile": (shipped() / "sandbox-images/python/Dockerfile").read_bytes()}
+    python = engine.images.get(images.build_on(engine, sandbox_image(), context))
+    socket = stocked_engine({tag: tag for tag in python.tags})
+    listening = f"TCP-LISTEN:{BUILDER_PORT},bind={NODE},fork,reuseaddr"
+    with subprocess.Popen(["socat", "-t", "600", listening, f"UNIX:{socket}"]) as relay:
+        yield
+        relay.terminate()
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory, builder):
+    folder = tmp_path_factory.mktemp("overlay")
+    (folder / "kustomization.yaml").write_text(json.dumps(overlay(folder)))
+    kubectl("apply", "--kustomize", folder)
+    with network_policy_enforced():
+        yield
+    kubectl(*IN_BASHPAR, "delete", "deployment/manager")
+
+
+class Managers:
+    """Both managers behind one address, which leads to the first until that one is lost."""
+
+    def __init__(self, door):
         kubectl(*IN_BASHPAR, "rollout", "status", "--timeout=300s", "deployment/manager")
-        yield kubectl(*IN_BASHPAR, "get", "pods", "--output", "name").split()
+        self._first, self._second = kubectl(*IN_BASHPAR, "get", "pods", "--output=name").split()
+        self._door, self._port = door, free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        door.enter_context(forwarding(self._port, self._first))
+
+    def bashpar(self, *arguments):
+        return kubectl(*IN_BASHPAR, "exec", self._second, "--", "bashpar", *arguments)
+
+    def lose_one(self):
+        self._door.close()
+        kubectl(*IN_BASHPAR, "delete", self._first)
+        self._door.enter_context(forwarding(self._port, self._second))
+
+
+@pytest.fixture
+def managers(deployment):
+    try:
+        with ExitStack() as door:
+            yield Managers(door)
     finally:
         print(kubectl(*IN_BASHPAR, "logs", "--selector", "app=manager", "--tail", "60"))
-        kubectl(*IN_BASHPAR, "delete", "deployment/manager")
+
+
+@pytest.fixture(scope="module")
+def pack(tmp_path_factory):
+    return write_task(tmp_path_factory.mktemp("tasks") / "answer", new_task()).parent
+
+
+@pytest.fixture
+def hosts(managers, tmp_path):
+    """The installation, as an admin on another machine has it."""
+    with invited(managers.bashpar, managers.url, f"admin-{secrets.token_hex(4)}", "admin") as admin:
+        return League(tmp_path, managers.url, admin.token)
 
 
 @contextmanager
@@ -84,24 +149,80 @@ def forwarding(port, pod):
 
 
 def test_the_cluster_plays_and_audits_a_ranked_course_through_the_loss_of_a_manager(managers):
-    first, second = managers
-    port = free_port()
-
-    def bashpar(*arguments):
-        return kubectl(*IN_BASHPAR, "exec", second, "--", "bashpar", *arguments)
-
-    with network_policy_enforced(), ExitStack() as door:
-        door.enter_context(forwarding(port, first))
-
-        def lose_manager():
-            door.close()
-            kubectl(*IN_BASHPAR, "delete", first)
-            door.enter_context(forwarding(port, second))
-
-        play_and_audit(bashpar, f"http://127.0.0.1:{port}", lose_manager)
+    play_and_audit(managers.bashpar, managers.url, managers.lose_one)
 
 
-def test_the_manager_has_no_right_beyond_its_rooms_pods():
+def test_rooms_with_images_of_their_own_are_played_audited_and_backed_up(
+    managers, hosts, pack, tmp_path
+):
+    seeded = {"packs": [str(ROOT / "examples/pack")], "rooms": ["restore"]}
+    courses = {"tasks": {"packs": [str(pack)]}, "seeded": seeded}
+    season = hosts.freeze("own", isolation="container", courses=courses)
+    entrant = hosts.entrant()
+    room = entrant.open_run("seeded", season=season)
+    solve_room(room, load_room(ROOT / "examples/pack", "restore"))
+    task = entrant.open_run("tasks", season=season)
+    assert task.submit().verdict == "failed"
+    task.bash("echo 42 >answer; echo $EUID >/etc/note")
+    managers.lose_one()
+    assert task.bash("cat /etc/note").output == "0\n"
+    assert task.submit().verdict == "cleared"
+    for run in room, task:
+        eventually(lambda run=run: run.view().publication == "published", timeout_s=300)
+        assert run.view().status == "cleared"
+    assert verdicts(managers.bashpar("audit", task.id, "--json")) == ["passed"] * 2
+
+    # A stranger, with a Docker engine and no cluster, grades it again in the same image.
+    hosts.admin.download(f"/v1/runs/{task.id}/bundle", tmp_path / "run.zip")
+    home, engine = tmp_path / "stranger", {"sandbox": "docker"}
+    league.bashpar("season", "export", season, "-o", tmp_path / "export.zip", **client(hosts))
+    assert (
+        "the engine has it"
+        in league.bashpar("audit", tmp_path / "export.zip", home=home, **engine).stdout
+    )
+    audit = league.bashpar("audit", tmp_path / "run.zip", "--json", home=home, **engine)
+    assert verdicts(audit.stdout) == ["passed"] * 2
+    assert "left out" not in managers.bashpar("backup", "/data/backup.zip")
+
+
+def verdicts(audit):
+    return [each["status"] for each in json.loads(audit)["checks"] if each["name"] == "verdict"]
+
+
+def client(hosts):
+    return {"home": hosts.home, "url": hosts.url, "token": hosts.admin.token}
+
+
+def test_an_agent_with_its_own_image_plays_a_holdout_round(managers, hosts, pack):
+    courses = {"finals": {"packs": [str(pack)], "holdout": True}}
+    season = hosts.freeze("round", isolation="container", courses=courses, rules={"round_seeds": 2})
+    entrant = hosts.entrant()
+    hosted.submit(entrant, SOLVING, image="python", build="python3 -m venv own")
+    schedule = hosted.book(hosts, "holdouts", "finals", [entrant], season=season)
+    eventually(lambda: hosted.show(hosts.admin, schedule).state == "done", timeout_s=600)
+    runs = hosted.runs_of(hosts, schedule)
+    assert [(run.status, run.to_par) for run in runs] == [("cleared", -3)] * 4
+    assert "pip " in hosted.log_of(hosts.admin, runs[0])
+
+
+def test_an_eval_loses_and_doubles_no_run_when_a_manager_is_lost(managers, hosts):
+    season = hosts.freeze("evals", isolation="container")
+    entrant = hosts.entrant()
+    hosted.submit(entrant, "solve")
+    playing = entrant.start_eval(
+        ["bot"], season=season, course="one", seeds=range(1, 9), concurrency=3
+    )
+    eventually(lambda: playing.progress().live, timeout_s=300)
+    managers.lose_one()
+    report = playing.wait()
+    assert sorted((it.seed, it.status) for it in report.cells) == [
+        (n, "cleared") for n in range(1, 9)
+    ]
+    assert report.void == []
+    assert len(entrant.get(f"/v1/runs?season={season}", list)) == 8
+
+
+def test_the_manager_has_no_right_beyond_its_rooms_pods(deployment):
     def may(*request):
         manager = "--as=system:serviceaccount:bashpar:manager"
         asked = subprocess.run(
@@ -109,10 +230,13 @@ def test_the_manager_has_no_right_beyond_its_rooms_pods():
         )
         return {b"yes": True, b"no": False}[asked.stdout.split()[0]]
 
-    rooms = "--namespace=bashpar-rooms"
-    assert may("create", "pods", rooms)
     assert not may("create", "pods", *IN_BASHPAR)
     assert not may("get", "secrets", *IN_BASHPAR)
-    assert not may("get", "pods", "--subresource=log", rooms)
-    assert not may("create", "pods", "--subresource=exec", rooms)
-    assert not may("delete", "networkpolicies", rooms)
+    for namespace in "bashpar-rooms", ROOT_ROOMS:
+        rooms = f"--namespace={namespace}"
+        assert may("create", "pods", rooms)
+        assert not may("get", "secrets", rooms)
+        assert not may("get", "pods", "--subresource=log", rooms)
+        assert not may("create", "pods", "--subresource=exec", rooms)
+        assert not may("delete", "networkpolicies", rooms)
+        assert not may("patch", f"namespaces/{namespace}", rooms)

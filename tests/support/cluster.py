@@ -1,11 +1,16 @@
 """The cluster that `make test-deploy` starts: BASHPAR_TEST_CLUSTER names its folder."""
 
+import json
 import os
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from bashpar.sandbox import seccomp
+
 ROOT = Path(__file__).parents[2]
+NODE = "10.88.0.1"
+ROOT_ROOMS = "bashpar-root-rooms"
 _SCRIPT = ROOT / "scripts/cluster"
 # The test cluster accepts network policies and enforces none. These rules stand in for a network
 # plugin that does: they drop what pods send each other, but for the managers' and the database's.
@@ -34,6 +39,29 @@ def kubectl(*arguments, **options):
 
 def on_node(*command):
     return output_of(_SCRIPT, "exec", os.environ["BASHPAR_TEST_CLUSTER"], *command)
+
+
+def allow_own_images():
+    """Do what an admin does for Harbor tasks, and return the settings that go with it."""
+    folder, registry = Path(os.environ["BASHPAR_TEST_CLUSTER"]), f"{NODE}:5000"
+    password = (folder / "registry-password").read_text().strip()
+    kubectl("apply", "--filename", ROOT / "deploy/kubernetes/root-rooms.yaml")
+    login = f"--docker-server={registry} --docker-username=tester --docker-password={password}"
+    secret = f"create secret docker-registry registry {login} --dry-run=client --output=json"
+    pulling = json.dumps({"imagePullSecrets": [{"name": "registry"}]})
+    for namespace in "--namespace=bashpar-rooms", f"--namespace={ROOT_ROOMS}":
+        kubectl(namespace, "apply", "--filename", "-", input=kubectl(namespace, *secret.split()))
+        kubectl(namespace, "wait", "--for=create", "serviceaccount/default")
+        kubectl(namespace, "patch", "serviceaccount/default", "--patch", pulling)
+    (profiles := folder / "state/kubelet/seccomp").mkdir(exist_ok=True)
+    (profiles / "bashpar.json").write_text(seccomp.PROFILE)
+    return {
+        "BASHPAR_KUBERNETES_REGISTRY": f"http://{registry}/bashpar/images",
+        "BASHPAR_KUBERNETES_REGISTRY_USER": "tester",
+        "BASHPAR_KUBERNETES_REGISTRY_PASSWORD": password,
+        "BASHPAR_KUBERNETES_ROOT_NAMESPACE": ROOT_ROOMS,
+        "BASHPAR_KUBERNETES_SECCOMP_PROFILE": "bashpar.json",
+    }
 
 
 def load_image(image, name):

@@ -99,6 +99,9 @@ class Spec:
         """Return the folders that are held in memory, with their sizes in MB."""
         return self.limits.mounts() if self.root_mb is None else {"/dev/shm": 64}
 
+    def commands_are_roots(self) -> bool:
+        return self.user.partition(":")[0] in ("0", "root")
+
     def boot_command(self) -> list[str]:
         if self.root_mb is None:
             return BOOT_COMMAND
@@ -147,6 +150,9 @@ class WritableRoots(Protocol):
 
     async def build_own(self, recipe: Recipe) -> Image:
         """Raise InvalidError if the recipe doesn't build."""
+
+    async def root_refusal(self) -> str | None:
+        """Say why no such Spec may start here, if none may."""
 
 
 class Receiver(Protocol):
@@ -205,6 +211,13 @@ class Backend(Protocol):
         """Say why ranked play isn't safe here, if it isn't."""
 
     async def close(self) -> None: ...
+
+
+async def root_refusal(backend: Backend) -> str | None:
+    """Say why a backend can't start a sandbox with a writable root, if it can't."""
+    if isinstance(backend, WritableRoots):
+        return await backend.root_refusal()
+    return f"Harbor tasks don't run on {backend.name}; use Docker"
 
 
 class Passthrough(asyncio.Protocol):

@@ -2,21 +2,76 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import secrets
+import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from kubernetes_asyncio.client import V1NetworkPolicy
 
-from bashpar.sandbox.backend import Backend, FalseStartError, Limits, SandboxWreckedError, Spec
+from bashpar.sandbox.backend import (
+    Backend,
+    FalseStartError,
+    Limits,
+    NoRoomError,
+    SandboxUnavailableError,
+    SandboxWreckedError,
+    Spec,
+)
 from bashpar.sandbox.link import Link
 from bashpar.sandbox.sandbox import Sandbox
 
 NAME_PREFIX = "bashpar-canary-"
+SPEC = Spec(None, Limits(memory_mb=128, work_mb=1, tmp_mb=1), judging=True)
+ROOT_SPEC = dataclasses.replace(SPEC, user="0", root_mb=16)
 _PORT = 7070
-_LIMITS = Limits(memory_mb=128, work_mb=1, tmp_mb=1)
+_PROOF_HOLDS_S, _REFUSAL_HOLDS_S = 600.0, 15.0
 _LISTEN = f"""python3 -c 'import os, socket, time
 listener = socket.create_server(("", {_PORT}), family=socket.AF_INET{{}})
 os.fork() or time.sleep(120)'"""
+
+
+class Proof:
+    """Remembers for a while what was found about one namespace."""
+
+    def __init__(self, find_refusal: Callable[[], Awaitable[str | None]]) -> None:
+        self._find_refusal = find_refusal
+        self._proving = asyncio.Lock()
+        self._refusal: str | None = None
+        self._proved_until = 0.0
+        self._renewal: asyncio.Task[None] | None = None
+
+    async def refusal(self) -> str | None:
+        left_s = self._proved_until - time.monotonic()
+        if left_s <= 0:
+            async with self._proving:
+                if time.monotonic() >= self._proved_until:
+                    await self._prove()
+        elif left_s < _PROOF_HOLDS_S / 2 and not self._refusal and not self._renewal:
+            # Renewed ahead of time, a proof holds up no run.
+            self._renewal = asyncio.create_task(self._renew())
+        return self._refusal
+
+    async def close(self) -> None:
+        if self._renewal:
+            await self._renewal
+
+    async def _prove(self) -> None:
+        try:
+            self._refusal = await self._find_refusal()
+        except FalseStartError as error:
+            if self._proved_until and not self._refusal:
+                # The canary has passed here, so the cluster is crowded or its API is away.
+                raise NoRoomError(str(error)) from None
+            raise
+        holds_s = _REFUSAL_HOLDS_S if self._refusal else _PROOF_HOLDS_S
+        self._proved_until = time.monotonic() + holds_s
+
+    async def _renew(self) -> None:
+        async with self._proving:
+            with contextlib.suppress(SandboxUnavailableError):
+                await self._prove()
+        self._renewal = None
 
 
 def policy_gap(policies: Sequence[V1NetworkPolicy]) -> str | None:
@@ -32,14 +87,16 @@ def policy_gap(policies: Sequence[V1NetworkPolicy]) -> str | None:
     return "no network policy denies all ingress and egress to every pod"
 
 
-async def pods_can_connect(backend: Backend, address_of: Callable[[str], Awaitable[str]]) -> bool:
+async def pods_can_connect(
+    backend: Backend, spec: Spec, address_of: Callable[[str], Awaitable[str]]
+) -> bool:
     """Start two pods of our own, and try a connection from one to the other."""
     links = [Link(backend, NAME_PREFIX + secrets.token_hex(6)) for _ in range(2)]
     async with contextlib.AsyncExitStack() as stack:
         for link in links:
             stack.push_async_callback(backend.destroy, link.name)
             stack.callback(link.close)
-        starts = (link.start(Spec(None, _LIMITS, judging=True)) for link in links)
+        starts = (link.start(spec) for link in links)
         for outcome in await asyncio.gather(*starts, return_exceptions=True):
             if outcome:
                 raise outcome

@@ -10,7 +10,7 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
     if settings.sandbox == "bubblewrap":
         return BubblewrapBackend()
     if settings.sandbox == "kubernetes":
-        return _kubernetes(installation)
+        return _kubernetes(settings, installation)
     from bashpar.sandbox.docker import DockerBackend
 
     try:
@@ -26,11 +26,11 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
         ) from None
 
 
-def _kubernetes(installation: str) -> Backend:
+def _kubernetes(settings: Settings, installation: str) -> Backend:
     try:
-        from bashpar.sandbox.kubernetes import KubernetesBackend, KubernetesSettings
+        from bashpar.sandbox.kubernetes import KubernetesBackend
     except ModuleNotFoundError:
         raise SandboxUnavailableError(
             "the Kubernetes backend needs bashpar's `kubernetes` extra: pip install '.[kubernetes]'"
         ) from None
-    return KubernetesBackend(installation, KubernetesSettings())
+    return KubernetesBackend(installation, settings)

@@ -5,17 +5,12 @@ import contextlib
 import errno
 import socket
 import struct
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import docker
-from docker.errors import APIError, DockerException, NotFound
+from docker.errors import APIError, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import images, own_images, pins, seccomp, witness
+from bashpar.sandbox import own_images, pins, seccomp, witness
 from bashpar.sandbox.backend import (
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
@@ -24,38 +19,31 @@ from bashpar.sandbox.backend import (
     USER_ID,
     FalseStartError,
     Fate,
-    Image,
     Isolation,
     Passthrough,
     Receiver,
-    Recipe,
     SandboxUnavailableError,
     Spec,
     Stream,
 )
+from bashpar.sandbox.builder import Builder
 
-T = TypeVar("T")
 Attached = tuple[socket.socket, bytes]
 """An attach stream, and what has been read of it already."""
 
-_THREADS = 16
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
 _KILLED = 137
 
 
-class DockerBackend:
+class DockerBackend(Builder):
     name = "docker"
     isolation: Isolation = "container"
     loopback_only = True
     logs_output = False
 
     def __init__(self, installation: str, base_image: str | None = None) -> None:
-        try:
-            self.client = docker.from_env(max_pool_size=_THREADS)
-            self._info = self.client.info()
-        except (DockerException, OSError) as error:
-            raise SandboxUnavailableError(f"no Docker engine answers: {error}") from None
+        super().__init__(base_image)
         if self.client.api.base_url.startswith(("https:", "http+docker://ssh")):
             raise SandboxUnavailableError(
                 "bashpar attaches to containers over a plain socket, not TLS or ssh; forward the "
@@ -65,37 +53,10 @@ class DockerBackend:
         # Podman closes a container's stdin when its attach stream ends, and the wrapper exits.
         self.outlives_manager = not self._is_podman
         self._installation = installation
-        self._base_image = base_image
-        # Its own threads, so that a slow engine never holds up the database.
-        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")
-        self._building: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._witness = witness.Witness(self.client.api, installation)
         self._has_witness = False
         self._runtime: own_images.Runtime | None = None
         self._making_runtime = asyncio.Lock()
-
-    async def build(self, context: Mapping[str, bytes] | None = None) -> str:
-        # A lock for each image, so that a build of minutes holds up no other.
-        async with self._building[0]:
-            image = await self._call(images.build, self.client, self._base_image, None)
-        if context:
-            async with self._building[hash(frozenset(context.items()))]:
-                image = await self._call(images.build_on, self.client, image, context)
-        return await self._call(pins.pin_of, self.client, image)
-
-    async def build_own(self, recipe: Recipe) -> Image:
-        debian = await self._call(images.debian, self.client, self._base_image)
-        async with self._building[hash(frozenset(recipe.context.items()))]:
-            return await self._call(own_images.build, self.client, debian, recipe)
-
-    async def has_image(self, image: str) -> bool:
-        return await self._call(pins.find, self.client, image) is not None
-
-    async def save_image(self, image: str, path: Path) -> None:
-        await self._call(pins.save, self.client, image, path)
-
-    async def load_image(self, path: Path) -> None:
-        await self._call(pins.load, self.client, path)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
@@ -120,6 +81,9 @@ class DockerBackend:
     async def refusal(self) -> str | None:
         return None
 
+    async def root_refusal(self) -> str | None:
+        return None
+
     async def ranked_refusal(self) -> str | None:
         """An engine that can't enforce a limit only warns, and starts the container without it."""
         if self._info.get("MemoryLimit") and self._info.get("PidsLimit"):
@@ -134,15 +98,7 @@ class DockerBackend:
             with contextlib.suppress(SandboxUnavailableError):
                 if not await self.names():
                     await self._call(self._witness.dismiss)
-        await asyncio.to_thread(self._threads.shutdown)
-        self.client.close()
-
-    async def _call(self, function: Callable[..., T], *args: object) -> T:
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
-        except (DockerException, OSError) as error:
-            cause = getattr(error, "explanation", None) or error
-            raise SandboxUnavailableError(f"Docker: {cause}") from None
+        await super().close()
 
     async def _make_runtime(self) -> None:
         async with self._making_runtime:
@@ -169,7 +125,7 @@ class DockerBackend:
             binds = [f"{self._runtime.volume}:{RUNTIME_FOLDER}:ro,nocopy"]
             rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
             # Podman reads a profile only from a file on its own machine.
-            if spec.user.partition(":")[0] not in ("0", "root") and not self._is_podman:
+            if not spec.commands_are_roots() and not self._is_podman:
                 rights["security_opt"] = [f"seccomp={seccomp.PROFILE}"]
         api.create_container(
             image,

@@ -1,13 +1,14 @@
-"""Reads the tar file of a saved image, which may come from anyone."""
+"""Reads and writes the tar file of a saved image, which may come from anyone."""
 
+import contextlib
 import hashlib
 import io
 import json
 import posixpath
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from bashpar.errors import InvalidError
 
@@ -16,6 +17,7 @@ Manifests = dict[str, str]
 
 _DOCUMENT_BYTES = 1 << 20
 _MAX_MANIFESTS = 64
+_MALFORMED = (tarfile.TarError, AttributeError, KeyError, RecursionError, TypeError, ValueError)
 _CARRIED = "bashpar-manifests.json"
 """The manifests that the image had on engines before the one that saved it."""
 
@@ -32,12 +34,38 @@ def config_digest(chunks: Iterable[bytes]) -> str:
     return "sha256:" + posixpath.basename(name).removesuffix(".json")
 
 
+@contextlib.contextmanager
+def contents(path: Path) -> Iterator[tuple[IO[bytes], list[IO[bytes]]]]:
+    """Open the configuration and the layers of an archive that has been vetted."""
+    with tarfile.open(path, "r:") as tar:
+        try:
+            archive = _Archive(tar)
+            (listing,) = archive.json("manifest.json")
+            config, *layers = map(archive.open, [listing["Config"], *listing["Layers"]])
+        except _MALFORMED:
+            raise InvalidError(f"{path.name} is not an image that bashpar saved") from None
+        yield config, layers
+
+
+def write(path: Path, config: Path, layers: list[Path]) -> None:
+    """Write an archive that a Docker engine loads. Each file is named after its digest."""
+    listing = [{"Config": config.name, "RepoTags": None, "Layers": [it.name for it in layers]}]
+    with tarfile.open(path, "w") as tar:
+        _add(tar, "manifest.json", listing)
+        for each in dict.fromkeys([config, *layers]):
+            tar.add(each, each.name)
+
+
 def carry(path: Path, manifests: Manifests) -> None:
-    content = json.dumps(list(manifests.values())).encode()
-    member = tarfile.TarInfo(_CARRIED)
-    member.size = len(content)
     with tarfile.open(path, "a") as tar:
-        tar.addfile(member, io.BytesIO(content))
+        _add(tar, _CARRIED, list(manifests.values()))
+
+
+def _add(tar: tarfile.TarFile, name: str, document: object) -> None:
+    content = json.dumps(document).encode()
+    member = tarfile.TarInfo(name)
+    member.size = len(content)
+    tar.addfile(member, io.BytesIO(content))
 
 
 def vet(path: Path) -> Manifests:
@@ -47,7 +75,7 @@ def vet(path: Path) -> Manifests:
             archive = _Archive(tar)
             if not archive.has_tags():
                 return archive.manifests()
-    except (tarfile.TarError, AttributeError, KeyError, RecursionError, TypeError, ValueError):
+    except _MALFORMED:
         raise InvalidError(f"{path.name} is not an image that bashpar saved") from None
     raise InvalidError(f"{path.name} carries tags, which an image that bashpar saved doesn't")
 
@@ -75,7 +103,7 @@ class _Archive:
         self._tar = tar
         # Looked up as the engine would unpack them, so that "./index.json" doesn't slip by.
         self._members = {posixpath.normpath("/" + each.name).lstrip("/"): each for each in tar}
-        self._indexed = self._json("index.json")["manifests"] if "index.json" in self else []
+        self._indexed = self.json("index.json")["manifests"] if "index.json" in self else []
 
     def __contains__(self, name: str) -> bool:
         return name in self._members
@@ -84,12 +112,12 @@ class _Archive:
         names = [key for each in self._indexed for key in each.get("annotations") or ()]
         return any(key.endswith(".name") for key in names) or any(
             key.casefold() == "repotags" and value
-            for each in self._json("manifest.json")
+            for each in self.json("manifest.json")
             for key, value in each.items()
         )
 
     def manifests(self) -> Manifests:
-        texts = list(self._json(_CARRIED)) if _CARRIED in self else []
+        texts = list(self.json(_CARRIED)) if _CARRIED in self else []
         listed = list(self._indexed)
         while listed and len(texts) <= _MAX_MANIFESTS:
             # An index may list the manifests of other platforms, which aren't saved.
@@ -100,11 +128,16 @@ class _Archive:
             raise ValueError("too many manifests, or one that names nothing")
         return {digest_of(text.encode()): text for text in texts}
 
-    def _json(self, name: str) -> Any:
+    def json(self, name: str) -> Any:
         return json.loads(self._read(name))
 
+    def open(self, name: str) -> IO[bytes]:
+        if not (file := self._tar.extractfile(self._members[name])):
+            raise ValueError(f"{name} is not a file")
+        return file
+
     def _read(self, name: str) -> bytes:
-        return self._tar.extractfile(self._members[name]).read(_DOCUMENT_BYTES)  # type: ignore[union-attr]
+        return self.open(name).read(_DOCUMENT_BYTES)
 
 
 class _Reader(io.RawIOBase):

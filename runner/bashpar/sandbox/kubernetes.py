@@ -7,26 +7,32 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 from kubernetes_asyncio import client, config
 from kubernetes_asyncio.stream import WsApiClient
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bashpar.sandbox import canary, pods
+from bashpar.sandbox.attach_stream import AttachStream
 from bashpar.sandbox.backend import (
     INSTALLATION_LABEL,
     FalseStartError,
     Fate,
+    Image,
     Isolation,
     NoRoomError,
     Receiver,
+    Recipe,
     SandboxUnavailableError,
     Spec,
     Stream,
 )
+from bashpar.sandbox.cluster_images import ClusterImages
+from bashpar.sandbox.cluster_settings import NO_REGISTRY, NO_ROOT_NAMESPACE, KubernetesSettings
+from bashpar.settings import Settings
 
 _REQUEST_S = 30
 _START_S = 300
@@ -34,19 +40,7 @@ _START_S = 300
 _SCHEDULE_S = 15
 """Long enough for an autoscaler to see a pod that no node has room for."""
 _START_POLL_S = 0.2
-_PROOF_HOLDS_S, _REFUSAL_HOLDS_S = 600.0, 15.0
 _CANARY_LIFE = timedelta(minutes=10)
-_STDIN, _STDOUT = b"\0", b"\1"
-_NO_IMAGE_FILES = "on Kubernetes, images stay in your registry"
-
-
-class KubernetesSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BASHPAR_KUBERNETES_", env_ignore_empty=True)
-
-    image: str | None = None
-    """The image of sandbox-images/base, in a registry that the nodes can pull from."""
-    namespace: str = "bashpar-rooms"
-    runtime_class: str | None = None
 
 
 class KubernetesBackend:
@@ -56,43 +50,57 @@ class KubernetesBackend:
     loopback_only = False
     logs_output = True
 
-    def __init__(self, installation: str, settings: KubernetesSettings) -> None:
+    def __init__(self, installation: str, general: Settings) -> None:
+        settings = self._settings = KubernetesSettings()
         if not settings.image:
             raise SandboxUnavailableError(
                 "set BASHPAR_KUBERNETES_IMAGE to the sandbox image, as NAME@sha256:DIGEST"
             )
-        self._installation, self._settings = installation, settings
-        self._image, self._namespace = settings.image, settings.namespace
+        if settings.root_namespace == settings.namespace:
+            raise SandboxUnavailableError(
+                f"BASHPAR_KUBERNETES_ROOT_NAMESPACE must differ from {settings.namespace}, "
+                "where no room may be root"
+            )
+        self._installation, self._image = installation, settings.image
+        registry = settings.open_registry()
+        self._own_images = ClusterImages(registry, general) if registry else None
         self._clients: tuple[client.ApiClient, WsApiClient] | None = None
-        self._connecting, self._proving = asyncio.Lock(), asyncio.Lock()
-        self._refusal: str | None = None
-        self._proved_until = 0.0
-        self._renewal: asyncio.Task[None] | None = None
+        self._connecting = asyncio.Lock()
+        self._proofs = {
+            each: canary.Proof(partial(self._find_refusal, each))
+            for each in (settings.namespace, settings.root_namespace)
+            if each
+        }
 
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
-        if context:
-            raise SandboxUnavailableError("Kubernetes can't build a Dockerfile; use Docker")
-        return self._image
+        return await self._images().build(context) if context else self._image
+
+    async def build_own(self, recipe: Recipe) -> Image:
+        self._root_namespace()
+        return await self._images().build_own(recipe)
 
     async def has_image(self, image: str) -> bool:
-        """A node pulls an image by its name. A bare id means something to one engine only."""
-        return not image.startswith("sha256:")
+        """A node pulls an image that has a name by itself."""
+        if not _is_pin(image):
+            return True
+        return self._own_images is not None and await self._own_images.has(image)
 
     async def save_image(self, image: str, path: Path) -> None:
-        raise SandboxUnavailableError(_NO_IMAGE_FILES)
+        await self._images().save(image, path)
 
     async def load_image(self, path: Path) -> None:
-        raise SandboxUnavailableError(_NO_IMAGE_FILES)
+        await self._images().load(path)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
-        image, runtime_class = spec.image or self._image, self._settings.runtime_class
-        body: Any = pods.manifest(name, image, spec, self._installation, runtime_class)
+        namespace = self._settings.namespace if spec.root_mb is None else self._root_namespace()
+        image = spec.image or self._image
+        if _is_pin(image):
+            image = await self._images().reference(image)
+        body: Any = pods.manifest(name, image, spec, self._installation, self._settings)
         began = time.monotonic()
         with _our_fault(passing=FalseStartError):
             core = await self._core()
-            pod = await core.create_namespaced_pod(
-                self._namespace, body, _request_timeout=_REQUEST_S
-            )
+            pod = await core.create_namespaced_pod(namespace, body, _request_timeout=_REQUEST_S)
             while not pods.has_started(pod):
                 waited_s = time.monotonic() - began
                 causes = [each.message for each in pod.status.conditions or () if each.message]
@@ -101,48 +109,52 @@ class KubernetesBackend:
                 if waited_s > _START_S:
                     raise FalseStartError(" ".join(["the pod is stuck.", *causes]))
                 await asyncio.sleep(_START_POLL_S)
-                pod = await self._read(name)
-            return await self._attach(name, receiver)
+                pod = await core.read_namespaced_pod(name, namespace, _request_timeout=_REQUEST_S)
+            return await self._attach(name, namespace, receiver)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
         with _our_fault():
-            return await self._attach(name, receiver)
+            return await self._attach(name, (await self._find(name)).metadata.namespace, receiver)
 
     async def fate(self, name: str) -> Fate:
         with _our_fault(), _may_be_gone():
-            return pods.fate(await self._read(name))
+            return pods.fate(await self._find(name))
         return "gone"
 
     async def destroy(self, name: str) -> None:
-        with _our_fault(), _may_be_gone():
-            core = await self._core()
-            await core.delete_namespaced_pod(name, self._namespace, _request_timeout=_REQUEST_S)
+        for namespace in self._proofs:
+            with _our_fault(), _may_be_gone():
+                core = await self._core()
+                await core.delete_namespaced_pod(name, namespace, _request_timeout=_REQUEST_S)
+                return
 
     async def names(self) -> list[str]:
         """A canary at work belongs to no run, so it is kept from the reaper."""
-        with _our_fault():
-            found = await (await self._core()).list_namespaced_pod(
-                self._namespace,
-                label_selector=f"{INSTALLATION_LABEL}={self._installation}",
-                _request_timeout=_REQUEST_S,
-            )
+        found = []
+        for namespace in self._proofs:
+            with _our_fault():
+                listed = await (await self._core()).list_namespaced_pod(
+                    namespace,
+                    label_selector=f"{INSTALLATION_LABEL}={self._installation}",
+                    _request_timeout=_REQUEST_S,
+                )
+            found += [pod.metadata for pod in listed.items]
         stale = datetime.now(UTC) - _CANARY_LIFE
         return [
             each.name
-            for each in (pod.metadata for pod in found.items)
+            for each in found
             if not each.name.startswith(canary.NAME_PREFIX) or each.creation_timestamp < stale
         ]
 
     async def refusal(self) -> str | None:
-        left_s = self._proved_until - time.monotonic()
-        if left_s <= 0:
-            async with self._proving:
-                if time.monotonic() >= self._proved_until:
-                    await self._prove()
-        elif left_s < _PROOF_HOLDS_S / 2 and not self._refusal and not self._renewal:
-            # Renewed ahead of time, a proof holds up no run.
-            self._renewal = asyncio.create_task(self._renew())
-        return self._refusal
+        return await self._proofs[self._settings.namespace].refusal()
+
+    async def root_refusal(self) -> str | None:
+        if not self._settings.root_namespace:
+            return NO_ROOT_NAMESPACE
+        if not self._own_images:
+            return NO_REGISTRY
+        return await self._proofs[self._settings.root_namespace].refusal()
 
     async def ranked_refusal(self) -> str | None:
         if "@sha256:" not in self._image:
@@ -150,56 +162,78 @@ class KubernetesBackend:
         return None
 
     async def close(self) -> None:
-        if self._renewal:
-            await self._renewal
+        for proof in self._proofs.values():
+            await proof.close()
         for each in self._clients or ():
             await each.close()
+        if self._own_images:
+            self._own_images.registry.close()
 
-    async def _prove(self) -> None:
-        try:
-            self._refusal = await self._find_refusal()
-        except FalseStartError as error:
-            if self._proved_until and not self._refusal:
-                # The canary has passed here, so the cluster is crowded or its API is away.
-                raise NoRoomError(str(error)) from None
-            raise
-        holds_s = _REFUSAL_HOLDS_S if self._refusal else _PROOF_HOLDS_S
-        self._proved_until = time.monotonic() + holds_s
+    def _images(self) -> ClusterImages:
+        if not self._own_images:
+            raise SandboxUnavailableError(NO_REGISTRY)
+        return self._own_images
 
-    async def _renew(self) -> None:
-        async with self._proving:
-            with contextlib.suppress(SandboxUnavailableError):
-                await self._prove()
-        self._renewal = None
+    def _root_namespace(self) -> str:
+        if not self._settings.root_namespace:
+            raise SandboxUnavailableError(NO_ROOT_NAMESPACE)
+        return self._settings.root_namespace
 
-    async def _find_refusal(self) -> str | None:
+    async def _find_refusal(self, namespace: str) -> str | None:
+        is_root = namespace == self._settings.root_namespace
         with _our_fault(passing=FalseStartError):
             networking = client.NetworkingV1Api((await self._connect())[0])
             policies = await networking.list_namespaced_network_policy(
-                self._namespace, _request_timeout=_REQUEST_S
+                namespace, _request_timeout=_REQUEST_S
             )
             if gap := canary.policy_gap(policies.items):
-                return f"in the namespace {self._namespace}, {gap}"
-            if await canary.pods_can_connect(self, self._address_of):
+                return f"in the namespace {namespace}, {gap}"
+            if is_root and await self._admits_more_than_baseline(namespace):
                 return (
-                    "the cluster doesn't enforce its network policy: one canary pod reached "
-                    "another. Install a network plugin that does, such as Calico or Cilium"
+                    f"the namespace {namespace} admits privileged pods; label it "
+                    "pod-security.kubernetes.io/enforce=baseline"
+                )
+            spec = canary.ROOT_SPEC if is_root else canary.SPEC
+            if await canary.pods_can_connect(self, spec, self._address_of):
+                return (
+                    f"the cluster doesn't enforce its network policy in {namespace}: one canary "
+                    "pod reached another. Install a network plugin that does, such as Calico or "
+                    "Cilium"
                 )
         return None
 
-    async def _attach(self, name: str, receiver: Receiver) -> Stream:
+    async def _admits_more_than_baseline(self, namespace: str) -> bool:
+        """Ask by a dry run, which makes no pod. A label alone says nothing of exemptions."""
+        name = f"{canary.NAME_PREFIX}dry-run"
+        body: Any = pods.manifest(name, self._image, canary.SPEC, "none", self._settings)
+        body["spec"]["hostPID"] = True
+        try:
+            await (await self._core()).create_namespaced_pod(
+                namespace, body, dry_run="All", _request_timeout=_REQUEST_S
+            )
+        except client.ApiException as error:
+            if error.status in (400, 403, 422) and not _is_quota(str(error.body)):
+                return False
+            raise
+        return True
+
+    async def _attach(self, name: str, namespace: str, receiver: Receiver) -> Stream:
         core = client.CoreV1Api((await self._connect())[1])
         opening: Any = await core.connect_get_namespaced_pod_attach(
-            name, self._namespace, stdin=True, stdout=True, stderr=True, _preload_content=False
+            name, namespace, stdin=True, stdout=True, stderr=True, _preload_content=False
         )
-        return _AttachStream(await asyncio.wait_for(opening, _REQUEST_S), receiver)
+        return AttachStream(await asyncio.wait_for(opening, _REQUEST_S), receiver)
 
     async def _address_of(self, name: str) -> str:
-        return str((await self._read(name)).status.pod_ip)
+        return str((await self._find(name)).status.pod_ip)
 
-    async def _read(self, name: str) -> client.V1Pod:
-        core = await self._core()
-        return await core.read_namespaced_pod(name, self._namespace, _request_timeout=_REQUEST_S)
+    async def _find(self, name: str) -> client.V1Pod:
+        """Another manager may have started the pod, so its namespace isn't known."""
+        core, (*others, last) = await self._core(), self._proofs
+        for namespace in others:
+            with _may_be_gone():
+                return await core.read_namespaced_pod(name, namespace, _request_timeout=_REQUEST_S)
+        return await core.read_namespaced_pod(name, last, _request_timeout=_REQUEST_S)
 
     async def _core(self) -> client.CoreV1Api:
         return client.CoreV1Api((await self._connect())[0])
@@ -218,38 +252,6 @@ class KubernetesBackend:
                 settings.connection_pool_maxsize = 0
                 self._clients = client.ApiClient(settings), WsApiClient(settings)
             return self._clients
-
-
-class _AttachStream:
-    """Each message of the websocket starts with the number of its channel."""
-
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, receiver: Receiver) -> None:
-        self._socket, self._receiver = socket, receiver
-        self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._tasks = asyncio.create_task(self._read()), asyncio.create_task(self._write())
-
-    def write(self, data: bytes) -> None:
-        self._outbox.put_nowait(_STDIN + data)
-
-    def close(self) -> None:
-        self._outbox.put_nowait(None)
-
-    async def _write(self) -> None:
-        with contextlib.suppress(aiohttp.ClientError, OSError):
-            while message := await self._outbox.get():
-                await self._socket.send_bytes(message)
-        await self._socket.close()
-
-    async def _read(self) -> None:
-        async for message in self._socket:
-            if message.type is aiohttp.WSMsgType.BINARY:
-                data = memoryview(message.data)
-                if data[:1] == _STDOUT:
-                    self._receiver.data_received(data[1:])
-                else:
-                    self._receiver.stderr_received(data[1:])
-        self.close()
-        self._receiver.connection_lost()
 
 
 @contextlib.contextmanager
@@ -278,6 +280,10 @@ def _our_fault(passing: type[SandboxUnavailableError] = SandboxUnavailableError)
         raise SandboxUnavailableError(f"Kubernetes: {error}") from None
     except (aiohttp.ClientError, OSError) as error:
         raise passing(f"Kubernetes: {str(error) or 'no answer'}") from None
+
+
+def _is_pin(image: str) -> bool:
+    return image.startswith("sha256:")
 
 
 def _is_quota(cause: str) -> bool:

@@ -14,6 +14,7 @@ from docker.errors import APIError, NotFound
 
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
+from bashpar.kit import Node
 from bashpar.sandbox import images, pins
 from bashpar.sandbox.backend import RUNTIME_FOLDER, Image, Recipe
 
@@ -25,9 +26,22 @@ _FILLING_POLL_S = 0.1
 
 def build(client: DockerClient, debian: str, recipe: Recipe) -> Image:
     """Build once: the tag is a hash of the inputs. Raise InvalidError if the build fails."""
+    archive = packed(recipe.context)
+    inputs = hashlib.sha256(archive.getbuffer())
+    inputs.update(debian.encode())
+    tag = f"bashpar:{inputs.hexdigest()[:16]}"
+    if not images.find(client, tag):
+        logger.info("building the image %s", tag)
+        archive.seek(0)
+        _run_build(client, archive, tag, {"BASHPAR_DEBIAN": debian, **recipe.arguments}, recipe)
+    found = client.images.get(tag).attrs
+    return describe(pins.pin_of(client, found["Id"]), found["Config"] or {})
+
+
+def packed(context: Mapping[str, Node]) -> io.BytesIO:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path, node in sorted(recipe.context.items()):
+        for path, node in sorted(context.items()):
             member = tarfile.TarInfo(path)
             member.mode = node.mode
             if node.kind == "file":
@@ -37,15 +51,7 @@ def build(client: DockerClient, debian: str, recipe: Recipe) -> Image:
             else:
                 member.type = tarfile.DIRTYPE
             tar.addfile(member, io.BytesIO(node.content))
-    inputs = hashlib.sha256(archive.getbuffer())
-    inputs.update(debian.encode())
-    tag = f"bashpar:{inputs.hexdigest()[:16]}"
-    if not images.find(client, tag):
-        logger.info("building the image %s", tag)
-        archive.seek(0)
-        _run_build(client, archive, tag, {"BASHPAR_DEBIAN": debian, **recipe.arguments}, recipe)
-    found = client.images.get(tag).attrs
-    return _describe(pins.pin_of(client, found["Id"]), found["Config"] or {})
+    return archive
 
 
 def _run_build(
@@ -79,7 +85,7 @@ def _run_build(
         raise InvalidError(f"the image didn't build: {failure}\n{log}".rstrip())
 
 
-def _describe(pin: str, config: Mapping[str, Any]) -> Image:
+def describe(pin: str, config: Mapping[str, Any]) -> Image:
     check = config.get("Healthcheck") or {}
     kind, *words = check.get("Test") or ["NONE"]
     return Image(
@@ -96,9 +102,9 @@ class Runtime:
     """A volume that holds RUNTIME_FOLDER. Like a built image, it stays for the next time."""
 
     def __init__(self, client: DockerClient, base: str) -> None:
-        dockerfile = (shipped() / "sandbox-images/runtime/Dockerfile").read_bytes()
+        files = (shipped() / "sandbox-images/runtime").iterdir()
         self._api = client.api
-        self._image = images.build_on(client, base, {"Dockerfile": dockerfile})
+        self._image = images.build_on(client, base, {it.name: it.read_bytes() for it in files})
         self.volume = f"bashpar-runtime-{self._image.removeprefix('sha256:')[:16]}"
         self._fill()
 

@@ -19,6 +19,7 @@ from bashpar.sandbox.backend import (
     SandboxUnavailableError,
     SandboxWreckedError,
     Spec,
+    root_refusal,
 )
 from bashpar.sandbox.line import Line
 from bashpar.sandbox.link import Link
@@ -120,6 +121,8 @@ class Sandboxes:
 
     async def _take(self, spec: Spec, spare: bool) -> Sandbox:
         await self._prove()
+        if spec.root_mb is not None and (refusal := await root_refusal(self.backend)):
+            raise SandboxUnavailableError(refusal)
         waiting = self._spares.get(spec) if spare else None
         while waiting:
             with contextlib.suppress(SandboxUnavailableError):
