@@ -10,7 +10,7 @@ from typing import Any
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import own_images, pins, seccomp, witness
+from bashpar.sandbox import pins, seccomp, witness
 from bashpar.sandbox.backend import (
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
@@ -27,6 +27,7 @@ from bashpar.sandbox.backend import (
     Stream,
 )
 from bashpar.sandbox.builder import Builder
+from bashpar.sandbox.volumes import Volume
 
 Attached = tuple[socket.socket, bytes]
 """An attach stream, and what has been read of it already."""
@@ -55,14 +56,19 @@ class DockerBackend(Builder):
         self._installation = installation
         self._witness = witness.Witness(self.client.api, installation)
         self._has_witness = False
-        self._runtime: own_images.Runtime | None = None
-        self._making_runtime = asyncio.Lock()
+        self._base_pin: str | None = None
+        self._volumes: dict[str, Volume] = {}
+        self._making_volume = asyncio.Lock()
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
+        self._base_pin = self._base_pin or await self.build()
+        volume = None
         if spec.root_mb is not None:
-            await self._make_runtime()
-        return await _connect(await self._call(self._start, name, image, spec), receiver)
+            volume = await self._volume("runtime")
+        elif image == self._base_pin and not self._is_podman:
+            volume = await self._volume("etc")
+        return await _connect(await self._call(self._start, name, image, spec, volume), receiver)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
         return await _connect(await self._call(self._reattach, name), receiver)
@@ -100,29 +106,36 @@ class DockerBackend(Builder):
                     await self._call(self._witness.dismiss)
         await super().close()
 
-    async def _make_runtime(self) -> None:
-        async with self._making_runtime:
-            if not self._runtime or not await self._call(self._runtime.is_there):
+    async def _volume(self, folder: str) -> str:
+        async with self._making_volume:
+            volume = self._volumes.get(folder)
+            if not volume or not await self._call(volume.is_there):
                 base = await self._call(pins.find, self.client, await self.build())
-                self._runtime = await self._call(own_images.Runtime, self.client, base)
+                volume = self._volumes[folder] = await self._call(Volume, self.client, base, folder)
+        return volume.name
 
-    def _start(self, name: str, pin: str, spec: Spec) -> Attached:
+    def _start(self, name: str, pin: str, spec: Spec, volume: str | None) -> Attached:
         try:
-            return self._run(name, pins.find(self.client, pin) or pin, spec)
+            return self._run(name, pins.find(self.client, pin) or pin, spec, volume)
         except OSError as error:
             if _is_crowded(error):
                 raise FalseStartError(f"Docker: {error}") from None
             raise
 
-    def _run(self, name: str, image: str, spec: Spec) -> Attached:
+    def _run(self, name: str, image: str, spec: Spec, volume: str | None) -> Attached:
         api, limits = self.client.api, spec.limits
         owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
         # Podman knows none of those options. Its `U` gives the folder to the container's user.
         mount = f"rw,exec,nosuid,nodev,{'U' if self._is_podman else owned}"
         rights: dict[str, Any] = {"read_only": True, "security_opt": ["no-new-privileges"]}
-        if self._runtime and spec.root_mb is not None:
+        # Half of a container's cost is the engine's setting up of a network, even of `none`. Told
+        # to skip that, it still gives a namespace with only a loopback, but no /etc/hosts.
+        has_hosts = bool(volume) and spec.root_mb is None
+        if has_hosts:
+            rights["binds"] = [f"{volume}:/etc:ro,nocopy"]
+        if spec.root_mb is not None:
             mount = "rw,exec,nosuid,nodev,mode=1777"
-            binds = [f"{self._runtime.volume}:{RUNTIME_FOLDER}:ro,nocopy"]
+            binds = [f"{volume}:{RUNTIME_FOLDER}:ro,nocopy"]
             rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
             # Podman reads a profile only from a file on its own machine.
             if not spec.commands_are_roots() and not self._is_podman:
@@ -135,6 +148,7 @@ class DockerBackend(Builder):
             user=spec.user if spec.root_mb is None else "0:0",
             healthcheck={"test": ["NONE"]},
             hostname="room",
+            network_disabled=has_hosts,
             stdin_open=True,
             # Without this, the engine closes stdin when the first manager goes away.
             detach=True,

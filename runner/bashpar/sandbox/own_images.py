@@ -1,6 +1,5 @@
-"""Images that needn't be built on ours, and the runtime that lets the wrapper start in them."""
+"""Images that needn't be built on ours."""
 
-import contextlib
 import hashlib
 import io
 import logging
@@ -10,18 +9,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from docker import DockerClient
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 
-from bashpar.content import shipped
 from bashpar.errors import InvalidError
 from bashpar.kit import Node
 from bashpar.sandbox import images, pins
-from bashpar.sandbox.backend import RUNTIME_FOLDER, Image, Recipe
+from bashpar.sandbox.backend import Image, Recipe
 
 logger = logging.getLogger(__name__)
 
 _LOG_CHARACTERS = 1500
-_FILLING_POLL_S = 0.1
 
 
 def build(client: DockerClient, debian: str, recipe: Recipe) -> Image:
@@ -96,44 +93,3 @@ def describe(pin: str, config: Mapping[str, Any]) -> Image:
         entrypoint=config.get("Entrypoint") or [],
         health_command={"CMD": words, "CMD-SHELL": ["/bin/sh", "-c", *words]}.get(kind, []),
     )
-
-
-class Runtime:
-    """A volume that holds RUNTIME_FOLDER. Like a built image, it stays for the next time."""
-
-    def __init__(self, client: DockerClient, base: str) -> None:
-        files = (shipped() / "sandbox-images/runtime").iterdir()
-        self._api = client.api
-        self._image = images.build_on(client, base, {it.name: it.read_bytes() for it in files})
-        self.volume = f"bashpar-runtime-{self._image.removeprefix('sha256:')[:16]}"
-        self._fill()
-
-    def is_there(self) -> bool:
-        try:
-            self._api.inspect_volume(self.volume)
-        except NotFound:
-            return False
-        return True
-
-    def _fill(self) -> None:
-        """An engine fills an empty volume from the image of a container that is created with it.
-
-        That container's name is a lock, so no manager uses a volume that another is filling.
-        """
-        config = self._api.create_host_config(
-            binds=[f"{self.volume}:{RUNTIME_FOLDER}"], network_mode="none"
-        )
-        created = False
-        while not created:
-            try:
-                self._api.create_container(
-                    self._image, "true", name=self.volume, host_config=config
-                )
-                created = True
-            except APIError as error:
-                if "already in use" not in str(error.explanation):
-                    raise
-                time.sleep(_FILLING_POLL_S)
-            # Until its creation is complete, a container can't be found, and so isn't removed.
-            with contextlib.suppress(APIError):
-                self._api.remove_container(self.volume)
