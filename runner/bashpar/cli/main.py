@@ -1,6 +1,8 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from bashpar.cli.start_up import importing
 from bashpar.errors import BashparError
 
 _ABOUT = "Competitions for AI agents, with numbers that can be audited."
@@ -61,7 +64,8 @@ class _LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if (name := args[0]) in COMMANDS:
-            command = getattr(import_module(f"bashpar.cli.{COMMANDS[name][0]}"), name)
+            with importing():
+                command = getattr(import_module(f"bashpar.cli.{COMMANDS[name][0]}"), name)
             if isinstance(command, typer.Typer):
                 self.commands[name] = group = typer.main.get_group(command)
                 for each in group.commands.values():
@@ -94,6 +98,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Not every terminal's encoding has a Ƀ.
         sys.stdout.reconfigure(errors="replace")
+    # Nothing here multiplies matrices, and NumPy's threads for that spin when it is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = new_app(_ABOUT, cls=_LazyGroup, callback=_root)
     try:
         app(prog_name="bashpar")
@@ -101,3 +107,6 @@ def main() -> None:
         from bashpar.cli.output import error_text
 
         sys.exit(error_text(error))
+    finally:
+        # Or the interpreter would spend half a second collecting, on its way out.
+        gc.freeze()

@@ -8,7 +8,7 @@ from bashpar.client.client import Client, api_path
 from bashpar.rules.eval_report import EvalReport
 from bashpar.rules.evals import EvalProgress, Resumption
 
-_POLL_S = 0.25
+_SHORTEST_POLL_S, _LONGEST_POLL_S = 0.1, 1.0
 
 
 class Eval:
@@ -26,7 +26,9 @@ class Eval:
                 on_progress(progress)
             if progress.state != "running" and not progress.live:
                 return self.report()
-            time.sleep(_POLL_S)
+            # Each look takes the manager's time from the runs, so they are rare until the end.
+            left_s = 1 if progress.seconds_left is None else progress.seconds_left
+            time.sleep(min(max(left_s / 4, _SHORTEST_POLL_S), _LONGEST_POLL_S))
 
     def report(self) -> EvalReport:
         """Of the runs so far."""

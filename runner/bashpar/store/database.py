@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
 from sqlmodel import Session, select
 
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.store.tables.core import InstallationRow
 
 SQLITE_FILE = "bashpar.db"
+_MIGRATIONS = Path(__file__).parent / "migrations/versions"
 _WRITE_LOCK = 0xBA5B
 _BUSY_S = 30
 _TOO_BUSY = "the database is too busy; try again"
@@ -70,7 +71,8 @@ class Database:
 
     def _set_up(self) -> None:
         with self.write() as session:
-            upgrade(session.connection())
+            if not _is_current(session.connection()):
+                upgrade(session.connection())
             if not session.exec(select(InstallationRow)).first():
                 key = secrets.token_hex(32)
                 session.add(InstallationRow(id=secrets.token_hex(8), signing_key=key))
@@ -106,6 +108,14 @@ def upgrade(connection: Connection, revision: str = "head") -> None:
         command.upgrade(alembic, revision)
     except util.CommandError as error:
         raise UnavailableError(f"the database is from a newer bashpar: {error}") from None
+
+
+def _is_current(connection: Connection) -> bool:
+    """Spares most commands the import of Alembic. A migration's file starts with its revision."""
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    newest = max(path.name for path in _MIGRATIONS.glob("[0-9]*.py")).partition("_")[0]
+    return bool(connection.scalar(text("SELECT version_num FROM alembic_version")) == newest)
 
 
 def postgres_url(url: str) -> str:
