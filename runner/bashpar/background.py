@@ -5,6 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from bashpar.errors import UnavailableError
 
@@ -18,8 +19,7 @@ class BackgroundLoop(ABC):
         self._task = asyncio.create_task(self._loop())
 
     async def __aexit__(self, *_: object) -> None:
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        await cancel_and_wait(self._task)
 
     @abstractmethod
     async def _loop(self) -> None: ...
@@ -34,3 +34,10 @@ def logging_failures(chore: str) -> Iterator[None]:
         logger.warning("%s is put off: %s", chore, error)
     except Exception:
         logger.exception("%s failed", chore)
+
+
+async def cancel_and_wait(*tasks: asyncio.Future[Any]) -> None:
+    """Return once the tasks have ended. What they return or raise is dropped."""
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -16,7 +16,7 @@ import msgspec
 from sqlmodel import Session, col, select
 
 from bashpar.audit.report import DiffersError
-from bashpar.background import BackgroundLoop
+from bashpar.background import BackgroundLoop, cancel_and_wait
 from bashpar.errors import ConflictError, NotFoundError, UnavailableError
 from bashpar.fair_share import on_behalf_of
 from bashpar.league.facts import facts_of
@@ -47,10 +47,7 @@ class Amendments(BackgroundLoop):
         self._stirred: set[str] = set()
 
     async def close(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_and_wait(*self._tasks.values())
 
     def propose(
         self,
@@ -212,10 +209,8 @@ class Amendments(BackgroundLoop):
             state, runs = "judging", judged + len(left)
             if not left and not row.confirmed:
                 try:
-                    state, changes = (
-                        "ready",
-                        self._book.foresee(session, row.season, ruling, row.id),
-                    )
+                    changes = self._book.foresee(session, row.season, ruling, row.id)
+                    state = "ready"
                 except UnavailableError:
                     # A run was published between the two readings.
                     runs += 1

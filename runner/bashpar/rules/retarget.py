@@ -102,7 +102,7 @@ def _turn(dial: Dial, step: Fraction, carried: float) -> DialChange:
     # A file holds the carry as a float, in which three thirds may fall short of a notch.
     wanted = Fraction(carried).limit_denominator() + size * step
     wanted = max(Fraction(dial.low - dial.value), min(Fraction(dial.high - dial.value), wanted))
-    notches, reach = int(wanted), max(1, int(size * MOST_STEP))
-    new = dial.value + max(-reach, min(reach, notches))
+    notches, most = int(wanted), max(1, int(size * MOST_STEP))
+    new = dial.value + max(-most, min(most, notches))
     rest = float(wanted - notches)
     return DialChange(dial.room, dial.name, dial.low, dial.high, dial.value, new, carried, rest)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from bashpar.league.run_table import RunTable
 from bashpar.runs.journal import RunOverError
+from bashpar.runs.phase import Phase
 from bashpar.sandbox.backend import SandboxUnavailableError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.sandbox.pool import Sandboxes
@@ -15,13 +16,16 @@ from bashpar.store.tables.core import RunRow
 
 class Containers:
     def __init__(
-        self, pool: Sandboxes, table: RunTable, row: RunRow, on_failure: Callable[[Exception], None]
+        self,
+        pool: Sandboxes,
+        table: RunTable,
+        row: RunRow,
+        phase: Phase,
+        on_failure: Callable[[Exception], None],
     ) -> None:
         self.pool = pool
         self.attached: dict[str, Sandbox] = {}
-        self.closed = False
-        """The run is winding up, so a container that arrives late is destroyed."""
-        self._table, self._row, self._on_failure = table, row, on_failure
+        self._table, self._row, self._phase, self._on_failure = table, row, phase, on_failure
         self._names = dict(row.containers)
         """By role; also those of an earlier manager that aren't attached yet."""
 
@@ -54,7 +58,8 @@ class Containers:
                 await sandbox.freeze(frozen)
 
     def _watch(self, role: str, sandbox: Sandbox) -> None:
-        if self.closed:
+        if self._phase.over:
+            # It arrived after the run began to wind up, so nothing else would destroy it.
             sandbox.destroy()
             raise RunOverError("live")
         self.attached[role] = sandbox

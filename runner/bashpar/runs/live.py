@@ -6,6 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from typing import Any, cast
 
+from bashpar.background import cancel_and_wait
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import on_behalf_of
 from bashpar.judging.referees import RoomError
@@ -52,7 +53,7 @@ class LiveRun:
         self.id, self.rules, self.course = row.id, season.manifest.rules, season.course_of(row)
         self.signer = signer
         self.phase = Phase()
-        self.containers = Containers(pool, table, row, self.blame)
+        self.containers = Containers(pool, table, row, self.phase, self.blame)
         self.closers = contextlib.AsyncExitStack()
         """Unwound when the run ends, before its last entry, or when this manager lets it go."""
         self.in_flight: set[asyncio.Task[Any]] = set()
@@ -161,13 +162,12 @@ class LiveRun:
     def _wind_up(self, last: Last, how: Callable[[], Coroutine[Any, Any, None]]) -> None:
         if not self.phase.over:
             self.phase.finish(last)
-            self.containers.closed = True
             self._winding_up = asyncio.create_task(how())
             self._winding_up.add_done_callback(self._wound_up)
 
     async def _end(self, status: End, reason: str, notice: str | None) -> None:
         self.journal.clock.stop()
-        await self._stop_tasks()
+        await cancel_and_wait(*self._tasks)
         self.containers.release_all(but=self.game.keep_for_finish(status))
         result = None
         try:
@@ -200,7 +200,7 @@ class LiveRun:
         )
 
     async def _let_go(self, on_record: bool) -> None:
-        await self._stop_tasks()
+        await cancel_and_wait(*self._tasks)
         for task in self.in_flight:
             task.cancel()
         for sandbox in self.containers.attached.values():
@@ -211,11 +211,6 @@ class LiveRun:
             with contextlib.suppress(TimeoutError, FencedError, RunOverError):
                 async with asyncio.timeout(_HAND_OVER_S):
                     await self.record("handover", {}, Noted("the manager was stopped"))
-
-    async def _stop_tasks(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _wound_up(self, ending: asyncio.Task[None]) -> None:
         if not ending.cancelled() and ending.exception():

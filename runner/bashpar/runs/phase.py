@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 Last = Literal["ending", "voiding", "leaving"]
 """`leaving` lets the run go, still live, for another manager to take up."""
+
+
+_LAST = frozenset(get_args(Last))
 
 
 class Phase:
@@ -17,9 +20,12 @@ class Phase:
 
     def __init__(self) -> None:
         self.name: Literal["opening", "playing", "waiting"] | Last = "opening"
-        self.over = False
         self._waits = 0
         self._settled = asyncio.Event()
+
+    @property
+    def over(self) -> bool:
+        return self.name in _LAST
 
     def play(self) -> None:
         self._change("waiting" if self._waits else "playing")
@@ -47,7 +53,7 @@ class Phase:
     def _change(self, name: Literal["playing", "waiting"] | Last) -> None:
         if self.over:
             return
-        self.name, self.over = name, name not in ("playing", "waiting")
+        self.name = name
         if name == "waiting":
             self._settled.clear()
         else:

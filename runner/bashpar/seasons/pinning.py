@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Protocol, TypeVar
 
 import tomlkit
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from bashpar.errors import InvalidError
 from bashpar.files import Strict, matching, parse_toml, read_text, suggest
 from bashpar.judging.referees import Referees
 from bashpar.packages import Packages
 from bashpar.seasons.course import Course
-from bashpar.seasons.definition import SeasonFile
+from bashpar.seasons.definition import CourseFile, SeasonFile
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.blobs import Blobs
 
@@ -24,6 +24,14 @@ Digest = Annotated[str, matching("[0-9a-f]{64}", "a SHA-256 in hex")]
 ATTACHMENT_BYTES = 8 << 20
 ATTACHMENTS = "attachments"
 """The owner of the blobs that come with drafts. They hold solutions, so no bundle reads them."""
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+RoomT = TypeVar("RoomT", bound=_Named)
 
 
 class Draft(Strict):
@@ -60,6 +68,21 @@ class Pinning:
     """Stores a blob with the season, and returns its hash."""
     workshop: Workshop
     report: Callable[[str], None]
+
+    @property
+    def course(self) -> CourseFile:
+        return self.file.courses[self.name]
+
+    def rooms(self, shape: TypeAdapter[list[RoomT]]) -> list[RoomT]:
+        """Parse the source, whose rooms must be those of the file, if that names any."""
+        origin = f"{self.origin}: courses.{self.name}"
+        try:
+            rooms = shape.validate_json(self.source)
+        except ValueError as error:
+            raise InvalidError(f"{origin}: its draft is malformed: {str(error)[:500]}") from None
+        if self.course.rooms and [room.name for room in rooms] != self.course.room_names:
+            raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+        return rooms
 
 
 class Pinner(Protocol):

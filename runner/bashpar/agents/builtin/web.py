@@ -1,4 +1,4 @@
-"""JSON over HTTP, with patience for failures that pass."""
+"""JSON over HTTP, with retries of failures that may pass."""
 
 import json
 import math

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import tomlkit
 
@@ -33,7 +34,7 @@ _BASE_URL = f"{ROOT_URL}/v1"
 _NO_KEY = "the-gateway-holds-the-key"
 _OWN_FOLDER = ".bashpar"
 # A call may take an hour, and an outage holds requests open for longer.
-_PATIENCE_S = 86_400
+_TIMEOUT_S = 86_400
 _APIS: dict[Harness, tuple[Api, ...]] = {"claude-code": ("messages",), "codex": ("responses",)}
 _ANY_API: tuple[Api, ...] = ("messages", "responses", "chat")
 _OPENCODE_SDKS = {"messages": "anthropic", "responses": "openai", "chat": "openai-compatible"}
@@ -71,10 +72,9 @@ class Start:
         return f"{self.run_url}/mcp"
 
     @property
-    def reach(self) -> Route:
+    def model_route(self) -> Route:
         """Only a custom agent can do without a model."""
-        assert self.route
-        return self.route
+        return cast(Route, self.route)
 
     @property
     def model(self) -> str:
@@ -154,7 +154,13 @@ def _custom(start: Start) -> Launch:
 
 def _builtin(start: Start) -> Launch:
     argv = ["python3", "-Pm", "builtin", "--run-url", start.run_url, "--base-url", _BASE_URL]
-    argv += ["--model", start.model, "--api", start.reach.api, *start.effort("--effort", "{}")]
+    argv += [
+        "--model",
+        start.model,
+        "--api",
+        start.model_route.api,
+        *start.effort("--effort", "{}"),
+    ]
     return Launch(argv, {"PYTHONPATH": f"{folder.FOLDER}/{_OWN_FOLDER}"})
 
 
@@ -171,7 +177,7 @@ def _claude_code(start: Start) -> Launch:
     switches |= {"ENABLE_TOOL_SEARCH": "false"}
     return Launch(
         argv,
-        switches | dict.fromkeys(models, start.model) | dict.fromkeys(waits, f"{_PATIENCE_S}000"),
+        switches | dict.fromkeys(models, start.model) | dict.fromkeys(waits, f"{_TIMEOUT_S}000"),
     )
 
 
@@ -184,13 +190,13 @@ def _codex(start: Start) -> Launch:
         "model_providers.gateway.wire_api": "responses",
         "model_providers.gateway.env_key": "OPENAI_API_KEY",
         "model_providers.gateway.supports_websockets": False,
-        "model_providers.gateway.stream_idle_timeout_ms": _PATIENCE_S * 1000,
+        "model_providers.gateway.stream_idle_timeout_ms": _TIMEOUT_S * 1000,
         "mcp_servers.bashpar.url": start.mcp_url,
         "mcp_servers.bashpar.required": True,
         # Otherwise the model has to search for the run's tools before it can call them.
         "mcp_servers.bashpar.omit_tools_from": ["deferred"],
         "mcp_servers.bashpar.startup_timeout_sec": 120,
-        "mcp_servers.bashpar.tool_timeout_sec": _PATIENCE_S,
+        "mcp_servers.bashpar.tool_timeout_sec": _TIMEOUT_S,
     }
     argv = ["codex", "exec", *["resume", "--last"] * start.has_session]
     argv += ["--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
@@ -202,7 +208,7 @@ def _codex(start: Start) -> Launch:
 
 def _opencode(start: Start) -> Launch:
     model = f"gateway/{start.model}"
-    route, effort = start.reach, start.manifest.effort
+    route, effort = start.model_route, start.manifest.effort
     # It compacts only if it knows the context, and sets the reply's limit aside from that.
     output = min(route.output_tokens, route.context_tokens // 4, _OPENCODE_OUTPUT_TOKENS)
     settings: dict[str, object] = {"limit": {"context": route.context_tokens, "output": output}}
@@ -219,7 +225,7 @@ def _opencode(start: Start) -> Launch:
         "options": {"baseURL": _BASE_URL, "apiKey": _NO_KEY, "timeout": False},
         "models": {start.model: settings},
     }
-    server = {"type": "remote", "url": start.mcp_url, "oauth": False, "timeout": _PATIENCE_S * 1000}
+    server = {"type": "remote", "url": start.mcp_url, "oauth": False, "timeout": _TIMEOUT_S * 1000}
     config = {
         "provider": {"gateway": gateway},
         "small_model": model,

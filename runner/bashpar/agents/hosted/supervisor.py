@@ -1,6 +1,5 @@
 """Keeps a hosted agent going: tells it to continue when it stops, and restarts it if it crashes."""
 
-import asyncio
 import json
 import math
 import shlex
@@ -8,6 +7,8 @@ from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
+
+from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
 from bashpar.agents.hosted import folder, harnesses, launcher
 from bashpar.agents.hosted.logs import LogWriter
@@ -75,20 +76,27 @@ class Supervisor:
             restarts = longest_wait_s = math.inf
         # The counts are stored, so a manager that takes over draws the same conclusion.
         while hosted.stops <= policy.continues and hosted.crashes <= restarts:
-            # Calls are held until the clock runs, so this gives the agent no head start.
-            await self._run.phase.settled()
-            key = -1 - hosted.exits  # Ledger positions are the keys from 0 up.
-            result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
-            crashed = self._count(result)
-            await retry_in_thread(self._save)
-            sandbox.link.acknowledge(key)
-            await sandbox.reset()
-            if crashed and hosted.crashes <= restarts:
-                await asyncio.sleep(min(_FIRST_WAIT_S * 2 ** (hosted.crashes - 1), longest_wait_s))
+            restarting = AsyncRetrying(
+                retry=retry_if_result(lambda crashed: crashed and hosted.crashes <= restarts),
+                wait=wait_exponential(_FIRST_WAIT_S * 2**hosted.crashes, max=longest_wait_s),
+            )
+            await restarting(self._run_once, sandbox)
         if hosted.crashes > restarts:
             self._run.end_soon("wrecked", f"the agent crashed {hosted.crashes} times")
         else:
             self._run.end_soon("gave_up", f"the agent stopped {hosted.stops} times before the end")
+
+    async def _run_once(self, sandbox: Sandbox) -> bool:
+        """Return whether the command crashed."""
+        # Calls are held until the clock runs, so this gives the agent no head start.
+        await self._run.phase.settled()
+        key = -1 - self._hosted.exits  # Ledger positions are the keys from 0 up.
+        result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
+        crashed = self._count(result)
+        await retry_in_thread(self._save)
+        sandbox.link.acknowledge(key)
+        await sandbox.reset()
+        return crashed
 
     def _count(self, result: CommandResult) -> bool:
         """Note an exit, and tell whether it counts as a crash."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from bashpar.background import cancel_and_wait
 from bashpar.formats.courses.bench import Bench
 from bashpar.formats.courses.manifest import RoomManifest
 from bashpar.formats.courses.pack import RoomSource
@@ -92,9 +93,7 @@ async def check_room(
         try:
             await asyncio.gather(*lanes)
         finally:
-            for each in lanes:
-                each.cancel()
-            await asyncio.wait(lanes)
+            await cancel_and_wait(*lanes)
     return [
         f"{_place(rooms[level], min(failed))}: {problem.strip()}"
         for level, failed in failures.items()

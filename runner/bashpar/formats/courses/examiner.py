@@ -1,7 +1,7 @@
 """What the audit of a run adds for seeded rooms."""
 
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 from bashpar.audit.documents import Documents, Examiner
@@ -15,7 +15,6 @@ from bashpar.judging.referees import Referees
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry
 from bashpar.rules.play import ANSWERS
-from bashpar.rules.rulings import SeasonRuling, Verdict
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import ReadBlob
 
@@ -23,6 +22,8 @@ _NO_INSTRUMENT = ("bash", "read_file", "write_file", None)
 
 
 class CourseExaminer(Examiner):
+    rejudge = staticmethod(rejudge)
+
     def __init__(
         self, manifest: Manifest, name: str, read_blob: ReadBlob, allowance: Allowance
     ) -> None:
@@ -52,16 +53,6 @@ class CourseExaminer(Examiner):
             async with aclosing(checks):
                 async for check in checks:
                     yield check
-
-    async def rejudge(
-        self,
-        documents: Documents,
-        referees: Referees,
-        ruling: SeasonRuling,
-        index: int,
-        keep: Callable[[bytes], Awaitable[object]],
-    ) -> list[Verdict]:
-        return await rejudge(documents, referees, ruling, index, keep)
 
     def _keep_reading(self, call: Entry, answer: Entry) -> None:
         header, output = answer.header, answer.data(Answered).output

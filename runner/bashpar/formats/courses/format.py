@@ -56,14 +56,10 @@ class Courses(Format):
 
     @staticmethod
     async def pin(pinning: Pinning) -> CoursePins:
-        course = pinning.file.courses[pinning.name]
+        course, rooms = pinning.course, pinning.rooms(SOURCES)
         origin = f"{pinning.origin}: courses.{pinning.name}"
-        try:
-            rooms = SOURCES.validate_json(pinning.source)
-        except ValueError as error:
-            raise InvalidError(f"{origin}: its draft is malformed: {str(error)[:500]}") from None
-        if [room.name for room in rooms] != course.room_names:
-            raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+        if not course.rooms and rooms:
+            raise InvalidError(f'{origin}.rooms: missing; add it, as in rooms = ["..."]')
         sources, pins = kit_sources(), []
         for entry, room in zip(course.rooms, rooms, strict=True):
             dials = course.dials.get(entry, {})
@@ -95,7 +91,7 @@ class Courses(Format):
     ) -> list[str]:
         """Run `room check` on every room as pinned."""
         name, problems = pinning.name, []
-        rooms = zip(SOURCES.validate_json(pinning.source), rooms_of(course), strict=True)
+        rooms = zip(pinning.rooms(SOURCES), rooms_of(course), strict=True)
         checks = [
             asyncio.ensure_future(
                 check_room(pinning.referees, source, room, seeds=seeds, levels=[room.dials])
@@ -103,7 +99,7 @@ class Courses(Format):
             for source, room in rooms
         ]
         try:
-            for entry, check in zip(pinning.file.courses[name].rooms, checks, strict=True):
+            for entry, check in zip(pinning.course.rooms, checks, strict=True):
                 report(f"checking {name}/{entry}")
                 problems += [f"{name}/{entry}: {problem}" for problem in await check]
         finally:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from bashpar.background import cancel_and_wait
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Budget, Node
@@ -84,8 +85,7 @@ async def enter(referees: Referees, room: Room, seed: str) -> tuple[Sandbox, Lay
     try:
         sandbox = await referees.sandboxes.take(room.spec)
     except BaseException:
-        generating.cancel()
-        await asyncio.gather(generating, return_exceptions=True)
+        await cancel_and_wait(generating)
         raise
     try:
         layout = await generating

@@ -22,6 +22,7 @@ from bashpar.audit.documents import Documents
 from bashpar.audit.limits import Allowance
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
+from bashpar.background import cancel_and_wait
 from bashpar.formats.courses.grading import STEADY, Grade, grade
 from bashpar.formats.courses.instrument_checks import Reading, UnanswerableError, check_readings
 from bashpar.formats.courses.instruments import Instruments
@@ -69,6 +70,14 @@ async def _fit_course(rooms: Sequence[Room], backend: Backend) -> list[Room]:
     return [replace(room, code=own, spec=spec) for room, own, spec in fitted]
 
 
+def lacking_image(documents: Documents, index: int, fitted: Room, backend: Backend) -> str | None:
+    """Name the pinned image without which a room's programs can't be run again as in play."""
+    pinned = rooms_of(documents.course)[index].spec
+    # Bubblewrap plays a room without its image, so there the image was never part of the run.
+    imageless = backend.name == documents.transcript.opening.backend == "bubblewrap"
+    return None if imageless or fitted.spec == pinned else pinned.image
+
+
 async def regrade(
     documents: Documents,
     readings: Mapping[int, Sequence[Reading]],
@@ -85,14 +94,11 @@ async def regrade(
         raise NotMadeError("it needs the seed; fetch the bundle again later")
     require_modest(documents)
     referees = get_referees()
-    backend, visits = referees.sandboxes.backend, documents.transcript.visits
-    # Bubblewrap plays a room without its image, so there the image was never part of the run.
-    imageless = backend.name == documents.transcript.opening.backend == "bubblewrap"
-    rooms, again = rooms_of(documents.course), []
-    for index, room in enumerate(await _fit_course(rooms[: len(visits)], backend)):
-        pinned = rooms[index].spec
-        lacking = None if imageless or room.spec == pinned else pinned.image
-        again.append(_RoomAgain(documents, referees, index, room, seed, lacking))
+    visited = rooms_of(documents.course)[: len(documents.transcript.visits)]
+    again = [
+        _RoomAgain(documents, referees, index, room, seed)
+        for index, room in enumerate(await _fit_course(visited, referees.sandboxes.backend))
+    ]
     jobs = (job for at, room in enumerate(again) for job in room.checks(readings.get(at, ())))
     async with contextlib.aclosing(_in_order(jobs, documents.allowance)) as checks:
         async for check in checks:
@@ -122,26 +128,18 @@ async def _in_order(
                 await asyncio.wait([begun[0]], timeout=None if left == math.inf else left)
             yield begun.popleft().result()
     finally:
-        for task in begun:
-            task.cancel()
-        await asyncio.gather(*begun, return_exceptions=True)
+        await cancel_and_wait(*begun)
 
 
 class _RoomAgain:
     """Each check takes the attempts before its own from the ledger, so none waits for another."""
 
     def __init__(
-        self,
-        documents: Documents,
-        referees: Referees,
-        index: int,
-        room: Room,
-        run_seed: str,
-        lacking_image: str | None,
+        self, documents: Documents, referees: Referees, index: int, room: Room, run_seed: str
     ) -> None:
-        self._evidence, self._referees = documents.evidence, referees
-        self._documents, self._sizes = documents, documents.blob_sizes
-        self._index, self._room, self._lacking_image = index, room, lacking_image
+        self._documents, self._referees = documents, referees
+        self._index, self._room = index, room
+        self._lacking_image = lacking_image(documents, index, room, referees.sandboxes.backend)
         self._visit = documents.transcript.visits[index]
         self._seed = room_seed(run_seed, documents.course.rooms_before + index)
         self._where = f"room {index + 1} {room.name}"
@@ -216,7 +214,8 @@ class _RoomAgain:
         if attempt.snapshot is None:
             return "failed, as the room's state could not be copied; there is nothing to judge"
         snapshot = await read_state(self._documents, attempt.snapshot, headroom)
-        outputs = await self._blob(attempt.outputs, headroom) if attempt.outputs else None
+        digest = attempt.outputs
+        outputs = await read_outputs(self._documents, digest, headroom) if digest else None
         graded = await self._grade(attempt, snapshot, outputs, _refuse_to_run, steady)
         _require_outcome(attempt, graded, "the preserved state")
         if work_digest(graded.work) != attempt.work_sha256:
@@ -253,17 +252,18 @@ class _RoomAgain:
             files=snapshot.files,
         )
 
-    async def _blob(self, digest: str, headroom: Headroom) -> bytes:
-        if self._sizes[digest] > SMALL_BYTES:
-            await headroom.enlarge()
-        return await asyncio.to_thread(self._evidence.blob, digest)
-
 
 async def read_state(documents: Documents, digest: str, headroom: Headroom) -> State:
     if documents.blob_sizes[digest] > SMALL_BYTES:
         await headroom.enlarge()
     file_by_file = documents.course.file_by_file
     return await asyncio.to_thread(preserved_state, documents.blobs, digest, file_by_file)
+
+
+async def read_outputs(documents: Documents, digest: str, headroom: Headroom) -> bytes:
+    if documents.blob_sizes[digest] > SMALL_BYTES:
+        await headroom.enlarge()
+    return await asyncio.to_thread(documents.evidence.blob, digest)
 
 
 async def _refuse_to_run(_: Job) -> bytes:

@@ -13,7 +13,7 @@ from bashpar.formats.courses.grading import STEADY, Grade, grade
 from bashpar.formats.courses.layout import generate
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import Job, run_program
-from bashpar.formats.courses.regrade import fit, read_state
+from bashpar.formats.courses.regrade import fit, lacking_image, read_outputs, read_state
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.states import State
 from bashpar.judging.referees import Referees, RoomError
@@ -21,7 +21,6 @@ from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier, Outcome
 from bashpar.rules.rulings import SeasonRuling, Verdict
 from bashpar.rules.seeds import room_seed
-from bashpar.sandbox.sandbox import SMALL_BYTES
 
 _Outputs = Callable[[int, State, Headroom, Job], Awaitable[bytes]]
 """Gives what the program prints, from an attempt's position and its snapshot."""
@@ -140,17 +139,11 @@ class _Hearing:
         """The preserved outputs still count if the corrected referee asks for the same cases."""
         attempt = self.attempts[position]
         if attempt.outputs and job == await self._job_in_play(position, snapshot):
-            return await self._blob(attempt.outputs, headroom)
-        pinned, backend = rooms_of(self._documents.course)[self._index].spec, self._backend
-        imageless = backend == self._documents.transcript.opening.backend == "bubblewrap"
-        if self._amended.spec != pinned and not imageless:
-            raise NotMadeError(f"it needs the pinned image {pinned.image}")
+            return await read_outputs(self._documents, attempt.outputs, headroom)
         sandboxes = self._referees.sandboxes
+        if image := lacking_image(self._documents, self._index, self._amended, sandboxes.backend):
+            raise NotMadeError(f"it needs the pinned image {image}")
         return await run_program(sandboxes, self._amended.spec, headroom, job, spare=False)
-
-    @property
-    def _backend(self) -> str:
-        return self._referees.sandboxes.backend.name
 
     async def _require_same_instance(self) -> None:
         # A first failure is more likely the machine's than the generator's.
@@ -193,8 +186,3 @@ class _Hearing:
             job: Job = asked.args[0]
             return job
         return None
-
-    async def _blob(self, digest: str, headroom: Headroom) -> bytes:
-        if self._documents.blob_sizes[digest] > SMALL_BYTES:
-            await headroom.enlarge()
-        return await asyncio.to_thread(self._documents.evidence.blob, digest)

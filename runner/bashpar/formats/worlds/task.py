@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from bashpar.errors import InvalidError
 from bashpar.files import Strict
-from bashpar.formats.worlds.island import feasibility as reach
+from bashpar.formats.worlds.island import feasibility
 from bashpar.formats.worlds.island.engine.game import FIRST_TOWN, Game
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Sample
@@ -94,8 +94,8 @@ class TaskFile(Task):
     def _be_playable(self) -> Self:
         rules = self.rules
         if self.world.built_in:
-            reach.check_goal(parse_goal(rules.goal))
-            reach.check_checkpoints(rules.checkpoints)
-            reach.check_start(self.character.level or 1, self.character.zone or FIRST_TOWN)
-            Tally(rules, reach.starting_sample(Game("", **self.start).character_at(0)))
+            feasibility.check_goal(parse_goal(rules.goal))
+            feasibility.check_checkpoints(rules.checkpoints)
+            feasibility.check_start(self.character.level or 1, self.character.zone or FIRST_TOWN)
+            Tally(rules, feasibility.starting_sample(Game("", **self.start).character_at(0)))
         return self
