@@ -7,10 +7,11 @@ from pydantic import Field
 
 from bashpar.actions.action import action
 from bashpar.errors import ForbiddenError
-from bashpar.league.accounts import INVITE_DAYS, OPERATOR, Account, Invite
+from bashpar.league.accounts import INVITE_DAYS, OPERATOR, Account, Accounts, Invite
 from bashpar.league.admission import Allowance, allowance
+from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Role, Tier, Viewer, has_power
-from bashpar.service import Service
+from bashpar.store.database import Database
 from bashpar.wire import Person
 
 Days = Annotated[float, Field(gt=0, le=365, description="Until the code expires.")]
@@ -64,35 +65,35 @@ class Me:
 
 
 @action("administer")
-def invite(service: Service, admin: Viewer, request: InviteRequest) -> Invite:
+def invite(accounts: Accounts, admin: Viewer, request: InviteRequest) -> Invite:
     """Make a code that one person can join with, once."""
-    return service.accounts.invite(request.name, request.role, request.tier, request.days)
+    return accounts.invite(request.name, request.role, request.tier, request.days)
 
 
 @action("administer")
-def invite_list(service: Service, admin: Viewer, request: InviteListRequest) -> list[Invite]:
+def invite_list(accounts: Accounts, admin: Viewer, request: InviteListRequest) -> list[Invite]:
     """Make a code for each person; or, if any row is bad, name them all and invite no one."""
-    return service.accounts.invite_all(request.people, request.role, request.tier, request.days)
+    return accounts.invite_all(request.people, request.role, request.tier, request.days)
 
 
 @action()
-def local_token(service: Service, viewer: Viewer) -> dict[str, str]:
+def local_token(accounts: Accounts, viewer: Viewer) -> dict[str, str]:
     """Give the operator, who doesn't compete, a token of the entrant `local`."""
     if viewer != OPERATOR:
         raise ForbiddenError("only the server's operator plays as `local`")
-    return {"token": service.accounts.local_token()}
+    return {"token": accounts.local_token()}
 
 
 @action()
-def get_me(service: Service, viewer: Viewer, season: str | None = None) -> Me:
+def get_me(database: Database, seasons: Seasons, viewer: Viewer, season: str | None = None) -> Me:
     """Whose token this is, and what they have left in a season: by default the open one."""
     left = Allowance({}, [])
-    season = season or service.seasons.current()
+    season = season or seasons.current()
     if season:
-        manifest = service.seasons.get(season).manifest
-        is_open = manifest.ranked and not service.seasons.row(season).closing_at
+        manifest = seasons.get(season).manifest
+        is_open = manifest.ranked and not seasons.row(season).closing_at
         if is_open and has_power(viewer, "compete"):
-            with service.database.read() as session:
+            with database.read() as session:
                 left = allowance(session, manifest, viewer.name)
     runs = left.runs_left
     on_main = runs.get("main", min(runs.values(), default=0))
@@ -100,36 +101,36 @@ def get_me(service: Service, viewer: Viewer, season: str | None = None) -> Me:
 
 
 @action()
-def rotate_token(service: Service, viewer: Viewer) -> Issued:
+def rotate_token(accounts: Accounts, viewer: Viewer) -> Issued:
     """Replace your token. The old one stops working."""
-    return Issued(service.accounts.rotate(viewer.name), viewer.name)
+    return Issued(accounts.rotate(viewer.name), viewer.name)
 
 
 @action()
-def revoke_own_token(service: Service, viewer: Viewer) -> None:
+def revoke_own_token(accounts: Accounts, viewer: Viewer) -> None:
     """Revoke your token. Only an admin can let you back in."""
-    service.accounts.revoke(viewer.name)
+    accounts.revoke(viewer.name)
 
 
 @action("oversee")
-def list_entrants(service: Service, overseer: Viewer) -> list[Account]:
+def list_entrants(accounts: Accounts, overseer: Viewer) -> list[Account]:
     """Everyone who has joined or holds an invite."""
-    return service.accounts.everyone()
+    return accounts.everyone()
 
 
 @action("administer")
-def change_entrant(service: Service, admin: Viewer, name: str, change: AccountChange) -> Viewer:
+def change_entrant(accounts: Accounts, admin: Viewer, name: str, change: AccountChange) -> Viewer:
     """Change someone's role or tier."""
-    return service.accounts.change(name, change.role, change.tier)
+    return accounts.change(name, change.role, change.tier)
 
 
 @action("administer")
-def revoke_token(service: Service, admin: Viewer, name: str) -> None:
+def revoke_token(accounts: Accounts, admin: Viewer, name: str) -> None:
     """Revoke someone's token and their unused invite."""
-    service.accounts.revoke(name)
+    accounts.revoke(name)
 
 
 @action("administer")
-def readmit(service: Service, admin: Viewer, name: str, request: ReadmitRequest) -> Invite:
+def readmit(accounts: Accounts, admin: Viewer, name: str, request: ReadmitRequest) -> Invite:
     """Make a code for someone whose token is lost or revoked. They keep their runs."""
-    return service.accounts.readmit(name, request.days)
+    return accounts.readmit(name, request.days)

@@ -7,8 +7,10 @@ import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Concatenate, Generic, ParamSpec, TypeVar, cast, overload
+from functools import partial
+from typing import Annotated, Any, Generic, TypeVar, cast, overload
 
+from pydantic import Field
 from pydantic_core import to_jsonable_python
 from starlette.concurrency import run_in_threadpool
 
@@ -17,28 +19,33 @@ from bashpar.league import admin_log
 from bashpar.rules.access import Power, Viewer, require_power
 from bashpar.service import Service
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 Upload = Annotated[bytes, "A request's whole body, which the log leaves out."]
 
+Offset = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Limit = Annotated[int, Field(ge=1, le=200)]
+
 _SECRET_NAME = re.compile("password|secret|login|token$|key$")
 
 
-class Action(Generic[P, R]):
-    """Await it with the service, the viewer and the function's other arguments."""
+class Action(Generic[R]):
+    """Await it with the service, the viewer and the function's own arguments."""
 
     def __init__(self, function: Callable[..., Any], power: Power | None, logged: bool) -> None:
         self.function, self.power, self.logged = function, power, logged
         self.blocks = not inspect.iscoroutinefunction(function)
         signature = inspect.signature(function)
-        self.signature = signature.replace(parameters=list(signature.parameters.values())[2:])
-        """Without the service and the viewer."""
+        parameters = list(signature.parameters.values())
+        viewer_at = [each.annotation for each in parameters].index(Viewer)
+        self._needs = {each.name: each.annotation for each in parameters[:viewer_at]}
+        if any(Service.__annotations__.get(name) != kind for name, kind in self._needs.items()):
+            raise TypeError(f"{function.__name__} asks for something that is no part of Service")
+        self.signature = signature.replace(parameters=parameters[viewer_at + 1 :])
+        """Without the service's parts and the viewer."""
 
-    async def __call__(
-        self, service: Service, viewer: Viewer | None, /, *args: P.args, **kwargs: P.kwargs
-    ) -> R:
-        arguments = self.signature.bind(*args, **kwargs).arguments
+    async def __call__(self, service: Service, viewer: Viewer | None, /, *args: object) -> R:
+        arguments = self.signature.bind(*args).arguments
         return await self.perform(service, viewer, arguments, _details_of(arguments))
 
     async def perform(
@@ -49,10 +56,10 @@ class Action(Generic[P, R]):
         details: Mapping[str, object],
     ) -> R:
         """Act, with the details for the log given apart: a route logs them as they were sent."""
+        parts = [getattr(service, name) for name in self._needs]
+        act = partial(self.function, *parts, viewer, **arguments)
         async with self._attempt(service, viewer, details):
-            if self.blocks:
-                return cast(R, await run_in_threadpool(self.function, service, viewer, **arguments))
-            return cast(R, await self.function(service, viewer, **arguments))
+            return cast(R, await (run_in_threadpool(act) if self.blocks else act()))
 
     async def refuse(
         self, service: Service, viewer: Viewer | None, details: Mapping[str, object], reason: str
@@ -83,7 +90,7 @@ class Action(Generic[P, R]):
 
 @dataclass(frozen=True)
 class action:
-    """Decorates a function of the service, the viewer and its own arguments.
+    """Decorates a function of the service's parts that it names, the viewer, and its arguments.
 
     The viewer must have the power, or without one any token. What needs the power to administer
     goes into the admins' log, under the function's name. A function that isn't async gets a thread.
@@ -94,14 +101,12 @@ class action:
     """Keeps an admin's action out of the log."""
 
     @overload
-    def __call__(
-        self, function: Callable[Concatenate[Service, Viewer, P], Coroutine[Any, Any, R]]
-    ) -> Action[P, R]: ...
+    def __call__(self, function: Callable[..., Coroutine[Any, Any, R]]) -> Action[R]: ...
 
     @overload
-    def __call__(self, function: Callable[Concatenate[Service, Viewer, P], R]) -> Action[P, R]: ...
+    def __call__(self, function: Callable[..., R]) -> Action[R]: ...
 
-    def __call__(self, function: Callable[..., Any]) -> Action[..., Any]:
+    def __call__(self, function: Callable[..., Any]) -> Action[Any]:
         return Action(function, self.power, self.power == "administer" and not self.only_reads)
 
 

@@ -12,41 +12,61 @@ from bashpar.errors import UnavailableError
 from bashpar.formats.harbor.course import TaskCourse
 from bashpar.formats.harbor.looking import GradeView, grades_of
 from bashpar.league import admin_log
-from bashpar.league.run_queries import count_held
+from bashpar.league.run_queries import RunQueries, count_held
+from bashpar.league.seasons import Seasons
+from bashpar.publishing.publisher import Publisher
 from bashpar.rules.access import Viewer
-from bashpar.service import Service
+from bashpar.runs.manager import RunManager
+from bashpar.runs.metrics import Metrics
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
+from bashpar.store.ledger_reader import LedgerReader
+from bashpar.store.ledger_writer import LedgerWriter
 
 
 @action("oversee")
 def get_admin_log(
-    service: Service,
+    database: Database,
     overseer: Viewer,
     offset: Annotated[int, Field(ge=0, le=10_000_000)] = 0,
     limit: Annotated[int, Field(ge=1, le=1000)] = 100,
 ) -> list[admin_log.AdminAction]:
     """Every change that an admin asked for, newest first."""
-    return admin_log.actions(service.database, offset, limit)
+    return admin_log.actions(database, offset, limit)
 
 
 @action("oversee")
-def get_grades(service: Service, overseer: Viewer, run_id: str) -> list[GradeView]:
+def get_grades(
+    blobs: Blobs,
+    ledgers: LedgerReader,
+    seasons: Seasons,
+    run_queries: RunQueries,
+    overseer: Viewer,
+    run_id: str,
+) -> list[GradeView]:
     """The reward of each attempt at a Harbor task, and what its tests printed."""
-    run = service.run_queries.get(run_id)
-    course = service.seasons.get(run.season).course_of(run)
+    run = run_queries.get(run_id)
+    course = seasons.get(run.season).course_of(run)
     if not isinstance(course, TaskCourse):
         return []
-    return grades_of(service.ledgers, service.blobs, course, run.id)
+    return grades_of(ledgers, blobs, course, run.id)
 
 
 @action("oversee")
-def metrics(service: Service, viewer: Viewer) -> bytes:
+def metrics(
+    database: Database,
+    writer: LedgerWriter,
+    metrics: Metrics,
+    runs: RunManager,
+    publisher: Publisher,
+    viewer: Viewer,
+) -> bytes:
     """This manager's metrics, for Prometheus."""
-    gauges = service.metrics
-    gauges.runs.labels("live").set(len(service.runs.live))
-    gauges.runs.labels("auditing").set(len(service.publisher.pending))
-    gauges.ledger_failing.set(service.writer.failing)
-    gauges.threads.set(threading.active_count())
+    metrics.runs.labels("live").set(len(runs.live))
+    metrics.runs.labels("auditing").set(len(publisher.pending))
+    metrics.ledger_failing.set(writer.failing)
+    metrics.threads.set(threading.active_count())
     # The rest is wanted most when the database is away.
-    with contextlib.suppress(UnavailableError), service.database.read() as session:
-        gauges.held_runs.set(count_held(session))
-    return generate_latest(gauges.registry)
+    with contextlib.suppress(UnavailableError), database.read() as session:
+        metrics.held_runs.set(count_held(session))
+    return generate_latest(metrics.registry)

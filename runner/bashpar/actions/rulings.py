@@ -1,6 +1,7 @@
 """Strikes, amendments, withdrawn rooms and moved baselines."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -10,34 +11,43 @@ from bashpar.actions.action import Upload, action
 from bashpar.formats.courses import amending
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.room import Room
+from bashpar.judging.referees import Referees
 from bashpar.league.motions import find_rooms
+from bashpar.league.ruling_book import RulingBook
 from bashpar.league.ruling_chain import rulings_on
+from bashpar.league.seasons import Seasons
+from bashpar.publishing.amendments import Amendments
 from bashpar.rules.access import Viewer
 from bashpar.rules.entries import require_reason
 from bashpar.rules.previews import Preview
 from bashpar.rules.ruling_views import AmendmentView, Motion, Ruled
 from bashpar.rules.rulings import room_rulings
-from bashpar.service import Service
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
 
 
 @action("administer", only_reads=True)
-def preview_ruling(service: Service, admin: Viewer, season: str, motion: Motion) -> Preview:
+def preview_ruling(ruling_book: RulingBook, admin: Viewer, season: str, motion: Motion) -> Preview:
     """Who would move on which board, and which runs would score anew. Nothing changes."""
-    return service.ruling_book.preview(season, motion, admin)
+    return ruling_book.preview(season, motion, admin)
 
 
 @action("administer")
-def make_ruling(service: Service, admin: Viewer, season: str, motion: Motion) -> Ruled:
+def make_ruling(ruling_book: RulingBook, admin: Viewer, season: str, motion: Motion) -> Ruled:
     """Strike a run or an entrant, lift a strike, withdraw a room, or move a baseline.
 
     The ruling is signed, numbered and public, and takes effect at once.
     """
-    return service.ruling_book.rule(season, motion, admin)
+    return ruling_book.rule(season, motion, admin)
 
 
 @action("administer")
 async def propose_amendment(
-    service: Service,
+    database: Database,
+    blobs: Blobs,
+    seasons: Seasons,
+    referees: Callable[[], Referees],
+    amendments: Amendments,
     admin: Viewer,
     season: str,
     upload: Upload,
@@ -52,57 +62,55 @@ async def propose_amendment(
     """
     require_reason(reason)
     source = amending.read_room(upload)
-    course, places, frozen, in_force = await asyncio.to_thread(
-        _find, service, season, source.name, course
-    )
+
+    def find() -> tuple[str, tuple[int, ...], list[Room], Room]:
+        """Return the course, the room's places in it, and the room as frozen at each and as now."""
+        found = seasons.get(season)
+        with database.read() as session:
+            rulings = rulings_on(session, season, [])
+        name, places = find_rooms(found, rulings, source.name, course)
+        frozen = found.courses[name]
+        now = frozen.under(room_rulings(rulings.chain, name), blobs.get)
+        return name, places, [rooms_of(frozen)[at] for at in places], rooms_of(now)[places[0]]
+
+    course, places, frozen, in_force = await asyncio.to_thread(find)
     files = amending.corrected_files(source, frozen[0], in_force)
     for room in {tuple(room.dials.items()): room for room in frozen}.values():
-        await amending.prove(service.referees(), source, room, files, seeds)
-    propose = partial(service.amendments.propose, season, course, places, files, reason, admin.name)
-    return await _follow(service, await asyncio.to_thread(propose, confirmed=confirmed))
+        await amending.prove(referees(), source, room, files, seeds)
+    propose = partial(amendments.propose, season, course, places, files, reason, admin.name)
+    return await _follow(amendments, await asyncio.to_thread(propose, confirmed=confirmed))
 
 
 @action("oversee")
-def list_amendments(service: Service, viewer: Viewer, season: str) -> list[AmendmentView]:
+def list_amendments(amendments: Amendments, viewer: Viewer, season: str) -> list[AmendmentView]:
     """Every amendment that was proposed, oldest first."""
-    return service.amendments.views(season)
+    return amendments.views(season)
 
 
 @action("oversee")
-async def get_amendment(service: Service, viewer: Viewer, amendment_id: str) -> AmendmentView:
+async def get_amendment(amendments: Amendments, viewer: Viewer, amendment_id: str) -> AmendmentView:
     """How far an amendment has come and, once every run is judged, who would move."""
-    return await _follow(service, amendment_id)
+    return await _follow(amendments, amendment_id)
 
 
 @action("administer")
-async def confirm_amendment(service: Service, admin: Viewer, amendment_id: str) -> AmendmentView:
+async def confirm_amendment(
+    amendments: Amendments, admin: Viewer, amendment_id: str
+) -> AmendmentView:
     """Let an amendment take effect, all at once, as soon as every run is judged."""
-    await asyncio.to_thread(service.amendments.confirm, amendment_id)
-    return await _follow(service, amendment_id)
+    await asyncio.to_thread(amendments.confirm, amendment_id)
+    return await _follow(amendments, amendment_id)
 
 
 @action("administer")
-def cancel_amendment(service: Service, admin: Viewer, amendment_id: str) -> AmendmentView:
+def cancel_amendment(amendments: Amendments, admin: Viewer, amendment_id: str) -> AmendmentView:
     """Drop an amendment that isn't in force. It has changed nothing."""
-    service.amendments.cancel(amendment_id)
-    return service.amendments.view(amendment_id)
+    amendments.cancel(amendment_id)
+    return amendments.view(amendment_id)
 
 
-async def _follow(service: Service, amendment: str) -> AmendmentView:
-    view = await asyncio.to_thread(service.amendments.view, amendment)
+async def _follow(amendments: Amendments, amendment: str) -> AmendmentView:
+    view = await asyncio.to_thread(amendments.view, amendment)
     if view.state == "judging":
-        service.amendments.take_up(amendment)
+        amendments.take_up(amendment)
     return view
-
-
-def _find(
-    service: Service, name: str, room: str, course: str | None
-) -> tuple[str, tuple[int, ...], list[Room], Room]:
-    """Return the course, the room's places in it, the room as frozen at each, and as it is now."""
-    season = service.seasons.get(name)
-    with service.database.read() as session:
-        rulings = rulings_on(session, name, [])
-    course, places = find_rooms(season, rulings, room, course)
-    frozen = season.courses[course]
-    now = frozen.under(room_rulings(rulings.chain, course), service.blobs.get)
-    return course, places, [rooms_of(frozen)[at] for at in places], rooms_of(now)[places[0]]

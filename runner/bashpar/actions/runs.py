@@ -11,11 +11,15 @@ from bashpar.audit.record import Decision
 from bashpar.errors import ConflictError, ForbiddenError
 from bashpar.files import Strict, validate
 from bashpar.league import disk
+from bashpar.league.run_queries import RunQueries
+from bashpar.league.run_table import RunTable
+from bashpar.publishing.publisher import Publisher
 from bashpar.publishing.reports import AuditReport, audit_report
 from bashpar.rules.access import Viewer
 from bashpar.rules.usage import Usage
-from bashpar.runs.manager import require_owner
-from bashpar.service import Service
+from bashpar.runs.manager import RunManager, require_owner
+from bashpar.runs.practice import PracticeLimits
+from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 from bashpar.wire import DiskUsage, OpenRequest, RunView
 
@@ -23,25 +27,32 @@ AUDIT_WAIT_S = 25
 
 
 @action("compete")
-def get_disk_usage(service: Service, viewer: Viewer) -> DiskUsage:
+def get_disk_usage(practice: PracticeLimits, viewer: Viewer) -> DiskUsage:
     """How much of your quota your practice runs and agents take."""
-    return service.practice.usage(viewer.name)
+    return practice.usage(viewer.name)
 
 
 @action("compete")
-async def delete_run(service: Service, viewer: Viewer, run_id: str) -> None:
+async def delete_run(
+    run_queries: RunQueries,
+    run_table: RunTable,
+    publisher: Publisher,
+    practice: PracticeLimits,
+    viewer: Viewer,
+    run_id: str,
+) -> None:
     """Delete a practice run of yours that is over, for good. What it spent stays spent."""
-    run = await asyncio.to_thread(service.run_queries.get, run_id)
+    run = await asyncio.to_thread(run_queries.get, run_id)
     disk.require_deletable(run, viewer.name)
-    await service.publisher.settled(run, AUDIT_WAIT_S)
-    await asyncio.to_thread(service.run_table.delete, run_id, viewer.name)
-    await service.practice.purge()
+    await publisher.settled(run, AUDIT_WAIT_S)
+    await asyncio.to_thread(run_table.delete, run_id, viewer.name)
+    await practice.purge()
 
 
 @action("compete")
-async def open_run(service: Service, viewer: Viewer, request: OpenRequest) -> RunView:
+async def open_run(runs: RunManager, viewer: Viewer, request: OpenRequest) -> RunView:
     """Open a run and its first room. A ranked run is on record from this moment."""
-    return await service.runs.open_for(viewer, request)
+    return await runs.open_for(viewer, request)
 
 
 _Count = Annotated[int, Field(ge=0, le=10**12)]
@@ -56,7 +67,7 @@ class ReportedTokens(Strict):
 
 @action("compete")
 def report_usage(
-    service: Service, viewer: Viewer, run_id: str, tokens: ReportedTokens
+    run_table: RunTable, viewer: Viewer, run_id: str, tokens: ReportedTokens
 ) -> ReportedTokens:
     """Add to the tokens that you report for your live run, and get the total. They never rank."""
 
@@ -71,7 +82,7 @@ def report_usage(
         _buckets(usage)
         return usage
 
-    return _buckets(service.run_table.report_usage(run_id, add))
+    return _buckets(run_table.report_usage(run_id, add))
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,12 @@ class RulingRequest:
 
 @action("administer")
 async def settle_run(
-    service: Service, admin: Viewer, run_id: str, request: RulingRequest
+    database: Database,
+    run_queries: RunQueries,
+    publisher: Publisher,
+    admin: Viewer,
+    run_id: str,
+    request: RulingRequest,
 ) -> AuditReport:
     """Rule on a held or disputed run.
 
@@ -92,10 +108,10 @@ async def settle_run(
     reopens any automatic ruling.
     """
     ruling = request.decision, request.reason, admin.name
-    row = await asyncio.to_thread(service.publisher.rulings.settle, run_id, *ruling)
+    row = await asyncio.to_thread(publisher.rulings.settle, run_id, *ruling)
     if row.publication == "pending":
-        service.publisher.take_up(row)
-    return await asyncio.to_thread(audit_report, service.database, service.run_queries, admin, row)
+        publisher.take_up(row)
+    return await asyncio.to_thread(audit_report, database, run_queries, admin, row)
 
 
 def _buckets(usage: Usage) -> ReportedTokens:

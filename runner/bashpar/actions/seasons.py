@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -13,14 +13,19 @@ from bashpar.actions.action import Upload, action
 from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.formats.courses.retargeting import NextSeason, next_season
 from bashpar.league import admin_log
+from bashpar.league.boards import Boards
+from bashpar.league.freezer import Freezer
 from bashpar.league.seasons import Seasons
 from bashpar.publishing.bundles import Export
+from bashpar.publishing.records import Records
 from bashpar.rules.access import Viewer
 from bashpar.rules.signatures import fingerprint
+from bashpar.sandbox.pool import Sandboxes
 from bashpar.scheduling import booking
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import ATTACHMENTS, Digest, Draft
-from bashpar.service import Service
+from bashpar.store.blobs import Blobs
+from bashpar.store.database import Database
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,9 @@ def season_view(seasons: Seasons, name: str, viewer: Viewer | None) -> SeasonVie
 
 @action("administer")
 async def freeze_season(
-    service: Service,
+    database: Database,
+    seasons: Seasons,
+    freezer: Freezer,
     admin: Viewer,
     upload: Upload,
     seeds: Annotated[int, Field(ge=0, le=1000, description="To prove each room on.")] = 2,
@@ -81,18 +88,17 @@ async def freeze_season(
     async def freeze() -> None:
         try:
             if pack:
-                season = await service.freezer.freeze_pack(draft, report)
+                season = await freezer.freeze_pack(draft, report)
             else:
-                season = await service.freezer.freeze(draft, seeds, report)
+                season = await freezer.freeze(draft, seeds, report)
             frozen = {"season": season.manifest.name, "manifest_sha256": season.manifest_sha256}
             entry = admin.name, "open frozen season", json.dumps(frozen), "accepted"
-            await asyncio.to_thread(admin_log.record, service.database, *entry)
-            seasons = service.seasons
+            await asyncio.to_thread(admin_log.record, database, *entry)
             public = await asyncio.to_thread(seasons.public_holdout_rooms, season.manifest.name)
             for course, rooms in sorted(public.items()):
                 if rooms:
                     warning = f"entrants can already read the sources of {', '.join(rooms)}"
-                    lines.put_nowait({"progress": f"warning: the holdout {course}: {warning}"})
+                    report(f"warning: the holdout {course}: {warning}")
             lines.put_nowait({"frozen": season.manifest.name})
         except BashparError as error:
             lines.put_nowait({"code": error.code, "detail": str(error)})
@@ -113,49 +119,55 @@ class Attachments:
 
 
 @action("administer", only_reads=True)
-def missing_attachments(service: Service, admin: Viewer, request: Attachments) -> Attachments:
+def missing_attachments(blobs: Blobs, admin: Viewer, request: Attachments) -> Attachments:
     """Those of a draft's attachments that the server doesn't have yet."""
-    return Attachments([it for it in request.digests if not service.blobs.has(it, ATTACHMENTS)])
+    return Attachments([it for it in request.digests if not blobs.has(it, ATTACHMENTS)])
 
 
 @action("administer")
-def add_attachment(service: Service, admin: Viewer, upload: Upload) -> str:
+def add_attachment(blobs: Blobs, admin: Viewer, upload: Upload) -> str:
     """Store a piece of the files that a draft names, and return its hash."""
-    return service.blobs.put(upload, owner=ATTACHMENTS)
+    return blobs.put(upload, owner=ATTACHMENTS)
 
 
 @action("administer")
-def close_season(service: Service, admin: Viewer, season: str) -> SeasonView:
+def close_season(database: Database, seasons: Seasons, admin: Viewer, season: str) -> SeasonView:
     """Stop new ranked runs, and reveal the secret once repeats, live and held runs are done."""
-    service.seasons.close(season)
-    booking.cancel_waiting(service.database, season)
-    return season_view(service.seasons, season, admin)
+    seasons.close(season)
+    booking.cancel_waiting(database, season)
+    return season_view(seasons, season, admin)
 
 
 @action("administer", only_reads=True)
 def retarget_season(
-    service: Service, admin: Viewer, season: str, name: str | None = None
+    seasons: Seasons, boards: Boards, admin: Viewer, season: str, name: str | None = None
 ) -> NextSeason:
     """The file of the season that follows a closed one. Nothing changes until it is frozen."""
-    return next_season(service.seasons, service.boards, season, name)
+    return next_season(seasons, boards, season, name)
 
 
 @action("oversee")
 async def export_season(
-    service: Service, viewer: Viewer, season: str, images: bool = True, sealed: bool = False
+    boards: Boards,
+    sandboxes: Callable[[], Sandboxes],
+    records: Records,
+    viewer: Viewer,
+    season: str,
+    images: bool = True,
+    sealed: bool = False,
 ) -> tuple[Iterator[bytes], str]:
     """Every ranked run's bundle, the pinned images, the boards, and a signed index of them all.
 
     With `sealed`, it holds the rooms and runs of sealed holdouts too, though not their secrets.
     """
     loop = asyncio.get_running_loop()
-    export = await asyncio.to_thread(Export, service.records, service.boards, season, sealed)
+    export = await asyncio.to_thread(Export, records, boards, season, sealed)
     for pin in export.images if images else ():
-        if not await service.sandboxes().backend.has_image(pin):
+        if not await sandboxes().backend.has_image(pin):
             raise ConflictError(f"this server lacks the image {pin}; export without images")
 
     def save_image(pin: str, path: Path) -> None:
-        saving = service.sandboxes().backend.save_image(pin, path)
+        saving = sandboxes().backend.save_image(pin, path)
         asyncio.run_coroutine_threadsafe(saving, loop).result()
 
     return export.write(save_image if images else None), season

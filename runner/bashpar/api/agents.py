@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from bashpar.actions import agents, schedules
+from bashpar.actions.action import Limit, Offset
 from bashpar.agents.hosted import logs
 from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
 from bashpar.agents.hosted.upload import UPLOAD_BYTES
@@ -23,9 +24,8 @@ from bashpar.serving.bodies import problem_response
 
 router = APIRouter(prefix="/v1", tags=["agents"], route_class=BoundedRoute)
 
-Offset = Annotated[int, Query(ge=0, le=2**31 - 1)]
-Limit = Annotated[int, Query(ge=1, le=200)]
 _ZIP = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+_TAKES_ZIP = body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP}
 
 
 @router.get("/runs/{run_id}/agent-log")
@@ -67,13 +67,7 @@ def get_schedule(schedule_id: str, viewer: Anyone, service: ServiceDep) -> Sched
     return report.show_schedule(service.database, service.run_queries, viewer, schedule_id)
 
 
-expose(
-    router,
-    "POST",
-    "/agents",
-    agents.submit_agent,
-    openapi_extra=body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP},
-)
+expose(router, "POST", "/agents", agents.submit_agent, openapi_extra=_TAKES_ZIP)
 expose(router, "GET", "/agents", agents.list_agents)
 expose(router, "POST", "/agents/{name}/runs", agents.run_agent)
 expose(router, "GET", "/me/nomination", agents.get_nomination)
@@ -109,7 +103,7 @@ expose(
     "/agent-builds",
     agents.build_agent,
     _as_events,
-    openapi_extra=body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP},
+    openapi_extra=_TAKES_ZIP,
     responses={200: {"content": {"application/jsonl": {}}}},
 )
 expose(router, "POST", "/agents/{name}/shell", agents.open_shell)

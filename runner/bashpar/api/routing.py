@@ -41,7 +41,7 @@ class BoundedRoute(APIRoute):
         limit_bytes = (self.openapi_extra or {}).get("x-max-body-bytes", BODY_BYTES)
         media_type = getattr(self.body_field and self.body_field.field_info, "media_type", None)
         known = _fields_of(self.body_field and self.body_field.field_info.annotation)
-        action: Action[..., Any] | None = getattr(self.endpoint, "action", None)
+        action: Action[Any] | None = getattr(self.endpoint, "action", None)
         blocks = action.blocks if action else not inspect.iscoroutinefunction(self.endpoint)
         if media_type not in (None, _JSON.decode()):
             # Forms are parsed in Python, a byte at a time, so a large one would stall the server.
@@ -87,7 +87,7 @@ def expose(
     router: APIRouter,
     method: str,
     path: str,
-    action: Action[..., R],
+    action: Action[R],
     respond: Callable[[R], Response] | None = None,
     **options: Any,
 ) -> None:
