@@ -23,8 +23,7 @@ from bashpar.errors import (
 from bashpar.rules.access import Viewer, require_power
 from bashpar.web.changes import CHANGES, Change, Typed
 from bashpar.web.pages.admin import admin_page
-from bashpar.web.pages.paging import PAGE_ROWS
-from bashpar.web.routes import PageNumber
+from bashpar.web.pages.paging import PAGE_ROWS, PageNumber
 from bashpar.web.sessions import CHANGE_SECONDS, Session
 from bashpar.web.templating import Page
 from bashpar.web.visits import NO_PAGE, PageRoute, Visitor, VisitorDep, from_this_site

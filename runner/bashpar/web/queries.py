@@ -10,6 +10,7 @@ from bashpar.league.boards import Boards
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.seasons import Seasons
 from bashpar.rules.boards import BoardName, Row
+from bashpar.seasons.manifest import Manifest
 from bashpar.settings import Settings
 from bashpar.store.blobs import open_blobs
 from bashpar.store.database import Database
@@ -27,17 +28,20 @@ class Queries:
         self.ledgers = LedgerReader(self.database, blobs)
         self.accounts = Accounts(self.database)
         self.seasons = Seasons(self.database, blobs, FORMATS)
-        self.runs = RunQueries(self.database, lambda name: self.seasons.get(name).manifest)
+        self.runs = RunQueries(self.database, self.manifest)
         self.boards = Boards(self.database, self.seasons)
         self._places: dict[tuple[str, str, str], tuple[Sequence[Row], dict[str, int]]] = {}
+
+    def manifest(self, season: str) -> Manifest:
+        return self.seasons.get(season).manifest
 
     def featured_season(self) -> str | None:
         """Name the open ranked season; failing that, the last one that had standings."""
         current = self.seasons.current()
-        if current is None or self.seasons.get(current).manifest.ranked:
+        if current is None or self.manifest(current).ranked:
             return current
         names = (row.name for row in self.seasons.rows())
-        return next((name for name in names if self.seasons.get(name).manifest.ranked), current)
+        return next((name for name in names if self.manifest(name).ranked), current)
 
     def places(self, season: str, course: str, board: BoardName) -> dict[str, int]:
         """By entrant, in the board's order, return the index of their row."""

@@ -97,4 +97,5 @@ def _environment() -> Environment:
     )
     environment.filters |= {each.__name__: each for each in _FILTERS}
     environment.globals |= {"link": link, "asset": _asset_link, "meanings": MEANINGS}
+    environment.globals["parts"] = environment.get_template("parts.html").module
     return environment

@@ -29,12 +29,10 @@ def admin_page(queries: Queries, visit: Visit) -> Page:
             "held": held[:_MOST_HELD],
             "more": len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
             "audits": {
-                run.id: audit_report(queries.database, queries.runs, viewer, runs.get(run.id))
+                run.id: audit_report(queries.database, runs, viewer, runs.get(run.id))
                 for run in waiting
             },
-            "schedules": list_schedules(queries.database, queries.runs, viewer, unfinished=True)[
-                ::-1
-            ],
+            "schedules": list_schedules(queries.database, runs, viewer, unfinished=True)[::-1],
             "actions": admin_log.actions(queries.database, 0, _MOST_ACTIONS),
         },
     )

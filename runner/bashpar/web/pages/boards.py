@@ -7,7 +7,7 @@ from itertools import islice
 from bashpar.league.run_queries import RunFilter, endings
 from bashpar.rules.boards import BoardName
 from bashpar.web.charts import journey_axis
-from bashpar.web.pages.paging import PAGE_ROWS
+from bashpar.web.pages.paging import PAGE_ROWS, PageNumber, Sought
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
@@ -19,9 +19,9 @@ def front_page(queries: Queries, visit: Visit) -> Page:
     if season is None:
         return Page("no_season.html")
     if not queries.boards.courses(season, "growth"):
-        return Page("no_season.html", {"season": queries.seasons.get(season).manifest})
-    board = queries.seasons.get(season).manifest.rules.lead_board
-    return board_page(queries, visit, season=season, board=board, course=None, page=1, q="")
+        return Page("no_season.html", {"season": queries.manifest(season)})
+    board = queries.manifest(season).rules.lead_board
+    return board_page(queries, visit, season=season, board=board)
 
 
 def board_page(
@@ -30,9 +30,9 @@ def board_page(
     *,
     season: str,
     board: BoardName,
-    course: str | None,
-    page: int,
-    q: str,
+    course: str | None = None,
+    page: PageNumber = 1,
+    q: Sought = "",
 ) -> Page:
     """`q` keeps the entrants whose names hold it."""
     boards, offset = queries.boards, (page - 1) * PAGE_ROWS
@@ -56,7 +56,7 @@ def board_page(
     return Page(
         "board.html",
         {
-            "season": queries.seasons.get(season).manifest,
+            "season": queries.manifest(season),
             "closed": row.closed_at is not None,
             "repeats_end_at": queries.seasons.repeats_end_at(row),
             "board": replace(shown, estimated=[*shown.estimated, *own.estimated]),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bashpar.errors import InvalidError
 from bashpar.league.run_queries import RunFilter
-from bashpar.web.pages.paging import PAGE_ROWS
+from bashpar.web.pages.paging import PAGE_ROWS, Sought
 from bashpar.web.pages.progress import Progress, progress_of
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
@@ -31,28 +31,28 @@ class RoomPair:
         return None if a is None or b is None else b - a
 
 
-def compare_page(queries: Queries, visit: Visit, *, a: str, b: str) -> Page:
-    """Without `b`, a run is set against its entrant's baseline, if that is another run."""
-    row = queries.runs.visible(visit.viewer, "film", a)
+def compare_page(queries: Queries, visit: Visit, *, run_id: str, to: Sought = "") -> Page:
+    """Without `to`, a run is set against its entrant's baseline, if that is another run."""
+    row = queries.runs.visible(visit.viewer, "film", run_id)
     first = progress_of(queries, row)
     standing = queries.row_of(row.season, row.course, "growth", row.entrant)
-    baseline = standing.baseline.run if standing and standing.baseline else a
-    b = b or (baseline if baseline != a else "")
+    baseline = standing.baseline.run if standing and standing.baseline else run_id
+    to = to or (baseline if baseline != run_id else "")
     own = RunFilter(season=row.season, course=row.course, entrant=row.entrant)
     others = queries.runs.summaries(visit.viewer, own, 0, PAGE_ROWS)
     values = {
-        "season": queries.seasons.get(row.season).manifest,
-        "a": queries.runs.summary(visit.viewer, a),
+        "season": queries.manifest(row.season),
+        "a": queries.runs.summary(visit.viewer, run_id),
         "b": None,
         "baseline": baseline,
-        "others": [run for run in others if run.id != a and run.status != "void"],
+        "others": [run for run in others if run.id != run_id and run.status != "void"],
     }
-    if b:
-        other = queries.runs.visible(visit.viewer, "film", b)
+    if to:
+        other = queries.runs.visible(visit.viewer, "film", to)
         pairs = _pairs(first, progress_of(queries, other))
         if not any(pair.a and pair.b for pair in pairs):
             raise InvalidError("these runs have no room in common, so they can't be compared")
-        values |= {"b": queries.runs.summary(visit.viewer, b), "pairs": pairs}
+        values |= {"b": queries.runs.summary(visit.viewer, to), "pairs": pairs}
     return Page("compare.html", values)
 
 

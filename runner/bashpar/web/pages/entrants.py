@@ -8,15 +8,17 @@ from bashpar.rules.access import has_power
 from bashpar.rules.boards import BoardName
 from bashpar.scheduling.evals.report import list_evals
 from bashpar.web.charts import season_chart
-from bashpar.web.pages.paging import PAGE_ROWS, run_list
+from bashpar.web.pages.paging import PAGE_ROWS, PageNumber, run_list
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 _MOST_EVALS = 12
 
 
-def entrant_page(queries: Queries, visit: Visit, *, season: str, name: str, page: int) -> Page:
-    manifest, entrant = queries.seasons.get(season).manifest, queries.accounts.find(name)
+def entrant_page(
+    queries: Queries, visit: Visit, *, season: str, name: str, page: PageNumber = 1
+) -> Page:
+    manifest, entrant = queries.manifest(season), queries.accounts.find(name)
     name, viewer = entrant.name, visit.viewer
     courses = queries.boards.courses(season, "growth")
     runs = run_list(queries, visit, RunFilter(season=season, entrant=name), page)

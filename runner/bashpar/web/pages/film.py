@@ -2,6 +2,9 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Path
 
 from bashpar.errors import NotFoundError
 from bashpar.web.pages.progress import Progress
@@ -9,6 +12,7 @@ from bashpar.web.pages.reel import Reel
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
+MOST_ENTRIES = 10**9
 PAGE_ENTRIES = 80
 PAGE_CHARACTERS = 1_500
 _STEP_CHARACTERS = 500_000
@@ -45,7 +49,9 @@ def film_page(
     return Page("film.html", reel.values() | {"frames": shown, "stretch": stretch, "later": later})
 
 
-def step_page(queries: Queries, visit: Visit, *, run_id: str, seq: int) -> Page:
+def step_page(
+    queries: Queries, visit: Visit, *, run_id: str, seq: Annotated[int, Path(ge=0, le=MOST_ENTRIES)]
+) -> Page:
     """Show one frame with its long texts."""
     queries.runs.visible(visit.viewer, "ledger", run_id)
     reel = Reel(queries, visit, run_id)

@@ -1,6 +1,10 @@
 """Lists of runs, a page at a time."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import AfterValidator
 
 from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
@@ -8,6 +12,8 @@ from bashpar.web.queries import Queries
 from bashpar.web.templating import Visit
 
 PAGE_ROWS = 50
+PageNumber = Annotated[int, Query(ge=1, le=100_000)]
+Sought = Annotated[str, Query(), AfterValidator(lambda text: text.strip()[:200])]
 
 
 @dataclass(frozen=True)

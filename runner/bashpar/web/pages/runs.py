@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import replace
+from typing import Literal
 
 from bashpar.errors import BashparError
 from bashpar.league.run_queries import RunFilter
-from bashpar.web.pages.paging import RunList, run_list
+from bashpar.rules.facts import Mode
+from bashpar.web.pages.paging import PageNumber, RunList, Sought, run_list
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
@@ -13,9 +15,19 @@ _RUN_ID = re.compile("[0-9a-f]{16}")
 _MOST_NAMES = 30
 
 
-def runs_page(queries: Queries, visit: Visit, *, wanted: RunFilter, q: str, page: int) -> Page:
+def runs_page(
+    queries: Queries,
+    visit: Visit,
+    *,
+    season: str = "",
+    course: str = "",
+    mode: Mode | Literal[""] = "",
+    q: Sought = "",
+    page: PageNumber = 1,
+) -> Page:
     """`q` is a run's id, an entrant's name, or a part of one."""
-    season = queries.seasons.get(wanted.season) if wanted.season else None
+    wanted = RunFilter(season=season or None, course=course or None, mode=mode or None)
+    manifest = queries.manifest(season) if season else None
     runs, names = _by_id(queries, visit, q), []
     if runs is None:
         names = _names(queries, q) if q else []
@@ -24,8 +36,8 @@ def runs_page(queries: Queries, visit: Visit, *, wanted: RunFilter, q: str, page
     return Page(
         "runs.html",
         {
-            "season": season and season.manifest,
-            "courses": list(season.courses) if season else [],
+            "season": manifest,
+            "courses": list(manifest.formats) if manifest else [],
             "wanted": wanted,
             "q": q,
             "names": names if len(names) > 1 else [],

@@ -5,7 +5,7 @@ from bashpar.formats.worlds.figures.reports import task_summaries
 from bashpar.league.ruling_book import ruling_views
 from bashpar.league.run_queries import RunFilter
 from bashpar.scheduling.report import list_schedules, show_schedule
-from bashpar.web.pages.paging import run_list
+from bashpar.web.pages.paging import PageNumber, run_list
 from bashpar.web.pages.progress import outage_since
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
@@ -20,10 +20,10 @@ def seasons_page(queries: Queries, visit: Visit) -> Page:
     return Page("seasons.html", {"seasons": seasons})
 
 
-def season_page(queries: Queries, visit: Visit, *, season: str, page: int) -> Page:
+def season_page(queries: Queries, visit: Visit, *, season: str, page: PageNumber = 1) -> Page:
     view = season_view(queries.seasons, season, visit.viewer)
     # Only the season before is named in a manifest, so the history is read from all of them.
-    manifests = (queries.seasons.get(row.name).manifest for row in queries.seasons.rows())
+    manifests = (queries.manifest(row.name) for row in queries.seasons.rows())
     retargets = {each.name: each.retargeted for each in manifests if each.retargeted}
     return Page(
         "season.html",
@@ -43,7 +43,7 @@ def season_page(queries: Queries, visit: Visit, *, season: str, page: int) -> Pa
 
 def schedule_page(queries: Queries, visit: Visit, *, schedule_id: str) -> Page:
     schedule = show_schedule(queries.database, queries.runs, visit.viewer, schedule_id)
-    season = queries.seasons.get(schedule.season).manifest
+    season = queries.manifest(schedule.season)
     runs = (run for entry in schedule.entries for run in (entry.run, entry.repeat) if run)
     live = (run for run in runs if run.status == "live" and "film" in run.visible)
     stopped = {run.id for run in live if outage_since(queries, run.id)}
