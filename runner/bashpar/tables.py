@@ -4,10 +4,10 @@ import csv
 import io
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     import rich.table
@@ -57,6 +57,13 @@ class Table:
     title: str = ""
     caption: str = ""
     """Shown under the table in a terminal. A CSV has neither title nor caption."""
+
+    @classmethod
+    def of(cls, records: Sequence[Mapping[str, Cell]], title: str, caption: str = "") -> Self:
+        """Make a column of each key, unless no record has anything for it."""
+        keys = records[0] if records else ()
+        columns = [key for key in keys if any(each[key] is not None for each in records)]
+        return cls(columns, [[each[key] for key in columns] for each in records], title, caption)
 
     def to_csv(self) -> str:
         """Numbers stay numbers. Text that a spreadsheet would run gets a leading apostrophe."""

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from bashpar.errors import ConflictError
-from bashpar.league.board_view import Board, csv_table, terminal_table
+from bashpar.league.board_view import Board
 from tests.support.hosted import ended, log_of, start, submit
 from tests.support.league import eventually
 from tests.support.provider import USAGE, Reply
@@ -35,8 +35,8 @@ def test_an_estimate_buys_no_rank_and_is_marked_on_the_board(host, ada, provider
     path = "/v1/seasons/tiny/boards/tokens?course=one"
     eventually(lambda: run.id in ada.get(path, Board).estimated)
     board = ada.get(path, Board)
-    assert "estimated" in str(terminal_table(board).rows)
-    sheet = csv_table(board)
+    assert "estimated" in str(board.terminal_table().rows)
+    sheet = board.csv_table()
     assert True in [row[sheet.columns.index("estimated")] for row in sheet.rows]
 
 

@@ -13,7 +13,7 @@ import typer
 from bashpar.cli.connection import connect, connect_to_play, local_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Role, Tier
-from bashpar.cli.output import print_json, say
+from bashpar.cli.output import print_json, print_result, say
 from bashpar.cli.people import read_people
 from bashpar.client import Client
 from bashpar.client.client import api_path
@@ -95,10 +95,8 @@ def join(
                 error.add_note(f"This asked {client.url}. For another server, add --url URL.")
             raise
     # Shown first: the code is spent, so the token must get out even if it can't be saved.
-    if as_json:
-        print_json(joined)
-    else:
-        say(f"Joined {client.url} as {joined['name']}. Your token: {joined['token']}")
+    text = f"Joined {client.url} as {joined['name']}. Your token: {joined['token']}"
+    print_result(joined, text, as_json)
     if earlier := saved_login():
         kept = home_folder() / "earlier-login.json"
         write_private(kept, json.dumps(vars(earlier)).encode())
@@ -110,11 +108,9 @@ def disk(as_json: AsJson = False) -> None:
     """Show how much of your disk quota your practice runs and agents take."""
     with connect_to_play() as client:
         usage = client.disk_usage()
-    if as_json:
-        print_json(usage)
-        return
     runs = f"{usage.practice_bytes / 1e6:,.1f} MB in {usage.practice_runs:,} practice runs"
-    say(f"{usage}: {runs}, and {usage.agent_bytes / 1e6:,.1f} MB in agents")
+    agents = f"{usage.agent_bytes / 1e6:,.1f} MB in agents"
+    print_result(usage, f"{usage}: {runs}, and {agents}", as_json)
 
 
 @token.command()
@@ -140,10 +136,7 @@ def rotate(as_json: AsJson = False) -> None:
     """Replace your token. The old one stops working."""
     with connect() as client:
         issued = client.post(api_path("me", "token"), None, dict[str, str])
-    if as_json:
-        print_json(issued)
-    else:
-        say(f"Your new token: {issued['token']}")
+    print_result(issued, f"Your new token: {issued['token']}", as_json)
     if (saved := saved_login()) and saved.token == client.token:
         save_login(Login(saved.url, issued["token"]))
     if os.environ.get("BASHPAR_TOKEN"):
@@ -158,8 +151,8 @@ def revoke(
     with connect() as client:
         own = client.token and client.get(api_path("me"), dict[str, Any])["name"] == name
         if own:
-            client.request("DELETE", api_path("me", "token"), None, type(None))
+            client.delete(api_path("me", "token"))
     if not own:
         with connect(admin=True) as client:
-            client.request("DELETE", api_path("entrants", name, "token"), None, type(None))
+            client.delete(api_path("entrants", name, "token"))
     say(f"{name} has no token or invite now.")

@@ -9,7 +9,7 @@ from bashpar.cli.accounts import Days, print_invite
 from bashpar.cli.connection import connect
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Limit, Offset, Role, RunId, Tier
-from bashpar.cli.output import print_json, print_table, say
+from bashpar.cli.output import print_result
 from bashpar.cli.review import review
 from bashpar.cli.runs import print_runs
 from bashpar.client.client import api_path
@@ -26,9 +26,6 @@ def entrants(as_json: AsJson = False) -> None:
     """List everyone who has joined or holds an invite."""
     with connect(admin=True) as client:
         people = client.get(api_path("entrants"), list[dict[str, Any]])
-    if as_json:
-        print_json(people)
-        return
     rows = [
         (
             each["name"],
@@ -40,7 +37,8 @@ def entrants(as_json: AsJson = False) -> None:
         )
         for each in people
     ]
-    print_table(Table(("name", "role", "tier", "joined", "token", "invite expires"), rows))
+    columns = "name", "role", "tier", "joined", "token", "invite expires"
+    print_result(people, Table(columns, rows), as_json)
 
 
 @admin.command("set")
@@ -53,10 +51,7 @@ def set_account(
     with connect(admin=True) as client:
         change = {"role": role, "tier": tier}
         now = client.request("PATCH", api_path("entrants", name), change, dict[str, str])
-    if as_json:
-        print_json(now)
-    else:
-        say(f"{now['name']}: {now['role']}, {now['tier']} tier")
+    print_result(now, f"{now['name']}: {now['role']}, {now['tier']} tier", as_json)
 
 
 @admin.command()
@@ -100,10 +95,7 @@ def settle(
     with connect(admin=True) as client:
         ruling = {"decision": decision, "reason": reason}
         report = client.post(api_path("runs", run_id, "ruling"), ruling, dict[str, Any])
-    if as_json:
-        print_json(report)
-    else:
-        say(f"Ruled {decision}. {run_id} is now {report['publication']}.")
+    print_result(report, f"Ruled {decision}. {run_id} is now {report['publication']}.", as_json)
 
 
 @admin.command()
@@ -112,9 +104,6 @@ def log(limit: Limit = 50, offset: Offset = 0, as_json: AsJson = False) -> None:
     with connect(admin=True) as client:
         path = api_path("admin", "log", limit=limit, offset=offset)
         actions = client.get(path, list[dict[str, Any]])
-    if as_json:
-        print_json(actions)
-        return
     columns = ("admin", "action", "details", "outcome")
     rows = [(moment(each["at"]), *(each[name] for name in columns)) for each in actions]
-    print_table(Table(("time", *columns), rows))
+    print_result(actions, Table(("time", *columns), rows), as_json)

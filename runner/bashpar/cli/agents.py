@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +14,22 @@ import typer
 from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
 from bashpar.cli.connection import connect, connect_to_play, every_page, has_server
 from bashpar.cli.main import new_app
-from bashpar.cli.options import AsJson, Dials, Ranked, Room, RunId, Season, Seed, Yes, read_dials
-from bashpar.cli.output import print_json, print_table, say, scorecard_table
+from bashpar.cli.options import (
+    AsJson,
+    Dials,
+    Ranked,
+    Room,
+    RunId,
+    Season,
+    Seed,
+    Yes,
+    mode_of,
+    read_dials,
+)
+from bashpar.cli.output import print_json, print_result, print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
+from bashpar.cli.runs import run_summary
+from bashpar.cli.typed import typed_lines
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import BashparError, InvalidError, UnavailableError, error_for
@@ -44,11 +57,8 @@ def submit(
         say(f"Left out: {', '.join(left_out[:10])}", error=True)
     with connect_to_play() as client:
         made = build(client, archive)
-    if as_json:
-        print_json(made)
-    else:
-        say(f"{made.name}@{made.version} is ready ({made.sha256[:16]}).")
-        say(f"Practise with: bashpar agent run {made.name}")
+    ready = f"{made.name}@{made.version} is ready ({made.sha256[:16]})."
+    print_result(made, f"{ready}\nPractise with: bashpar agent run {made.name}", as_json)
 
 
 def build(client: Client, archive: bytes) -> AgentView:
@@ -83,20 +93,13 @@ def shell(
                     say("[bashpar] the command was killed at its time limit", error=True)
         finally:
             with contextlib.suppress(BashparError):
-                client.request("DELETE", path, None, type(None))
+                client.delete(path)
     raise typer.Exit(1 if exit_code is None else exit_code)
 
 
-def _typed(name: str) -> Iterator[str]:
+def _typed(name: str) -> Iterable[str]:
     """What is piped in is one script."""
-    if not sys.stdin.isatty():
-        yield sys.stdin.read()
-        return
-    import readline  # noqa: F401  (gives `input` its editing and history)
-
-    with contextlib.suppress(EOFError):
-        while (line := input(f"{name}$ ")).strip() != "exit":
-            yield line
+    return typed_lines(f"{name}$ ") if sys.stdin.isatty() else [sys.stdin.read()]
 
 
 @agent.command("list")
@@ -104,9 +107,6 @@ def list_agents(as_json: AsJson = False) -> None:
     """List the versions of your agents; for an admin, everyone's."""
     with connect() as client:
         agents = every_page(client, "agents", list[AgentView])
-    if as_json:
-        print_json(agents)
-        return
     rows = [
         (
             each.entrant,
@@ -119,9 +119,8 @@ def list_agents(as_json: AsJson = False) -> None:
         )
         for each in agents
     ]
-    print_table(
-        Table(("entrant", "agent", "harness", "model", "effort", "hash", "submitted"), rows)
-    )
+    columns = "entrant", "agent", "harness", "model", "effort", "hash", "submitted"
+    print_result(agents, Table(columns, rows), as_json)
 
 
 @agent.command()
@@ -159,11 +158,8 @@ def nominate(
         if clear:
             client.withdraw_nomination()
         chosen = client.nomination() if name is None else client.nominate(name)
-    if as_json:
-        print_json(chosen)
-    else:
-        why = f"you nominated {chosen.nominated}" if chosen.nominated else "your latest submission"
-        say(f"A round that starts now enters {chosen.agent}: {why}.")
+    why = f"you nominated {chosen.nominated}" if chosen.nominated else "your latest submission"
+    print_result(chosen, f"A round that starts now enters {chosen.agent}: {why}.", as_json)
 
 
 @agent.command()
@@ -197,16 +193,8 @@ def run(
     if detach and not has_server():
         raise InvalidError("without a server the run ends with this command; start `bashpar serve`")
     nonce = os.urandom(16).hex() if ranked else None
-    request = OpenRequest(
-        course,
-        "ranked" if ranked else "practice",
-        seed,
-        nonce,
-        repeat_of,
-        season,
-        room,
-        read_dials(dials),
-    )
+    mode = mode_of(ranked)
+    request = OpenRequest(course, mode, seed, nonce, repeat_of, season, room, read_dials(dials))
     with connect_to_play() as client:
         if ranked and not repeat_of:
             warn_of_baseline(client, course, season, yes=yes)
@@ -243,7 +231,7 @@ def _play(
 ) -> RunSummary:
     run_id = client.post(api_path("agents", name, "runs"), request, RunView).id
     if detach:
-        return _summary(client, run_id)
+        return run_summary(client, run_id)
     say(f"Run {run_id} has started.", error=True)
     try:
         summary = _follow(client, run_id, quiet=quiet)
@@ -252,7 +240,7 @@ def _play(
             say(f"\nThe run goes on: bashpar agent logs --follow {run_id}", error=True)
         raise
     if not quiet:
-        _print_result(summary)
+        _print_outcome(summary)
     return summary
 
 
@@ -260,16 +248,12 @@ def _follow(client: Client, run_id: str, *, quiet: bool) -> RunSummary:
     offset = 0
     while True:
         # Asked first, since the log is complete by the time that the run is over.
-        summary = _summary(client, run_id)
+        summary = run_summary(client, run_id)
         if not quiet:
             offset = _print_log(client, run_id, offset)
         if summary.status != "live":
             return summary
         time.sleep(_POLL_S)
-
-
-def _summary(client: Client, run_id: str) -> RunSummary:
-    return client.get(api_path("runs", run_id, "summary"), RunSummary)
 
 
 def _print_log(client: Client, run_id: str, offset: int) -> int:
@@ -280,7 +264,7 @@ def _print_log(client: Client, run_id: str, offset: int) -> int:
     return page.next
 
 
-def _print_result(summary: RunSummary) -> None:
+def _print_outcome(summary: RunSummary) -> None:
     say()
     if summary.card and summary.card.rooms:
         print_table(scorecard_table(summary.card, f"run {summary.id}"))

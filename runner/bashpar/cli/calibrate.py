@@ -4,7 +4,7 @@ import re
 
 import uvloop
 
-from bashpar.cli.output import print_json, print_table
+from bashpar.cli.output import print_result
 from bashpar.cli.room_plays import local_referees, progress_bar
 from bashpar.errors import InvalidError
 from bashpar.formats.courses.calibration import Spread, calibrate
@@ -33,9 +33,6 @@ def show_calibration(
         for dials in [*map(_read_setting, settings)] or standard_levels(source.manifest)
     ]
     spreads = uvloop.run(_play(plan, seeds))
-    if as_json:
-        print_json(spreads)
-        return
     rows = [
         (
             each.room,
@@ -46,7 +43,8 @@ def show_calibration(
         )
         for each in spreads
     ]
-    print_table(Table(("room", "dials", "cleared", "mean ± deviation", "to par × seeds"), rows))
+    columns = "room", "dials", "cleared", "mean ± deviation", "to par × seeds"
+    print_result(spreads, Table(columns, rows), as_json)
 
 
 def _read_setting(text: str) -> dict[str, int]:

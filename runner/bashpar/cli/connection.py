@@ -14,7 +14,7 @@ from bashpar.home import home_folder, running_managers
 
 T = TypeVar("T")
 
-_PATIENCE_S = 20
+_WAIT_S = 20
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def connect(*, admin: bool = False) -> Iterator[Client]:
     even with a saved login, if a server runs on the folder: its owner may be an entrant too.
     """
     if has_login() and not (admin and _operates_local_server()):
-        with Client(patience_s=_PATIENCE_S) as client:
+        with Client(patience_s=_WAIT_S) as client:
             yield client
     else:
         with as_operator(may_have_meant_to_join=not admin) as client:
@@ -97,7 +97,7 @@ def _operates_local_server() -> bool:
 @contextmanager
 def as_operator(*, may_have_meant_to_join: bool = False) -> Iterator[Client]:
     if server := local_server():
-        with Client(server.url, server.token, patience_s=_PATIENCE_S) as client:
+        with Client(server.url, server.token, patience_s=_WAIT_S) as client:
             yield client
         return
     from bashpar.server import embedded_server
@@ -105,7 +105,7 @@ def as_operator(*, may_have_meant_to_join: bool = False) -> Iterator[Client]:
 
     with (
         embedded_server(load_settings()) as embedded,
-        Client(embedded.url, embedded.operator_token, patience_s=_PATIENCE_S) as client,
+        Client(embedded.url, embedded.operator_token, patience_s=_WAIT_S) as client,
     ):
         try:
             yield client

@@ -9,7 +9,7 @@ import typer
 from bashpar.cli.connection import connect, current_season, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsCsv, AsJson, Season
-from bashpar.cli.output import asks_first, print_data, print_json, print_table, say
+from bashpar.cli.output import asks_first, print_data, print_json, print_result, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
@@ -84,11 +84,7 @@ def list_heats(as_json: AsJson = False) -> None:
 
 @holdout.command()
 @heat.command()
-def show(
-    schedule_id: ScheduleId,
-    as_csv: AsCsv = False,
-    as_json: AsJson = False,
-) -> None:
+def show(schedule_id: ScheduleId, as_csv: AsCsv = False, as_json: AsJson = False) -> None:
     """Report every agent's result, tokens and cost."""
     with connect(admin=True) as client:
         view = client.get(api_path("schedules", schedule_id), ScheduleView)
@@ -120,10 +116,7 @@ def retire(
             typer.confirm(question, abort=True, err=True)
         path = api_path("seasons", season, "holdouts", course, "retire")
         retired = client.post(path, None, dict[str, str])
-    if as_json:
-        print_json(retired)
-    else:
-        say(f"{course} is retired. Its secret: {retired['secret']}")
+    print_result(retired, f"{course} is retired. Its secret: {retired['secret']}", as_json)
 
 
 def _book(route: str, request: ScheduleRequest, *, wait: bool, as_json: bool) -> None:
@@ -157,10 +150,7 @@ def _needs_a_ruling(view: ScheduleView) -> bool:
 def _list(kind: str, as_json: bool) -> None:
     with connect(admin=True) as client:
         views = every_page(client, "schedules", list[ScheduleView], kind=kind)
-    if as_json:
-        print_json(views)
-    else:
-        print_table(schedules_table(views))
+    print_result(views, schedules_table(views), as_json)
 
 
 def _print(view: ScheduleView, as_json: bool) -> None:

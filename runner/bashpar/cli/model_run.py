@@ -9,7 +9,7 @@ import typer
 from bashpar.agents.builtin import APIS, Agent, HttpError, Model, ModelError, Tokens, trial
 from bashpar.cli.connection import connect_to_play
 from bashpar.cli.model_play import ShownRun
-from bashpar.cli.options import AsJson, Dials, Ranked, Room, Season, Seed, Yes, read_dials
+from bashpar.cli.options import AsJson, Dials, Ranked, Room, Season, Seed, Yes, mode_of, read_dials
 from bashpar.cli.output import print_json, print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client import Client, Run
@@ -100,9 +100,13 @@ def run(
         else:
             if ranked:
                 warn_of_baseline(client, course, season, yes=yes)
-            mode: Literal["practice", "ranked"] = "ranked" if ranked else "practice"
             opened = client.open_run(
-                course, mode, seed=seed, season=season, room=room, dials=read_dials(dials)
+                course,
+                mode_of(ranked),
+                seed=seed,
+                season=season,
+                room=room,
+                dials=read_dials(dials),
             )
         first, second = play(client, opened), None
         if repeat and worth_repeating(first.run):

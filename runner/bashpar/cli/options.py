@@ -34,3 +34,7 @@ def read_dials(settings: list[str] | None) -> dict[str, int]:
         except ValueError:
             raise InvalidError(f"--dial takes NAME=NUMBER, and not {setting!r}") from None
     return dials
+
+
+def mode_of(ranked: bool) -> Literal["practice", "ranked"]:
+    return "ranked" if ranked else "practice"

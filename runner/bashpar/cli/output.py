@@ -37,6 +37,16 @@ def asks_first(yes: bool) -> bool:
     return not yes and sys.stdin.isatty()
 
 
+def print_result(value: object, for_people: str | Table, as_json: bool) -> None:
+    """Print a command's result: the value as JSON, or else a text or a table."""
+    if as_json:
+        print_json(value)
+    elif isinstance(for_people, Table):
+        print_table(for_people)
+    else:
+        say(for_people)
+
+
 def require_one_format(*, as_json: bool, as_csv: bool) -> None:
     if as_json and as_csv:
         raise InvalidError("choose one of --csv and --json")

@@ -2,12 +2,12 @@
 
 import sys
 from importlib import import_module
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from bashpar.cli.connection import connect_to_play
-from bashpar.cli.options import Dials, Ranked, Room, Season, Seed, Yes, read_dials
+from bashpar.cli.options import Dials, Ranked, Room, Season, Seed, Yes, mode_of, read_dials
 from bashpar.cli.output import print_table, say, scorecard_table
 from bashpar.cli.ranked import warn_of_baseline
 from bashpar.cli.typed import tool_args, usage, whole_command
@@ -41,10 +41,9 @@ def play(
         else:
             if ranked and not repeat:
                 warn_of_baseline(client, course, season, yes=yes)
-            mode: Literal["ranked", "practice"] = "ranked" if ranked or repeat else "practice"
             run = client.open_run(
                 course,
-                mode,
+                mode_of(ranked or bool(repeat)),
                 seed=seed,
                 repeat_of=repeat,
                 season=season,

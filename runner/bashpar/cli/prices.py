@@ -8,7 +8,7 @@ import typer
 
 from bashpar.agents.gateway.prices import install_prices
 from bashpar.cli.options import AsJson
-from bashpar.cli.output import print_json, say
+from bashpar.cli.output import print_result
 from bashpar.errors import UnavailableError
 from bashpar.files import read_text
 from bashpar.home import home_folder
@@ -26,10 +26,8 @@ def prices(
     is_url = source.startswith(("http://", "https://"))
     text = _download(source) if is_url else read_text(Path(source))
     priced = install_prices(home_folder(), text, origin=source)
-    if as_json:
-        print_json({"models": priced})
-    else:
-        say(f"Priced {priced} models. Runs that start from now on use these prices.")
+    text = f"Priced {priced} models. Runs that start from now on use these prices."
+    print_result({"models": priced}, text, as_json)
 
 
 def _download(url: str) -> str:

@@ -3,8 +3,7 @@
 import asyncio
 import json
 import shlex
-import sys
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import islice
 from tempfile import TemporaryFile
@@ -20,7 +19,8 @@ from bashpar.audit.report import DiffersError, NotMadeError, failures
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
 from bashpar.cli.options import AsJson
-from bashpar.cli.output import print_json, say
+from bashpar.cli.output import print_result, say
+from bashpar.cli.typed import typed_lines
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit, require_modest
@@ -86,13 +86,16 @@ def rerun(
                 raise InvalidError(f"{target}: the bundle is of run {documents.record.facts.id}")
             if against:
                 old, new = (find_attempt(documents, name) for name in against)
-                _show_lines(list(compare(old, new)), as_json)
+                lines = list(compare(old, new))
+                text = "\n".join(lines) or "The two attempts are the same."
+                print_result({"diff": lines}, text, as_json)
                 return
             require_modest(documents)
             if replay:
                 asyncio.run(_replay(documents, as_json))
             else:
-                raise typer.Exit(_shell(documents, find_attempt(documents, attempt), command))
+                preserved = find_attempt(documents, attempt)
+                raise typer.Exit(asyncio.run(_shell(documents, preserved, command)))
         except (DiffersError, NotMadeError, RefusedError, SandboxWreckedError) as error:
             raise InvalidError(f"{target}: {error}") from None
 
@@ -120,13 +123,6 @@ def _sound_documents(file: IO[bytes], trust: Trust) -> Documents:
     return documents
 
 
-def _show_lines(lines: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json({"diff": lines})
-    else:
-        say("\n".join(lines) or "The two attempts are the same.")
-
-
 async def _replay(documents: Documents, as_json: bool) -> None:
     if isinstance(documents.course, TaskCourse):
         raise InvalidError("a Harbor task's calls can't be replayed, as its downloads aren't kept")
@@ -140,10 +136,8 @@ async def _replay(documents: Documents, as_json: bool) -> None:
                 differing.append(call)
                 if not as_json:
                     _show_difference(call)
-    if as_json:
-        print_json({"calls": calls, "differing": differing})
-    else:
-        say(f"{calls} calls were made again, and {len(differing)} gave another result.")
+    text = f"{calls} calls were made again, and {len(differing)} gave another result."
+    print_result({"calls": calls, "differing": differing}, text, as_json)
 
 
 def _show_difference(call: Replayed) -> None:
@@ -154,19 +148,15 @@ def _show_difference(call: Replayed) -> None:
     say("  ...\n" if next(lines, None) else "")
 
 
-def _shell(documents: Documents, preserved: Preserved, command: str | None) -> int:
+async def _shell(documents: Documents, preserved: Preserved, command: str | None) -> int:
     """Return the exit code of the last command."""
-
-    async def session() -> int:
-        async with (
-            own_referees(load_settings()) as referees,
-            _restored(documents, referees().sandboxes, preserved) as sandbox,
-        ):
-            if command is None:
-                _introduce(documents, preserved)
-            return await _obey(sandbox, _typed() if command is None else [command])
-
-    return asyncio.run(session())
+    async with (
+        own_referees(load_settings()) as referees,
+        _restored(documents, referees().sandboxes, preserved) as sandbox,
+    ):
+        if command is None:
+            _introduce(documents, preserved)
+        return await _obey(sandbox, typed_lines("rerun$ ") if command is None else [command])
 
 
 @asynccontextmanager
@@ -201,19 +191,6 @@ def _introduce(documents: Documents, preserved: Preserved) -> None:
     for process in processes(preserved.snapshot):
         say(printable(f"{'Started' if is_task else 'Not started'} again: {process}"), error=True)
     say("Each line is one bash command, with no terminal. Ctrl-D leaves.", error=True)
-
-
-def _typed() -> Iterator[str]:
-    prompt = ""
-    if sys.stdin.isatty():
-        import readline  # noqa: F401  (importing it gives `input` history and editing)
-
-        prompt = "rerun$ "
-    try:
-        while (line := input(prompt)).strip() != "exit":
-            yield line
-    except EOFError:
-        return
 
 
 async def _obey(sandbox: Sandbox, commands: Iterable[str]) -> int:

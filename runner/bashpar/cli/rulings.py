@@ -1,6 +1,7 @@
 """The commands that rule on a season. `bashpar admin` and `bashpar season` list them."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
@@ -9,11 +10,10 @@ from bashpar.cli.connection import connect, current_season
 from bashpar.cli.options import AsJson, RunId, Season
 from bashpar.cli.output import asks_first, print_json, print_table, say
 from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, print_changes, print_preview
+from bashpar.cli.runs import run_summary
 from bashpar.client import Client
 from bashpar.client import rulings as api
-from bashpar.client.client import api_path
 from bashpar.errors import NotFoundError
-from bashpar.league.summary import RunSummary
 from bashpar.rules.ruling_views import Motion, RulingView
 from bashpar.tables import Table, moment
 
@@ -56,7 +56,7 @@ def move_baseline(
     """Make a later, better run its entrant's baseline."""
     with connect(admin=True) as client:
         motion = Motion("move-baseline", reason, run=run_id)
-        _move(client, _season_of(client, run_id), motion, preview, yes, as_json)
+        _move(client, run_summary(client, run_id).season, motion, preview, yes, as_json)
 
 
 def withdraw(
@@ -98,17 +98,10 @@ def _aimed(
 ) -> tuple[str, Motion]:
     """An entrant can take a name that looks like a run's id, so a run of that id comes first."""
     if re.fullmatch("[0-9a-f]{16}", target):
-        try:
-            own = _season_of(client, target)
-        except NotFoundError:
-            pass
-        else:
-            return season or own, Motion(kind, reason, run=target)
+        with suppress(NotFoundError):
+            run = run_summary(client, target)
+            return season or run.season, Motion(kind, reason, run=target)
     return season or current_season(client), Motion(kind, reason, entrant=target)
-
-
-def _season_of(client: Client, run_id: str) -> str:
-    return client.get(api_path("runs", run_id, "summary"), RunSummary).season
 
 
 def _move(

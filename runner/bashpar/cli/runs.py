@@ -10,7 +10,7 @@ import typer
 from bashpar.cli.connection import connect, connect_to_play, every_page
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Limit, Offset, RunId
-from bashpar.cli.output import print_json, print_table, say, scorecard_table
+from bashpar.cli.output import print_json, print_result, print_table, say, scorecard_table
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
@@ -46,19 +46,18 @@ def list_runs(
 
 def print_runs(client: Client, if_none: str, as_json: bool, **query: object) -> None:
     found = client.get(api_path("runs", **query), list[RunSummary])
-    if as_json:
-        print_json(found)
-    elif found:
-        print_table(_runs_table(found))
-    else:
-        say(if_none)
+    print_result(found, _runs_table(found) if found else if_none, as_json)
+
+
+def run_summary(client: Client, run_id: str) -> RunSummary:
+    return client.get(api_path("runs", run_id, "summary"), RunSummary)
 
 
 @runs.command()
 def show(run_id: RunId, as_json: AsJson = False) -> None:
     """Show a run's scorecard, its standing, its tokens and cost, and what its audit found."""
     with connect() as client:
-        run = client.get(api_path("runs", run_id, "summary"), RunSummary)
+        run = run_summary(client, run_id)
         audit = client.get(api_path("runs", run_id, "audit"), dict[str, Any])
     if as_json:
         print_json({**vars(run), "audit": audit})
@@ -110,14 +109,10 @@ def search(
     with connect() as client:
         matches = client.search(text, min(limit, 1000), entrant=entrant, season=season, mode=mode)
         found = list(islice(matches, limit))
-    if as_json:
-        print_json(found)
-    elif found:
-        rows = [(m.run, m.entrant, m.seq, m.kind, " ".join(m.excerpt.split())) for m in found]
-        more = f"These are the first {limit}; see --limit." if len(found) == limit else ""
-        print_table(Table(("run", "entrant", "entry", "kind", "text"), rows, caption=more))
-    else:
-        say("No run that you may read holds that text.")
+    rows = [(m.run, m.entrant, m.seq, m.kind, " ".join(m.excerpt.split())) for m in found]
+    more = f"These are the first {limit}; see --limit." if len(found) == limit else ""
+    table = Table(("run", "entrant", "entry", "kind", "text"), rows, caption=more)
+    print_result(found, table if found else "No run that you may read holds that text.", as_json)
 
 
 @runs.command()

@@ -1,9 +1,11 @@
-"""Turns what a person types into a tool's arguments."""
+"""Turns what a person types into commands, and into a tool's arguments."""
 
+import contextlib
 import json
 import re
 import shlex
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from bashpar.errors import InvalidError
@@ -45,3 +47,12 @@ def usage(tool: Tool) -> str:
     properties = tool.input_schema.get("properties", {})
     pairs = [f"{name}=<{schema.get('type', 'value')}>" for name, schema in properties.items()]
     return " ".join([f":{'submit' if tool.goal else tool.name}", *pairs])
+
+
+def typed_lines(prompt: str) -> Iterator[str]:
+    """Yield each line of the input, up to `exit`. Only a terminal is prompted."""
+    if at_terminal := sys.stdin.isatty():
+        import readline  # noqa: F401  (gives `input` its editing and history)
+    with contextlib.suppress(EOFError):
+        while (line := input(prompt if at_terminal else "")).strip() != "exit":
+            yield line

@@ -9,7 +9,7 @@ import typer
 from bashpar.cli.connection import connect, connect_to_play, current_season
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsCsv, AsJson, RunId, Season, Seed
-from bashpar.cli.output import print_data, print_table, say
+from bashpar.cli.output import print_data, print_result, print_table, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.formats.worlds.figures import tables
@@ -32,9 +32,8 @@ def tasks(season: Season = None, as_json: AsJson = False) -> None:
         (t.name, t.title, t.goal, tables.clock_time(t.time_limit_seconds), t.ranking, t.server)
         for t in found
     ]
-    _show(
-        found, Table(("task", "title", "goal", "limit", "ranks by", "world"), rows, season), as_json
-    )
+    columns = "task", "title", "goal", "limit", "ranks by", "world"
+    print_result(found, Table(columns, rows, season), as_json)
 
 
 @world.command()
@@ -73,11 +72,8 @@ def price(season: Season = None, as_json: AsJson = False) -> None:
         path = api_path("seasons", season or current_season(client), "figures", "prices")
         costs = client.post(path, None, dict[str, float | None])
     caption = "A blank is a model that still has no price; see `bashpar prices`."
-    _show(
-        costs,
-        Table(("run that had no cost", "US dollars"), list(costs.items()), caption=caption),
-        as_json,
-    )
+    table = Table(("run that had no cost", "US dollars"), list(costs.items()), caption=caption)
+    print_result(costs, table, as_json)
 
 
 @world.command()
@@ -89,12 +85,7 @@ def xp(run: RunId, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
 
 
 @world.command()
-def bot(
-    task: str,
-    seed: Seed = None,
-    season: Season = None,
-    as_json: AsJson = False,
-) -> None:
+def bot(task: str, seed: Seed = None, season: Season = None, as_json: AsJson = False) -> None:
     """Have the reference bot play a practice run in the built-in world."""
     with connect_to_play() as client:
         run = client.open_run(task, seed=seed, season=season)
@@ -109,7 +100,7 @@ def bot(
                     other.run(run.id).give_up("the reference bot was stopped")
         view = run.view()
     result = msgspec.convert(view.result or {}, WorldResult)
-    _show(view, tables.result_display(result, f"{view.status}: {view.reason}"), as_json)
+    print_result(view, tables.result_display(result, f"{view.status}: {view.reason}"), as_json)
 
 
 @world.command()
@@ -131,7 +122,7 @@ def assign(
     with connect(admin=True) as client:
         request["season"] = season or current_season(client)
         assigned = client.post(api_path("characters"), request, Assignment)
-    _show(assigned, _roster([assigned]), as_json)
+    print_result(assigned, _roster([assigned]), as_json)
 
 
 @world.command()
@@ -139,14 +130,14 @@ def characters(as_json: AsJson = False) -> None:
     """List the assigned characters, each with the run that it went to."""
     with connect(admin=True) as client:
         found = client.get(api_path("characters"), list[Assignment])
-    _show(found, _roster(found), as_json)
+    print_result(found, _roster(found), as_json)
 
 
 @world.command()
 def unassign(server: str, character: str) -> None:
     """Forget a character, and let it log in again."""
     with connect(admin=True) as client:
-        client.request("DELETE", api_path("characters", server, character), None, type(None))
+        client.delete(api_path("characters", server, character))
     say(f"{character} is free to log in.")
 
 
@@ -155,6 +146,6 @@ def _roster(found: list[Assignment]) -> Table:
     return Table(("server", "character", "entrant", "season", "task", "run"), rows)
 
 
-def _show(value: object, table: Table, as_json: bool, as_csv: bool = False) -> None:
+def _show(value: object, table: Table, as_json: bool, as_csv: bool) -> None:
     if not print_data(value, lambda: table, as_json=as_json, as_csv=as_csv):
         print_table(table)

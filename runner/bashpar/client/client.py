@@ -122,11 +122,11 @@ class Client:
 
     def delete_run(self, run_id: str) -> None:
         """Delete a practice run of yours that is over, for good."""
-        self.request("DELETE", api_path("runs", run_id), None, type(None))
+        self.delete(api_path("runs", run_id))
 
     def delete_agent(self, version: str) -> None:
         """Delete a version of your agent, NAME@VERSION, that no run or schedule uses."""
-        self.request("DELETE", api_path("agents", version), None, type(None))
+        self.delete(api_path("agents", version))
 
     def nominate(self, agent: str) -> Nomination:
         """Choose who plays holdouts for you: NAME@VERSION, or NAME for its newest version."""
@@ -137,13 +137,16 @@ class Client:
 
     def withdraw_nomination(self) -> None:
         """Have your latest submission play holdouts for you again."""
-        self.request("DELETE", "/v1/me/nomination", None, type(None))
+        self.delete("/v1/me/nomination")
 
     def get(self, path: str, shape: type[T]) -> T:
         return self.request("GET", path, None, shape)
 
     def post(self, path: str, body: object, shape: type[T]) -> T:
         return self.request("POST", path, body, shape)
+
+    def delete(self, path: str) -> None:
+        self.request("DELETE", path, None, type(None))
 
     def request(
         self,

@@ -37,46 +37,32 @@ class Board:
     def is_estimated(self, result: Result | None) -> bool:
         return result is not None and result.run in self.estimated
 
+    @property
+    def span(self) -> str:
+        """Say which rows these are, unless they are the whole board."""
+        shown = f"rows {self.offset + 1} to {self.offset + len(self.rows)} of {self.total}"
+        return shown if len(self.rows) < self.total else ""
+
     def terminal_table(self) -> Table:
-        return terminal_table(self)
+        rows = [_terminal_cells(self.board, it, self.is_estimated(it.result)) for it in self.rows]
+        return Table.of(rows, f"{self.board}: {self.season}, {self.course}", self.span)
 
     def csv_table(self) -> Table:
-        return csv_table(self)
-
-
-def terminal_table(board: Board) -> Table:
-    """Columns that no row has anything for are left out."""
-    cells = [
-        _terminal_cells(board.board, row, board.is_estimated(row.result)) for row in board.rows
-    ]
-    columns = [
-        name for name in next(iter(cells), {}) if any(row[name] is not None for row in cells)
-    ]
-    shown = f"rows {board.offset + 1} to {board.offset + len(cells)} of {board.total}"
-    return Table(
-        columns,
-        [[row[name] for name in columns] for row in cells],
-        f"{board.board}: {board.season}, {board.course}",
-        shown if len(cells) < board.total else "",
-    )
-
-
-def csv_table(board: Board) -> Table:
-    """The same columns on every board, with one fact in each."""
-    columns = ["rank", "entrant", "mark", "value", "provisional_value", "runs"]
-    rows = [
-        [
-            *(getattr(row, name) for name in columns),
-            *_fields(row.baseline, "to_par", "abandoned"),
-            *_fields(row.result, *_CSV_RESULT_FIELDS),
-            board.is_estimated(row.result),
-            board.sealed,
-            *_fields(row.baseline, "finished"),
+        """The same columns on every board, with one fact in each."""
+        columns = ["rank", "entrant", "mark", "value", "provisional_value", "runs"]
+        rows = [
+            [
+                *(getattr(row, name) for name in columns),
+                *_fields(row.baseline, "to_par", "abandoned"),
+                *_fields(row.result, *_CSV_RESULT_FIELDS),
+                self.is_estimated(row.result),
+                self.sealed,
+                *_fields(row.baseline, "finished"),
+            ]
+            for row in self.rows
         ]
-        for row in board.rows
-    ]
-    more = "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated", "sealed"
-    return Table([*columns, *more, "baseline_finished"], rows)
+        more = "baseline", "baseline_abandoned", *_CSV_RESULT_FIELDS, "estimated", "sealed"
+        return Table([*columns, *more, "baseline_finished"], rows)
 
 
 def dollars(cost_usd: float | None) -> str | None:

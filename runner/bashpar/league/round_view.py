@@ -18,44 +18,30 @@ class RoundBoard(Board):
     """None until one is complete."""
 
     def terminal_table(self) -> Table:
-        return _terminal_table(self)
+        title, notes = f"holdout: {self.season}, {self.course}", []
+        if shown := self.round:
+            title += f", round {shown.number}, {counted(len(shown.seeds), 'seed')}"
+            if shown.dropped:
+                notes.append(f"Dropped as void: seed {', '.join(map(str, shown.dropped))}.")
+            if shown.absent:
+                notes.append(f"No result: {', '.join(shown.absent[:20])}.")
+        caption = "\n".join(filter(None, [*notes, self.span]))
+        return Table.of([*map(_terminal_cells, self.rows)], title, caption)
 
     def csv_table(self) -> Table:
-        return _csv_table(self)
-
-
-def _terminal_table(board: RoundBoard) -> Table:
-    """Columns that no row has anything for are left out."""
-    cells = [*map(_terminal_cells, board.rows)]
-    columns = [name for name in next(iter(cells), {}) if any(row[name] for row in cells)]
-    title, notes = f"holdout: {board.season}, {board.course}", []
-    if shown := board.round:
-        title += f", round {shown.number}, {counted(len(shown.seeds), 'seed')}"
-        if shown.dropped:
-            notes.append(f"Dropped as void: seed {', '.join(map(str, shown.dropped))}.")
-        if shown.absent:
-            notes.append(f"No result: {', '.join(shown.absent[:20])}.")
-    if len(cells) < board.total:
-        notes.append(f"rows {board.offset + 1} to {board.offset + len(cells)} of {board.total}")
-    return Table(
-        columns, [[row[name] for name in columns] for row in cells], title, "\n".join(notes)
-    )
-
-
-def _csv_table(board: RoundBoard) -> Table:
-    """The last columns have the score on each seed that counts."""
-    columns = "rank", "entrant", "mark", "value", "low", "high", "runs", "cost_usd"
-    number, seeds = (board.round.number, board.round.seeds) if board.round else (None, [])
-    rows = [
-        [
-            *(getattr(row, name) for name in columns),
-            *(number, bool(row.close_to), _unconfirmed(row)),
-            *(each.to_par for each in row.scores),
+        """The last columns have the score on each seed that counts."""
+        columns = "rank", "entrant", "mark", "value", "low", "high", "runs", "cost_usd"
+        number, seeds = (self.round.number, self.round.seeds) if self.round else (None, [])
+        rows = [
+            [
+                *(getattr(row, name) for name in columns),
+                *(number, bool(row.close_to), _unconfirmed(row)),
+                *(each.to_par for each in row.scores),
+            ]
+            for row in self.rows
         ]
-        for row in board.rows
-    ]
-    more = "round", "too_close", "unconfirmed", *(f"seed_{seed}" for seed in seeds)
-    return Table([*columns, *more], rows)
+        more = "round", "too_close", "unconfirmed", *(f"seed_{seed}" for seed in seeds)
+        return Table([*columns, *more], rows)
 
 
 def _unconfirmed(row: MeanRow) -> int:
@@ -74,5 +60,5 @@ def _terminal_cells(row: MeanRow) -> dict[str, Cell]:
         "mean to par": f"{row.value:+.2f}",
         "95% interval": f"{row.low:+.1f} to {row.high:+.1f}",
         "cost": dollars(row.cost_usd),
-        "notes": ", ".join(note for note, applies in notes.items() if applies),
+        "notes": ", ".join(note for note, applies in notes.items() if applies) or None,
     }

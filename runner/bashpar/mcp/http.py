@@ -7,6 +7,7 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bashpar.background import cancel_and_wait
 from bashpar.errors import BusyError, UnavailableError
 from bashpar.mcp.tools import Toolbox
 from bashpar.serving.bodies import BODY_BYTES, CALL_BYTES, parse_json, read_request
@@ -73,8 +74,7 @@ class McpEndpoint:
 
     async def aclose(self) -> None:
         if self._running:
-            self._running.cancel()
-            await asyncio.wait([self._running])
+            await cancel_and_wait(self._running)
 
     async def _run(self) -> None:
         await asyncio.to_thread(import_module, "bashpar.mcp.server")

@@ -9,7 +9,6 @@ _VOID_SHOWN = 10
 
 
 def agents_table(report: EvalReport) -> Table:
-    """Without the columns that are wholly blank."""
     rows: list[dict[str, Cell]] = [
         {
             "agent": agent.name,
@@ -22,9 +21,7 @@ def agents_table(report: EvalReport) -> Table:
         }
         for agent in report.agents
     ]
-    columns = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    title = f"Eval {report.id}: means for one run (95% intervals)"
-    return Table(columns, [[row[name] for name in columns] for row in rows], title)
+    return Table.of(rows, f"Eval {report.id}: means for one run (95% intervals)")
 
 
 def rooms_table(report: EvalReport) -> Table:

@@ -39,11 +39,6 @@ async def view_of(run: LiveRun) -> RunView:
     if run.phase.over:
         return view_of_row(run.row, run.season, run.signer)
     card, (seq, head) = run.play.card(), run.journal.receipt
-    view = replace(
-        view_of_row(run.row, run.season, run.signer),
-        card=card,
-        to_par=card.to_par,
-        seq=seq,
-        head=head,
-    )
-    return replace(view, room=run.game.room(), left=run.left())
+    view = view_of_row(run.row, run.season, run.signer)
+    room, left = run.game.room(), run.left()
+    return replace(view, card=card, to_par=card.to_par, seq=seq, head=head, room=room, left=left)

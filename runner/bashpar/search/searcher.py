@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from bashpar.errors import InvalidError, NotFoundError, UnavailableError
+from bashpar.errors import ForbiddenError, InvalidError, NotFoundError, UnavailableError
 from bashpar.league.run_queries import (
     RunFilter,
     RunQueries,
@@ -159,10 +159,9 @@ class Searcher:
     def _current(self, viewer: Viewer, run: str) -> RunRow | None:
         """Look at the run afresh before quoting it, since it may have been deleted."""
         try:
-            row = self._queries.get(run)
-        except NotFoundError:
+            return self._queries.visible(viewer, "ledger", run)
+        except (NotFoundError, ForbiddenError):
             return None
-        return row if may_see(viewer, "ledger", self._queries.subject(row), time.time()) else None
 
 
 def _position(cursor: str | None) -> tuple[float, str, int]:
