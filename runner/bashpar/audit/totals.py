@@ -7,14 +7,8 @@ from bashpar.audit.record import Record, in_force
 from bashpar.audit.report import Check, DiffersError, expect, make
 from bashpar.audit.transcript import Transcript
 from bashpar.rules.entries import IDLE_REASON
-from bashpar.rules.play import Play
 from bashpar.wire import Scorecard
 from bashpar.wording import counted
-
-
-def ruled_card(play: Play, capped: Iterable[int], *, voided: bool) -> Scorecard:
-    card = play.card(sorted(capped))
-    return voided_card(card) if voided else card
 
 
 def voided_card(card: Scorecard) -> Scorecard:
@@ -95,7 +89,8 @@ class _Totals:
         capped = self._record.capped
         if not capped <= set(range(len(self._play.rooms))):
             raise DiffersError("a ruling caps a room that wasn't played")
-        return ruled_card(self._play, capped, voided=self._record.voiding is not None)
+        card = self._play.card(sorted(capped))
+        return card if self._record.voiding is None else voided_card(card)
 
 
 def _splits(card: Scorecard) -> list[float | None]:

@@ -44,7 +44,7 @@ class Amendments(BackgroundLoop):
         self._records, self._database, self._seasons = records, records.database, records.seasons
         self._book, self._rejudging = book, rejudging
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._stirred: set[str] = set()
+        self._due: set[str] = set()
 
     async def close(self) -> None:
         await cancel_and_wait(*self._tasks.values())
@@ -112,7 +112,7 @@ class Amendments(BackgroundLoop):
 
     def take_up(self, amendment: str) -> None:
         """Call it on the event loop."""
-        self._stirred.add(amendment)
+        self._due.add(amendment)
         if amendment not in self._tasks:
             self._tasks[amendment] = asyncio.create_task(self._see_through(amendment))
 
@@ -128,9 +128,9 @@ class Amendments(BackgroundLoop):
 
     async def _see_through(self, amendment: str) -> None:
         try:
-            # It may be confirmed just as this finds nothing more to do.
-            while amendment in self._stirred:
-                self._stirred.discard(amendment)
+            # Look again if it was taken up meanwhile, or a late confirmation would be missed.
+            while amendment in self._due:
+                self._due.discard(amendment)
                 try:
                     await self._advance(amendment)
                 except DiffersError as error:
@@ -140,7 +140,7 @@ class Amendments(BackgroundLoop):
                     logger.warning("amendment %s waits: %s", amendment, error, exc_info=unexpected)
                     await retry_in_thread(self._note, amendment, str(error) or repr(error), "open")
                     await asyncio.sleep(_RETRY_S)
-                    self._stirred.add(amendment)
+                    self._due.add(amendment)
         finally:
             del self._tasks[amendment]
 

@@ -142,7 +142,7 @@ def _ruling(found: list[Check], decision: Decision, reason: str, admin: str) -> 
 def _fitting(row: RunRow, audit: AuditRow, failed: list[Check]) -> list[Decision]:
     if row.publication == "pending" and audit.delay:
         return ["void"]
-    # A program can be written to stop working later, and then every outside audit of it fails.
+    # A published run can be rechecked, since its program may have been written to fail later.
     if row.publication == "published" and row.status != "void":
         reopens = any(each.admin == AUTOMATIC for each in in_force(rulings_of(audit)))
         return ["recheck", "void"] if reopens else ["recheck"]

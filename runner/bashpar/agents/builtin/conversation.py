@@ -148,7 +148,7 @@ class Conversation:
         if not steps:
             return False
         if any(step.turn.with_thinking for step in steps):
-            # It goes first, since it is bound to the conversation as it was.
+            # Thinking is dropped first, since providers refuse it once earlier turns have changed.
             steps[:] = [replace(s, turn=replace(s.turn, with_thinking=None)) for s in steps]
         elif len(steps) == 1 and (halved := steps[0].halved()) != steps[0]:
             steps[0] = halved

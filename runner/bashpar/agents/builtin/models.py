@@ -20,7 +20,7 @@ from .turns import (
 from .web import HttpError, Json, fetch
 
 ANTHROPIC_MAX_TOKENS = 16_000
-"""Its API wants a limit."""
+"""The default for the Messages API, which refuses a request without a limit."""
 LEAST_REPLY_TOKENS = 16
 """The Responses API takes no lower limit."""
 NO_TEXT = "(no reply)"

@@ -170,7 +170,7 @@ class Hosting:
         )
 
     async def _start(self, calls: Calls, agent: AgentRow) -> Sandbox:
-        """The run holds the container only once it is whole, so a takeover finds it so."""
+        """Record the container only once its files are in, so no takeover finds it half made."""
         sandbox = await self._sandboxes().take(Spec(agent.image, Limits(**agent.limits)))
         try:
             layer = await retry_in_thread(versions.layer_of, self._database, agent)

@@ -32,7 +32,7 @@ async def play_baseline(bench: Bench, room: Room, seed: str) -> RoomScore:
         try:
             return await instruments.ask(name, args, failures)
         except RoomError as error:
-            # As it is, it would tell the script to wait for another manager and ask again.
+            # Left as a RoomError, it would make the script wait for another manager and ask again.
             raise InvalidError(f"{name} crashed: {error}") from None
 
     if layout.budgets:

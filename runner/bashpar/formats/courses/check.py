@@ -21,7 +21,7 @@ from bashpar.store.blobs import Blobs
 _LANES = 3
 # A lane starts containers of its own, which a few plays would not repay.
 _PLAYS_FOR_A_LANE = 4
-# Each costs a play of its own, and what one shows seldom depends on the seed.
+# A wrong solver costs a whole play, and its result seldom depends on the seed.
 _SEEDS_BETWEEN_ALL_WRONG_SOLVERS = 10
 
 

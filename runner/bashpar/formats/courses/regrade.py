@@ -171,7 +171,7 @@ class _RoomAgain:
             try:
                 return await check_readings(instruments, readings, failed_at)
             except UnanswerableError:
-                # It then caps the room as an unreproduced step does, and can't hold up the run.
+                # Marked as a step that didn't reproduce, it caps the room and holds no run back.
                 recorded = "accepted"
                 raise
 

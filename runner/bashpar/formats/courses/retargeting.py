@@ -77,7 +77,7 @@ def _retarget_course(
 
 
 def _without_nulls(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """TOML has none."""
+    """Leave out the fields that are None, since TOML has no null."""
     return {name: value for name, value in fields if value is not None}
 
 

@@ -27,7 +27,7 @@ Take = Callable[[Tree | None, str | None], Awaitable[Tree]]
 """Stores a snapshot, given the one before it and the owner of its blobs."""
 
 _TRIES = 3
-"""A process that is slow to stop looks like one that woke."""
+"""A scan is repeated if a process is running, since it may only have been slow to stop."""
 
 
 class RoomHeader(Header, frozen=True, kw_only=True):

@@ -42,7 +42,7 @@ def film_page(
     shown = reel.read(stretch.start, stretch.stop, PAGE_CHARACTERS)
     later = stretch.stop if stretch.stop <= progress.last else None
     if later is not None and any(frame.running for frame in shown):
-        # The page must stay here for the answer, so the calls made meanwhile come to it.
+        # A call here still awaits its answer, so later calls join this page, and not the next.
         shown += reel.read(later, progress.last + 1, PAGE_CHARACTERS)
         later = None
     reel.describe(shown, PAGE_CHARACTERS)

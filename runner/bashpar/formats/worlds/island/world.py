@@ -37,7 +37,7 @@ class IslandWorld:
         self.tools: list[Tool] = []
         self._run, self._task, self._clock, self._islands = run, task, clock, islands
         self._guid = 0
-        """Until the world is open, none."""
+        """The character's id, which is 0 until the world is open."""
         self._replies: dict[int, Reply] = {}
         """To the calls that the last manager began and never answered."""
 
