@@ -26,6 +26,15 @@ class Ours(workloads.Box):
     async def read(self, path):
         return self._run.read_file(path).output
 
+    def as_file(self, text):
+        return text.encode()
+
+    async def put(self, path, content):
+        self._run.put_file(path, content)
+
+    async def get(self, path):
+        return self._run.get_file(path)
+
     async def count_calls(self, deadline):
         # The client blocks, so each run gets a thread, as it would in an entrant's program.
         return await asyncio.to_thread(asyncio.run, super().count_calls(deadline))

@@ -22,6 +22,16 @@ class Box:
     async def read(self, path):
         raise NotImplementedError
 
+    def as_file(self, text):
+        """Return the text as `put` takes it and `get` gives it. They are for large files."""
+        return text
+
+    async def put(self, path, content):
+        await self.write(path, content)
+
+    async def get(self, path):
+        return await self.read(path)
+
     async def count_calls(self, deadline):
         count = 0
         while time.perf_counter() < deadline:
@@ -89,10 +99,10 @@ async def large_file(open_box, size, count):
     samples = []
     async with open_box() as box:
         await asyncio.sleep(1)
-        for text in (_text(size) for _ in range(count)):
-            wrote, _ = await _timed(box.write("/tmp/large", text))
-            read, back = await _timed(box.read("/tmp/large"))
-            check(back == text)
+        for content in (box.as_file(_text(size)) for _ in range(count)):
+            wrote, _ = await _timed(box.put("/tmp/large", content))
+            read, back = await _timed(box.get("/tmp/large"))
+            check(back == content)
             samples.append(wrote + read)
     return samples
 

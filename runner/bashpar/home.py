@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -14,14 +16,22 @@ def write_private(path: Path, content: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_synced(draft, [content])
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_synced(path: Path, pieces: Iterable[bytes]) -> None:
+    """Create a file that only its owner can read. Its content is durable, but not yet its name."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())
+        if sys.platform == "linux":
+            # The next write reuses these pages. In a virtual machine, new ones cost more than it.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def sync_folder(path: Path) -> None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _SPARES = 2
 _TOP_UP_DELAY_S = 0.005
-_QUICK_S = 0.002
+_QUICK_S = 0.001
 _ANY_NEWS = os.WNOHANG | os.WUNTRACED
 _LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can

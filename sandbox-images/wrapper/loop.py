@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from bashpar.sandbox.frames import Head
+    from bashpar.sandbox.frames import Head, Pieces
 
 READ, WRITE = select.EPOLLIN, select.EPOLLOUT
 READ_BYTES = 1 << 16
@@ -59,7 +59,7 @@ class Outbox:
         self._loop, self._fd, self._on_empty = loop, fd, on_empty
         self._pending: deque[bytes | memoryview] = deque()
 
-    def write(self, chunks: list[bytes]) -> None:
+    def write(self, chunks: Pieces) -> None:
         self._pending.extend(chunks)
         self._flush()
 
@@ -94,11 +94,11 @@ class Link:
         self.heard_at = time.monotonic()
         self._on_request = on_request
         self._outbox = Outbox(loop, 1)
-        self._write: Callable[[list[bytes]], None] = self._outbox.write
+        self._write: Callable[[Pieces], None] = self._outbox.write
         self._decoder = frames.Decoder(skip_broken=True)
         self._epoch = self._got = self._sent = self._masked = 0
         self._key = ""
-        self._unconfirmed: deque[list[bytes]] = deque()
+        self._unconfirmed: deque[Pieces] = deque()
         self._kept: dict[str, tuple[Head, bytes] | None] = {}
         os.set_blocking(0, False)
         loop.watch(0, READ, self._read)
@@ -127,12 +127,12 @@ class Link:
             self._kept[request_id] = head, body
         self.send(head, body)
 
-    def _write_masked(self, encoded: list[bytes]) -> None:
+    def _write_masked(self, encoded: Pieces) -> None:
         from bashpar.sandbox.masking import mask
 
-        for frame in encoded:
+        for piece in encoded:
             self._masked += 1
-            body = mask(self._key, self._masked, frame)
+            body = mask(self._key, self._masked, bytes(piece))
             self._outbox.write(frames.encode({"masked": self._masked}, body))
 
     def _read(self) -> None:

@@ -26,6 +26,11 @@ def test_messages_survive_any_cutting_of_the_stream(messages, pieces):
     assert [message for chunk in chunks for message in decoder.feed(chunk)] == messages
 
 
+def test_a_head_may_be_longer_than_a_frame():
+    head, body = {"nodes": "x" * 600_000}, b"\n" * 9
+    assert frames.Decoder().feed(wire(head, body) + wire(head)) == [(head, body), (head, b"")]
+
+
 @quick
 @given(heads, bodies, st.floats(0, 1, exclude_max=True) | st.floats(0, 0.0001))
 def test_after_a_resync_only_the_next_message_is_seen(head, body, share):

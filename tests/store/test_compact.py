@@ -1,5 +1,7 @@
 """A call or result is stored at its own size, and comes back as the very bytes that were hashed."""
 
+from hashlib import sha256
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,7 +10,7 @@ from bashpar.errors import UnavailableError
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import seal
 from bashpar.store.blobs import Blobs
-from bashpar.store.compact import compact, expand
+from bashpar.store.compact import SealedFile, compact, expand, raw_file
 from bashpar.store.storage import Folder
 
 VALUES = st.recursive(
@@ -39,6 +41,19 @@ def test_any_output_is_stored_at_its_own_size(piece):
 @given(st.dictionaries(st.text(), VALUES))
 def test_any_arguments_come_back_the_same(args):
     stored(Called("write_file", args | {"content": "\0" * 600}))
+
+
+@settings(quick, max_examples=30)
+@given(st.text(), st.binary(min_size=1), st.sampled_from([1, 65_536, 200_001]))
+def test_a_raw_file_is_sealed_as_any_payload_is(text, piece, times):
+    content = piece * times
+    write = Called("write_file", {"path": text, "raw": content})
+    for data in write, Answered("", 0, len(content), notice=text, raw=content):
+        assert raw_file(data) is content
+        file = SealedFile(data)
+        payload = expand(b"".join(file.pieces))
+        assert sha256(payload).hexdigest() == file.digest()
+        assert payload.partition(b",")[2] == seal(data)[0].partition(b",")[2]
 
 
 def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_path):

@@ -66,7 +66,9 @@ class Connection:
         )
         self.status, self.retry_after, self._complete = 0, b"", False
         self.receipt = b""
-        self._socket.sendall(head.encode() + body)
+        # A short request goes in one packet, which wakes the server once.
+        for piece in [head.encode(), body] if len(body) > _READ_BYTES else [head.encode() + body]:
+            self._socket.sendall(piece)
         while not self.status:
             self._receive()
 

@@ -11,14 +11,14 @@ import secrets
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from bashpar.content import shipped
 from bashpar.sandbox import frames, masking
 from bashpar.sandbox.backend import Stream
 
 if TYPE_CHECKING:
-    from bashpar.sandbox.frames import Head
+    from bashpar.sandbox.frames import Head, Pieces
 
 HELLO = "hello"
 
@@ -49,7 +49,7 @@ class Conversation:
         self._decoder, self._unmasked = frames.Decoder(), frames.Decoder()
         self._key: str | None = None
         self._got = self._sent = 0
-        self._unconfirmed: deque[list[bytes]] = deque()
+        self._unconfirmed: deque[Pieces] = deque()
 
     def greet(self, stream: Stream, *, boot: bool, masked: bool, abandon_s: float) -> None:
         """Open the conversation. The reply has the id HELLO."""
@@ -88,8 +88,8 @@ class Conversation:
         if self.resumable:
             self._unconfirmed.append(encoded)
         if self._ready and self._stream:
-            for frame in encoded:
-                self._stream.write(frame)
+            for piece in encoded:
+                self._stream.write(cast(bytes, piece))
 
     def receive(self, data: bytes | memoryview) -> None:
         """Raise ReplacedError; or for nonsense, FrameError, KeyError or TypeError."""

@@ -8,6 +8,7 @@ end byte and is dropped.
 
 from __future__ import annotations
 
+import io
 import json
 import struct
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     Head = dict[str, Any]
+    Pieces = list[bytes | memoryview]
 
 MAX_MESSAGE_BYTES = 96 << 20
 MAX_STREAMS = 64
@@ -37,19 +39,21 @@ def pack(head: Head, *parts: bytes) -> bytes:
     return b"".join([_encode_json(head).encode(), b"\n", *parts])
 
 
-def encode(head: Head, body: bytes = b"") -> list[bytes]:
-    packed = pack(head, body)
-    if len(packed) <= _FRAME_BYTES:
-        return [_frame(packed, more=False)]
-    message, frames = memoryview(packed), []
-    for start in range(0, len(message), _FRAME_BYTES):
-        chunk = message[start : start + _FRAME_BYTES]
-        frames.append(_frame(chunk, more=start + _FRAME_BYTES < len(message)))
-    return frames
-
-
-def _frame(chunk: bytes | memoryview, *, more: bool) -> bytes:
-    return b"".join([_PREFIX.pack(_START, more, len(chunk)), chunk, b"\xff"])
+def encode(head: Head, body: bytes = b"") -> Pieces:
+    """Return the message's frames in pieces, which refer to a large body without copying it."""
+    line = pack(head)
+    if len(line) + len(body) <= _FRAME_BYTES:
+        return [b"".join([_PREFIX.pack(_START, False, len(line) + len(body)), line, body, b"\xff"])]
+    chunks = [
+        part[start : start + _FRAME_BYTES]
+        for part in (memoryview(line), memoryview(body))
+        for start in range(0, len(part), _FRAME_BYTES)
+    ]
+    pieces: Pieces = []
+    for count, chunk in enumerate(chunks, 1):
+        prefix = _PREFIX.pack(_START, count < len(chunks), len(chunk))
+        pieces += b"\xff" + prefix if pieces else prefix, chunk
+    return [*pieces, b"\xff"]
 
 
 def marker_frame(marker: str) -> bytes:
@@ -61,7 +65,10 @@ class Decoder:
     def __init__(self, *, skip_broken: bool = False) -> None:
         self._skip_broken = skip_broken
         self._buffer = bytearray()
-        self._message = bytearray()
+        self._line = bytearray()
+        self._body: io.BytesIO | None = None
+        """None until the line has ended. A BytesIO hands over its bytes without copying them."""
+        self._size = 0
 
     def feed(self, data: bytes | memoryview) -> list[tuple[Head, bytes]]:
         """Return the messages that these bytes complete. Raise FrameError on a broken stream."""
@@ -74,28 +81,40 @@ class Decoder:
                 self._drop(max(1, len(buffer) - len(buffer.lstrip(b"\0"))))
             elif len(buffer) <= end:
                 break
-            elif buffer[end] != _END or len(self._message) + size > MAX_MESSAGE_BYTES:
+            elif buffer[end] != _END or self._size + size > MAX_MESSAGE_BYTES:
                 self._drop(end + 1)
             else:
-                self._message += memoryview(buffer)[_PREFIX.size : end]
-                del buffer[: end + 1]
+                self._take_frame(_PREFIX.size, end)
                 if not more:
                     messages.append(self._take_message())
         return messages
+
+    def _take_frame(self, start: int, end: int) -> None:
+        buffer = self._buffer
+        self._size += end - start
+        if self._body is not None:
+            self._body.write(memoryview(buffer)[start:end])
+        elif (line_end := buffer.find(b"\n", start, end)) < 0:
+            self._line += buffer[start:end]
+        else:
+            self._line += buffer[start:line_end]
+            self._body = io.BytesIO()
+            self._body.write(buffer[line_end + 1 : end])
+        del buffer[: end + 1]
 
     def _drop(self, size: int) -> None:
         if not self._skip_broken:
             raise FrameError("a frame is broken or too large")
         del self._buffer[:size]
-        self._message.clear()
+        self._line, self._body, self._size = bytearray(), None, 0
 
     def _take_message(self) -> tuple[Head, bytes]:
-        message, self._message = self._message, bytearray()
+        line, body = self._line, self._body
+        self._line, self._body, self._size = bytearray(), None, 0
         try:
-            line_end = message.index(b"\n")
-            head = json.loads(message[:line_end].decode())
+            head = json.loads(line.decode())
         except (ValueError, RecursionError) as error:
             raise FrameError("a message doesn't start with a line of JSON") from error
-        if not isinstance(head, dict):
-            raise FrameError("a message doesn't start with a JSON object")
-        return head, bytes(memoryview(message)[line_end + 1 :])
+        if body is None or not isinstance(head, dict):
+            raise FrameError("a message doesn't start with a line that holds a JSON object")
+        return head, body.getvalue()

@@ -1,6 +1,7 @@
 """Bodies over ASGI: bounded, strict reading of requests, and the shapes of replies."""
 
 import contextlib
+import io
 from collections.abc import Collection, Mapping
 from dataclasses import fields
 from typing import Any
@@ -29,7 +30,7 @@ async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes:
 
     A large one waits, unread, until its sender's share of memory has room for it.
     """
-    chunks, size, more = [], 0, True
+    body, size, more = io.BytesIO(), 0, True
     declared_size, loans, borrowed = int(declared or 0), current_loans(), False
     while more:
         if max(size, declared_size) > limit_bytes:
@@ -40,14 +41,14 @@ async def read_body(receive: Receive, declared: str | bytes | None, limit_bytes:
         message = await receive()
         if message["type"] != "http.request":
             raise InvalidError("the request was cut off")
-        chunks.append(message.get("body", b""))
-        size, more = size + len(chunks[-1]), message.get("more_body", False)
+        size += body.write(message.get("body", b""))
+        more = message.get("more_body", False)
     if max(size, declared_size) > limit_bytes:
         limit = f"{limit_bytes >> 20} MB" if limit_bytes >> 20 else f"{limit_bytes >> 10} KB"
         raise TooLargeError(f"the limit for this request's body is {limit}")
     if loans and borrowed:
         loans.resize(loans.share.bodies, size)
-    return b"".join(chunks)
+    return body.getvalue()
 
 
 async def read_request(scope: Scope, receive: Receive, limit_bytes: int) -> bytes:

@@ -12,12 +12,14 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
 from bashpar.errors import InvalidError, UnavailableError
+from bashpar.home import write_synced
 from bashpar.store.compact import expand, may_be_compact
 from bashpar.store.storage import OWNED, Folder, Storage, make_folder
 
@@ -62,6 +64,12 @@ class Batch:
             self.write(piece)
         return self.end_blob()
 
+    def add_as(self, pieces: Iterable[bytes], digest: Callable[[], str]) -> None:
+        """Add a blob whose hash is asked for only once it is on the disk."""
+        with _or_unavailable(_CANT_STORE):
+            write_synced(draft := self._drafts / "open", pieces)
+            draft.rename(self._drafts / digest())
+
     def commit(self) -> None:
         with _or_unavailable(_CANT_STORE):
             self._storage.adopt(self._drafts, self._folder)
@@ -82,6 +90,17 @@ class Blobs:
         with _or_unavailable(_CANT_STORE):
             self.storage.put(_owned(owner, digest) if owner else digest, content)
         return digest
+
+    def put_while_hashing(
+        self, pieces: Iterable[bytes], find_digest: Callable[[], str], owner: str | None
+    ) -> str:
+        """Like `put`, but another thread finds the hash while the disk works."""
+        with ThreadPoolExecutor(1) as hasher:
+            digest = hasher.submit(find_digest)
+            with contextlib.closing(self.batch(owner)) as batch:
+                batch.add_as(pieces, digest.result)
+                batch.commit()
+        return digest.result()
 
     def get(self, digest: str, owner: str | None = None) -> bytes:
         """Return a shared blob or, failing that, the owner's."""

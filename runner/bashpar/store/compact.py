@@ -4,16 +4,22 @@ JSON spends six bytes on a control character. MessagePack holds the same values 
 and they encode to the very bytes that were hashed, so nothing outside the store meets this form.
 """
 
+from hashlib import sha256
 from typing import Any
 
 import msgspec
+import pybase64
 
 from bashpar.rules.entries import Answered, Called
+from bashpar.rules.ledger import seal
 
 _MARK = b"\xc1"
 """It begins neither JSON nor MessagePack."""
 _SMALL_BYTES = 512
 _SALT = slice(len('{"salt":"'), len('{"salt":"') + 32)
+_BASE64_BYTES = 3 << 16
+"""A multiple of three, so that the pieces' base64 joins up."""
+_BIN_32 = b"\xc6"
 
 
 def compact(payload: bytes, data: object) -> bytes:
@@ -25,11 +31,50 @@ def compact(payload: bytes, data: object) -> bytes:
     if is_derived:
         data = msgspec.structs.replace(data, output="")
     try:
-        packed = _MARK + msgspec.msgpack.encode((payload[_SALT].decode(), data, is_derived))
+        packed = _pack(payload, data, is_derived)
     except OverflowError:
         # An argument is a whole number of more than 64 bits.
         return payload
     return packed if len(packed) < len(payload) else payload
+
+
+def raw_file(data: object) -> bytes:
+    """Return the bytes of a file that goes in or out raw. They are its payload's last value."""
+    if isinstance(data, Answered):
+        return data.raw if data.raw and not data.output else b""
+    if isinstance(data, Called) and isinstance(raw := data.args.get("raw"), bytes):
+        return raw if list(data.args) == ["path", "raw"] else b""
+    return b""
+
+
+class SealedFile:
+    """What `seal` and `compact` would make of data with a `raw_file`, without copying the file."""
+
+    def __init__(self, data: object) -> None:
+        self._content = raw_file(data)
+        if isinstance(data, Called):
+            data = Called(data.tool, data.args | {"raw": b""})
+        elif isinstance(data, Answered):
+            data = msgspec.structs.replace(data, raw=b"")
+        self._hollow, _ = seal(data)
+        # It ends with two bytes for the empty file, and one for `is_derived`.
+        packed = _pack(self._hollow, data, is_derived=False)
+        opening = packed[:-3] + _BIN_32 + len(self._content).to_bytes(4)
+        self.pieces = [opening, self._content, packed[-1:]]
+        """What to store."""
+
+    def digest(self) -> str:
+        """Return the payload's hash."""
+        gap, content = self._hollow.rindex(b'"'), memoryview(self._content)
+        digest = sha256(self._hollow[:gap])
+        for start in range(0, len(content), _BASE64_BYTES):
+            digest.update(pybase64.b64encode(content[start : start + _BASE64_BYTES]))
+        digest.update(self._hollow[gap:])
+        return digest.hexdigest()
+
+
+def _pack(payload: bytes, data: object, is_derived: bool) -> bytes:
+    return _MARK + msgspec.msgpack.encode((payload[_SALT].decode(), data, is_derived))
 
 
 def may_be_compact(start: bytes) -> bool:
