@@ -32,7 +32,8 @@ def run(entrant):
 def send(client, method, route, content=None, **headers):
     headers["authorization"] = f"Bearer {client.token}"
     url = client.url + route
-    return httpx2.request(method, url, content=content, headers=headers, trust_env=False)
+    options = {"content": content, "headers": headers, "timeout": None}
+    return httpx2.request(method, url, trust_env=False, **options)
 
 
 def test_any_bytes_go_in_and_out_and_are_on_record(quick_league, run):
