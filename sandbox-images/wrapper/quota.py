@@ -36,6 +36,7 @@ class Quota:
         self._speak = speak
         self._own_limit, self._freezer, self._stop = limit_mb << 20, freezer, stop
         self._limit = self._own_limit
+        self._disk_is_crowded = False
         self._free = _free()
         self._grown = self._grown_ever = self._used = 0
 
@@ -43,12 +44,13 @@ class Quota:
         before, self._free = self._free, _free()
         growth = max(0, before[0] - self._free[0], (before[1] - self._free[1]) * _BLOCK_BYTES)
         if self._free[0] >= _RESERVE_BYTES:
-            self._limit = self._own_limit
-        elif growth and self._limit == self._own_limit:
+            self._limit, self._disk_is_crowded = self._own_limit, False
+        elif growth and not self._disk_is_crowded:
             # Rooms that each keep to their limit could fill the disk together, so none may grow.
             with self._freezer:
                 self._used, self._grown = self._measure(), 0
-            self._limit = min(self._own_limit - 1, self._used + _LEAST_STEP_BYTES)
+            self._limit = min(self._own_limit, self._used + _LEAST_STEP_BYTES)
+            self._disk_is_crowded = True
         self._grown += growth
         self._grown_ever += growth
         if self._grown > max(self._limit - self._used, _LEAST_STEP_BYTES):
