@@ -9,6 +9,8 @@ import struct
 
 libc = ctypes.CDLL(None, use_errno=True)
 
+CLOCK_OF_FILES = 5
+"""CLOCK_REALTIME_COARSE, from which the kernel stamps files."""
 PR_SET_DUMPABLE = 4
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _LOAD, _AND, _IF_EQUAL, _IF_ABOVE, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06

@@ -134,6 +134,18 @@ def _describe(error: Exception) -> str:
     return text[-500:].encode(errors="replace").decode()
 
 
+def _name_loopback() -> None:
+    """An engine that is spared setting up a network leaves /etc/hosts empty."""
+    if not os.path.getsize("/etc/hosts"):
+        with open("/etc/hosts", "w") as file:
+            file.write("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
+        os.chmod("/etc/hosts", 0o644)
+        # What is stamped in the same tick as the start would count as changed by the room.
+        stamped_ns = os.stat("/etc/hosts").st_ctime_ns
+        while time.clock_gettime_ns(kernel.CLOCK_OF_FILES) <= stamped_ns:
+            time.sleep(0.001)
+
+
 def main(hello: Head) -> None:
     # Undumpable, our memory and descriptors are closed to processes of the same user. And the
     # kernel drops any signal for which PID 1 has no handler.
@@ -144,6 +156,7 @@ def main(hello: Head) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.umask(0o022)
     if setup := os.environ.get("BASHPAR_WRITABLE_ROOT"):
+        _name_loopback()
         from wrapper.writable_root import WritableRoot
 
         WritableRoot(setup).serve(hello)

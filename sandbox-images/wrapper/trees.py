@@ -12,6 +12,8 @@ import time
 from fnmatch import fnmatchcase
 from hashlib import sha256
 
+from wrapper.kernel import CLOCK_OF_FILES
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -22,12 +24,10 @@ NOT_THE_ROOMS = frozenset({b"/proc", b"/sys", b"/dev", b"/.bashpar"})
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "dir", stat.S_IFLNK: "link", stat.S_IFIFO: "fifo"}
 _PAGE_BYTES, _PAGE_S = 1 << 19, 0.5
 _CHUNK_BYTES = 1 << 20
-_CLOCK_OF_FILES = 5
-"""CLOCK_REALTIME_COARSE, from which the kernel stamps files."""
 _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME
 _ATTRIBUTE_BYTES = 4096
 
-STARTED_NS = time.clock_gettime_ns(_CLOCK_OF_FILES)
+STARTED_NS = time.clock_gettime_ns(CLOCK_OF_FILES)
 """No process can set a file's ctime, so what has an older one is the image's."""
 
 
@@ -101,15 +101,19 @@ class Scan:
         pending = [(top, root["whole"])]
         while pending:
             path, whole = pending.pop()
-            if path in NOT_THE_ROOMS or (skipped and _matches(path, top, skipped)):
+            if path in NOT_THE_ROOMS:
                 continue
             try:
                 status = os.lstat(path or b"/")
             except (FileNotFoundError, NotADirectoryError):
                 continue
+            changed = whole or status.st_ctime_ns >= STARTED_NS
+            if not changed and not stat.S_ISDIR(status.st_mode):
+                continue
             if status.st_dev == self._proc or stat.S_IFMT(status.st_mode) not in _KINDS:
                 continue
-            changed = whole or status.st_ctime_ns >= STARTED_NS
+            if skipped and _matches(path, top, skipped):
+                continue
             if changed and path:
                 yield path, status.st_size if stat.S_ISREG(status.st_mode) else 0, True
             if not stat.S_ISDIR(status.st_mode):
@@ -214,6 +218,19 @@ class Trees:
             self._linked.clear()
         return {}, b""
 
+    def copy(self, request: Head, _: bytes) -> tuple[Head, bytes]:
+        """Restore one file from a copy at hand. If that isn't the same, the file must be sent."""
+        entry, digest, offset = request["entry"], sha256(), 0
+        buffer = memoryview(bytearray(_CHUNK_BYTES))
+        with open(os.open(request["source"], _READING), "rb", buffering=0) as file:
+            while offset < entry["size"] and (size := file.readinto(buffer)):
+                digest.update(buffer[:size])
+                self._place(entry, offset, buffer[:size])
+                offset += size
+        if digest.hexdigest() != entry["digest"]:
+            raise OSError("the copy differs")
+        return {}, b""
+
     def cut_links(self, request: Head, _: bytes) -> tuple[Head, bytes]:
         """Remove the restored links that lead into a folder, by whatever way."""
         folder = _bytes(request["folder"]) + b"/"
@@ -286,5 +303,6 @@ def _set_metadata(entry: Head) -> None:
 
 TREES = Trees()
 STEPS: dict[str, Callable[[Head, bytes], tuple[Head, bytes]]] = {
-    name: getattr(TREES, name) for name in ("track", "scan", "more", "read", "restore", "cut_links")
+    name: getattr(TREES, name)
+    for name in ("track", "scan", "more", "read", "restore", "copy", "cut_links")
 }
