@@ -146,7 +146,7 @@ async def test_a_python_that_uv_cant_download_is_named_with_the_remedy(engine, s
     proof = await proof_of(engine, new_task(test=f"{download}\n{CHECK_ANSWER}", solve=solve))
     assert proof.status == "broken"
     assert "uv needs Python 3.13" in proof.detail
-    assert "add https://github.com/," in proof.detail
+    assert f"`pythons` to {url.partition('2025')[0]} " in proof.detail
 
 
 @pytest.mark.slow

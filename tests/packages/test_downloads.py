@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from bashpar.errors import InvalidError, TooLargeError, UnavailableError
+from bashpar.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
 from bashpar.packages import Registries, blobs_of, indexes, read_registries
 from bashpar.packages.recording import PIECE_BYTES
 from tests.support.registry import publish, registry, through
@@ -58,6 +58,24 @@ async def test_a_replay_answers_requests_that_differ_and_asks_no_server(packages
     assert replay.refused == [f"{server.url}/new"]
     assert sorted(blobs_of(blobs, pin)) == sorted(name for name, _ in blobs.dump())
     assert len(blobs_of(blobs, pin)) == 3
+
+
+async def test_uvs_pythons_come_from_one_folder_and_wherever_that_redirects(packages):
+    async def download(proxy, url):
+        async with proxy.get(httpx2.URL(url), "*/*") as reply:
+            return await reply.read(100)
+
+    release = "/pythons/20251014/cpython-3.13.9%2B20251014-x86_64.tar.gz"
+    with registry({"/asset": (200, {}, b"python")}) as assets:
+        with registry({release: (302, {"location": f"{assets.url}/asset"}, b"")}) as forge:
+            recorder = packages.record(Registries(pythons=f"{forge.url}/pythons"))
+            assert await download(recorder, forge.url + release) == b"python"
+            others = "/answers", f"{release}?text", f"{release}%2F..", f"{release}/../../../a"
+            for url in f"{assets.url}/asset", *(forge.url + path for path in others):
+                with pytest.raises(ForbiddenError):
+                    await download(recorder, url)
+        assert (forge.asked, assets.asked) == ([release], ["/asset"])
+    assert await download(await packages.replay(await recorder.save()), forge.url + release)
 
 
 async def test_pip_and_uvs_install_script_replay_what_they_recorded(packages, sandbox):
@@ -132,13 +150,13 @@ async def test_a_registrys_failure_is_ours_until_a_retry_works(packages, sandbox
 
 @pytest.mark.parametrize("kind", ["text/html", "application/vnd.pypi.simple.v1+json"])
 def test_a_replayed_index_offers_only_what_was_recorded(kind):
-    names = ["t-1.whl", "t-2.whl", "t-3.whl"]
+    names = ["t-1%2Ba.whl", "t-2.whl", "t-3.whl"]
     page = "".join(f'<a href="{n}#sha256=0" data-core-metadata="true">{n}</a>' for n in names)
     if "json" in kind:
         page = json.dumps({"files": [{"url": name, "core-metadata": True} for name in names]})
-    recorded = {"/t/t-1.whl", "/t/t-2.whl.metadata"}
+    recorded = {"http://index.test/t/t-1+a.whl", "http://index.test/t/t-2.whl.metadata"}
     url = httpx2.URL("http://index.test/t/")
-    left = indexes.narrow(page.encode(), kind, url, lambda file: file.path in recorded).decode()
+    left = indexes.narrow(page.encode(), kind, url, recorded).decode()
     assert [name in left for name in names] == [True, True, False]
     assert left.count("core-metadata") == 1
     assert left.index("core-metadata") > left.index("t-2.whl")

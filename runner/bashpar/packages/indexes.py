@@ -3,7 +3,8 @@
 import html
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Collection
+from urllib.parse import unquote
 
 import httpx2
 
@@ -30,22 +31,30 @@ def links(page: bytes) -> list[str]:
     return [html.unescape(link) for link in _LINK.findall(page.decode(errors="replace"))]
 
 
-def narrow(
-    page: bytes, content_type: str, url: httpx2.URL, has: Callable[[httpx2.URL], bool]
-) -> bytes:
-    """Leave on the page only the files that were recorded.
+def key(url: httpx2.URL) -> str:
+    """Clients differ in what they escape, as in npm's `@scope%2fname` and apt's `%2b`."""
+    query = f"?{url.query.decode()}" if url.query else ""
+    return f"{url.scheme}://{url.netloc.decode()}{url.path}{query}"
+
+
+def narrow(page: bytes, content_type: str, url: httpx2.URL, keys: Collection[str]) -> bytes:
+    """Leave on the page only the files that were recorded, which have these keys.
 
     uv looks ahead at versions that depend on its timing. Shown no others, it can't ask at replay
     for one that it happened to skip, and any installer settles on versions that are there.
     """
+    # A page may have thousands of links, and resolving each would take longer than the install.
+    names = {_file_name(each).removesuffix(".metadata") for each in keys}
 
     def recorded(link: str) -> tuple[bool, bool]:
         """Return whether to keep the file, and whether its metadata can be had apart from it."""
         link = link.partition("#")[0]
         if not link.endswith(_DISTRIBUTIONS):
             return True, False
-        metadata = has(url.join(f"{link}.metadata"))
-        return metadata or has(url.join(link)), metadata
+        if _file_name(link) not in names:
+            return False, False
+        metadata = key(url.join(f"{link}.metadata")) in keys
+        return metadata or key(url.join(link)) in keys, metadata
 
     def narrow_link(found: re.Match[str]) -> str:
         keep, metadata = recorded(html.unescape(found[1]))
@@ -63,3 +72,7 @@ def narrow(
     except (ValueError, LookupError, TypeError, AttributeError, httpx2.InvalidURL):
         # Then it is no project's page, and is replayed as it came.
         return page
+
+
+def _file_name(link: str) -> str:
+    return unquote(link).rpartition("/")[2]

@@ -68,14 +68,12 @@ class Replayed(_Store):
     @asynccontextmanager
     async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
         replies = self._recording.replies
-        if not (variants := replies.get(_key(url))):
+        if not (variants := replies.get(indexes.key(url))):
             raise NotFoundError(f"{str(url)[:200]} is not among the recorded packages")
         reply = self._open(variants.get(accept) or variants[min(variants)])
         if indexes.is_project_page(url, reply):
             page, kind = await reply.read(indexes.PAGE_BYTES), reply.headers["content-type"]
-            page = await asyncio.to_thread(
-                indexes.narrow, page, kind, url, lambda file: _key(file) in replies
-            )
+            page = await asyncio.to_thread(indexes.narrow, page, kind, url, replies)
             reply = Reply.of(page, kind)
         yield reply
 
@@ -92,7 +90,7 @@ class Recorded(_Store):
 
     @asynccontextmanager
     async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
-        replies, key = self._recording.replies, _key(url)
+        replies, key = self._recording.replies, indexes.key(url)
         async with self._fetching.setdefault(key, asyncio.Lock()):
             if accept not in replies.get(key, ()):
                 async with self._upstream.get(url, accept) as reply:
@@ -117,9 +115,3 @@ class Recorded(_Store):
 
     async def _put(self, content: bytes) -> str:
         return await asyncio.to_thread(self._blobs.put, content, owner=self._owner)
-
-
-def _key(url: httpx2.URL) -> str:
-    """Clients differ in what they escape, as in npm's `@scope%2fname` and apt's `%2b`."""
-    query = f"?{url.query.decode()}" if url.query else ""
-    return f"{url.scheme}://{url.netloc.decode()}{url.path}{query}"

@@ -1,5 +1,6 @@
 """The servers that an admin lets sandboxes download from."""
 
+import re
 from pathlib import Path
 
 import httpx2
@@ -8,6 +9,7 @@ from pydantic import ConfigDict, Field, HttpUrl
 from bashpar.files import Strict, read_toml
 
 POLICY_FILE = "hosting.toml"
+_PYTHON_RELEASE = re.compile(r"\d{8}/cpython-(?:[\w.+-]|%2B){1,200}")
 
 
 class Registries(Strict):
@@ -15,6 +17,8 @@ class Registries(Strict):
     npm: HttpUrl | None = None
     others: tuple[HttpUrl, ...] = Field((), max_length=100)
     """apt's servers, and those that any registry links or redirects to."""
+    pythons: HttpUrl | None = None
+    """The folder from which uv downloads Pythons. Nothing else on its server can be read."""
 
     @property
     def servers(self) -> list[httpx2.URL]:
@@ -28,10 +32,16 @@ class Registries(Strict):
                 return server.copy_with(scheme=url.scheme)
         return None
 
+    def is_python(self, url: httpx2.URL) -> bool:
+        folder = f"{str(self.pythons).rstrip('/')}/"
+        release = str(url).removeprefix(folder)
+        return bool(self.pythons and release != str(url) and _PYTHON_RELEASE.fullmatch(release))
+
 
 PUBLIC = Registries(
     pip=HttpUrl("https://pypi.org/simple/"),
     npm=HttpUrl("https://registry.npmjs.org/"),
+    pythons=HttpUrl("https://github.com/astral-sh/python-build-standalone/releases/download/"),
     others=tuple(
         HttpUrl(url)
         for url in (

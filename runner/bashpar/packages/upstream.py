@@ -11,6 +11,7 @@ from bashpar.packages.replies import Reply
 
 TIMEOUT_S = 120
 MAX_REQUESTS = 20_000
+MAX_REDIRECTS = 5
 _KEPT_HEADERS = ("content-type", "content-length", "content-encoding", "location")
 
 
@@ -29,20 +30,14 @@ class Upstream:
     @asynccontextmanager
     async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
         """A redirect is handed back, so that its target is asked for, and checked, like any URL."""
-        server = self._registries.server_for(url)
-        if server is None:
+        if self._registries.is_python(url):
+            sending = self._send_following(url, accept)
+        elif server := self._registries.server_for(url):
+            sending = self._send(server.copy_with(raw_path=url.raw_path), accept)
+        else:
             raise ForbiddenError(f"{url.netloc.decode()} is not among the allowed registries")
-        self._requests += 1
-        self._require_allowance()
-        # Built apart from the client, a request carries no cookie from another entrant's reply.
-        request = httpx2.Request(
-            "GET",
-            server.copy_with(raw_path=url.raw_path),
-            headers={"accept": accept, "accept-encoding": "identity", "user-agent": "bashpar"},
-            extensions={"timeout": httpx2.Timeout(TIMEOUT_S).as_dict()},
-        )
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with aclosing(await sending) as response:
                 if response.status_code >= 500 or response.status_code in (408, 429):
                     raise RegistryError(f"{url.host} answered {response.status_code}")
                 found = response.headers
@@ -50,6 +45,30 @@ class Upstream:
                 yield Reply(response.status_code, headers, self._counted(response))
         except httpx2.RequestError as error:
             raise RegistryError(f"{url.host} failed: {type(error).__name__}") from None
+
+    async def _send_following(self, url: httpx2.URL, accept: str) -> httpx2.Response:
+        """A Python is kept on a server that holds everyone's uploads, so that can't be listed."""
+        for _ in range(MAX_REDIRECTS):
+            response = await self._send(url, accept)
+            if not response.next_request or response.next_request.url.scheme != url.scheme:
+                break
+            await response.aclose()
+            url = response.next_request.url
+        else:
+            raise RegistryError(f"{url.host} redirects too often")
+        return response
+
+    async def _send(self, url: httpx2.URL, accept: str) -> httpx2.Response:
+        self._requests += 1
+        self._require_allowance()
+        # Built apart from the client, a request carries no cookie from another entrant's reply.
+        request = httpx2.Request(
+            "GET",
+            url,
+            headers={"accept": accept, "accept-encoding": "identity", "user-agent": "bashpar"},
+            extensions={"timeout": httpx2.Timeout(TIMEOUT_S).as_dict()},
+        )
+        return await self._client.send(request, stream=True)
 
     async def _counted(self, response: httpx2.Response) -> AsyncIterator[bytes]:
         async for chunk in response.aiter_raw():

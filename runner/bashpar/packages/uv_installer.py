@@ -13,6 +13,7 @@ import httpx2
 from bashpar.errors import NotFoundError
 from bashpar.packages import indexes
 from bashpar.packages.replies import Reply, Source
+from bashpar.packages.upstream import MAX_REDIRECTS
 
 HOST = "astral.sh"
 _PATH = re.compile(
@@ -20,7 +21,6 @@ _PATH = re.compile(
     r"(?:install\.sh|(?P<libc>manylinux|musllinux)/(?P<machine>\w+)/(?P<program>uvx?))"
 )
 _WHEEL = re.compile(r"(?:^|/)uv-(\d+\.\d+\.\d+)-py3-none-([\w.]+)\.whl(?:#|$)")
-_MAX_REDIRECTS = 5
 _SCRIPT = """#!/bin/sh
 set -eu
 dir="${{UV_INSTALL_DIR:-${{UV_UNMANAGED_INSTALL:-${{XDG_BIN_HOME:-$HOME/{folder}}}}}}}"
@@ -79,7 +79,7 @@ class WithUvInstaller:
     async def _following(
         self, url: httpx2.URL, accept: str
     ) -> AsyncIterator[tuple[httpx2.URL, Reply]]:
-        for _ in range(_MAX_REDIRECTS):
+        for _ in range(MAX_REDIRECTS):
             async with self._source.get(url, accept) as reply:
                 if reply.status == 200:
                     yield url, reply

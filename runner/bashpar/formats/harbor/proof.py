@@ -29,7 +29,7 @@ from bashpar.store.trees import Header, Tree, listing
 PASSES = 3
 _SHOWN_CHARACTERS = 1500
 _UV_PYTHON = re.compile(
-    r"(?P<server>https://[^/]+/).*python-build-standalone/.*/cpython-(?P<version>\d+\.\d+)"
+    r"(?P<folder>https://.*python-build-standalone/.*/)\d+/cpython-(?P<version>\d+\.\d+)"
 )
 _NO_GUARDS = Guards(**dict.fromkeys(Guards.model_fields, False))
 
@@ -208,8 +208,8 @@ class _Prover:
             if wanted := _UV_PYTHON.match(url):
                 raise InvalidError(
                     f"uv needs Python {wanted['version']}, which the image lacks. Add it to the "
-                    f"image, or add {wanted['server']}, and any server that it redirects to, to "
-                    f"`others` under [registries] in {POLICY_FILE}"
+                    f"image, or set `pythons` to {wanted['folder']} under [registries] in "
+                    f"{POLICY_FILE}"
                 )
 
     def _explain(self, grade: Grade) -> str:
