@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, Self, runtime_checkable
@@ -16,6 +16,8 @@ from bashpar.kit import Node
 USER_ID = 1000
 RUNTIME_FOLDER = "/.bashpar"
 """Where a sandbox with a writable root has a Python and a bash of ours, read-only."""
+STOCK_FOLDER = "/dev/.stock"
+"""Where such a sandbox has each file of its `stock`, as HASH/HASH. No snapshot holds /dev."""
 ROOT_CAPABILITIES = [
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE"),
     *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
@@ -90,6 +92,8 @@ class Spec:
     With a writable root, the image may be any Linux image. The wrapper is then root, runs from
     RUNTIME_FOLDER, and starts commands as `user`.
     """
+    stock: tuple[str, ...] = ()
+    """The hashes of stocked files that a sandbox with a writable root may read."""
 
     def __post_init__(self) -> None:
         if self.root_mb is None and (self.user, self.workdir) != (Spec.user, Spec.workdir):
@@ -153,6 +157,14 @@ class WritableRoots(Protocol):
 
     async def root_refusal(self) -> str | None:
         """Say why no such Spec may start here, if none may."""
+
+
+@runtime_checkable
+class Stocking(Protocol):
+    """A backend that keeps large files, so that they needn't be sent to each new sandbox."""
+
+    async def stock(self, image: str, digest: str, size: int, content: Iterable[bytes]) -> None:
+        """The content is read in a thread, and only if the engine lacks it. Any image will do."""
 
 
 class Receiver(Protocol):

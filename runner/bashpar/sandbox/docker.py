@@ -5,12 +5,14 @@ import contextlib
 import errno
 import socket
 import struct
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import pins, seccomp, witness
+from bashpar.sandbox import pins, seccomp, volumes, witness
 from bashpar.sandbox.backend import (
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
@@ -59,6 +61,7 @@ class DockerBackend(Builder):
         self._base_pin: str | None = None
         self._volumes: dict[str, Volume] = {}
         self._making_volume = asyncio.Lock()
+        self._stocking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
@@ -69,6 +72,10 @@ class DockerBackend(Builder):
         elif image == self._base_pin and not self._is_podman:
             volume = await self._volume("etc")
         return await _connect(await self._call(self._start, name, image, spec, volume), receiver)
+
+    async def stock(self, image: str, digest: str, size: int, content: Iterable[bytes]) -> None:
+        async with self._stocking[digest]:
+            await self._call(volumes.stock, self.client, image, digest, size, content)
 
     async def attach(self, name: str, receiver: Receiver) -> Stream:
         return await _connect(await self._call(self._reattach, name), receiver)
@@ -130,12 +137,14 @@ class DockerBackend(Builder):
         rights: dict[str, Any] = {"read_only": True, "security_opt": ["no-new-privileges"]}
         # Half of a container's cost is the engine's setting up of a network, even of `none`. Told
         # to skip that, it still gives a namespace with only a loopback, but no /etc/hosts.
-        has_hosts = bool(volume) and spec.root_mb is None
-        if has_hosts:
+        # Where the root is writable, the wrapper writes that file.
+        has_hosts = bool(volume) and not self._is_podman
+        if has_hosts and spec.root_mb is None:
             rights["binds"] = [f"{volume}:/etc:ro,nocopy"]
         if spec.root_mb is not None:
             mount = "rw,exec,nosuid,nodev,mode=1777"
             binds = [f"{volume}:{RUNTIME_FOLDER}:ro,nocopy"]
+            binds += map(volumes.stock_bind, spec.stock)
             rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
             # Podman reads a profile only from a file on its own machine.
             if not spec.commands_are_roots() and not self._is_podman:

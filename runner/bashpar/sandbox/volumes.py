@@ -1,14 +1,17 @@
 """Docker volumes of our own files, which containers mount read-only."""
 
 import contextlib
+import itertools
+import tarfile
 import time
+from collections.abc import Iterable
 
 from docker import DockerClient
 from docker.errors import APIError, NotFound
 
 from bashpar.content import shipped
-from bashpar.sandbox import images
-from bashpar.sandbox.backend import RUNTIME_FOLDER
+from bashpar.sandbox import images, pins
+from bashpar.sandbox.backend import RUNTIME_FOLDER, STOCK_FOLDER
 
 _FILLING_POLL_S = 0.1
 
@@ -53,3 +56,37 @@ class Volume:
             # Until its creation is complete, a container can't be found, and so isn't removed.
             with contextlib.suppress(APIError):
                 self._api.remove_container(self.name)
+
+
+def stock(client: DockerClient, pin: str, digest: str, size: int, content: Iterable[bytes]) -> None:
+    """Keep a file in a volume of its own, which also stays.
+
+    The wrapper checks the file's hash, so a volume that is incomplete or gone costs only time.
+    """
+    api, volume = client.api, _stock_volume(digest)
+    with contextlib.suppress(NotFound):
+        api.inspect_volume(volume)
+        return
+    member = tarfile.TarInfo(digest)
+    member.size = size
+    end = bytes(-size % tarfile.BLOCKSIZE + 2 * tarfile.BLOCKSIZE)
+    config = api.create_host_config(binds=[f"{volume}:/.stock:nocopy"], network_mode="none")
+    # A volume can be written to only through a container, which needn't be started.
+    holder = api.create_container(pins.find(client, pin) or pin, "true", host_config=config)
+    try:
+        try:
+            api.put_archive(holder, "/.stock", itertools.chain([member.tobuf()], content, [end]))
+        finally:
+            api.remove_container(holder, v=True)
+    except BaseException:
+        with contextlib.suppress(APIError):
+            api.remove_volume(volume)
+        raise
+
+
+def stock_bind(digest: str) -> str:
+    return f"{_stock_volume(digest)}:{STOCK_FOLDER}/{digest}:ro,nocopy"
+
+
+def _stock_volume(digest: str) -> str:
+    return f"bashpar-file-{digest}"
