@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from bashpar.cli.start_up import importing
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, find_login, saved_login
@@ -100,8 +101,9 @@ def as_operator(*, may_have_meant_to_join: bool = False) -> Iterator[Client]:
         with Client(server.url, server.token, patience_s=_WAIT_S) as client:
             yield client
         return
-    from bashpar.server import embedded_server
-    from bashpar.settings import load_settings
+    with importing():
+        from bashpar.server import embedded_server
+        from bashpar.settings import load_settings
 
     with (
         embedded_server(load_settings()) as embedded,
