@@ -8,6 +8,7 @@ from bashpar.doctor import examine
 from bashpar.settings import Settings
 from tests.support.backends import BACKENDS, QUICKEST
 from tests.support.league import bashpar
+from tests.support.registry import registry
 from tests.support.services import free_port
 
 
@@ -36,6 +37,18 @@ def test_a_missing_engine_that_was_asked_for_fails_with_the_fix(tmp_path, no_eng
     assert done.returncode == 1
     assert "broken   docker" in done.stdout
     assert "fix: Start Docker" in done.stdout
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "docker"])
+async def test_podman_is_refused_by_name(monkeypatch, sandbox):
+    """These are the fields that matter of what Podman 4.3 answers."""
+    said = {"/version": {"ApiVersion": "1.41"}, "/v1.41/info": {"BuildahVersion": "1.28.2"}}
+    with registry(
+        {path: (200, {}, json.dumps(it).encode()) for path, it in said.items()}
+    ) as podman:
+        monkeypatch.setenv("DOCKER_HOST", podman.url)
+        found = (await findings(sandbox=sandbox))["docker"]
+    assert (found.status, found.detail.split(",")[0]) == ("broken", "the engine is Podman")
 
 
 async def test_with_no_sandbox_at_all_each_has_its_fix(no_engine, monkeypatch, tmp_path):

@@ -6,9 +6,7 @@ policy=/usr/sbin/policy-rc.d
 saved=$policy.before-bashpar
 
 engine_units() {
-    for unit in containerd.service docker.service docker.socket docker-registry.service \
-        podman.service podman.socket podman-restart.service podman-auto-update.service \
-        podman-auto-update.timer; do
+    for unit in containerd.service docker.service docker.socket docker-registry.service; do
         [ ! -e "/lib/systemd/system/$unit" ] || echo "$unit"
     done
 }

@@ -18,7 +18,7 @@ class AttachStream:
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._tasks = asyncio.create_task(self._read()), asyncio.create_task(self._write())
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self._outbox.put_nowait(_STDIN + data)
 
     def close(self) -> None:

@@ -18,6 +18,10 @@ T = TypeVar("T")
 _THREADS = 16
 
 
+class UnfitEngineError(SandboxUnavailableError):
+    """An engine answers, so its user expects containers, and nothing weaker takes its place."""
+
+
 class Builder:
     def __init__(self, base_image: str | None = None) -> None:
         try:
@@ -25,6 +29,13 @@ class Builder:
             self._info = self.client.info()
         except (DockerException, OSError) as error:
             raise SandboxUnavailableError(f"no Docker engine answers: {error}") from None
+        if "BuildahVersion" in self._info:
+            self.client.close()
+            raise UnfitEngineError(
+                "the engine is Podman, which bashpar doesn't support: its containers end when "
+                "their stream breaks, which would void runs. Name a Docker engine in DOCKER_HOST, "
+                "or set BASHPAR_SANDBOX=bubblewrap"
+            )
         self._base_image = base_image
         # Its own threads, so that a slow engine never holds up the database.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="docker")

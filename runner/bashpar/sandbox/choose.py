@@ -11,12 +11,13 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
         return BubblewrapBackend()
     if settings.sandbox == "kubernetes":
         return _kubernetes(settings, installation)
+    from bashpar.sandbox.builder import UnfitEngineError
     from bashpar.sandbox.docker import DockerBackend
 
     try:
         return DockerBackend(installation, settings.base_image)
-    except SandboxUnavailableError:
-        if settings.sandbox == "docker":
+    except SandboxUnavailableError as error:
+        if settings.sandbox == "docker" or isinstance(error, UnfitEngineError):
             raise
     try:
         return BubblewrapBackend()

@@ -1,4 +1,4 @@
-"""The Docker backend. Podman speaks the same API."""
+"""The Docker backend."""
 
 import asyncio
 import contextlib
@@ -42,6 +42,7 @@ _KILLED = 137
 class DockerBackend(Builder):
     name = "docker"
     isolation: Isolation = "container"
+    outlives_manager = True
     loopback_only = True
     logs_output = False
 
@@ -52,9 +53,6 @@ class DockerBackend(Builder):
                 "bashpar attaches to containers over a plain socket, not TLS or ssh; forward the "
                 "engine's socket with `ssh -L`, and name it in DOCKER_HOST"
             )
-        self._is_podman = "BuildahVersion" in self._info
-        # Podman closes a container's stdin when its attach stream ends, and the wrapper exits.
-        self.outlives_manager = not self._is_podman
         self._installation = installation
         self._witness = witness.Witness(self.client.api, installation)
         self._has_witness = False
@@ -69,7 +67,7 @@ class DockerBackend(Builder):
         volume = None
         if spec.root_mb is not None:
             volume = await self._volume("runtime")
-        elif image == self._base_pin and not self._is_podman:
+        elif image == self._base_pin:
             volume = await self._volume("etc")
         return await _connect(await self._call(self._start, name, image, spec, volume), receiver)
 
@@ -131,23 +129,19 @@ class DockerBackend(Builder):
 
     def _run(self, name: str, image: str, spec: Spec, volume: str | None) -> Attached:
         api, limits = self.client.api, spec.limits
-        owned = f"uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
-        # Podman knows none of those options. Its `U` gives the folder to the container's user.
-        mount = f"rw,exec,nosuid,nodev,{'U' if self._is_podman else owned}"
+        mount = f"rw,exec,nosuid,nodev,uid={USER_ID},gid={USER_ID},nr_inodes={limits.files}"
         rights: dict[str, Any] = {"read_only": True, "security_opt": ["no-new-privileges"]}
         # Half of a container's cost is the engine's setting up of a network, even of `none`. Told
         # to skip that, it still gives a namespace with only a loopback, but no /etc/hosts.
         # Where the root is writable, the wrapper writes that file.
-        has_hosts = bool(volume) and not self._is_podman
-        if has_hosts and spec.root_mb is None:
+        if volume and spec.root_mb is None:
             rights["binds"] = [f"{volume}:/etc:ro,nocopy"]
         if spec.root_mb is not None:
             mount = "rw,exec,nosuid,nodev,mode=1777"
             binds = [f"{volume}:{RUNTIME_FOLDER}:ro,nocopy"]
             binds += map(volumes.stock_bind, spec.stock)
             rights = {"cap_add": ROOT_CAPABILITIES, "binds": binds}
-            # Podman reads a profile only from a file on its own machine.
-            if not spec.commands_are_roots() and not self._is_podman:
+            if not spec.commands_are_roots():
                 rights["security_opt"] = [f"seccomp={seccomp.PROFILE}"]
         api.create_container(
             image,
@@ -157,7 +151,7 @@ class DockerBackend(Builder):
             user=spec.user if spec.root_mb is None else "0:0",
             healthcheck={"test": ["NONE"]},
             hostname="room",
-            network_disabled=has_hosts,
+            network_disabled=bool(volume),
             stdin_open=True,
             # Without this, the engine closes stdin when the first manager goes away.
             detach=True,
@@ -192,10 +186,8 @@ class DockerBackend(Builder):
         return self._attach(name)
 
     def _call_witness(self, image: str) -> None:
-        # Podman has no daemon, so nothing of its own ends its containers.
-        if not self._is_podman:
-            self._has_witness = True
-            self._witness.call(image)
+        self._has_witness = True
+        self._witness.call(image)
 
     def _attach(self, name: str) -> Attached:
         params = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
@@ -219,7 +211,7 @@ class DockerBackend(Builder):
         if state["Status"] != "exited" or state["ExitCode"] in EXITS_OF_OURS:
             return "gone"
         # An engine that stops kills its containers, and so can an entrant, with a CPU limit.
-        if state["ExitCode"] == _KILLED and not self._is_podman:
+        if state["ExitCode"] == _KILLED:
             return "exited" if self._witness.saw(state["FinishedAt"]) else "gone"
         return "exited"
 
