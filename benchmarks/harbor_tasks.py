@@ -6,86 +6,55 @@ python -m benchmarks.harbor_tasks    # the snapshot
 
 import asyncio
 import json
-import os
 import resource
-import shutil
 import tempfile
 import time
-from asyncio.subprocess import PIPE
-from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import median
 
-import tomlkit
-
 from bashpar.formats.harbor.engine import Engine
-from bashpar.formats.harbor.installs import split
-from bashpar.formats.harbor.proof import prove
-from bashpar.formats.harbor.task import read_task
-from bashpar.packages import Packages, read_registries
-from bashpar.sandbox import pins
+from bashpar.packages import Packages
 from bashpar.sandbox.pool import Sandboxes
-from bashpar.store.blobs import Blobs
-from bashpar.store.storage import Folder
+from bashpar.store.blobs import open_blobs
+from benchmarks.harbor_pack import Harbor, solution, write_pack
 from tests.support.backends import new_backend, run
-from tests.support.harbor import EXAMPLES, new_task, unproven
+from tests.support.harbor import new_task, unproven
+from tests.support.league import ServerProcess, eventually
 
-REPEATS = 5
+TURNS = 3
+KINDS = {"uvx": "its tests install pytest", "bare": "nothing to install"}
 FILL = (
     "head -c 800M /dev/urandom >large; "
     "head -c 200M /dev/urandom | split --bytes 10k --suffix-length 4"
 )
 
 
-async def our_turn(engine, task, pin):
-    marks = [time.perf_counter()]
-    with await engine.open(pin) as room:
-        marks.append(time.perf_counter())
-        await engine.solve(task, room)
-        marks.append(time.perf_counter())
-        snapshot = await engine.snapshot(pin, room)
-        marks.append(time.perf_counter())
-        assert (await engine.grade(pin, snapshot)).passed
-        marks.append(time.perf_counter())
-    return [*map(float.__sub__, marks[1:], marks), marks[-1] - marks[0]]
+def our_turn(client, course):
+    began = time.perf_counter()
+    played = client.open_run(course, season="tasks")
+    played.bash(solution("total"))
+    assert played.submit().output == "Passed."
+    seconds = time.perf_counter() - began
+    # Its audit is no part of the next turn's time.
+    eventually(lambda: played.view().publication == "published")
+    return seconds
 
 
-async def harbors_turn(harbor, folder):
-    harbor.stdin.write(f"{folder}\n".encode())
-    return json.loads(await harbor.stdout.readline())
-
-
-def prepare_for_harbor(folder, image, network):
-    """Spare it the build, and the ten seconds that it waits for a container with no init."""
-    settings = tomlkit.parse((folder / "task.toml").read_text())
-    settings["environment"]["docker_image"] = image
-    (folder / "task.toml").write_text(tomlkit.dumps(settings))
-    compose = {"services": {"main": {"init": True, "network_mode": network}}}
-    (folder / "environment/docker-compose.yaml").write_text(json.dumps(compose))
-
-
-async def quick_task(engine, harbor, home, installs):
-    """Harbor runs a test script's installs each time, so the task is also timed with none."""
-    folder = shutil.copytree(EXAMPLES / "busiest-hour", home / f"hour-{int(installs)}")
-    if not installs:
-        script, dockerfile = folder / "tests/test.sh", folder / "environment/Dockerfile"
-        first, rest = split(script.read_text())
-        steps = " && ".join(first.splitlines()[1:])
-        dockerfile.write_text(f"{dockerfile.read_text()}RUN {steps}\n")
-        script.write_text(rest)
-    task = read_task(folder)
-    proof = await prove(engine, task, read_registries(home))
-    assert proof.status == "proven", proof.detail
-    image = pins.find(engine.backend.client, proof.pin.room.image)
-    prepare_for_harbor(folder, image, "host" if installs else "none")
-    rounds = []
-    for _ in range(1 + REPEATS):
-        ours = await our_turn(engine, task, proof.pin)
-        # Our clearing up is no part of Harbor's time.
-        await asyncio.sleep(1)
-        rounds.append([*ours, await harbors_turn(harbor, folder)])
-    names = ("open", "solve", "snapshot", "grade", "ours", "harbor")
-    return dict(zip(names, map(median, zip(*rounds[1:], strict=True)), strict=True))
+def beside_harbor():
+    """Yield the work, the median seconds from opening to verdict, whom to compare with, and the
+    goal. Harbor's imports and its clearing up aren't counted, nor either side's first turn.
+    """
+    with tempfile.TemporaryDirectory() as name, ServerProcess(Path(name, "home"), spares=2) as ours:
+        pack = write_pack(Path(name, "pack"), [("total", style) for style in KINDS])
+        courses = {style: {"packs": [str(pack)], "rooms": [f"total-{style}"]} for style in KINDS}
+        ours.freeze("tasks", courses=courses)
+        client, harbor = ours.entrant(), Harbor(Path(name, "harbor"))
+        for style, kind in KINDS.items():
+            turns = [our_turn(client, style) for _ in range(1 + TURNS)]
+            trials = harbor.run(pack / f"total-{style}", repeats=1 + TURNS).trials
+            turns += [our_turn(client, style) for _ in range(TURNS)]
+            seconds = {"ours": median(turns[1:]), "harbor": median(trials[1:])}
+            yield f"a Harbor task to its verdict, {kind}", seconds, "harbor", 0.5
 
 
 async def large_snapshot(engine, store):
@@ -105,36 +74,14 @@ async def large_snapshot(engine, store):
     return figures | {"manager_grew_mb": grown_kb / 1024}
 
 
-@asynccontextmanager
-async def new_engine():
-    with tempfile.TemporaryDirectory() as folder:
-        blobs = Blobs(Folder(Path(folder, "blobs")))
+async def main():
+    with tempfile.TemporaryDirectory() as home:
+        blobs = open_blobs(Path(home), None)
         engine = Engine(Sandboxes(new_backend("docker"), spares=1), blobs, Packages(blobs))
         try:
-            yield engine, Path(folder)
+            print(json.dumps(await large_snapshot(engine, Path(home, "blobs"))))
         finally:
             await engine.sandboxes.close()
-            await engine.packages.close()
-
-
-async def beside_harbor():
-    """Return the median seconds of each kind of task, after a round to warm up."""
-    command = os.environ["BASHPAR_PEERS_PYTHON"], "-m", "benchmarks.race.harbor_trial"
-    harbor = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE)
-    try:
-        async with new_engine() as (engine, home):
-            return {
-                "its tests install pytest": await quick_task(engine, harbor, home, installs=True),
-                "nothing to install": await quick_task(engine, harbor, home, installs=False),
-            }
-    finally:
-        harbor.stdin.close()
-        await harbor.wait()
-
-
-async def main():
-    async with new_engine() as (engine, home):
-        print(json.dumps(await large_snapshot(engine, home / "blobs")))
 
 
 if __name__ == "__main__":
