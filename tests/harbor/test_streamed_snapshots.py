@@ -38,6 +38,12 @@ async def test_a_fresh_container_becomes_the_same(engine, pin, room):
         assert await run(fresh, LOOK) == await run(room, LOOK)
 
 
+async def test_a_new_room_names_its_loopback_and_has_changed_only_its_logs(engine, pin, room):
+    resolve = """python3 -Bc 'import socket; print(socket.gethostbyname("localhost"))'"""
+    assert await run(room, f"ls /sys/class/net; hostname; {resolve}") == "lo\nroom\n127.0.0.1\n"
+    assert all(each.is_under("/logs") for each in (await engine.snapshot(pin, room)).entries())
+
+
 async def test_a_second_snapshot_stores_and_shows_only_what_changed(engine, pin, room, monkeypatch):
     await run(room, "for n in {1..1500}; do echo $n >$n; done; echo one >answer")
     syncs = []

@@ -8,12 +8,20 @@ import asyncio
 import contextlib
 import itertools
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from typing import Any, TypeVar
 
 import msgspec
 
-from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.backend import STOCK_FOLDER, SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.store.blobs import Batch, Blobs
 from bashpar.store.trees import (
@@ -130,15 +138,28 @@ async def store(
     return Tree(blobs, digest, owner)
 
 
-async def restore(sandbox: Sandbox, tree: Tree, entries: Iterable[Entry] | None = None) -> None:
+async def restore(
+    sandbox: Sandbox,
+    tree: Tree,
+    entries: Iterable[Entry] | None = None,
+    stocked: Collection[str] = (),
+) -> None:
     """Lay a snapshot, or some entries of it, over a sandbox's files. May raise RefusedError.
 
-    The entries are read in a thread, so they may come straight from the store.
+    The entries are read in a thread, so they may come straight from the store. `stocked` is the
+    `stock` of the sandbox's spec.
     """
-    pages = _filled_pages(tree, tree.entries() if entries is None else entries)
-    request = {"op": "tree", "step": "restore"}
-    while page := await asyncio.to_thread(next, pages, None):
-        await _ask(sandbox, request | {"pieces": page[0], "last": False}, page[1])
+    large: list[Entry] = []
+
+    def small() -> Iterator[Entry]:
+        for entry in tree.entries() if entries is None else entries:
+            if entry.digest in stocked:
+                large.append(entry)
+            else:
+                yield entry
+
+    await _send(sandbox, tree, small())
+    await _send(sandbox, tree, [each for each in large if not await _copy_stocked(sandbox, each)])
     await arrange(sandbox, ())
 
 
@@ -165,6 +186,19 @@ async def place(sandbox: Sandbox, path: str, mode: int, content: bytes) -> None:
 async def cut_links(sandbox: Sandbox, folder: str) -> None:
     """Remove the restored links that lead into a folder."""
     await _ask(sandbox, {"op": "tree", "step": "cut_links", "folder": folder})
+
+
+async def _send(sandbox: Sandbox, tree: Tree, entries: Iterable[Entry]) -> None:
+    pages, request = _filled_pages(tree, entries), {"op": "tree", "step": "restore", "last": False}
+    while page := await asyncio.to_thread(next, pages, None):
+        await _ask(sandbox, request | {"pieces": page[0]}, page[1])
+
+
+async def _copy_stocked(sandbox: Sandbox, entry: Entry) -> bool:
+    source = f"{STOCK_FOLDER}/{entry.digest}/{entry.digest}"
+    request = {"op": "tree", "step": "copy", "source": source, "entry": msgspec.to_builtins(entry)}
+    head, _ = await sandbox.link.request(request)
+    return "error" not in head
 
 
 def _new(entries: list[Entry], known: set[str]) -> Iterator[Entry]:

@@ -55,7 +55,7 @@ class Healthcheck(Table):
     retries: int = Field(3, ge=0, le=10_000)
 
     @property
-    def patience_s(self) -> float:
+    def longest_wait_s(self) -> float:
         """How long Harbor would go on trying."""
         return self.start_period_sec + self.interval_sec * max(self.retries - 1, 0)
 

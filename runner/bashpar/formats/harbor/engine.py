@@ -1,18 +1,26 @@
 """Playing and grading pinned tasks. Seasons, runs and audits need nothing else of this package."""
 
+import asyncio
 import contextlib
+import dataclasses
 import re
 from collections.abc import AsyncIterator
 
 from bashpar.errors import TooLargeError
-from bashpar.formats.harbor import starting
+from bashpar.formats.harbor import installs, starting
 from bashpar.formats.harbor.grading import Grade, Verifier
 from bashpar.formats.harbor.pin import Pin
 from bashpar.formats.harbor.task import Task
 from bashpar.judging import snapshots
 from bashpar.judging.snapshots import Root
 from bashpar.packages import Packages, Proxy
-from bashpar.sandbox.backend import SandboxUnavailableError, SandboxWreckedError, WritableRoots
+from bashpar.sandbox.backend import (
+    SandboxUnavailableError,
+    SandboxWreckedError,
+    Spec,
+    Stocking,
+    WritableRoots,
+)
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.sandbox.sandbox import CommandResult, RefusedError, Sandbox
 from bashpar.store.blobs import Blobs
@@ -45,7 +53,6 @@ class Engine:
         _ = self.backend
         sandbox = await self.sandboxes.take(pin.room.spec(pin.agent_user))
         try:
-            self.sandboxes.keep_spares(pin.verifier.spec("0"))
             await self.connect(pin, sandbox, proxy)
             await starting.make_logs(sandbox)
             if pin.carry != "artifacts":
@@ -60,6 +67,10 @@ class Engine:
                 raise RoomFailedError(f"{pin.name}: the room didn't open: {error}") from None
             raise
         return sandbox
+
+    async def expect_attempts(self, pin: Pin) -> None:
+        """Start grading containers ahead, for a player who would wait for them."""
+        self.sandboxes.keep_spares(await self._verifier_spec(pin))
 
     async def connect(self, pin: Pin, sandbox: Sandbox, proxy: Proxy | None) -> None:
         """Give a room its packages. Call it again after taking a room over from a manager."""
@@ -116,15 +127,27 @@ class Engine:
         with contextlib.ExitStack() as stack:
             if proxy is None and pin.verifier_packages:
                 proxy = stack.enter_context(await self.packages.replay(pin.verifier_packages))
-            taken = await self.sandboxes.take(pin.verifier.spec("0"), judging=True)
-            sandbox = stack.enter_context(taken)
+            spec = await self._verifier_spec(pin)
+            sandbox = stack.enter_context(await self.sandboxes.take(spec, judging=True))
             if proxy and pin.verifier_has_packages:
                 await sandbox.export(await proxy.offer(sandbox))
-            yield sandbox, Verifier(sandbox, pin, self.blobs)
+            yield sandbox, Verifier(sandbox, pin, self.blobs, spec.stock)
             if proxy:
                 # The attempt's code can pass the limit on downloads, and then simply gets no more.
                 with contextlib.suppress(TooLargeError):
                     proxy.check()
+
+    async def _verifier_spec(self, pin: Pin) -> Spec:
+        spec, backend = pin.verifier.spec("0"), self.sandboxes.backend
+        if not pin.tools or not isinstance(backend, Stocking):
+            return spec
+        tools, stocked = Tree(self.blobs, pin.tools), []
+        for digest, entry in (await asyncio.to_thread(installs.worth_stocking, tools)).items():
+            # What the engine doesn't take is sent to the container, as the small files are.
+            with contextlib.suppress(SandboxUnavailableError):
+                await backend.stock(pin.verifier.image, digest, entry.size, tools.content(entry))
+                stocked.append(digest)
+        return dataclasses.replace(spec, stock=tuple(stocked))
 
 
 @contextlib.asynccontextmanager

@@ -1,6 +1,8 @@
 """Courses of Harbor tasks."""
 
 import asyncio
+import contextlib
+import os
 import shlex
 from collections.abc import Iterator, Set
 from hashlib import sha256
@@ -22,10 +24,13 @@ from bashpar.formats.harbor.task import name_of, read_task, task_folders
 from bashpar.formats.solver import SolverPlayer
 from bashpar.league.admission import Application
 from bashpar.runs.calls import Calls
-from bashpar.sandbox.backend import WritableRoots
+from bashpar.sandbox.backend import NoRoomError, root_refusal
 from bashpar.seasons.course import Course
 from bashpar.seasons.definition import SeasonFile
 from bashpar.seasons.pinning import Pinning
+
+_PROOFS_AT_ONCE = min(max((os.cpu_count() or 1) // 2, 2), 8)
+"""Tests that time their answer would come out flaky on a machine with no core to spare."""
 
 
 class HarborTasks(Format):
@@ -60,17 +65,9 @@ class HarborTasks(Format):
     @staticmethod
     async def pin(pinning: Pinning) -> TaskPins:
         """A task that can't be offered is left out, unless the season's file names it."""
-        course = pinning.file.courses[pinning.name]
-        origin = f"{pinning.origin}: courses.{pinning.name}"
-        try:
-            tasks = LISTING.validate_json(pinning.source)
-        except ValueError as error:
-            raise InvalidError(f"{origin}: its draft is malformed: {str(error)[:500]}") from None
-        if course.rooms and [task.name for task in tasks] != course.room_names:
-            raise InvalidError(f"{origin}: the draft's rooms aren't those that the file names")
+        course, tasks = pinning.course, pinning.rooms(LISTING)
         rooms, sources, refusals = [], {}, []
-        for task in tasks:
-            proof = await _prove(pinning, task)
+        for task, proof in zip(tasks, await _prove_all(pinning, tasks), strict=True):
             if proof.pin and (proof.status == "proven" or not course.holdout):
                 rooms.append(_room(pinning, proof.pin, proof.status))
                 sources[f"{task.name}/tests"] = proof.pin.digests["tests"]
@@ -96,8 +93,10 @@ class HarborTasks(Format):
                 "rank only in a holdout; practice works"
             )
         backend = self.resources.referees().sandboxes.backend
-        if not isinstance(backend, WritableRoots):
-            raise ConflictError(f"Harbor tasks don't run on {backend.name}; use Docker")
+        # In a crowded cluster, the run waits for the proof with its clock stopped.
+        with contextlib.suppress(NoRoomError):
+            if refusal := await root_refusal(backend):
+                raise ConflictError(refusal)
         for image in course.images - self._images_seen:
             if not await backend.has_image(image or ""):
                 fix = "restore it from a backup, or freeze the tasks again"
@@ -117,6 +116,22 @@ class HarborTasks(Format):
             # What it prints would go into the ledger, and may quote it.
             await player.run(f"{command} >/dev/null 2>&1", SOLUTION_TIMEOUT_S)
         await player.submit({})
+
+
+async def _prove_all(pinning: Pinning, tasks: list[Listed]) -> list[Proof]:
+    places = asyncio.Semaphore(_PROOFS_AT_ONCE)
+
+    async def prove(task: Listed) -> Proof:
+        async with places:
+            return await _prove(pinning, task)
+
+    proving = [asyncio.create_task(prove(task)) for task in tasks]
+    try:
+        return await asyncio.gather(*proving)
+    finally:
+        for each in proving:
+            each.cancel()
+        await asyncio.gather(*proving, return_exceptions=True)
 
 
 async def _prove(pinning: Pinning, listed: Listed) -> Proof:

@@ -52,6 +52,9 @@ class TaskGame(RoomGame):
 
     async def enter(self) -> Sandbox:
         await self._prepare()
+        # A queue of runs gains nothing from spares, and would pay for those that go unused.
+        if not self.run.row.schedule:
+            await self._engine.expect_attempts(self._pin)
         for _ in range(_RETRIED_OPENINGS):
             with contextlib.suppress(RoomFailedError, FalseStartError):
                 return await self._engine.open(self._pin, self._proxy)

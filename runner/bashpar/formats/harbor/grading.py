@@ -4,7 +4,7 @@ import asyncio
 import posixpath
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
@@ -39,8 +39,8 @@ class Grade(msgspec.Struct, frozen=True):
 class Verifier:
     """One use of a fresh sandbox. Methods may raise RefusedError and SandboxWreckedError."""
 
-    def __init__(self, sandbox: Sandbox, pin: Pin, source: Source) -> None:
-        self._sandbox, self._pin, self._source = sandbox, pin, source
+    def __init__(self, sandbox: Sandbox, pin: Pin, source: Source, stock: Collection[str]) -> None:
+        self._sandbox, self._pin, self._source, self._stock = sandbox, pin, source, stock
         self._logs = f"/logs/.{secrets.token_hex(8)}" if pin.guards.private_logs else _LOGS
 
     async def grade(self, attempt: Tree) -> Grade:
@@ -130,7 +130,7 @@ class Verifier:
         tools = Tree(self._source, self._pin.tools)
         entries = await asyncio.to_thread(installs.laid_over, attempt, tools)
         if entries is not None:
-            await snapshots.restore(self._sandbox, tools, entries)
+            await snapshots.restore(self._sandbox, tools, entries, self._stock)
         return entries is not None
 
     async def _verdict(self, result: CommandResult) -> Grade:

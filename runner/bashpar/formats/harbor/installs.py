@@ -1,7 +1,10 @@
 """The installs with which a test script begins. They are run once, and their result is pinned."""
 
+import posixpath
 import re
 from collections.abc import Iterator
+
+import msgspec
 
 from bashpar.store.trees import Entry, Tree
 
@@ -23,6 +26,12 @@ _HARMLESS = re.compile(
 )
 _LONGEST_LINE = 4000
 _UV_FOLDERS = re.compile(r"/\.(?:cache|local/share)/uv(?:/|$)")
+_UNPACKED_WHEEL = re.compile(r"/\.cache/uv/archive-v\d+/")
+_CACHED_ENVIRONMENT = re.compile(
+    r"(.*/\.cache/uv/(?:environments-v\d+|archive-v\d+/[^/]+(?=/pyvenv\.cfg$))).*"
+)
+_BYTECODE = re.compile(r"(?P<folder>.*)/__pycache__/(?P<name>(?P<module>[^/.]+)\.[^/]+\.pyc)")
+_STOCKED_BYTES, _STOCKED_FILES = range(8 << 20, 256 << 20), 8
 _LEFTOVERS = re.compile(r"^/(?:logs|tests|var/(?:log|cache/apt|lib/apt/lists))(?:/|$)|/\.cache/pip")
 _SHARED_STATE = ("/etc", "/var", "/run", "/tmp")
 _DISTRIBUTION = re.compile(r"(.*-packages/[^/-]+)-([^/]+)\.dist-info")
@@ -52,7 +61,46 @@ def worth_keeping(installed: Tree, tested: Tree) -> Iterator[Entry]:
     for entry in installed.entries():
         if not _LEFTOVERS.search(entry.path) and not _UV_FOLDERS.search(entry.path):
             yield entry
-    yield from (each for each in tested.entries() if _UV_FOLDERS.search(each.path))
+    entries = list(tested.entries())
+    # Linking an environment again takes uv less time than restoring it would take.
+    environments = {
+        found[1] for each in entries if (found := _CACHED_ENVIRONMENT.fullmatch(each.path))
+    }
+    cached = [
+        each
+        for each in entries
+        if _UV_FOLDERS.search(each.path) and not any(map(each.is_under, environments))
+    ]
+    yield from cached
+    yield from _bytecode_for(cached, entries)
+
+
+def _bytecode_for(cached: list[Entry], entries: list[Entry]) -> Iterator[Entry]:
+    """Move what Python compiled in an environment to the wheels that uv linked it from.
+
+    uv then links that too, which spares each grading most of the time that pytest takes.
+    """
+    inodes = {each.path: each.inode for each in entries if each.inode}
+    originals = {each.inode: each.path for each in cached if _UNPACKED_WHEEL.search(each.path)}
+    taken = {each.path for each in cached}
+    for entry in entries:
+        compiled = _BYTECODE.fullmatch(entry.path) if entry.kind == "file" else None
+        if not compiled:
+            continue
+        if (inode := inodes.get(f"{compiled['folder']}/{compiled['module']}.py")) in originals:
+            folder = f"{posixpath.dirname(originals[inode])}/__pycache__"
+            moved = msgspec.structs.replace(entry, path=f"{folder}/{compiled['name']}")
+            for each in Entry(folder, "dir", 0o755, entry.uid, entry.gid), moved:
+                if each.path not in taken:
+                    taken.add(each.path)
+                    yield each
+
+
+def worth_stocking(tools: Tree) -> dict[str, Entry]:
+    """Return the largest of the tools' files, such as uv itself, by their hashes."""
+    large = [each for each in tools.entries() if each.size in _STOCKED_BYTES]
+    large.sort(key=lambda each: -each.size)
+    return {each.digest: each for each in large[:_STOCKED_FILES] if each.digest}
 
 
 def laid_over(attempt: Tree, tools: Tree) -> list[Entry] | None:

@@ -50,7 +50,7 @@ async def await_health(sandbox: Sandbox, container: Container) -> None:
         output = result.text[-300:].strip()
         return result.exit_code == 0
 
-    if not await _poll(is_healthy, check.patience_s + _ENTRYPOINT_S):
+    if not await _poll(is_healthy, check.longest_wait_s + _ENTRYPOINT_S):
         raise RefusedError(f"the health check never passed: {output or check.command}")
 
 
@@ -92,9 +92,9 @@ def _command_line(daemon: Daemon) -> list[str]:
     return argv[: ends[0]] if ends else argv
 
 
-async def _poll(holds: Callable[[], Awaitable[bool]], patience_s: float) -> bool:
+async def _poll(holds: Callable[[], Awaitable[bool]], longest_wait_s: float) -> bool:
     loop = asyncio.get_running_loop()
-    deadline, pause = loop.time() + patience_s, _FIRST_PAUSE_S
+    deadline, pause = loop.time() + longest_wait_s, _FIRST_PAUSE_S
     while True:
         is_last = loop.time() >= deadline
         if (held := await holds()) or is_last:
