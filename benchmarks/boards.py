@@ -29,9 +29,9 @@ PATHS = {
 }
 
 
-def fill(league, runs, entrants=ENTRANTS):
+def fill(league, runs, entrants=ENTRANTS, **rules):
     """Give each entrant an equal share of runs, of which every second one is a repeat."""
-    league.freeze(rules={"ranked_runs": runs})
+    league.freeze(rules={"ranked_runs": runs, **rules})
     dice, each = random.Random(runs), runs // entrants
     template = RunRow(
         season="tiny",

@@ -63,3 +63,12 @@ async def test_file_tools_do_not_lend_the_wrappers_own_rights(sandbox):
 
 async def test_the_workspace_can_be_a_git_repository(sandbox):
     assert await run(sandbox, "git init -q && touch a && git status --short") == "?? a\n"
+
+
+@only_on("docker")
+async def test_localhost_has_its_name_though_the_engine_sets_up_no_network(sandbox):
+    assert await run(sandbox, "ls /sys/class/net; whoami; hostname") == "lo\nagent\nroom\n"
+    listen = "s = socket.create_server(('localhost', 8000)); print(flush=True); s.accept()"
+    connect = "read; echo >/dev/tcp/localhost/8000 && echo reached"
+    command = f'python3 -c "import socket; {listen}" | {{ {connect}; }}'
+    assert await run(sandbox, command) == "reached\n"
