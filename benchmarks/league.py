@@ -5,6 +5,7 @@ Words pick the features whose names hold one. The league is written straight int
 """
 
 import contextlib
+import gc
 import itertools
 import os
 import secrets
@@ -279,6 +280,8 @@ def main(words):
             league = stack.enter_context(League.embedded(folder / str(scale), sandbox=QUICKEST))
             provider.configure(league.home, holdouts=True)
             sizes.append(Filled(league, scale).features())
+        # As a server does, so that no feature pays for collecting among the imports.
+        gc.freeze()
         print(
             f"{'ms: usual, × 10':30}{'job':>5}{'HTTP, or a step':>18}{'client':>18}{'command':>18}"
         )

@@ -31,6 +31,8 @@ class Reviewer:
         self._database, self._ledgers = database, ledgers
         self._seasons, self._boards = seasons, boards
         self._remembered = lru_cache(_REMEMBERED_RUNS)(self._read)
+        self._blameless: set[str] = set()
+        """Practice runs with nothing to flag. One eval could push all else out of the cache."""
 
     def review(self, season: str) -> Review:
         rules = self._seasons.get(season).manifest.rules
@@ -50,16 +52,24 @@ class Reviewer:
         return Review(season, len(runs), flags(runs, baselines, agents, rules))
 
     def _conduct(self, row: RunRow) -> Conduct:
-        read = self._read if row.status == "live" else self._remembered
         try:
-            return read(row.id, row.mode == "practice")
+            if row.mode == "practice":
+                return self._practice(row)
+            return (self._read if row.status == "live" else self._remembered)(row.id)
         except UnavailableError:
             # One run that has lost a blob, or is being deleted, mustn't hide the others' flags.
             return conduct_of(self._readable(row.id))
 
-    def _read(self, run: str, is_practice: bool) -> Conduct:
-        conduct = conduct_of(self._ledgers.entries(run))
-        return Conduct(intrusions=conduct.intrusions) if is_practice else conduct
+    def _practice(self, row: RunRow) -> Conduct:
+        if row.id in self._blameless:
+            return Conduct()
+        intrusions = self._read(row.id).intrusions
+        if not intrusions and row.status != "live":
+            self._blameless.add(row.id)
+        return Conduct(intrusions=intrusions)
+
+    def _read(self, run: str) -> Conduct:
+        return conduct_of(self._ledgers.entries(run))
 
     def _readable(self, run: str) -> Iterator[Entry]:
         with contextlib.suppress(UnavailableError):

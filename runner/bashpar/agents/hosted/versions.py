@@ -1,5 +1,6 @@
 """The stored versions of entrants' agents. Every function blocks."""
 
+import re
 import secrets
 from dataclasses import dataclass
 from typing import Any
@@ -60,13 +61,20 @@ def list_agents(
 
 def find_agent(database: Database, entrant: str, reference: str | None) -> AgentRow:
     """Find NAME@VERSION, the newest version of NAME, or else the entrant's newest submission."""
-    rows = list_agents(database, entrant)
-    if not rows:
+    query = select(AgentRow).filter_by(entrant=entrant).order_by(col(AgentRow.submitted_at).desc())
+    if reference is not None:
+        name, at, version = reference.partition("@")
+        query = select(AgentRow).filter_by(entrant=entrant, name=name.replace("\0", "?"))
+        query = query.order_by(col(AgentRow.version).desc())
+        if at:
+            is_number = re.fullmatch("[1-9][0-9]{0,8}", version)
+            query = query.filter_by(version=int(version) if is_number else 0)
+    with database.read() as session:
+        if found := session.exec(query.limit(1)).first():
+            return found
+    if not (rows := list_agents(database, entrant, limit=20)):
         raise NotFoundError(f"{entrant[:60]} has no agent; `bashpar agent submit DIR` uploads one")
-    for row in rows:
-        if reference in (None, row.name, f"{row.name}@{row.version}"):
-            return row
-    fix = suggest(str(reference)[:60], [f"{row.name}@{row.version}" for row in rows[:20]])
+    fix = suggest(str(reference)[:60], [f"{row.name}@{row.version}" for row in rows])
     raise NotFoundError(f"{entrant} has no agent {str(reference)[:60]!r}; {fix}")
 
 
