@@ -14,8 +14,8 @@ import uvloop
 
 from bashpar.api.admission import Admission
 from bashpar.api.app import create_app
-from bashpar.api.connections import Connections, raise_descriptor_limit
-from bashpar.api.http import Http
+from bashpar.api.connections import Connection, Connections, raise_descriptor_limit
+from bashpar.api.short_calls import ShortCalls
 from bashpar.errors import UnavailableError
 from bashpar.service import Service
 from bashpar.settings import Settings
@@ -38,12 +38,10 @@ class Server:
         add_site(self.app)
         self.connections = Connections(raise_descriptor_limit())
         config = uvicorn.Config(
-            Admission(self.app),
+            ShortCalls(self.app, Admission(self.app)),
             interface="asgi3",
             proxy_headers=False,
-            http=cast(
-                Any, lambda **options: Http(self.app.state.run_router, self.connections, **options)
-            ),
+            http=cast(Any, lambda **options: Connection(self.connections, **options)),
             ws="none",
             lifespan="off",
             log_config=None,
