@@ -18,7 +18,6 @@ from pathlib import Path
 
 from sqlmodel import insert, select, update
 
-from bashpar.errors import ConflictError
 from bashpar.league.accounts import Account, Invite
 from bashpar.league.admission import Application
 from bashpar.league.round_view import RoundBoard
@@ -145,17 +144,15 @@ class Filled:
         """Make every check of a hosted practice run, and then refuse it."""
 
         def refuse(*_):
-            raise ConflictError("timed")
+            raise InterruptedError
 
         service = self.league.service
         table = RunTable(
             self.database, service.seasons, 32, [*service.run_table._conditions, refuse]
         )
         asked = {"entrant": "ada", "season": "tiny", "course": "one", "agent": self.pin}
-        try:
+        with contextlib.suppress(InterruptedError):
             table.open(Application(mode="practice", **asked), service.manager_id)
-        except ConflictError as error:
-            assert str(error) == "timed", error
 
     def asked(self, name, grows, client, ask, shape):
         """`ask` gives a route, its body and the same as a command; anew each time, for changes."""
