@@ -22,6 +22,7 @@ from bashpar.league.run_table import RunTable
 from bashpar.publishing.records import Records, StoredRun, audit_row, rulings_of
 from bashpar.publishing.rejudging import Rejudging
 from bashpar.publishing.rulings import Rulings, entrants_own
+from bashpar.runs.rush import RUSH
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import ManagerRow, RunRow
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 
 _AUDITS_AT_ONCE, _AUDITS_EACH = 16, 2
 _POLL_S = 0.1
+_GIVING_WAY_S = 20.0
 _BACK_OFF = wait_exponential(multiplier=0.25, max=30)
 
 
@@ -105,8 +107,16 @@ class Publisher:
         return Referees(self._sandboxes(), self._live_referees().shares.apart())
 
     async def _see_through(self, row: RunRow) -> None:
+        if row.agent:
+            await self._give_way()
         retrying = AsyncRetrying(self._rest, wait=_BACK_OFF, retry=retry_if_result(operator.not_))
         await retrying(self._try_to_conclude, row)
+
+    async def _give_way(self) -> None:
+        """A hosted run is mostly one of a queue, and the verdicts of the others come first."""
+        deadline = time.monotonic() + _GIVING_WAY_S
+        while time.monotonic() < deadline and not self._leaving.is_set() and RUSH.is_on():
+            await self._rest(_POLL_S)
 
     async def _rest(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):

@@ -20,6 +20,7 @@ from bashpar.rules.entries import End, Judged
 from bashpar.rules.rulings import WITHDRAWN_NOTICE
 from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
+from bashpar.runs.rush import RUSH
 from bashpar.sandbox.backend import FalseStartError
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.store.retry import retry_in_thread
@@ -52,13 +53,14 @@ class TaskGame(RoomGame):
 
     async def enter(self) -> Sandbox:
         await self._prepare()
-        # A queue of runs gains nothing from spares, and would pay for those that go unused.
-        if not self.run.row.schedule:
+        # Hosted runs come in queues, which would pay for spares that go unused.
+        if not self.run.row.agent:
             await self._engine.expect_attempts(self._pin)
-        for _ in range(_RETRIED_OPENINGS):
-            with contextlib.suppress(RoomFailedError, FalseStartError):
-                return await self._engine.open(self._pin, self._proxy)
-        return await self._engine.open(self._pin, self._proxy)
+        with RUSH.joined():
+            for _ in range(_RETRIED_OPENINGS):
+                with contextlib.suppress(RoomFailedError, FalseStartError):
+                    return await self._engine.open(self._pin, self._proxy)
+            return await self._engine.open(self._pin, self._proxy)
 
     async def show(self, *, resumed: bool) -> tuple[RoomView, str]:
         task, course = self._task, self.run.course
@@ -104,7 +106,8 @@ class TaskGame(RoomGame):
                 artifact=None,
             )
         async with self.referees.shares.verifiers.turn():
-            grade = await self._engine.grade(self._pin, tree)
+            with RUSH.joined():
+                grade = await self._engine.grade(self._pin, tree)
         graded = msgspec.json.encode(Graded(secrets.token_hex(16), grade))
         return "cleared" if grade.passed else "failed", Judged(
             output="Passed." if grade.passed else "Failed.",
@@ -144,7 +147,8 @@ class TaskGame(RoomGame):
         if self._pin.collect:
             await self.sandbox.freeze(False)
         try:
-            return await self._engine.snapshot(self._pin, self.sandbox, previous, owner)
+            with RUSH.joined():
+                return await self._engine.snapshot(self._pin, self.sandbox, previous, owner)
         finally:
             if self.run.journal.clock.now() >= self._deadline_s:
                 await self.sandbox.freeze(True)
