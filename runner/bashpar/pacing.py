@@ -44,4 +44,5 @@ class Pace:
 
     async def wait(self) -> None:
         while wait_s := self.wait_s():
-            await asyncio.sleep(wait_s)
+            # The loop rounds a shorter sleep down to none, which would spin.
+            await asyncio.sleep(max(wait_s, 0.001))

@@ -39,7 +39,9 @@ class Shares:
 
     def apart(self) -> "Shares":
         """Return shares with sandboxes of their own, on the same cores and in the same memory."""
-        return Shares(slices=self.slices, presence=self.presence, paces=self.paces, large=self.large)
+        return Shares(
+            slices=self.slices, presence=self.presence, paces=self.paces, large=self.large
+        )
 
     def pace(self) -> Pace:
         """Return the pace of the current entrant's slices."""
