@@ -131,9 +131,11 @@ def from_a_hosted_agent(league, eve, stack):
 def to_the_gateway(league, eve, stack):
     stack.enter_context(MockProvider()).configure(league.home)
     script = """
-        { printf '{"model": "mock", "max_tokens": 9, "messages": [{"role": "user", "content": "😀'
-          head -c 31M /dev/zero | tr '\\0' x; printf '"}]}'; } >/tmp/body
-        for n in 1 2 3 4; do curl -so /dev/null -T /tmp/body -XPOST "$OPENAI_BASE_URL/chat/completions" & done
+        text() { printf '{"role": "user", "content": "%s' $1; head -c $2 /dev/zero | tr '\\0' x; printf '"}'; }
+        start='{"model": "mock", "max_tokens": 9, "messages": ['
+        { echo "$start"; text 😀 31M; echo ']}'; } >/tmp/refused
+        { echo "$start"; text 😀 12287K; echo ,; text 語 19M; echo ']}'; } >/tmp/widest
+        for body in refused widest widest widest; do curl -so /dev/null -T /tmp/$body -XPOST "$OPENAI_BASE_URL/chat/completions" & done
         wait; echo sent; sleep 600"""  # noqa: E501
     hosted.submit(eve, script, model="mock")
     runs = [hosted.start(eve) for _ in range(2)]

@@ -15,7 +15,7 @@ from bashpar.agents.gateway.outage import Traffic
 from bashpar.agents.gateway.outbox import Outbox
 from bashpar.agents.gateway.providers import Budgets
 from bashpar.agents.gateway.relay import JSON_HEAD, Relay, error_body
-from bashpar.agents.gateway.request import ModelRequest, vet_request
+from bashpar.agents.gateway.request import ModelRequest, parse_request, vet_request
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.share import TrafficShare
 from bashpar.agents.gateway.transcript import ReplyWriter, Transcript
@@ -121,8 +121,11 @@ class Gateway:
         hung_up = asyncio.ensure_future(http.receive())
         try:
             async with self._share.parsing():
-                request = vet_request(raw, http.headers, wire, self._upstreams)
-            del raw
+                # Each form of a large request is freed as soon as the next one is made.
+                body, size = parse_request(raw), len(raw)
+                del raw
+                request = vet_request(body, size, http.headers, wire, self._upstreams)
+                del body
             for _ in range(MAX_SENDS):
                 relay, began_at, health = await self._exchange(request, outbox, hung_up)
                 if health == "down" and self._may_be_out(request.upstream):

@@ -10,13 +10,17 @@ from bashpar.agents.gateway.budget import Budget, Charge
 from bashpar.agents.gateway.prices import STANDARD_TIERS
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.agents.gateway.wires.base import Json, Wire, dig
-from bashpar.errors import ForbiddenError, InvalidError
-from bashpar.serving.bodies import parse_json
+from bashpar.errors import ForbiddenError, InvalidError, TooLargeError
+from bashpar.serving.bodies import MAX_VALUES, parse_json
 
 HIDDEN_INPUT_TOKENS = 1000
 """Providers add instructions of their own, as for tool use."""
 _LONG_CACHE = b'"ttl":"1'
 """Anthropic's 1h or OpenAI's 12h."""
+MAX_WIDE_BYTES = 12 << 20
+"""It is three million tokens. Images and files are ASCII, and may fill the rest of a request."""
+_ONE_WIDE_LEAD = bytes.maketrans(b"\xf1\xf2\xf3\xf4D9abAB", b"\xf0\xf0\xf0\xf0d88888")
+"""Makes each character past U+FFFF start with the byte F0, or with the escape of D8."""
 _encode = msgspec.json.Encoder().encode
 
 
@@ -89,13 +93,29 @@ class ModelRequest:
         return self.pieces | {self.upstream.limit_field: Piece.of(output_tokens)}
 
 
-def vet_request(
-    raw: bytes, headers: Mapping[str, str], wire: Wire, upstreams: Iterable[Upstream]
-) -> ModelRequest:
-    """Refuse all that could reach beyond the model or escape the meter."""
+def parse_request(raw: bytes) -> Json:
+    if len(raw) > MAX_WIDE_BYTES and _wide_bytes(raw) > MAX_WIDE_BYTES:
+        raise TooLargeError(
+            f"the limit for a request's strings that hold emoji is {MAX_WIDE_BYTES >> 20} MB"
+        )
     body = parse_json(raw, allow_nul=True)
     if not isinstance(body, dict):
         raise InvalidError("the request must be a JSON object")
+    return body
+
+
+def _wide_bytes(raw: bytes) -> int:
+    """Add up the strings in which Python would take four bytes for every character."""
+    marked = raw.replace(b"\\\\", b"..").replace(b'\\"', b"..").translate(_ONE_WIDE_LEAD)
+    # Each piece is a string, or what lies between two. Splitting no further bounds the list.
+    pieces = marked.split(b'"', 2 * MAX_VALUES)
+    return sum(len(piece) for piece in pieces if b"\xf0" in piece or b"\\ud8" in piece)
+
+
+def vet_request(
+    body: Json, size: int, headers: Mapping[str, str], wire: Wire, upstreams: Iterable[Upstream]
+) -> ModelRequest:
+    """Refuse all that could reach beyond the model or escape the meter."""
     upstream = _route(body.get("model"), wire, list(upstreams))
     for name in body.keys() - wire.fields - set(upstream.provider.extra_fields):
         # Even a null isn't passed on: servers written in Go read "MAX_TOKENS" as "max_tokens".
@@ -114,7 +134,7 @@ def vet_request(
         upstream=upstream,
         pieces=pieces,
         headers=passed_on,
-        size=len(raw),
+        size=size,
         tier=_tier(body, upstream),
         named_limit=_named_limit(body, wire),
         thinking_floor=wire.least_output(body),
