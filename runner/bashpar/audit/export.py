@@ -2,9 +2,11 @@
 
 import asyncio
 import hashlib
+import os
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +17,8 @@ from bashpar.audit.archive import Archive
 from bashpar.audit.bundle import Bundle, audit_bundle
 from bashpar.audit.documents import Formats
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
+from bashpar.audit.limits import Allowance
+from bashpar.audit.ordering import in_order
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
 from bashpar.audit.rounds import check_rounds
@@ -34,6 +38,7 @@ from bashpar.wording import counted
 
 INDEX = "index.json"
 
+_RUNS_AT_ONCE = min(2 * (os.cpu_count() or 1), 16)
 _SAID_ONCE = ("signer", "receipts", "derivation")
 """Why these can't be made is said of the whole export, and not of each run."""
 _LIMITS = {
@@ -96,9 +101,13 @@ class ExportAudit:
             scratch = Path(folder) / "member"
             for name in sorted(each for each in self.index.files if each.startswith("images/")):
                 yield await self._load_image(name, scratch)
-            for listed in self.index.runs:
-                async for check in self._check_run(listed, scratch):
-                    yield check
+            jobs = (partial(self._audit_run, each, Path(folder)) for each in self.index.runs)
+            audits = in_order(jobs, Allowance(), at_once=_RUNS_AT_ONCE, ahead=2 * _RUNS_AT_ONCE)
+            async with aclosing(audits):
+                async for audited in audits:
+                    for check in self._sum_up(*audited):
+                        yield check
+                    audited[1].unlink(missing_ok=True)
         for course in sorted(filter(self.manifest.plays_rounds, self.index.opened)):
             yield (check := make("rounds", partial(self._rounds, course), course))
             if check.status == "failed":
@@ -246,29 +255,36 @@ class ExportAudit:
             return Check("image", "not made", str(error), pin[:19])
         return Check("image", "passed", "the engine has it, for re-runs", pin[:19])
 
-    async def _check_run(self, listed: Listed, scratch: Path) -> AsyncIterator[Check]:
-        facts = listed.facts
-        subject = f"{listed.serial}, {facts.id} by {facts.entrant}"
+    async def _audit_run(self, listed: Listed, folder: Path) -> tuple[Listed, Path, list[Check]]:
+        """Return the run, its unpacked bundle and its checks, which are none off the boards."""
+        facts, scratch = listed.facts, folder / str(listed.serial)
         if facts.course in self._sealed or facts.publication != "published":
-            state = "sealed" if facts.course in self._sealed else facts.publication
-            yield Check("run", "not made", f"it is {state}, and on no open board", subject)
-            return
+            return listed, scratch, []
         await asyncio.to_thread(self._unpack, listed.path, scratch)
         secret = self.index.secrets.get(facts.course if facts.mode == "holdout" else "")
         given = self._trust.secret if facts.mode == "ranked" else None
         trust = Trust(self._trust.key, given or secret, self._receipts.get(facts.id, ()))
         with scratch.open("rb") as file:
             audit = audit_bundle(file, trust, self._formats, self._referees, self._time_limit_s)
-            checks = [check async for check in audit]
-            if failed := failures(checks):
-                yield Check("run", "failed", str(failed[0]), subject)
-                return
-            if checks[-1].name == "re-grade":
-                # It ran over a limit before even its documents were read.
-                yield replace(checks[-1], subject=subject)
-                return
-            listing = make("run", lambda: self._as_listed(listed, Bundle(file), checks), subject)
-        yield listing
+            return listed, scratch, [check async for check in audit]
+
+    def _sum_up(self, listed: Listed, bundle: Path, checks: list[Check]) -> Iterator[Check]:
+        """Call it in the index's order, since a repeat is compared with its first run."""
+        facts = listed.facts
+        subject = f"{listed.serial}, {facts.id} by {facts.entrant}"
+        if not checks:
+            state = "sealed" if facts.course in self._sealed else facts.publication
+            yield Check("run", "not made", f"it is {state}, and on no open board", subject)
+            return
+        if failed := failures(checks):
+            yield Check("run", "failed", str(failed[0]), subject)
+            return
+        if checks[-1].name == "re-grade":
+            # It ran over a limit before even its documents were read.
+            yield replace(checks[-1], subject=subject)
+            return
+        with bundle.open("rb") as file:
+            yield make("run", lambda: self._as_listed(listed, Bundle(file), checks), subject)
         unmade = {
             check.name: check
             for check in checks
