@@ -1,11 +1,10 @@
 """Races bashpar against its peers on one Docker engine, taking turns, and prints each goal.
 
-    make bench [BENCH_ARGS="calls start"]
+    make bench [BENCH_ARGS="calls start"] [BENCH_PYTHON=3.13]
 
 Our server is `bashpar serve` with every default, so its ledger is durable throughout.
 """
 
-import asyncio
 import json
 import os
 import subprocess
@@ -19,6 +18,7 @@ from bashpar.cli.output import print_table
 from bashpar.cli.season import freeze_file
 from bashpar.tables import Table
 from benchmarks.evals import measure as measure_evals
+from benchmarks.harbor_evals import measure as measure_task_evals
 from benchmarks.harbor_tasks import beside_harbor
 from benchmarks.race import alone
 from benchmarks.race.hostile import verdicts_alone_and_beside_a_hostile_entrant
@@ -83,6 +83,8 @@ class Race:
     def _start(self, name):
         if name in PEERS:
             python, settings = os.environ["BASHPAR_PEERS_PYTHON"], [self._image]
+            if name == "swe-rex":
+                python = os.environ.get("BASHPAR_SWE_REX_PYTHON", python)
         else:
             client = (self.cold if name == "ours, no spare" else self.server).entrant()
             python, settings = sys.executable, [client.url, client.token]
@@ -97,7 +99,7 @@ def _medians(samples):
 
 def calls(race):
     for work, count, paced, goal in (
-        ("back to back", 50, False, 0.75),
+        ("back to back", 50, False, 0.5),
         ("with a pause", 10, True, 0.5),
     ):
         samples = race.short_turns(("ours", "swe-rex"), 80, count=count, paced=paced)
@@ -109,7 +111,7 @@ def loaded(race):
     with alone.other_runs(race.server.entrant()):
         samples = race.short_turns(("ours", "swe-rex"), 200, count=10, paced=True)
     p99 = {name: quantiles(each, n=100)[-1] for name, each in samples.items()}
-    race.report("one call, 99th percentile, under load", p99, "swe-rex", 1)
+    race.report("one call, 99th percentile, under load", p99, "swe-rex", 0.5)
 
 
 def throughput(race):
@@ -139,18 +141,23 @@ def course(race):
 
 
 def task(race):
-    for kind, seconds in asyncio.run(beside_harbor()).items():
-        race.report(f"a Harbor task to its verdict, {kind}", seconds, "harbor", 0.5)
+    for row in beside_harbor():
+        race.report(*row)
+
+
+def task_evals(race):
+    for row in measure_task_evals():
+        race.report(*row)
 
 
 def large(race):
-    for work, workload, size in (
-        ("writing and reading 5 MB", "large_file", 5_000_000),
-        ("a call that prints 1 MB", "large_output", 1_000_000),
+    for work, workload, size, goal in (
+        ("writing and reading 5 MB, raw", "large_file", 5_000_000, 0.5),
+        ("a call that prints 1 MB", "large_output", 1_000_000, 0.8),
     ):
         seconds = race.medians(("ours", "swe-rex"), workload, 3, size=size, count=7)
         slow = race.medians(SLOW_PEERS, workload, 1, size=size, count=3)
-        race.report(work, seconds | slow, "swe-rex", 1.5)
+        race.report(work, seconds | slow, "swe-rex", goal)
 
 
 def long_run(race):
@@ -188,7 +195,7 @@ def evals(race):
 
 
 EVENTS = (
-    *(calls, throughput, start, course, task, large),
+    *(calls, throughput, start, course, task, task_evals, large),
     *(long_run, rooms, flood, commands, loaded, hostile),
 )
 
