@@ -5,7 +5,6 @@ where a NAME is board, entrants, film, evals or calls.
 """
 
 import os
-import random
 import subprocess
 import sys
 import tempfile
@@ -15,22 +14,18 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
 
-from sqlalchemy import insert
+from sqlalchemy import update
 
 from bashpar.client import Client
-from bashpar.rules.access import Viewer
-from bashpar.rules.evals import EvalRequest
-from bashpar.scheduling.evals.booking import book
-from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
-from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.agents import ScheduleRow
 from bashpar.store.tables.evals import EvalRow
 from benchmarks import boards
-from tests.support.hosted import submit
+from tests.support.finished_eval import finished_eval
 from tests.support.league import League, ServerProcess, solve_course
 
 ENTRANTS = (300, 3_000)
 FILM_CALLS = (1_500, 15_000)
-EVAL_RUNS = (500, 5_000)
+EVAL_RUNS, FIRST_VIEWS = (500, 5_000), 5
 ROUNDS, CALLS_A_ROUND = 5, 200
 
 
@@ -80,47 +75,32 @@ def entrants(folder):
             compare(label, [(league, path) for league in leagues])
 
 
-def finished_eval(league, entrant, runs):
-    """Put an eval of two agents on three rooms on record, with no play."""
-    service, dice = league.service, random.Random(runs)
-    request = EvalRequest(["a", "b"], "main", seeds=f"1-{runs // 6}", season="tiny")
-    owner, season = Viewer(entrant.name, "entrant", "member"), service.seasons.get("tiny")
-    eval_id = book(service.database, league.home, season, owner, request)
-    ids = [f"{eval_id}{cell:08x}" for cell in range(runs // 6 * 6)]
-    same = {"season": "tiny", "format": "course", "course": "main", "mode": "practice"}
-    same |= {"nonce": "", "seed": "", "manager": "", "number": 0, "serial": None, "opened_at": 0}
-    ended = {"status": "cleared", "publication": "published", "cleared": [True]}
-    template = RunRow(**same, **ended, entrant=entrant.name, schedule=eval_id).model_dump()
-    rows = [template | {"id": each, "to_par": dice.randint(-3, 10)} for each in ids]
-    claims = [
-        {"run": each, "schedule": eval_id, "entry": cell, "number": cell, "closed": True}
-        for cell, each in enumerate(ids)
-    ]
-    with service.database.write() as session:
-        session.get_one(ScheduleRow, eval_id).state = "done"
-        session.get_one(EvalRow, eval_id).played = len(ids)
-        session.connection().execute(insert(RunRow), rows)
-        session.connection().execute(insert(ScheduledRunRow), claims)
-    return eval_id
-
-
 def evals(folder):
     with League.embedded(folder / "evals", sandbox="auto", spares=0) as league:
         league.freeze()
-        # Nothing is to be played, so the queue stops.
-        league.wait_for(league.service.scheduler.__aexit__())
-        paths = []
-        for runs in 6, *EVAL_RUNS:
-            entrant = league.entrant()
-            for name in "ab":
-                submit(entrant, "solve", name=name)
-            paths.append(f"/evals/{finished_eval(league, entrant, runs)}")
-        # The smallest one starts the renderer, and compiles the page.
-        boards.time_fetch(league, paths.pop(0), changed=False)
-        first = (1000 * boards.time_fetch(league, path, changed=False) for path in paths)
-        report("an eval's first view, 500 and 5,000 runs", *first)
+        service = league.service
+        # Nothing is to be played, and the figures are worked out between timings.
+        for loop in service.scheduler, service.figure_keeper:
+            league.wait_for(loop.__aexit__())
+        # Each view is of another eval, so each is a first view. The smallest compiles the page.
+        sizes = [6, *EVAL_RUNS * FIRST_VIEWS]
+        ids = [finished_eval(league, league.entrant(), runs) for runs in sizes]
+        service.figure_keeper.refresh()
+
+        def first_views(label):
+            ms = [1000 * boards.time_fetch(league, f"/evals/{each}", changed=False) for each in ids]
+            report(label, median(ms[1::2]), median(ms[2::2]))
+
+        first_views("an eval's first view, 500 and 5,000 runs")
         for label, query in ("its later views", ""), ("one cell's runs", "?agent=a@1&room=riddle"):
-            compare(label, [(league, path + query) for path in paths])
+            compare(label, [(league, f"/evals/{each}{query}") for each in ids[1:3]])
+        with service.database.write() as session:
+            session.exec(update(ScheduleRow).values(state="open"))
+            session.exec(update(EvalRow).values(changes=2 * EvalRow.played))
+        service.figure_keeper.refresh()
+        with service.database.write() as session:
+            session.exec(update(EvalRow).values(changes=EvalRow.changes + 1))
+        first_views("a running one, after a run has ended")
 
 
 def play(client, calls):

@@ -40,6 +40,7 @@ from bashpar.runs.metrics import Metrics
 from bashpar.runs.practice import PracticeLimits, admit_practice
 from bashpar.sandbox.choose import choose_backend
 from bashpar.sandbox.pool import Sandboxes
+from bashpar.scheduling.evals.figures import FigureKeeper
 from bashpar.scheduling.rounds import start_due
 from bashpar.scheduling.scheduler import Scheduler, refuse_scheduled_repeat
 from bashpar.search.indexer import Indexer, add_to_backlog
@@ -89,6 +90,7 @@ class Service:
     shells: Shells
     worlds: Worlds
     scheduler: Scheduler
+    figure_keeper: FigureKeeper
     practice: PracticeLimits
 
 
@@ -102,6 +104,7 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         service = _wire(settings, stack, duties=duties)
         await stack.enter_async_context(service.practice)
         await stack.enter_async_context(service.indexer)
+        await stack.enter_async_context(service.figure_keeper)
         lease = Lease(
             manager_id=service.manager_id,
             url=settings.advertise_url or url,
@@ -246,5 +249,6 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
             duties=duties,
             chores=[partial(start_due, database, seasons, home)],
         ),
+        figure_keeper=FigureKeeper(database, seasons),
         practice=PracticeLimits(runs, database, blobs, settings.entrant_disk_mb),
     )

@@ -258,12 +258,18 @@ def scheduled_runs(
 
 
 def stream_scheduled_runs(
-    session: Session, schedule: str, *, closed: bool | None = None
+    session: Session,
+    schedule: str,
+    *,
+    closed: bool | None = None,
+    entries: Sequence[int] | None = None,
 ) -> Iterable[tuple[ScheduledRunRow, RunRow | None]]:
     claim = ScheduledRunRow
     query = select(claim, RunRow).where(claim.schedule == schedule)
     if closed is not None:
         query = query.where(claim.closed == closed)
+    if entries is not None:
+        query = query.where(col(claim.entry).in_(entries))
     query = query.outerjoin(RunRow, col(RunRow.id) == claim.run).order_by(col(claim.number))
     return session.exec(query.execution_options(yield_per=200))
 

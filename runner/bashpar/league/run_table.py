@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 import msgspec
-from sqlmodel import Session, col, delete, update
+from sqlmodel import Session, col, delete, select, update
 
 from bashpar.errors import ConflictError
 from bashpar.league import disk
@@ -28,6 +28,7 @@ from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentLogRow, HostedRunRow, ScheduledRunRow
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import RunRow
+from bashpar.store.tables.evals import EvalRow
 from bashpar.store.tables.league import DeletionRow, EntrantRow
 from bashpar.store.tables.worlds import LateCostRow
 from bashpar.wire import Scorecard
@@ -160,6 +161,7 @@ class RunTable:
         if row.schedule and before.publication == "published":
             _reopen_entry(session, run_id)
         if facts_of(row) != before:
+            _outdate_eval(session, row)
             self._refresh_standing(session, row)
         return row
 
@@ -193,6 +195,12 @@ def _reopen_entry(session: Session, run_id: str) -> None:
         session.exec(entry.values(closed=False))
 
 
+def _outdate_eval(session: Session, run: RunRow) -> None:
+    if run.agent and run.mode == "practice":
+        its_eval = select(ScheduledRunRow.schedule).filter_by(run=run.id).scalar_subquery()
+        session.exec(update(EvalRow).filter_by(id=its_eval).values(changes=EvalRow.changes + 1))
+
+
 def _scored(card: Scorecard) -> dict[str, Any]:
     cleared = [room.cleared for room in card.rooms]
     return {"status": card.status, "card": asdict(card), "to_par": card.to_par, "cleared": cleared}
@@ -206,5 +214,6 @@ def _delete(session: Session, run: RunRow) -> None:
     if claim := session.get(ScheduledRunRow, run.id):
         # Without this, its eval would take the run for one that has yet to be opened.
         claim.refusal, claim.refused_at = "it was deleted", time.time()
+    _outdate_eval(session, run)
     session.delete(run)
     session.add(DeletionRow(owner=run.id, entrant=run.entrant, stored_bytes=run.stored_bytes))

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TypeVar
 
@@ -143,8 +143,14 @@ def build_report(
         rooms=[_room(room, name, by_room[room, name], bounds) for room in rooms for name in played],
         cells=cells,
         void=void,
-        notes=list(_notes(progress, agents, cells, void)),
+        notes=[*_unfinished(progress), *_notes(agents, cells, void)],
     )
+
+
+def with_progress(report: EvalReport, progress: EvalProgress) -> EvalReport:
+    """Return the report's figures under a later progress."""
+    lasting = report.notes[len(_unfinished(report.progress)) :]
+    return replace(report, progress=progress, notes=[*_unfinished(progress), *lasting])
 
 
 def _agent(name: str, clusters: Sequence[list[EvalCell]], bounds: Interval) -> AgentFigures:
@@ -218,13 +224,15 @@ def _room(
     )
 
 
+def _unfinished(progress: EvalProgress) -> list[str]:
+    why = f": {progress.reason}" if progress.reason else ""
+    played = f"{progress.played:,} of {progress.total:,} runs are played"
+    return [] if progress.state == "done" else [f"{played}, and the eval is {progress.state}{why}."]
+
+
 def _notes(
-    progress: EvalProgress, agents: list[AgentFigures], cells: list[EvalCell], void: list[EvalCell]
+    agents: list[AgentFigures], cells: list[EvalCell], void: list[EvalCell]
 ) -> Iterable[str]:
-    if progress.state != "done":
-        why = f": {progress.reason}" if progress.reason else ""
-        played = f"{progress.played:,} of {progress.total:,} runs are played"
-        yield f"{played}, and the eval is {progress.state}{why}."
     if thin := [agent.instances for agent in agents if agent.too_few]:
         yield (
             f"Too few runs to trust the intervals: {counted(min(thin), 'instance')}, where "

@@ -31,6 +31,20 @@ class EvalRow(SQLModel, table=True):
     spent_usd: float = 0
     dearest_usd: float = 0
 
+    changes: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    """How often one of its runs has ended, been ruled on or been deleted."""
+
+
+class EvalFiguresRow(SQLModel, table=True):
+    """A large eval's report without its cells, as it stood at these `changes` and this state."""
+
+    __tablename__ = "eval_figures"
+
+    id: str = Field(primary_key=True, foreign_key="eval.id")
+    changes: int
+    state: str
+    report: bytes
+
 
 class CourseSourceRow(SQLModel, table=True):
     """An open course as its format read it, solvers included. Nothing publishes it."""

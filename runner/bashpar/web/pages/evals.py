@@ -1,12 +1,13 @@
 """Evals: the list of them, and one's report."""
 
-from functools import lru_cache
 from typing import Any
 
-from bashpar.league.run_queries import practice_totals
-from bashpar.rules.access import Viewer, require_power
+from bashpar.rules.access import require_power
 from bashpar.rules.eval_report import EvalReport
-from bashpar.scheduling.evals.report import list_evals, show_progress, show_report
+from bashpar.scheduling.evals.booking import find_eval
+from bashpar.scheduling.evals.cells import page_of_cells
+from bashpar.scheduling.evals.figures import figures_of
+from bashpar.scheduling.evals.report import list_evals
 from bashpar.web.charts import eval_cost_chart, interval_axis
 from bashpar.web.pages.paging import PAGE_ROWS
 from bashpar.web.queries import Queries
@@ -25,19 +26,14 @@ def eval_page(
 ) -> Page:
     """`agent` and `room` pick the runs that are listed."""
     viewer = require_power(visit.viewer, None)
-    progress = show_progress(queries.database, viewer, eval_id)
+    rows = range((page - 1) * PAGE_ROWS, page * PAGE_ROWS)
     with queries.database.read() as session:
-        # Deleting a run changes the report, but not the progress.
-        kept_runs, _ = practice_totals(session, progress.entrant)
-    version = progress.state, progress.reason, progress.played, progress.live, kept_runs
-    report = _report(queries, viewer, eval_id, version)
-    cells = report.cells
-    if agent or room:
-        cells = [each for each in cells if agent in ("", each.agent) and room in ("", each.room)]
-    start = (page - 1) * PAGE_ROWS
-    listed = {"cells": cells[start : start + PAGE_ROWS], "agent": agent, "room": room}
-    paged = {"page": page, "pages": -(-len(cells) // PAGE_ROWS)}
-    season = queries.seasons.get(progress.season).manifest
+        found = find_eval(session, viewer, eval_id)
+        report = figures_of(session, queries.seasons, *found)
+        cells, count = page_of_cells(session, *found, agent, room, rows)
+    listed = {"cells": cells, "agent": agent, "room": room}
+    paged = {"page": page, "pages": -(-count // PAGE_ROWS)}
+    season = queries.seasons.get(report.progress.season).manifest
     return Page("eval.html", report_values(report) | listed | paged | {"season": season})
 
 
@@ -50,8 +46,3 @@ def report_values(report: EvalReport) -> dict[str, Any]:
         "gap_axis": interval_axis(each.to_par for each in report.differences),
         "chart": eval_cost_chart(report.agents),
     }
-
-
-@lru_cache(maxsize=4)
-def _report(queries: Queries, viewer: Viewer, eval_id: str, version: object) -> EvalReport:
-    return show_report(queries.database, queries.seasons, viewer, eval_id)
