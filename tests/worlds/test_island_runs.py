@@ -3,6 +3,7 @@
 import asyncio
 import csv
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -264,3 +265,6 @@ def test_published_first_runs_make_the_figures(quick_league):
     shown = bashpar("world", "figures", "walk", "--season", season, home=quick_league.home).stdout
     assert f"{walker.name} (remote)" in shown
     assert "1/1" in shown
+
+    played = bashpar("play", "walk", "--season", season, home=quick_league.home, stdin=":give-up x")
+    assert re.search(r"met at +played +level +XP", played.stdout)

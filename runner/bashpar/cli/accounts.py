@@ -21,6 +21,7 @@ from bashpar.client.login import Login, save_login, saved_login
 from bashpar.errors import BashparError
 from bashpar.home import home_folder, write_private
 from bashpar.tables import Table, moment
+from bashpar.wording import counted
 
 Days = Annotated[float, typer.Option(min=0.001, help="Until the code expires.")]
 
@@ -108,7 +109,7 @@ def disk(as_json: AsJson = False) -> None:
     """Show how much of your disk quota your practice runs and agents take."""
     with connect_to_play() as client:
         usage = client.disk_usage()
-    runs = f"{usage.practice_bytes / 1e6:,.1f} MB in {usage.practice_runs:,} practice runs"
+    runs = f"{usage.practice_bytes / 1e6:,.1f} MB in {counted(usage.practice_runs, 'practice run')}"
     agents = f"{usage.agent_bytes / 1e6:,.1f} MB in agents"
     print_result(usage, f"{usage}: {runs}, and {agents}", as_json)
 

@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from typing import Annotated
 
+import msgspec
 import typer
 
 from bashpar.cli.connection import connect_to_play
@@ -136,8 +137,11 @@ def _show_card(run: Run) -> None:
     title = f"{view.course}, {view.mode}" + (f", seed {view.seed}" if view.seed else "")
     if view.card.rooms:
         print_table(scorecard_table(view.card, title))
-    for name, value in (view.result or {}).items():
-        say(f"{name}: {value}")
+    if view.result:
+        from bashpar.formats.worlds.figures.tables import result_display
+        from bashpar.rules.world_result import WorldResult
+
+        print_table(result_display(msgspec.convert(view.result, WorldResult), title))
     if view.status == "live":
         say(f"The run is live. While its server is up: bashpar play --resume {view.id}")
     elif view.status != "cleared":
