@@ -2,9 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
-import math
-from collections import deque
 from collections.abc import (
     AsyncGenerator,
     Awaitable,
@@ -19,10 +16,9 @@ from functools import partial
 from typing import Any
 
 from bashpar.audit.documents import Documents
-from bashpar.audit.limits import Allowance
+from bashpar.audit.ordering import in_order
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, make_later
 from bashpar.audit.transcript import Attempt, work_digest
-from bashpar.background import cancel_and_wait
 from bashpar.formats.courses.grading import STEADY, Grade, grade
 from bashpar.formats.courses.instrument_checks import Reading, UnanswerableError, check_readings
 from bashpar.formats.courses.instruments import Instruments
@@ -100,35 +96,12 @@ async def regrade(
         for index, room in enumerate(await _fit_course(visited, referees.sandboxes.backend))
     ]
     jobs = (job for at, room in enumerate(again) for job in room.checks(readings.get(at, ())))
-    async with contextlib.aclosing(_in_order(jobs, documents.allowance)) as checks:
+    checks = in_order(jobs, documents.allowance, at_once=_CHECKS_AT_ONCE, ahead=_CHECKS_AHEAD)
+    async with contextlib.aclosing(checks):
         async for check in checks:
             # A verdict may have been checked before its instance was found to be wrong.
             if check and (check.name == "instance" or not again[check.room or 0].wrong):
                 yield check
-
-
-async def _in_order(
-    jobs: Iterator[_Job], allowance: Allowance
-) -> AsyncGenerator[Check | None, None]:
-    at_once = asyncio.Semaphore(_CHECKS_AT_ONCE)
-    begun: deque[asyncio.Task[Check | None]] = deque()
-
-    async def work(job: _Job) -> Check | None:
-        async with at_once:
-            return await job()
-
-    try:
-        while True:
-            more = itertools.islice(jobs, _CHECKS_AHEAD - len(begun))
-            begun.extend(asyncio.create_task(work(job)) for job in more)
-            if not begun:
-                return
-            while not begun[0].done():
-                left = allowance.seconds_left()
-                await asyncio.wait([begun[0]], timeout=None if left == math.inf else left)
-            yield begun.popleft().result()
-    finally:
-        await cancel_and_wait(*begun)
 
 
 class _RoomAgain:
