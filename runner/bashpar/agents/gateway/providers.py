@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, HttpUrl, model_validator
 
+from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.wires.base import Api
 from bashpar.errors import (
     BashparError,
@@ -34,6 +35,8 @@ class Provider(Strict):
     """May see a holdout's rooms."""
     prices_as: str | None = None
     """This provider's id in the price lists, where that differs from its name here."""
+    allow_unpriced: bool = False
+    """Play its models even if they have no price, and so count against no budget in dollars."""
     max_output_tokens: int = Field(default=128_000, ge=1)
     """The longest reply that any of its models can give."""
     context_tokens: int | None = Field(default=None, ge=1)
@@ -106,6 +109,20 @@ class Providers(Strict):
                 raise ConflictError(
                     f"the provider {name} has no usable key; tell an admin"
                 ) from None
+
+    def require_prices(self, model: str, home: Path, *, holdout: bool) -> None:
+        """Refuse a model that could run up a bill which no budget in dollars would see."""
+        for name, provider in self.offering(model, holdout=holdout).items():
+            if (
+                (provider.key_env or provider.key_file)
+                and provider.base_url.scheme == "https"
+                and not provider.allow_unpriced
+                and Tariff(home, provider.prices_as or name, model).rates(0) is None
+            ):
+                raise ConflictError(
+                    f"{name} has no known price for {model}, so no budget in dollars could hold; "
+                    "an admin can load one with `bashpar prices`, or set allow_unpriced = true"
+                )
 
 
 def read_providers(home: Path) -> Providers:

@@ -95,8 +95,11 @@ class Hosting:
         manifest = AgentManifest.model_validate(agent.manifest)
         holdout = application.mode == "holdout"
         harnesses.api_for(manifest, self._home, holdout=holdout)
+        providers = read_providers(self._home)
+        for model in manifest.all_models:
+            providers.require_prices(model, self._home, holdout=holdout)
         for model in [] if application.schedule else manifest.all_models:
-            read_providers(self._home).require_keys(model, self._home, holdout=holdout)
+            providers.require_keys(model, self._home, holdout=holdout)
             # Admission asks again. Refusing here keeps the reading of prices out of its lock.
             with self._database.read() as session:
                 allowance.require_money(self._home, session, entrant, model)
