@@ -70,9 +70,6 @@ class BoundedHttp(HttpToolsProtocol):
         if len(self.pipeline) >= MAX_PIPELINED:
             self._stop_parsing(f"the limit is {MAX_PIPELINED} pipelined requests")
         self._bytes_since_progress = 0
-        self.start_request()
-
-    def start_request(self) -> None:
         self.scope["state"][_TARGET] = self.url
         super().on_headers_complete()
 
