@@ -7,6 +7,7 @@ import select
 import signal
 import time
 
+from bashpar.sandbox.time_slices import wake_promptly
 from wrapper.loop import READ, READ_BYTES, Link, Loop, Outbox
 from wrapper.processes import (
     Births,
@@ -135,6 +136,7 @@ class Jobs:
         self.births = Births()
         self._memory_kills = memory_kills()
         self._wakeups = child_signals()
+        wake_promptly()
         loop.watch(self._wakeups, READ, self._on_child_signal)
 
     def bash(self, request: Head, command: bytes) -> None:
@@ -235,6 +237,7 @@ class Jobs:
             shell = Shell(self.shell_program, self._shell_environment)
         except OSError:
             return False
+        wake_promptly(shell.pid)
         self.spares[shell.pid] = shell
         self._sessions.add(shell.pid)
         return True

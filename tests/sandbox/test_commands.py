@@ -1,6 +1,7 @@
 """Running commands: whatever one does, the call comes back and the next one works."""
 
 import asyncio
+import os
 import signal
 import tracemalloc
 
@@ -18,6 +19,12 @@ async def test_a_command_gives_its_merged_output_and_exit_code(sandbox):
     assert (await sandbox.bash("kill -9 $$", timeout_s=60)).exit_code == 128 + signal.SIGKILL
     assert (await sandbox.bash("if then", timeout_s=60)).exit_code == 2
     assert await run(sandbox, "") == ""
+
+
+async def test_what_a_command_starts_does_not_share_the_shells_short_time_slice(sandbox):
+    policies = "import os; print(*map(os.sched_getscheduler, [1, os.getppid(), 0]))"
+    wrapper, shell, child = (await run(sandbox, f"python3 -c '{policies}'; true")).split()
+    assert int(wrapper) == int(shell) == int(child) + os.SCHED_RESET_ON_FORK
 
 
 async def test_files_outlast_a_call_and_shell_state_does_not(sandbox):

@@ -10,6 +10,7 @@ import typer
 import uvloop
 
 from bashpar.logs import log_as_json
+from bashpar.sandbox.time_slices import wake_promptly
 from bashpar.server import Server
 from bashpar.service import Service
 from bashpar.serving.allocator import limit_freed_memory
@@ -30,6 +31,7 @@ def serve(
     # Both shorten the longest stalls of a call: a full collection, and a wait for another thread.
     gc.freeze()
     sys.setswitchinterval(0.0002)
+    wake_promptly()
     ready: Future[Service] = Future()
     ready.add_done_callback(lambda _: logger.info("serving %s at %s", settings.home, server.url))
     uvloop.run(server.serve(ready))

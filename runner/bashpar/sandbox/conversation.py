@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from bashpar.content import shipped
-from bashpar.sandbox import frames, masking
+from bashpar.sandbox import frames, masking, time_slices
 from bashpar.sandbox.backend import Stream
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class ReplacedError(Exception):
 def _wrapper_program() -> str:
     folder = shipped() / "sandbox-images/wrapper"
     sources = {f"wrapper/{path.name}": path.read_text() for path in folder.glob("*.py")}
-    for path in Path(frames.__file__), Path(masking.__file__):
+    for path in Path(frames.__file__), Path(masking.__file__), Path(time_slices.__file__):
         sources[f"bashpar/sandbox/{path.name}"] = path.read_text()
     return f"{sources['wrapper/importer.py']}\ninstall({sources!r})\nfrom wrapper.main import main"
 
