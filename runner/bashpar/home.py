@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 
@@ -13,25 +13,26 @@ def home_folder() -> Path:
 
 def write_private(path: Path, content: bytes) -> None:
     """Replace a file in one step, durably, and readable by its owner only."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    write_then_name(path.parent, [content], lambda: path.name)
+
+
+def write_then_name(folder: Path, pieces: Iterable[bytes], name: Callable[[], str]) -> None:
+    """Like `write_private`, but it asks for the file's name only once the content is on disk."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = folder / f".draft.{os.urandom(6).hex()}"
     try:
-        write_synced(draft, [content])
-        draft.replace(path)
-    finally:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "linux":
+                # The next write reuses these pages. In a virtual machine, new ones are slow to get.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        draft.replace(folder / name())
+    except BaseException:
         draft.unlink(missing_ok=True)
-    sync_folder(path.parent)
-
-
-def write_synced(path: Path, pieces: Iterable[bytes]) -> None:
-    """Create a file that only its owner can read. Its content is durable, but not yet its name."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.writelines(pieces)
-        file.flush()
-        os.fsync(file.fileno())
-        if sys.platform == "linux":
-            # The next write reuses these pages. In a virtual machine, new ones cost more than it.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        raise
+    sync_folder(folder)
 
 
 def sync_folder(path: Path) -> None:

@@ -19,7 +19,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bashpar.errors import InvalidError, UnavailableError
-from bashpar.home import write_synced
 from bashpar.store.compact import expand, may_be_compact
 from bashpar.store.storage import OWNED, Folder, Storage, make_folder
 
@@ -33,7 +32,7 @@ class Batch:
     """Blobs that are written piece by piece, and become durable together. Close it afterwards."""
 
     def __init__(self, storage: Storage, owner: str | None) -> None:
-        self._storage, self._folder = storage, f"{OWNED}/{owner}" if owner else ""
+        self._storage, self._folder = storage, _folder_of(owner)
         with _or_unavailable(_CANT_STORE):
             make_folder(storage.drafts)
             for left in storage.drafts.iterdir():
@@ -64,12 +63,6 @@ class Batch:
             self.write(piece)
         return self.end_blob()
 
-    def add_as(self, pieces: Iterable[bytes], digest: Callable[[], str]) -> None:
-        """Add a blob whose hash is asked for only once it is on the disk."""
-        with _or_unavailable(_CANT_STORE):
-            write_synced(draft := self._drafts / "open", pieces)
-            draft.rename(self._drafts / digest())
-
     def commit(self) -> None:
         with _or_unavailable(_CANT_STORE):
             self._storage.adopt(self._drafts, self._folder)
@@ -95,11 +88,9 @@ class Blobs:
         self, pieces: Iterable[bytes], find_digest: Callable[[], str], owner: str | None
     ) -> str:
         """Like `put`, but another thread finds the hash while the disk works."""
-        with ThreadPoolExecutor(1) as hasher:
+        with ThreadPoolExecutor(1) as hasher, _or_unavailable(_CANT_STORE):
             digest = hasher.submit(find_digest)
-            with contextlib.closing(self.batch(owner)) as batch:
-                batch.add_as(pieces, digest.result)
-                batch.commit()
+            self.storage.put_then_name(_folder_of(owner), pieces, digest.result)
         return digest.result()
 
     def get(self, digest: str, owner: str | None = None) -> bytes:
@@ -168,6 +159,10 @@ class Blobs:
                     elif batch.add(itertools.chain(head, pieces)) != digest:
                         raise _damaged(digest)
                 batch.commit()
+
+
+def _folder_of(owner: str | None) -> str:
+    return f"{OWNED}/{owner}" if owner else ""
 
 
 def _owned(owner: str, digest: str) -> str:

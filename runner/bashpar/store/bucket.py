@@ -1,7 +1,7 @@
 """Blobs in an S3-compatible store. Its address and credentials come from the AWS_ variables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
@@ -34,6 +34,9 @@ class Bucket:
     def put(self, name: str, content: bytes) -> None:
         with _as_os_error():
             self._store.put(name, content)
+
+    def put_then_name(self, folder: str, pieces: Iterable[bytes], name: Callable[[], str]) -> None:
+        self.put(f"{folder}/{name()}".lstrip("/"), b"".join(pieces))
 
     def get(self, name: str) -> bytes:
         with _as_os_error():

@@ -4,11 +4,11 @@ import contextlib
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from bashpar.home import sync_folder, write_private
+from bashpar.home import sync_folder, write_private, write_then_name
 
 CHUNK_BYTES = 1 << 20
 OWNED = "owned"
@@ -23,6 +23,9 @@ class Storage(Protocol):
     """A local folder for what is still being written."""
 
     def put(self, name: str, content: bytes) -> None: ...
+    def put_then_name(self, folder: str, pieces: Iterable[bytes], name: Callable[[], str]) -> None:
+        """Like `put`, but ask for the name as late as can be."""
+
     def adopt(self, drafts: Path, folder: str) -> None:
         """Make every file of a local folder durable in this one, under the name that it has."""
 
@@ -45,6 +48,10 @@ class Folder:
             return
         make_folder(path.parent)
         write_private(path, content)
+
+    def put_then_name(self, folder: str, pieces: Iterable[bytes], name: Callable[[], str]) -> None:
+        make_folder(self._root / folder)
+        write_then_name(self._root / folder, pieces, name)
 
     def adopt(self, drafts: Path, folder: str) -> None:
         target = self._root / folder
