@@ -9,6 +9,7 @@ import time
 from collections import deque
 
 from bashpar.sandbox import frames
+from bashpar.sandbox.time_slices import wake_promptly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ class Outbox:
         os.set_blocking(fd, False)
         self._loop, self._fd, self._on_empty = loop, fd, on_empty
         self._pending: deque[bytes | memoryview] = deque()
+        self._full = False
 
     def write(self, chunks: Pieces) -> None:
         self._pending.extend(chunks)
@@ -74,12 +76,20 @@ class Outbox:
                     self._pending.popleft()
         except BlockingIOError:
             self._loop.watch(self._fd, WRITE, self._flush)
+            self._note_full(True)
             return
         except ConnectionError:
             self._pending.clear()
         self._loop.forget(self._fd)
+        self._note_full(False)
         if self._on_empty:
             self._on_empty()
+
+    def _note_full(self, full: bool) -> None:
+        """Waking promptly, we would interrupt a full pipe's reader for each page that it takes."""
+        if full != self._full:
+            self._full = full
+            wake_promptly(promptly=not full)
 
 
 class Link:
