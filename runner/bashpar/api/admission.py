@@ -78,7 +78,7 @@ class _Reply:
     ) -> None:
         self._scope, self._receive, self._send = scope, receive, send
         self._loans, self._downloads, self._turns = loans, downloads, turns
-        self._refused = False
+        self._refused = self._downloading = False
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -87,6 +87,9 @@ class _Reply:
             except BusyError as error:
                 self._refused = True
                 await problem_response(error)(self._scope, self._receive, self._send)
+        elif self._downloading:
+            # Holding each piece until the next is made charges the entrant for making it.
+            await self._loans.take(self._loans.share.replies, len(message.get("body", b"")))
         if not self._refused:
             await self._send(message)
 
@@ -97,6 +100,7 @@ class _Reply:
         if length is None:
             if only_reads:
                 await self._turns.enter_async_context(turn_at(self._downloads, "downloads"))
+                self._downloading = True
         elif (size := int(length)) > _LARGE_REPLY_BYTES:
             if only_reads and not loans.try_take(replies, size):
                 raise BusyError("too many large replies are still unread; try again in a moment")
