@@ -11,7 +11,7 @@ import secrets
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from bashpar.content import shipped
 from bashpar.sandbox import frames, masking, time_slices
@@ -89,7 +89,7 @@ class Conversation:
             self._unconfirmed.append(encoded)
         if self._ready and self._stream:
             for piece in encoded:
-                self._stream.write(cast(bytes, piece))
+                self._stream.write(piece)
 
     def receive(self, data: bytes | memoryview) -> None:
         """Raise ReplacedError; or for nonsense, FrameError, KeyError or TypeError."""
