@@ -15,7 +15,7 @@ from benchmarks.race.workloads import check
 from tests.support.hostile import COURSES, Hostile, audited
 from tests.support.league import ServerProcess
 
-_COURSES_ALONE = 3
+_COURSES_ALONE = 6
 
 
 def verdicts_alone_and_beside_a_hostile_entrant():

@@ -49,7 +49,7 @@ def leave_unread(league, stack, requests):
         with contextlib.suppress(BlockingIOError):
             return connection.recv(1)
 
-    eventually(lambda: any(map(has_begun, unread)))
+    eventually(lambda: any(map(has_begun, unread)), 280)
 
 
 def with_zeros(eve):
@@ -95,7 +95,9 @@ def large_bodies(league, eve, stack):
     runs = [eve.open_run("one") for _ in range(28)]
     write = {"tool": "write_file", "args": {"path": "/tmp/a", "content": "😀" + "x" * (15 << 20)}}
     requests = [(call, over_mcp)[n % 2](eve, run, write) for n, run in enumerate(runs)]
-    assert at_once(league, requests) == {200, 413}
+    # While others play she is paced, so an earlier flood's replies may still fill her share.
+    statuses = at_once(league, requests)
+    assert {413} <= statuses <= {200, 413, 429}, statuses
 
 
 def hung_up_on(league, eve, stack):

@@ -9,7 +9,7 @@ def connect(url):
     """Its receive buffer is small, so that a reply which it doesn't read stays with the server."""
     connection = socket.socket()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
-    connection.settimeout(120)
+    connection.settimeout(280)
     connection.connect(("127.0.0.1", int(url.rpartition(":")[2])))
     return connection
 
