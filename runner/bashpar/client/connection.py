@@ -1,9 +1,9 @@
 """One HTTP/1.1 connection, on the C parser that the server uses.
 
-No library keeps a call within half of SWE-ReX's, which was 5.1 ms after a pause. Measured beside
-it on Python 3.12, the client and HTTP take 0.68 ms of such a call with this code, 0.79 with pycurl,
-0.91 with http.client and 1.43 with httpx2. A kept WebSocket takes 0.59, but would need its own
-bounds in the server, and HTTP as well for the proxies that don't pass one.
+No HTTP library keeps a call within half of SWE-ReX's, which takes 5 to 6 ms after a pause. On
+Python 3.12, the client and HTTP take 0.68 ms of such a call with this code, 0.79 with pycurl, 0.91
+with http.client and 1.43 with httpx2. A kept WebSocket takes 0.59, but would need its own bounds in
+the server, and HTTP as well for the proxies that don't pass one.
 """
 
 import io
