@@ -212,7 +212,7 @@ class Filled:
             return "POST /v1/invite-lists", {"people": people}, f"invite --csv {sheet}"
 
         runs, an_eval = list[RunSummary], f"/v1/evals/{self.eval}"
-        a_round, rounds = f"/v1/schedules/{self.round}", "/v1/schedules?kind=holdout"
+        a_round, rounds = f"/v1/schedules/{self.round}", "/v1/schedules?entries=false"
         step, page = partial(claim_due, self.database), "/v1/runs?limit=20"
         preview = partial(rule, "/preview", "--preview")
         yield Feature("eval: a step of the queue", False, [partial(step, [self.eval])])

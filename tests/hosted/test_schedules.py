@@ -45,6 +45,15 @@ def make_due(league, schedule):
     return starts_at
 
 
+def played_as_listed(host, schedule):
+    """A list without entries counts them apart, and must agree with them."""
+    listed = host.admin.get(f"/v1/schedules?season={schedule.season}&entries=false", list)
+    (own,) = (each for each in listed if each["id"] == schedule.id)
+    shown = show(host.admin, schedule)
+    assert (own["entries"], own["played"], own["total"]) == ([], shown.played, len(shown.entries))
+    return own["played"]
+
+
 def test_a_holdout_from_scheduling_to_retirement(host, provider):
     provider.configure(host.home, holdouts=True, budgets={"entrant_usd": 0})
     season = host.freeze(f"season-{secrets.token_hex(4)}")
@@ -67,6 +76,7 @@ def test_a_holdout_from_scheduling_to_retirement(host, provider):
     ]
     runs = runs_of(host, schedule)
     assert len(runs) == 6
+    assert played_as_listed(host, schedule) == 3
     assert runs[0].opened_at >= starts_at
     assert most_at_once(runs) <= 2
     assert {run.agent["version"] for run in runs} == {1}
@@ -123,6 +133,7 @@ def test_an_entry_that_keeps_being_void_is_dropped(host, ada, monkeypatch):
     assert "mock.key" in entry.run.notice
     assert "mock.key" not in str(show(ada, schedule))
     assert [run.status for run in runs_of(host, schedule)] == ["void", "void"]
+    assert played_as_listed(host, schedule) == 0
 
 
 def test_a_provider_that_loses_its_approval_sees_no_holdout(host, ada, provider, monkeypatch):

@@ -46,16 +46,18 @@ def list_schedules(
     service: ServiceDep,
     kind: booking.Kind | None = None,
     season: str | None = None,
+    entries: bool = True,
     offset: Offset = 0,
     limit: Limit = 50,
 ) -> list[ScheduleView]:
-    """Holdouts and heats, the latest first."""
+    """Holdouts and heats, the latest first. `entries=false` omits the entries of those over."""
     return report.list_schedules(
         service.database,
         service.run_queries,
         viewer,
         kind=kind,
         season=season,
+        entries=entries,
         offset=offset,
         limit=limit,
     )

@@ -32,7 +32,7 @@ Concurrency = Annotated[int | None, typer.Option(min=1, help="The most runs at o
 Wait = Annotated[bool, typer.Option("--wait", help="Stay until every run is over.")]
 ScheduleId = Annotated[str, typer.Argument(metavar="ID")]
 
-_POLL_S = 1
+_ENTRIES_A_SECOND = 100
 
 
 @holdout.command()
@@ -135,7 +135,8 @@ def _book(route: str, request: ScheduleRequest, *, wait: bool, as_json: bool) ->
 
 def _when_over(client: Client, view: ScheduleView) -> ScheduleView:
     while view.state not in ("done", "cancelled") and not _needs_a_ruling(view):
-        time.sleep(_POLL_S)
+        # Each look reads every entry, and takes the manager's time from the runs.
+        time.sleep(max(1, view.total / _ENTRIES_A_SECOND))
         before, view = view.state, client.get(api_path("schedules", view.id), ScheduleView)
         if view.state == "auditing" and before != "auditing":
             say("Its runs are being audited; `bashpar runs show RUN` tells of a delay.", error=True)
@@ -149,7 +150,7 @@ def _needs_a_ruling(view: ScheduleView) -> bool:
 
 def _list(kind: str, as_json: bool) -> None:
     with connect(admin=True) as client:
-        views = every_page(client, "schedules", list[ScheduleView], kind=kind)
+        views = every_page(client, "schedules", list[ScheduleView], kind=kind, entries=as_json)
     print_result(views, schedules_table(views), as_json)
 
 

@@ -21,7 +21,7 @@ from bashpar.rules.access import Part, Subject, Viewer, has_power, require_sight
 from bashpar.rules.facts import Mode, Publication
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow
+from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow, ScheduleRow
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import LedgerRow, RunRow
 from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
@@ -272,6 +272,18 @@ def stream_scheduled_runs(
         query = query.where(col(claim.entry).in_(entries))
     query = query.outerjoin(RunRow, col(RunRow.id) == claim.run).order_by(col(claim.number))
     return session.exec(query.execution_options(yield_per=200))
+
+
+def count_played(session: Session, schedule: ScheduleRow) -> int:
+    """Count the entries that have a score, and a repeat's too if the schedule asks for one."""
+    claim = ScheduledRunRow
+    query = select(func.count(col(claim.entry).distinct())).where(claim.schedule == schedule.id)
+    query = query.join(RunRow, col(RunRow.id) == claim.run)
+    query = query.where(_NOT_VOID, RunRow.status != "live")
+    if schedule.repeats:
+        first = aliased(RunRow)
+        query = query.join(first, col(first.id) == claim.repeat_of).where(first.status != "void")
+    return session.exec(query).one()
 
 
 def signed_runs(session: Session, season: str) -> Iterable[tuple[RunRow, bytes | None, str | None]]:

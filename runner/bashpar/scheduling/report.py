@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from bashpar.errors import NotFoundError
-from bashpar.league.run_queries import RunQueries, scheduled_runs
+from bashpar.league.run_queries import RunQueries, count_played, scheduled_runs
 from bashpar.rules.access import Viewer, has_power
 from bashpar.scheduling import plan
 from bashpar.scheduling.shapes import EntryView, RoundView, ScheduleView
@@ -25,10 +25,11 @@ def list_schedules(
     kind: str | None = None,
     season: str | None = None,
     unfinished: bool = False,
+    entries: bool = False,
     offset: int = 0,
     limit: int = 50,
 ) -> list[ScheduleView]:
-    """The latest start comes first."""
+    """The latest start comes first. Those that are over list their entries only if asked."""
     wanted = {"kind": kind, "season": season}
     query = select(ScheduleRow).filter_by(**{key: each for key, each in wanted.items() if each})
     query = query.where(ScheduleRow.kind != "eval")
@@ -37,7 +38,12 @@ def list_schedules(
     query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
     with database.read() as session:
         rows = session.exec(query.offset(offset).limit(limit)).all()
-        return [_view(queries, session, viewer, row) for row in rows]
+        return [
+            _view(queries, session, viewer, row)
+            if entries or row.state in UNFINISHED
+            else _with_entries(session, viewer, row, [], count_played(session, row))
+            for row in rows
+        ]
 
 
 def show_schedule(
@@ -82,6 +88,13 @@ def _view(
                 problem=problems.get(last.run) if last else None,
             )
         )
+    played = sum(entry.state == "done" for entry in entries)
+    return _with_entries(session, viewer, row, entries, played)
+
+
+def _with_entries(
+    session: Session, viewer: Viewer | None, row: ScheduleRow, entries: list[EntryView], played: int
+) -> ScheduleView:
     return ScheduleView(
         id=row.id,
         kind=row.kind,
@@ -93,6 +106,8 @@ def _view(
         state=_state(row, entries),
         entries=entries,
         round=_round_view(session.get(RoundRow, row.id), viewer),
+        played=played,
+        total=len(row.entries),
     )
 
 

@@ -66,6 +66,9 @@ class ScheduleView:
     entries: list[EntryView]
     """A round has none until it starts."""
     round: RoundView | None = None
+    played: int = 0
+    """How many of its `total` entries are done."""
+    total: int = 0
 
 
 def schedules_table(schedules: list[ScheduleView]) -> Table:
@@ -77,7 +80,7 @@ def schedules_table(schedules: list[ScheduleView]) -> Table:
             _round_number(each),
             _starts(each),
             each.state,
-            f"{sum(entry.state == 'done' for entry in each.entries)} of {len(each.entries)}",
+            f"{each.played} of {each.total}",
         )
         for each in schedules
     ]
