@@ -242,12 +242,11 @@ def played_by(session: Session, entrant: str, name: str, version: int) -> RunRow
     return session.exec(query.limit(1)).first()
 
 
-def charged_runs(session: Session, entrant: str) -> Sequence[tuple[str, Any, float]]:
-    """Return the status, usage and allowance of each hosted run that the entrant pays for."""
-    # Were a holdout charged, its agent could signal to its owner by what it spent.
-    query = select(RunRow.status, RunRow.usage, HostedRunRow.allowance_usd).join(HostedRunRow)
-    own = HostedRunRow.entrant == entrant, col(RunRow.schedule).is_(None)
-    return session.exec(query.where(*own, _NOT_VOID)).all()
+def held_usd(session: Session, entrant: str) -> float:
+    """Return what the entrant's live runs have set aside of their budget."""
+    own = select(RunRow.id).where(*_live({"entrant": entrant, "schedule": None}))
+    query = select(func.sum(HostedRunRow.allowance_usd)).where(col(HostedRunRow.run).in_(own))
+    return session.exec(query).one() or 0
 
 
 def scheduled_runs(

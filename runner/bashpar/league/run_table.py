@@ -154,8 +154,10 @@ class RunTable:
     def _change(self, session: Session, run_id: str, **changes: Any) -> RunRow:
         """Update a run and its entrant's standing."""
         row = get_run(session, run_id)
-        before = facts_of(row)
+        before, charged = facts_of(row), _charge(row)
         row.sqlmodel_update(changes)
+        if (more := _charge(row) - charged) and session.get(HostedRunRow, run_id):
+            session.get_one(EntrantRow, row.entrant).spent_usd += more
         if before.status == "live" != row.status:
             row.stored_bytes = disk.final_bytes(session, run_id)
         if row.schedule and before.publication == "published":
@@ -201,14 +203,18 @@ def _outdate_eval(session: Session, run: RunRow) -> None:
         session.exec(update(EvalRow).filter_by(id=its_eval).values(changes=EvalRow.changes + 1))
 
 
+def _charge(run: RunRow) -> float:
+    # Were a holdout charged, its agent could signal to its owner by what it spent.
+    is_charged = run.status != "void" and not run.schedule
+    return (is_charged and run.usage and run.usage.get("cost_usd")) or 0
+
+
 def _scored(card: Scorecard) -> dict[str, Any]:
     cleared = [room.cleared for room in card.rooms]
     return {"status": card.status, "card": asdict(card), "to_par": card.to_par, "cleared": cleared}
 
 
 def _delete(session: Session, run: RunRow) -> None:
-    if run.usage and run.status != "void" and session.get(HostedRunRow, run.id):
-        session.get_one(EntrantRow, run.entrant).deleted_runs_usd += run.usage["cost_usd"] or 0
     for table in AgentLogRow, AuditRow, HostedRunRow, LateCostRow:
         session.exec(delete(table).where(col(table.run) == run.id))
     if claim := session.get(ScheduledRunRow, run.id):

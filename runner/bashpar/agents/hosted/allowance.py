@@ -15,7 +15,7 @@ from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.versions import models_of, require_pinned
 from bashpar.errors import ConflictError, InvalidError, NoPlaceError
 from bashpar.league.admission import SOLVER_PIN
-from bashpar.league.run_queries import charged_runs, live_runs
+from bashpar.league.run_queries import held_usd, live_runs
 from bashpar.league.seasons import Season
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow
@@ -98,9 +98,4 @@ def _enrol(home: Path, session: Session, run: RunRow) -> HostedRunRow:
 
 
 def _spending(session: Session, entrant: str) -> _Spending:
-    runs = charged_runs(session, entrant)
-    deleted = session.get_one(EntrantRow, entrant).deleted_runs_usd
-    return _Spending(
-        spent_usd=deleted + sum(usage["cost_usd"] or 0 for _, usage, _ in runs if usage),
-        held_usd=sum(allowance for status, _, allowance in runs if status == "live"),
-    )
+    return _Spending(session.get_one(EntrantRow, entrant).spent_usd, held_usd(session, entrant))

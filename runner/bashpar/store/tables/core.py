@@ -56,6 +56,7 @@ class RunRow(SQLModel, table=True):
         Index("run_repeat", "repeat_of"),
         Index("run_opened", "opened_at"),
         Index("run_season_opened", "season", "opened_at"),
+        Index("run_nonce", "nonce", "opened_at"),
         Index("run_stored", "entrant", "mode", "stored_bytes"),
     )
 

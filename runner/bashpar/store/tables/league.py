@@ -15,8 +15,8 @@ class EntrantRow(SQLModel, table=True):
     joined_at: float
     revision: int = 0
     """Goes up when a token is revoked or means something new, which other managers look for."""
-    deleted_runs_usd: float = 0
-    """What the runs that they deleted had spent of their budget."""
+    spent_usd: float = 0
+    """What their hosted runs have spent of their budget, deleted runs too."""
 
 
 class DeletionRow(SQLModel, table=True):
