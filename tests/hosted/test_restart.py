@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from bashpar.league.round_view import RoundBoard
 from tests.support.backends import QUICKEST
 from tests.support.hosted import (
     book,
@@ -17,7 +18,7 @@ from tests.support.hosted import (
     start,
     submit,
 )
-from tests.support.league import League, ServerProcess, eventually
+from tests.support.league import TINY_COURSES, League, ServerProcess, bashpar, eventually
 from tests.support.provider import USAGE, Reply
 
 PATIENT = """
@@ -98,3 +99,41 @@ def test_two_managers_on_postgres_play_each_entry_once(tmp_path, postgres_url):
         assert [run.status for run in runs] == ["cleared"] * 6
         assert most_at_once(runs) <= 2
         assert log_of(two.admin, runs[0]).startswith("\0")
+
+
+@pytest.mark.slow
+def test_killing_the_manager_during_a_round_loses_and_doubles_no_run(tmp_path):
+    with ServerProcess(tmp_path / "home") as server:
+        server.freeze(courses={"sealed": TINY_COURSES["sealed"]}, rules={"round_seeds": 2})
+        entrants = [server.entrant() for _ in range(3)]
+        for entrant in entrants:
+            submit(entrant, "solve")
+        booked = book(server, "holdouts", "sealed", [], concurrency=3)
+
+        def runs():
+            return runs_of(server, booked)
+
+        for moment in (
+            lambda: True,
+            runs,
+            lambda: any(run.repeat_of for run in runs()),
+            lambda: len(runs()) > 8,
+            lambda: show(server.admin, booked).state != "running",
+        ):
+            eventually(moment, 120)
+            server.kill()
+            server.start()
+
+        entries = finished(server, booked).entries
+        assert sorted((each.entrant, each.seed) for each in entries) == sorted(
+            (entrant.name, seed) for entrant in entrants for seed in (1, 2)
+        )
+        counted = [run for each in entries for run in (each.run, each.repeat)]
+        assert {(run.status, run.publication) for run in counted} == {("cleared", "published")}
+        assert sorted(run.id for run in runs()) == sorted(run.id for run in counted)
+        assert len(server.admin.get("/v1/schedules", list)) == 1
+        board = server.admin.get("/v1/seasons/tiny/boards/holdout", RoundBoard)
+        assert (board.round.number, [row.value for row in board.rows]) == (1, [-3] * 3)
+        server.admin.post("/v1/seasons/tiny/holdouts/sealed/retire", None, dict)
+        server.admin.download("/v1/seasons/tiny/export?images=false", tmp_path / "export.zip")
+        bashpar("audit", tmp_path / "export.zip", home=tmp_path / "auditor")
