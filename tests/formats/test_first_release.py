@@ -21,6 +21,7 @@ from bashpar.offline_audit import own_referees
 from bashpar.settings import Settings
 from bashpar.store.database import SQLITE_FILE, Database
 from bashpar.store.ledger_reader import stored_bytes
+from bashpar.store.tables.league import EntrantRow
 from tests.formats.results import as_before, export_of, findings
 from tests.support.backends import QUICKEST
 from tests.support.bundles import bundle_of, outcome_of, play_untidily
@@ -120,6 +121,21 @@ def test_a_run_that_is_live_at_the_upgrade_keeps_the_count_of_its_ledger(tmp_pat
         rows = before.execute("SELECT header, payload FROM ledger WHERE run = ?", [run]).fetchall()
     with closing(Database(tmp_path)) as database, database.read() as session:
         assert stored_bytes(session, run) == sum(len(header + payload) for header, payload in rows)
+
+
+def test_what_hosted_runs_had_spent_still_counts_against_the_budget(tmp_path):
+    shutil.unpack_archive(FIRST / "home.zip", tmp_path)
+    with closing(sqlite3.connect(tmp_path / SQLITE_FILE)) as before, before:
+        before.execute("UPDATE run SET usage = ? WHERE entrant != 'dee'", ['{"cost_usd": 0.25}'])
+        before.execute("UPDATE run SET schedule = 'heat' WHERE entrant = 'bo'")
+        before.execute(
+            "INSERT INTO hosted_run (run, entrant, allowance_usd, exits, stops, crashes) "
+            "SELECT id, entrant, 5, 0, 0, 0 FROM run WHERE status != 'gave_up'"
+        )
+    with closing(Database(tmp_path)) as database, database.read() as session:
+        spent = {name: session.get_one(EntrantRow, name).spent_usd for name in ("ada", "bo", "Zoë")}
+    # Neither a remote run, nor a scheduled one, nor a void one is charged.
+    assert spent == {"ada": 1, "bo": 0, "Zoë": 0.5}
 
 
 def test_an_old_season_is_played_on_with_its_pinned_kit(played_on):

@@ -9,6 +9,7 @@ from bashpar.league.board_view import Board
 from tests.support.hosted import ended, log_of, start, submit
 from tests.support.league import eventually
 from tests.support.provider import USAGE, Reply
+from tests.support.records import alter_run
 
 STREAM = """curl -sN "$OPENAI_BASE_URL/chat/completions" \
 -d '{"model": "mock", "messages": [], "max_tokens": 2000, "stream": true}'"""
@@ -38,6 +39,17 @@ def test_an_estimate_buys_no_rank_and_is_marked_on_the_board(host, ada, provider
     assert "estimated" in str(board.terminal_table().rows)
     sheet = board.csv_table()
     assert True in [row[sheet.columns.index("estimated")] for row in sheet.rows]
+
+
+def test_a_ruling_that_voids_a_run_gives_back_what_it_spent(host, ada, provider):
+    submit(ada, "ask; solve", model="mock")
+    run = ended(ada, start(ada))
+    eventually(lambda: ada.run(run.id).view().publication == "published")
+    provider.configure(host.home, budgets={"entrant_usd": run.cost_usd})
+    with pytest.raises(ConflictError, match="is spent"):
+        start(ada)
+    alter_run(host.service, run.id, status="void")
+    ended(ada, start(ada))
 
 
 def test_a_model_without_a_key_opens_no_run_to_be_void(host, ada):
