@@ -156,8 +156,8 @@ class RunTable:
         row = get_run(session, run_id)
         before, charged = facts_of(row), _charge(row)
         row.sqlmodel_update(changes)
-        if (more := _charge(row) - charged) and session.get(HostedRunRow, run_id):
-            session.get_one(EntrantRow, row.entrant).spent_usd += more
+        if _charge(row) != charged and session.get(HostedRunRow, run_id) is not None:
+            session.get_one(EntrantRow, row.entrant).spent_usd += _charge(row) - charged
         if before.status == "live" != row.status:
             row.stored_bytes = disk.final_bytes(session, run_id)
         if row.schedule and before.publication == "published":
