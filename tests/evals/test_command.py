@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -33,6 +34,25 @@ def test_a_folder_of_rooms_is_played_with_no_set_up(tmp_path):
     assert "bot@1 and solver can't be told apart" in shown
     assert "Too few runs" in shown
     assert "no season yet" in bashpar("board", check=False, **home).stderr
+
+
+def test_two_folders_of_one_agent_keep_their_versions(host, ada, tmp_path):
+    old, new = folders = tmp_path / "old", tmp_path / "new"
+    for folder in folders:
+        folder.mkdir()
+        (folder / "agent.toml").write_text(f'name = "bot"\ncommand = "echo {folder.name}"')
+    command = partial(bashpar, home=tmp_path, url=host.url, token=ada.token)
+
+    def entered(*agents):
+        chosen = "--season", "tiny", "--course", "one", "--seeds", 1, "--json"
+        report = json.loads(command("eval", *agents, *chosen).stdout)
+        return [each["name"] for each in report["agents"]]
+
+    assert entered(old, new) == ["bot@1", "bot@2"]
+    assert entered(old, new) == ["bot@1", "bot@2"]
+    assert ada.nomination().agent == "bot@2"
+    # Submitting an old folder is how an entrant goes back to it, so that does make a version.
+    assert json.loads(command("agent", "submit", old, "--json").stdout)["version"] == 3
 
 
 @pytest.mark.slow

@@ -30,13 +30,17 @@ async def submit_agent(intake: Intake, viewer: Viewer, archive: Upload) -> Agent
 
 @action("compete")
 async def build_agent(
-    intake: Intake, viewer: Viewer, archive: Upload
+    intake: Intake, viewer: Viewer, archive: Upload, reuse: bool = False
 ) -> AsyncIterator[str | AgentView]:
-    """Upload a zip of an agent's folder, and follow its build. Hanging up stops the build."""
+    """Upload a zip of an agent's folder, and follow its build. Hanging up stops the build.
+
+    With `reuse`, any version that has the same content is returned, and not only the newest.
+    """
 
     async def progress() -> AsyncIterator[str | AgentView]:
         output: asyncio.Queue[str | None] = asyncio.Queue()
-        building = asyncio.create_task(intake.submit(viewer.name, archive, output.put_nowait))
+        submitting = intake.submit(viewer.name, archive, output.put_nowait, reuse=reuse)
+        building = asyncio.create_task(submitting)
         building.add_done_callback(lambda _: output.put_nowait(None))
         try:
             while (text := await output.get()) is not None:

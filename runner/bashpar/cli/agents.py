@@ -61,9 +61,9 @@ def submit(
     print_result(made, f"{ready}\nPractise with: bashpar agent run {made.name}", as_json)
 
 
-def build(client: Client, archive: bytes) -> AgentView:
+def build(client: Client, archive: bytes, *, reuse: bool = False) -> AgentView:
     """Submit an agent, with its build's output on stderr."""
-    for line in client.lines("POST", api_path("agent-builds"), archive):
+    for line in client.lines("POST", api_path("agent-builds", reuse=reuse), archive):
         event = msgspec.json.decode(line, type=BuildEvent)
         print(printable(event.output, multiline=True), end="", file=sys.stderr, flush=True)
         if event.agent:

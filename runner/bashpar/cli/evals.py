@@ -177,7 +177,7 @@ def _enter(client: Client, agent: str) -> str:
     if agent == SOLVER or not (is_folder or agent in (".", "..")):
         return agent
     archive, _ = pack(path)
-    made = build(client, archive)
+    made = build(client, archive, reuse=True)
     say(f"{agent} is {made.name}@{made.version}.", error=True)
     return f"{made.name}@{made.version}"
 
@@ -191,5 +191,5 @@ def _enter_model(client: Client, model: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         manifest = {"name": name, "harness": "builtin", "model": model}
         Path(folder, MANIFEST_FILE).write_text(tomlkit.dumps(manifest))
-        made = build(client, pack(Path(folder))[0])
+        made = build(client, pack(Path(folder))[0], reuse=True)
     return f"{made.name}@{made.version}"

@@ -39,8 +39,13 @@ class Intake:
         self._sandboxes, self._packages = sandboxes, packages
         self._submitting: set[str] = set()
 
-    async def submit(self, entrant: str, archive: bytes, show: Show = lambda _: None) -> AgentRow:
-        """Return the new version; or the newest one, if nothing has changed since."""
+    async def submit(
+        self, entrant: str, archive: bytes, show: Show = lambda _: None, *, reuse: bool = False
+    ) -> AgentRow:
+        """Return the new version; or the newest one, if nothing has changed since.
+
+        With `reuse`, an older one that is the same will do too.
+        """
         if entrant in self._submitting:
             raise BusyError("your last agent is still being built; try again")
         self._submitting.add(entrant)
@@ -49,11 +54,11 @@ class Intake:
             loans.resize(loans.share.bodies, 0)
         try:
             with on_behalf_of(entrant):
-                return await self._submit(entrant, archive, show)
+                return await self._submit(entrant, archive, show, reuse)
         finally:
             self._submitting.remove(entrant)
 
-    async def _submit(self, entrant: str, archive: bytes, show: Show) -> AgentRow:
+    async def _submit(self, entrant: str, archive: bytes, show: Show, reuse: bool) -> AgentRow:
         database, home, sandboxes = self._database, self._settings.home, self._sandboxes()
         files = await asyncio.to_thread(upload.unpack, archive)
         manifest = await asyncio.to_thread(_read_manifest, files[upload.MANIFEST_FILE].content)
@@ -62,7 +67,8 @@ class Intake:
         digest = await asyncio.to_thread(upload.content_hash, files)
         image = await images.image_for(manifest, files, policy, sandboxes.backend, show)
         spec, limits = Spec(image, policy.limits), policy.limits.model_dump()
-        last = await asyncio.to_thread(versions.newest_version, database, entrant, manifest.name)
+        named, same = (entrant, manifest.name), {"sha256": digest} if reuse else {}
+        last = await asyncio.to_thread(versions.newest_version, database, *named, **same)
         if last and (last.sha256, last.image, last.limits) != (digest, image, limits):
             last = None
         own_files = harnesses.own_files(manifest)

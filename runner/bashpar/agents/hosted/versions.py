@@ -90,9 +90,9 @@ def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> Agent
     return row
 
 
-def newest_version(database: Database, entrant: str, name: str) -> AgentRow | None:
+def newest_version(database: Database, entrant: str, name: str, **equal: str) -> AgentRow | None:
     with database.read() as session:
-        return _newest(session, entrant, name)
+        return _newest(session, entrant, name, **equal)
 
 
 def layer_of(database: Database, agent: AgentRow) -> LayerRow | None:
@@ -153,6 +153,6 @@ def _require_room(session: Session, entrant: str, size: int, quota: Quota) -> No
         )
 
 
-def _newest(session: Session, entrant: str, name: str) -> AgentRow | None:
-    query = select(AgentRow).where(AgentRow.entrant == entrant, AgentRow.name == name)
+def _newest(session: Session, entrant: str, name: str, **equal: str) -> AgentRow | None:
+    query = select(AgentRow).filter_by(entrant=entrant, name=name, **equal)
     return session.exec(query.order_by(col(AgentRow.version).desc()).limit(1)).first()

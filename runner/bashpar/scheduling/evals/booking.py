@@ -56,7 +56,7 @@ def book(
     size = Grid(len(agents), len(rooms), len(Seeds(seeds)), request.repeats).size
     if not 1 <= size <= MAX_CELLS:
         raise InvalidError(f"an eval has 1 to {MAX_CELLS:,} runs, and this would have {size:,}")
-    # An agent counts by its content, since submitting two folders in turn renumbers both.
+    # An agent counts by its content, since the same may have been submitted again.
     contents = [(each["agent"]["name"], each["agent"]["sha256"]) for each in agents]
     played = season.manifest.name, contents, rooms, seeds, request.repeats
     fingerprint = sha256(json.dumps(played, sort_keys=True).encode()).hexdigest()
