@@ -19,6 +19,6 @@ podLogsDir: $STATE/pod-logs
 nodeStatusUpdateFrequency: 2s
 imageGCHighThresholdPercent: 100  # A collected image couldn't be pulled again.
 evictionHard: {memory.available: 100Mi}
-# The two settings that docs/operations.md asks of a real node.
+# The two settings that docs/kubernetes.md asks of a real node.
 podPidsLimit: 512
 singleProcessOOMKill: true

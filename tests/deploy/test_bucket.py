@@ -50,7 +50,7 @@ def test_a_run_is_played_audited_and_backed_up_from_a_bucket(bucket, tmp_path):
     bashpar("backup", tmp_path / "backup.zip", "--no-images", home=home, blob_url=url)
     bashpar("restore", tmp_path / "backup.zip", home=tmp_path / "new")
     names = [
-        {path.name for path in each.iterdir()}
+        {path.name for path in each.iterdir() if path.is_file()}
         for each in (bucket / "blobs", tmp_path / "new/blobs")
     ]
     assert names[0] == names[1] != set()

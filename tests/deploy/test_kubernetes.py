@@ -5,6 +5,7 @@ import os
 import secrets
 import subprocess
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import docker
 import pytest
@@ -32,7 +33,7 @@ from tests.support.services import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 IN_BASHPAR = ("--namespace", "bashpar")
-BUILDER_PORT = 2375
+BUILDER_PORT = 2376
 SOLVING = """room 'echo 42 >answer'; pip --version; post calls '{"tool": "submit", "args": {}}'"""
 
 
@@ -44,6 +45,12 @@ def start_database():
     kubectl("wait", "--for=condition=Ready", "--timeout=120s", "pod/database")
     address = kubectl("get", "pod/database", "--output", "jsonpath={.status.podIP}")
     return f"postgresql://bashpar:{password}@{address}/bashpar"
+
+
+def builders_keys():
+    """The node's own certificate serves both ends of the builder's TLS."""
+    state = Path(os.environ["BASHPAR_TEST_CLUSTER"]) / "state"
+    return {"ca": state / "ca.crt", "cert": state / "server.crt", "key": state / "server.key"}
 
 
 def overlay(folder):
@@ -59,6 +66,8 @@ def overlay(folder):
     settings = [f"KUBERNETES_SERVICE_HOST={NODE}", "KUBERNETES_SERVICE_PORT=6443"]
     settings += [f"BASHPAR_KUBERNETES_IMAGE={os.environ['BASHPAR_KUBERNETES_IMAGE']}"]
     settings += [f"DOCKER_HOST=tcp://{NODE}:{BUILDER_PORT}"]
+    settings += ["DOCKER_TLS_VERIFY=1", "DOCKER_CERT_PATH=/builder"]
+    keys = [f"{name}.pem={path.read_text()}" for name, path in builders_keys().items()]
     private = [f"BASHPAR_DATABASE_URL={start_database()}"]
     private += map("=".join, allow_own_images().items())
     return {
@@ -70,7 +79,10 @@ def overlay(folder):
         "configMapGenerator": [
             {"name": "settings", "namespace": "bashpar", "behavior": "merge", "literals": settings}
         ],
-        "secretGenerator": [{"name": "secrets", "namespace": "bashpar", "literals": private}],
+        "secretGenerator": [
+            {"name": "secrets", "namespace": "bashpar", "literals": private},
+            {"name": "builder", "namespace": "bashpar", "literals": keys},
+        ],
     }
 
 
@@ -81,7 +93,8 @@ def builder():
     context = {"Dockerfile": (shipped() / "sandbox-images/python/Dockerfile").read_bytes()}
     python = engine.images.get(images.build_on(engine, sandbox_image(), context))
     socket = stocked_engine({tag: tag for tag in python.tags})
-    listening = f"TCP-LISTEN:{BUILDER_PORT},bind={NODE},fork,reuseaddr"
+    listening = f"OPENSSL-LISTEN:{BUILDER_PORT},bind={NODE},fork,reuseaddr,"
+    listening += "cafile={ca},cert={cert},key={key}".format(**builders_keys())
     with subprocess.Popen(["socat", "-t", "600", listening, f"UNIX:{socket}"]) as relay:
         yield
         relay.terminate()
@@ -209,13 +222,11 @@ def test_an_eval_loses_and_doubles_no_run_when_a_manager_is_lost(managers, hosts
     season = hosts.freeze("evals", isolation="container")
     entrant = hosts.entrant()
     hosted.submit(entrant, "solve")
-    playing = entrant.start_eval(
-        ["bot"], season=season, course="one", seeds=range(1, 9), concurrency=3
-    )
+    playing = entrant.start_eval("bot", season=season, course="one", seeds="1-8", concurrency=3)
     eventually(lambda: playing.progress().live, timeout_s=300)
     managers.lose_one()
     report = playing.wait()
-    assert sorted((it.seed, it.status) for it in report.cells) == [
+    assert sorted((int(it.seed), it.status) for it in report.cells) == [
         (n, "cleared") for n in range(1, 9)
     ]
     assert report.void == []
