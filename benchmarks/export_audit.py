@@ -42,11 +42,11 @@ def audit_seconds(export, count):
 def measure(runs=200):
     """Return the seconds on one core and on two."""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["BASHPAR_HOME"] = f"{folder}/client"
         export = export_of(Path(folder), runs)
         return audit_seconds(export, 1), audit_seconds(export, 2)
 
 
 if __name__ == "__main__":
-    one, two = measure(*map(int, sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as os.environ["BASHPAR_HOME"]:
+        one, two = measure(*map(int, sys.argv[1:]))
     print(f"one core {one:.1f} s, two cores {two:.1f} s: {one / two:.2f} times as fast (goal: 1.7)")

@@ -17,6 +17,7 @@ from statistics import median, quantiles
 from bashpar.cli.output import print_table
 from bashpar.cli.season import freeze_file
 from bashpar.tables import Table
+from benchmarks import export_audit, mcp_gateway
 from benchmarks.evals import measure as measure_evals
 from benchmarks.harbor_evals import measure as measure_task_evals
 from benchmarks.harbor_tasks import beside_harbor
@@ -190,18 +191,30 @@ def commands(race):
         race.report(work, {"ours": seconds, "import typer": typer}, "import typer", goal)
 
 
+def gateway(race):
+    ms = mcp_gateway.measure()
+    seconds = {"ours": (ms["gateway", 200] - ms["direct", 200]) / 1000, "a call": ms["http"] / 1000}
+    race.report("what the gateway adds to a 200 KB request", seconds, "a call", 0.5)
+
+
+def export(race):
+    one, two = export_audit.measure()
+    seconds = {"ours": two, "one core": one}
+    race.report("auditing 200 runs on two cores", seconds, "one core", round(1 / 1.7, 3))
+
+
 def evals(race):
     race.rows += measure_evals()
 
 
 EVENTS = (
     *(calls, throughput, start, course, task, task_evals, large),
-    *(long_run, rooms, flood, commands, loaded, hostile),
+    *(long_run, rooms, flood, commands, loaded, gateway, export, hostile),
 )
 
 
 ONLY_BY_NAME = (evals,)
-"""These take most of an hour."""
+"""These take half an hour."""
 
 
 def main(chosen):
