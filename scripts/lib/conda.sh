@@ -21,3 +21,16 @@ provide_compose() {
     mkdir -p "$DOCKER_CONFIG/cli-plugins"
     ln -sf "$TOOLS/compose/bin/docker-compose" "$DOCKER_CONFIG/cli-plugins/"
 }
+
+REAL_PATH='import os, sys; print(os.path.realpath(sys.executable))'
+
+# find_python REQUEST VERSION: print the real path of a Python. If none here meets the request, that
+# version comes from conda-forge or, without micromamba, from uv's own downloads.
+find_python() {
+    local python=$1
+    if ! uv python find --no-project "$1" >/dev/null 2>&1 && have micromamba; then
+        from_conda "python-$2" "python=$2"
+        python=$TOOLS/python-$2/bin/python
+    fi
+    uv run --quiet --isolated --no-project --python "$python" python -c "$REAL_PATH"
+}

@@ -12,7 +12,7 @@ from bashpar.settings import Settings
 
 
 class InProcess(Referees):
-    async def call(self, code, function, head, parts=(), *, steady=True):
+    async def call(self, code, function, head, parts=(), *, steady=True, files=None):
         return unpack(getattr(worker, function)(pack(head, parts)))
 
 

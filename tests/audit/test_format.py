@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from bashpar.formats.courses.pack import load_room, room_names
 from bashpar.formats.courses.scripted import solve_course
 from tests.support.backends import QUICKEST
 from tests.support.bundles import Forger, audit, bundle_of, named, unzip
+from tests.support.uv import uv
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -59,14 +59,13 @@ def test_the_shipped_course_played_under_python_3_11_passes_under_3_13(quick_lea
     assert second_opinion(path.read_bytes(), tmp_path) == str(-3 * len(names))
 
     def under_3_13(*command):
-        uv = shutil.which("uv") or max(ROOT.glob(".tools/uv-*/bin/uv"))
         options = ["--quiet", "--frozen", "--no-dev", "--python", "3.13"]
         environment = {
             "UV_PROJECT_ENVIRONMENT": str(tmp_path / "venv"),
             "BASHPAR_SANDBOX": QUICKEST,
         }
         done = subprocess.run(
-            [uv, "run", *options, "python", *command],
+            [uv(), "run", *options, "python", *command],
             cwd=ROOT,
             env=os.environ | environment,
             capture_output=True,

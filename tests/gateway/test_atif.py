@@ -12,6 +12,7 @@ from bashpar.errors import ForbiddenError, InvalidError
 from tests.support.gateway import request
 from tests.support.league import bashpar, solve_course
 from tests.support.provider import COST_USD, Call, Reply
+from tests.support.uv import uv
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_a_trajectory_opens_with_its_ledger(quick_league):
 @pytest.mark.slow
 def test_harbors_validator_accepts_it(exports, tmp_path):
     # The validator needs only pydantic, and none of what ties the rest of Harbor to Python 3.12.
-    install = ["uv", "pip", "install", "--quiet", "--no-deps", "--python-version", "3.12"]
+    install = [uv(), "pip", "install", "--quiet", "--no-deps", "--python-version", "3.12"]
     subprocess.run([*install, "--target", tmp_path / "harbor", "harbor==0.26.0"], check=True)
     validator = [sys.executable, "-m", "harbor.utils.trajectory_validator"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "harbor")}
