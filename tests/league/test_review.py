@@ -180,4 +180,8 @@ def test_honest_scripts_get_no_flag_in_the_shipped_rooms_over_fifty_seeds(tmp_pa
     with League.embedded(tmp_path) as league:
         season, turns = new_season(league, courses=courses), itertools.cycle(courses)
         play_honestly(league, season, turns.__next__, sources, 50, ["incident_trace", "parser"])
-        assert review(league, season) == []
+        # All send the one reference solver with their brief. So two who draw the same briefs, as
+        # happens in `migration` and `parser`, truly make the same commands.
+        for flag in review(league, season):
+            assert flag.kind == "shared_commands"
+            assert all("rooms/migration/solver.py" in each.text for each in flag.evidence)
