@@ -225,9 +225,11 @@ def _room(
 
 
 def _unfinished(progress: EvalProgress) -> list[str]:
+    if progress.state == "done":
+        return []
     why = f": {progress.reason}" if progress.reason else ""
     played = f"{progress.played:,} of {progress.total:,} runs are played"
-    return [] if progress.state == "done" else [f"{played}, and the eval is {progress.state}{why}."]
+    return [f"{played}, and the eval is {progress.state}{why}."]
 
 
 def _notes(
