@@ -193,7 +193,6 @@ def test_reruns_leave_the_spares_to_the_players(quick_league):
     assert list(sandboxes._spares[spec]) == before
 
 
-@pytest.mark.slow
 async def test_an_audit_that_a_crash_cut_short_is_made_again(tmp_path, referees):
     with ServerProcess(tmp_path / "home", sandbox="docker") as server:
         server.freeze(courses={name: TINY_COURSES[name] for name in ("two", "tool")})

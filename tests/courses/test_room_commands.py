@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from bashpar.cli.season import freeze_file
 from bashpar.content import shipped
 from bashpar.formats.courses import scripted
@@ -18,7 +16,6 @@ from tests.support.backends import QUICKEST
 from tests.support.league import bashpar
 
 
-@pytest.mark.slow
 def test_the_tutorial_does_what_it_says(tmp_path):
     page = (shipped() / "docs/writing-rooms.md").read_text()
     script = "\n".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))

@@ -144,7 +144,7 @@ def test_each_role_gets_into_its_routes_and_no_others(stage):
     assert admitted == ROUTES
 
 
-@pytest.mark.parametrize("day", [pytest.param(0, marks=pytest.mark.slow), 29, 30])
+@pytest.mark.parametrize("day", [0, 29, 30])
 def test_each_part_of_a_run_reaches_its_audience_and_no_one_else(stage, day):
     stage.set_day(day)
     admitted, leaks = {(kind, route): set() for kind in KINDS for route in RUN_ROUTES}, []

@@ -37,7 +37,6 @@ def long_ledger(run):
         yield {"run": run, "seq": seq, "kind": kind, "header": header, "payload": payload}
 
 
-@pytest.mark.slow
 def test_every_page_shows_its_content(site):
     ada, bob = site.entrant("ada"), site.entrant("bob")
     run = ada.open_run("main", "ranked", season="tiny")

@@ -5,8 +5,6 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 from tests.support.backends import QUICKEST
 from tests.support.league import ServerProcess, eventually
 from tests.support.site import read, visit
@@ -28,7 +26,6 @@ def is_gone(pid):
         return True
 
 
-@pytest.mark.slow
 def test_it_is_replaced_when_it_dies_and_never_outlives_its_manager(tmp_path):
     with ServerProcess(tmp_path / "home", sandbox=QUICKEST, spares=0) as server:
         assert "No season has opened yet" in read(server, "/")

@@ -164,7 +164,6 @@ def test_an_outage_waits_for_the_action_under_way_and_costs_no_time(quick_league
     assert headers[-1].clock > pause.clock
 
 
-@pytest.mark.slow
 def test_a_killed_manager_resumes_the_same_game_in_mid_action(tmp_path):
     with ServerProcess(tmp_path / "home") as server:
         task = {"goal": "zone:3", "sample_seconds": 5, "world": {"speed": 20}}
