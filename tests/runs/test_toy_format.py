@@ -1,6 +1,8 @@
 """A new format is this one file, and one line in the registry."""
 
 import io
+import json
+import sys
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -10,6 +12,7 @@ from pydantic import BaseModel
 from bashpar.audit.documents import Examiner
 from bashpar.audit.report import expect, make
 from bashpar.audit.trust import Trust
+from bashpar.cli.main import main
 from bashpar.errors import InvalidError
 from bashpar.formats.format import Format
 from bashpar.formats.registry import FORMATS
@@ -76,7 +79,7 @@ class BackwardsGame(RoomGame):
 
     async def judge(self, call):
         outcome = outcome_of(self.run.course.rooms[self.index], call.args)
-        state = await self.run.journal.keep(b"")
+        state = await self.run.journal.keep(await self.sandbox.snapshot({}))
         return outcome, Judged(output="", work={}, snapshot=state, outputs=None, artifact=None)
 
 
@@ -98,7 +101,21 @@ class BackwardsExaminer(Examiner):
                 yield make("verdict", judge)
 
 
-def test_a_toy_format_plays_scores_and_audits(tmp_path, monkeypatch):
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run a command in this process, where the toy is known. Return its output, or its error."""
+    monkeypatch.setenv("BASHPAR_SANDBOX", QUICKEST)
+
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["bashpar", *map(str, args)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code or capsys.readouterr().out
+
+    return run
+
+
+def test_a_toy_format_plays_scores_audits_and_reruns(tmp_path, monkeypatch, command):
     toy = {"main": {"format": "backwards", "rooms": ["stop", "drawer"]}}
 
     async def audit(bundle):
@@ -110,7 +127,10 @@ def test_a_toy_format_plays_scores_and_audits(tmp_path, monkeypatch):
         entrant = league.entrant()
         run = entrant.open_run("main", "ranked")
         assert (run.bash("echo hello").output, run.view().left.idle_seconds) == ("hello\n", None)
-        verdicts = [run.call("say", {"word": word}).verdict for word in ("pots", "x", "reward")]
+        verdicts = []
+        for word in "pots", "x", "reward":
+            run.bash(f"echo {word} >note")
+            verdicts.append(run.call("say", {"word": word}).verdict)
         assert verdicts == ["cleared", "failed", "cleared"]
         eventually(lambda: run.view().publication == "published")
         (row,) = league.admin.get("/v1/seasons/tiny/boards/absolute", dict)["rows"]
@@ -121,6 +141,16 @@ def test_a_toy_format_plays_scores_and_audits(tmp_path, monkeypatch):
         checks = league.wait_for(audit(bundle))
         assert [each.detail for each in checks if each.name == "verdict"] == verdicts
         assert [each for each in checks if each.status == "failed"] == []
+
+        (tmp_path / "ledger.jsonl").write_bytes(b"".join(run.ledger()))
+        assert json.loads(command("score", tmp_path / "ledger.jsonl", "--json"))["to_par"] == -4
+        rerun = "rerun", tmp_path / "bundle.zip"
+        assert command(*rerun, "--attempt", "drawer.1", "-c", "cat note") == "x\n"
+        assert "-x\n+reward\n" in command(*rerun, "--diff", "2.1", "2.2")
+        assert "can't be replayed" in command(*rerun, "--replay")
+        monkeypatch.setenv("BASHPAR_URL", league.url)
+        monkeypatch.setenv("BASHPAR_TOKEN", entrant.token)
+        assert "commitment" in command("season", "show")
 
         monkeypatch.delitem(FORMATS, "backwards")
         assert "there is no format 'backwards'" in league.wait_for(audit(bundle))[-1].detail

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from bashpar.actions.action import action
 from bashpar.errors import UnavailableError
-from bashpar.formats.harbor.course import TaskCourse
-from bashpar.formats.harbor.looking import GradeView, grades_of
+from bashpar.formats.preserved import GradeView
+from bashpar.formats.registry import FORMATS
 from bashpar.league import admin_log
 from bashpar.league.run_queries import RunQueries, count_held
 from bashpar.league.seasons import Seasons
@@ -47,9 +47,7 @@ def get_grades(
     """The reward of each attempt at a Harbor task, and what its tests printed."""
     run = run_queries.get(run_id)
     course = seasons.get(run.season).course_of(run)
-    if not isinstance(course, TaskCourse):
-        return []
-    return grades_of(ledgers, blobs, course, run.id)
+    return FORMATS[run.format].grades(ledgers, blobs, course, run.id)
 
 
 @action("oversee")

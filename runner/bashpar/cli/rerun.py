@@ -3,8 +3,8 @@
 import asyncio
 import json
 import shlex
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Annotated
@@ -21,18 +21,20 @@ from bashpar.cli.audit import bundle_file, read_key
 from bashpar.cli.options import AsJson
 from bashpar.cli.output import print_result, say
 from bashpar.cli.typed import typed_lines
-from bashpar.errors import ConflictError, InvalidError
-from bashpar.formats.courses.pins import rooms_of
-from bashpar.formats.courses.regrade import fit, require_modest
-from bashpar.formats.courses.replay import Replayed, replay_calls
-from bashpar.formats.harbor.course import TaskCourse
-from bashpar.formats.harbor.looking import restored
-from bashpar.formats.preserved import Preserved, compare, diff, find_attempt, processes
+from bashpar.errors import InvalidError
+from bashpar.formats.preserved import (
+    Inspector,
+    Preserved,
+    Replayed,
+    compare,
+    diff,
+    find_attempt,
+    processes,
+    require_modest,
+)
 from bashpar.formats.registry import FORMATS
-from bashpar.judging import snapshots
 from bashpar.offline_audit import own_referees
 from bashpar.sandbox.backend import SandboxWreckedError
-from bashpar.sandbox.pool import Sandboxes
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.settings import load_settings
 from bashpar.tables import printable
@@ -84,18 +86,19 @@ def rerun(
             documents = _sound_documents(file, Trust(read_key(key) if key else own_key))
             if run not in (None, documents.record.facts.id):
                 raise InvalidError(f"{target}: the bundle is of run {documents.record.facts.id}")
+            inspector = FORMATS[documents.transcript.opening.format].inspector(documents)
             if against:
-                old, new = (find_attempt(documents, name) for name in against)
+                old, new = (find_attempt(inspector, name) for name in against)
                 lines = list(compare(old, new))
                 text = "\n".join(lines) or "The two attempts are the same."
                 print_result({"diff": lines}, text, as_json)
                 return
             require_modest(documents)
             if replay:
-                asyncio.run(_replay(documents, as_json))
+                asyncio.run(_replay(inspector, as_json))
             else:
-                preserved = find_attempt(documents, attempt)
-                raise typer.Exit(asyncio.run(_shell(documents, preserved, command)))
+                preserved = find_attempt(inspector, attempt)
+                raise typer.Exit(asyncio.run(_shell(inspector, preserved, command)))
         except (DiffersError, NotMadeError, RefusedError, SandboxWreckedError) as error:
             raise InvalidError(f"{target}: {error}") from None
 
@@ -123,14 +126,10 @@ def _sound_documents(file: IO[bytes], trust: Trust) -> Documents:
     return documents
 
 
-async def _replay(documents: Documents, as_json: bool) -> None:
-    if isinstance(documents.course, TaskCourse):
-        raise InvalidError("a Harbor task's calls can't be replayed, as its downloads aren't kept")
-    if (seed := documents.disclosure.seed) is None:
-        raise ConflictError("a replay needs the seed, which opens once the run's repeat is over")
+async def _replay(inspector: Inspector, as_json: bool) -> None:
     calls, differing = 0, []
     async with own_referees(load_settings()) as referees:
-        async for call in replay_calls(documents, seed, referees()):
+        async for call in inspector.replay(referees):
             calls += 1
             if call.recorded != call.replayed:
                 differing.append(call)
@@ -148,48 +147,23 @@ def _show_difference(call: Replayed) -> None:
     say("  ...\n" if next(lines, None) else "")
 
 
-async def _shell(documents: Documents, preserved: Preserved, command: str | None) -> int:
+async def _shell(inspector: Inspector, preserved: Preserved, command: str | None) -> int:
     """Return the exit code of the last command."""
     async with (
         own_referees(load_settings()) as referees,
-        _restored(documents, referees().sandboxes, preserved) as sandbox,
+        inspector.restored(referees().sandboxes, preserved, partial(say, error=True)) as sandbox,
     ):
         if command is None:
-            _introduce(documents, preserved)
+            _introduce(inspector, preserved)
         return await _obey(sandbox, typed_lines("rerun$ ") if command is None else [command])
 
 
-@asynccontextmanager
-async def _restored(
-    documents: Documents, sandboxes: Sandboxes, preserved: Preserved
-) -> AsyncIterator[Sandbox]:
-    course, tree = documents.course, preserved.tree
-    if isinstance(course, TaskCourse) and tree:
-        async with restored(documents, sandboxes, course.rooms[preserved.room], tree) as sandbox:
-            yield sandbox
-        return
-    pinned = rooms_of(course)[preserved.room]
-    room = await fit(pinned, sandboxes.backend)
-    with await sandboxes.take(room.spec) as sandbox:
-        if tree:
-            plain = (it for it in tree.entries() if it.kind in ("file", "dir", "link", "fifo"))
-            await snapshots.restore(sandbox, tree, plain)
-        else:
-            await sandbox.lay(preserved.snapshot.nodes)
-        if room.spec != pinned.spec:
-            say("The pinned image isn't here, so the tools may differ.", error=True)
-        yield sandbox
-
-
-def _introduce(documents: Documents, preserved: Preserved) -> None:
-    is_task = isinstance(documents.course, TaskCourse)
-    what = "What carries over to grading" if is_task else "/work"
-    say(
-        f"{what} is as it was at {preserved.label}, which was {preserved.attempt.outcome}.",
-        error=True,
-    )
+def _introduce(inspector: Inspector, preserved: Preserved) -> None:
+    when = f"{preserved.label}, which was {preserved.attempt.outcome}"
+    say(f"{inspector.restores} is as it was at {when}.", error=True)
+    started = "Started" if inspector.restarts_processes else "Not started"
     for process in processes(preserved.snapshot):
-        say(printable(f"{'Started' if is_task else 'Not started'} again: {process}"), error=True)
+        say(printable(f"{started} again: {process}"), error=True)
     say("Each line is one bash command, with no terminal. Ctrl-D leaves.", error=True)
 
 

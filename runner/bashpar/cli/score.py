@@ -28,7 +28,7 @@ def score(
             opening, play = replay(verify_chain(lines))
         except ChainError as error:
             raise InvalidError(f"{ledger}: {error}") from None
-    if opening.format == "task":
+    if not opening.rooms:
         raise InvalidError(f"{ledger} is of a world task; `bashpar audit` recomputes its result")
     card = play.card()
     if as_json:

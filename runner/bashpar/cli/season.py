@@ -173,6 +173,8 @@ def _print_season(view: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(view)
         return
+    from bashpar.formats.registry import FORMATS
+
     manifest = view["manifest"]
     facts = {
         "state": view["state"],
@@ -193,28 +195,12 @@ def _print_season(view: dict[str, Any], as_json: bool) -> None:
             say(f"  {name:12}{value}")
     for name, course in manifest["courses"].items():
         say()
-        if name in view["pins"]:
-            table = _task_table if course["format"] == "harbor" else _course_table
-            print_table(table(name, view["pins"][name]))
+        # A server may have a format that this client lacks.
+        format, pins = FORMATS.get(course["format"]), view["pins"].get(name)
+        if format and pins and (table := format.pins_table(name, pins)):
+            print_table(table)
         if course["holdout_commitment"]:
             secret = view["holdout_secrets"].get(name, "sealed")
             say(
                 f"{name} is a holdout. Commitment: {course['holdout_commitment']}. Secret: {secret}"
             )
-
-
-def _task_table(name: str, pins: dict[str, Any]) -> Table:
-    rows = [(it["name"], it["status"], it["carry"], it["pin_sha256"][:16]) for it in pins["rooms"]]
-    return Table(("room", "proof", "carries", "pin"), rows, name)
-
-
-def _course_table(name: str, pins: dict[str, Any]) -> Table:
-    rows = [
-        (
-            room["name"],
-            " ".join(f"{dial}={value}" for dial, value in room["dials"].items()),
-            pins["sources"][f"referees/{room['name']}.py"][:16],
-        )
-        for room in pins["rooms"]
-    ]
-    return Table(("room", "dials", "referee"), rows, name)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from sqlmodel import Session
@@ -12,6 +12,7 @@ from sqlmodel import Session
 from bashpar.audit.documents import Examiner
 from bashpar.audit.limits import Allowance
 from bashpar.errors import InvalidError
+from bashpar.formats.preserved import GradeView, Inspector
 from bashpar.judging.referees import Referees
 from bashpar.league.admission import Application
 from bashpar.league.seasons import Seasons
@@ -25,7 +26,9 @@ from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import Pinning, ReadBlob
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
+from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.core import RunRow
+from bashpar.tables import Table
 
 if TYPE_CHECKING:
     from bashpar.formats.solver import SolverPlayer
@@ -50,6 +53,7 @@ class Format(ABC):
 
     seeded = True
     """False if its rooms are fixed, and so the same at every seed."""
+    inspector = Inspector
 
     @staticmethod
     def rooms_in(pack: Path) -> list[str]:
@@ -94,6 +98,21 @@ class Format(ABC):
         manifest: Manifest, name: str, read_blob: ReadBlob, allowance: Allowance
     ) -> Examiner:
         """Begin the audit of one run. The manifest and the blobs may be a stranger's."""
+
+    @staticmethod
+    def pins_table(name: str, pins: dict[str, Any]) -> Table | None:
+        """Lay out a course's pins for `season show`, given the JSON of `Course.pins`."""
+        return None
+
+    @staticmethod
+    def grades(ledgers: LedgerReader, blobs: Blobs, course: Course, run: str) -> list[GradeView]:
+        """Return what only admins and auditors are told of each attempt. It blocks."""
+        return []
+
+    @staticmethod
+    def with_referee(source: str, room: str, referee: str) -> bytes | None:
+        """Make an amendment's upload of what `read` returned, if it has such a room to amend."""
+        return None
 
     def __init__(self, resources: Resources) -> None:
         self.resources = resources

@@ -1,40 +1,120 @@
-"""Looking into the attempts that a bundle preserves."""
+"""Looking into the attempts that a run preserves."""
 
 import difflib
 import json
 import shlex
-from collections.abc import Iterator
-from dataclasses import dataclass
-
-import msgspec
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
 from bashpar.audit.documents import Documents
+from bashpar.audit.report import NotMadeError
 from bashpar.audit.transcript import Attempt
 from bashpar.errors import InvalidError
-from bashpar.formats.courses.states import preserved_state
-from bashpar.formats.harbor.course import Graded, TaskCourse
-from bashpar.kit.snapshot import Node, Process, Snapshot, StoredFile, UnreadableError
-from bashpar.store.trees import Tree, unescaped
+from bashpar.judging import snapshots
+from bashpar.judging.referees import Referees
+from bashpar.kit.snapshot import Node, Snapshot, UnreadableError
+from bashpar.sandbox.backend import Spec
+from bashpar.sandbox.pool import Sandboxes
+from bashpar.sandbox.sandbox import Sandbox
+from bashpar.store.trees import Tree
 
+_MODEST = {"memory_mb": 4096, "processes": 4096, "files": 1_000_000}
 # difflib takes quadratic time, or worse, on files that are made to defeat it.
 _COMPARED_LINES = 5_000
 _COMPARED_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
-class Preserved:
-    label: str
-    room: int
-    attempt: Attempt
+class Contents:
     snapshot: Snapshot
-    tree: Tree | None
+    tree: Tree | None = None
     """If it is stored file by file."""
-    facts: dict[str, str]
+    facts: dict[str, str] = field(default_factory=dict)
     """What else is compared, by its name."""
 
 
-def find_attempt(documents: Documents, name: str | None) -> Preserved:
+@dataclass(frozen=True, kw_only=True)
+class Preserved(Contents):
+    label: str
+    room: int
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class Replayed:
+    seq: int
+    """Of the call."""
+    tool: str
+    args: dict[str, object]
+    recorded: str
+    replayed: str
+
+
+@dataclass(frozen=True)
+class GradeView:
+    room: str
+    attempt: int
+    passed: bool
+    rewards: dict[str, float]
+    cause: str | None
+    """Why it failed, where the reward doesn't say."""
+    output: str
+    """The end of what the tests printed."""
+
+
+class Inspector:
+    """What `bashpar rerun` can do with one run, whose documents are sound.
+
+    As it stands, it serves a format that keeps what `Sandbox.snapshot` returns of the base image.
+    """
+
+    restores = "/work"
+    restarts_processes = False
+
+    def __init__(self, documents: Documents) -> None:
+        self.documents = documents
+
+    def contents(self, snapshot: str, outputs: str | None) -> Contents:
+        """Read an attempt, given the hashes of its blobs. May raise UnreadableError."""
+        return Contents(Snapshot.parse(self.documents.blobs.get(snapshot)))
+
+    def spec(self, room: int) -> Spec:
+        return Spec(self.documents.manifest.image, self.documents.manifest.limits)
+
+    @asynccontextmanager
+    async def restored(
+        self, sandboxes: Sandboxes, preserved: Preserved, warn: Callable[[str], None]
+    ) -> AsyncIterator[Sandbox]:
+        """Yield a fresh container that holds what the attempt left."""
+        spec = self.spec(preserved.room)
+        if spec.image and not await sandboxes.backend.has_image(spec.image):
+            warn("The pinned image isn't here, so the tools may differ.")
+            spec = replace(spec, image=None)
+        with await sandboxes.take(spec) as sandbox:
+            if tree := preserved.tree:
+                plain = (it for it in tree.entries() if it.kind in ("file", "dir", "link", "fifo"))
+                await snapshots.restore(sandbox, tree, plain)
+            else:
+                await sandbox.lay(preserved.snapshot.nodes)
+            yield sandbox
+
+    def replay(self, referees: Callable[[], Referees]) -> AsyncIterator[Replayed]:
+        """Make each call that was carried out again, in the order that they finished."""
+        raise InvalidError("the calls of a run in this format can't be replayed")
+
+
+def require_modest(documents: Documents) -> None:
+    """A bundle sets its own containers' limits, so only a trusted signer may set them high."""
+    for name, most in _MODEST.items():
+        asked = getattr(documents.manifest.limits, name)
+        if documents.trust.key is None and asked > most:
+            raise NotMadeError(f"its containers ask for {name} = {asked}; that needs --key")
+
+
+def find_attempt(inspector: Inspector, name: str | None) -> Preserved:
     """Find ROOM.ATTEMPT, where a room is a number or a name; by default, the run's last."""
+    documents = inspector.documents
     attempts = {
         (index, number): attempt
         for index, visit in enumerate(documents.transcript.visits)
@@ -62,38 +142,11 @@ def find_attempt(documents: Documents, name: str | None) -> Preserved:
     label = f"{titles[index]}.{number}"
     if attempt.snapshot is None:
         raise InvalidError(f"{label} has no snapshot: the room's state could not be copied")
-    tree = Tree(documents.blobs, attempt.snapshot)
-    if isinstance(documents.course, TaskCourse):
-        return Preserved(
-            label, index, attempt, _changes(tree), tree, _facts(documents, attempt, tree)
-        )
-    state = preserved_state(documents.blobs, attempt.snapshot, documents.course.file_by_file)
     try:
-        snapshot = Snapshot.parse(state.packed, documents.blobs.stream)
+        contents = inspector.contents(attempt.snapshot, attempt.outputs)
     except UnreadableError:
         raise InvalidError(f"the snapshot of {label} is malformed") from None
-    return Preserved(label, index, attempt, snapshot, tree if state.files else None, {})
-
-
-def _changes(tree: Tree) -> Snapshot:
-    nodes = {
-        entry.path: StoredFile(entry.mode, entry.size, entry.digest, tree.source.stream)
-        if entry.digest
-        else Node(entry.kind, entry.mode, unescaped(entry.target))
-        for entry in tree.entries()
-    }
-    daemons = [Process(0, 0, "running", each.argv, False) for each in tree.header().daemons]
-    return Snapshot(nodes, daemons, {}, [])
-
-
-def _facts(documents: Documents, attempt: Attempt, tree: Tree) -> dict[str, str]:
-    marked = (each for each in tree.entries() if each.uid or each.gid or each.xattrs)
-    lines = (f"{it.path} {it.uid}:{it.gid} {it.xattrs or ''}".rstrip() for it in marked)
-    facts = {"owners and attributes": "\n".join(lines)}
-    if attempt.outputs and documents.disclosure.seed is not None:
-        grade = msgspec.json.decode(documents.blobs.get(attempt.outputs), type=Graded).grade
-        facts |= {"reward": f"{grade.rewards} {grade.cause or ''}".rstrip(), "tests": grade.output}
-    return facts
+    return Preserved(**vars(contents), label=label, room=index, attempt=attempt)
 
 
 def compare(old: Preserved, new: Preserved) -> Iterator[str]:

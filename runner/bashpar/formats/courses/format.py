@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -16,6 +17,7 @@ from bashpar.formats.courses.examiner import CourseExaminer
 from bashpar.formats.courses.game import CourseGame, course_tools
 from bashpar.formats.courses.pack import RoomSource, load_room, room_names
 from bashpar.formats.courses.pins import CoursePins, RoomCourse, RoomPin, pinned_course, rooms_of
+from bashpar.formats.courses.replay import CourseInspector
 from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, next_command, solver_args
 from bashpar.formats.format import Format
 from bashpar.formats.solver import SolverPlayer
@@ -25,6 +27,7 @@ from bashpar.seasons.course import Course
 from bashpar.seasons.definition import SeasonFile
 from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import Pinning, ReadBlob
+from bashpar.tables import Table
 from bashpar.wire import CallReply
 
 SOURCES = TypeAdapter(list[RoomSource], config=RoomSource.model_config)
@@ -32,6 +35,7 @@ SOURCES = TypeAdapter(list[RoomSource], config=RoomSource.model_config)
 
 class Courses(Format):
     examiner = staticmethod(CourseExaminer)
+    inspector = CourseInspector
     rooms_in = staticmethod(room_names)
 
     @staticmethod
@@ -106,6 +110,25 @@ class Courses(Format):
             for check in checks:
                 check.cancel()
         return problems
+
+    @staticmethod
+    def pins_table(name: str, pins: dict[str, Any]) -> Table:
+        rows = [
+            (
+                room["name"],
+                " ".join(f"{dial}={value}" for dial, value in room["dials"].items()),
+                pins["sources"][f"referees/{room['name']}.py"][:16],
+            )
+            for room in pins["rooms"]
+        ]
+        return Table(("room", "dials", "referee"), rows, name)
+
+    @staticmethod
+    def with_referee(source: str, room: str, referee: str) -> bytes | None:
+        if not (kept := _rooms_by_name(source).get(room)):
+            return None
+        sources = kept.sources | {f"referees/{room}.py": referee}
+        return kept.model_copy(update={"sources": sources}).model_dump_json().encode()
 
     def game(self, calls: Calls) -> CourseGame:
         return CourseGame(calls, self.resources)

@@ -27,6 +27,7 @@ from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import Job, run_program
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.states import State, preserved_state
+from bashpar.formats.preserved import require_modest
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier
@@ -34,21 +35,10 @@ from bashpar.rules.seeds import room_seed
 from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.sandbox import SMALL_BYTES
 
-_MODEST = {"memory_mb": 4096, "processes": 4096, "files": 1_000_000}
 _CHECKS_AT_ONCE = 2
 _CHECKS_AHEAD = 32
 
 _Job = Callable[[], Coroutine[Any, Any, Check | None]]
-
-
-def require_modest(documents: Documents) -> None:
-    """A bundle sets its own containers' limits, so only a trusted signer may set them high."""
-    for name, most in _MODEST.items():
-        if (
-            documents.trust.key is None
-            and (asked := getattr(documents.manifest.limits, name)) > most
-        ):
-            raise NotMadeError(f"its containers ask for {name} = {asked}; that needs --key")
 
 
 async def fit(room: Room, backend: Backend) -> Room:

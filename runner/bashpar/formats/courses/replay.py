@@ -1,13 +1,12 @@
-"""Plays a ledger's calls again, in rooms made from its seed."""
+"""Reads a run's attempts, and plays its calls again in rooms made from its seed."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 from bashpar.audit.documents import Documents
-from bashpar.errors import InvalidError, TooLargeError
+from bashpar.errors import ConflictError, InvalidError, TooLargeError
 from bashpar.formats.courses.ask_server import install_ask, serve_ask
 from bashpar.formats.courses.grading import grade
 from bashpar.formats.courses.instruments import Instruments
@@ -15,9 +14,10 @@ from bashpar.formats.courses.layout import Layout, enter
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit
 from bashpar.formats.courses.room import Room
-from bashpar.formats.courses.states import capture, scratch_blobs
+from bashpar.formats.courses.states import capture, preserved_state, scratch_blobs
+from bashpar.formats.preserved import Contents, Inspector, Replayed
 from bashpar.judging.referees import Referees, RoomError
-from bashpar.kit import Earlier, Outcome
+from bashpar.kit import Earlier, Outcome, Snapshot
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry, verify_chain
 from bashpar.rules.play import ANSWERS
@@ -25,24 +25,30 @@ from bashpar.rules.seeds import room_seed
 from bashpar.runs.bulk import body_of
 from bashpar.runs.game import Call
 from bashpar.runs.shell import perform_shell
-from bashpar.sandbox.backend import SandboxWreckedError
+from bashpar.sandbox.backend import SandboxWreckedError, Spec
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.store.trees import Tree
 
 
-@dataclass(frozen=True)
-class Replayed:
-    seq: int
-    """Of the call."""
-    tool: str
-    args: dict[str, object]
-    recorded: str
-    replayed: str
+class CourseInspector(Inspector):
+    def contents(self, snapshot: str, outputs: str | None) -> Contents:
+        blobs = self.documents.blobs
+        state = preserved_state(blobs, snapshot, self.documents.course.file_by_file)
+        tree = Tree(blobs, snapshot) if state.files else None
+        return Contents(Snapshot.parse(state.packed, blobs.stream), tree)
+
+    def spec(self, room: int) -> Spec:
+        return rooms_of(self.documents.course)[room].spec
+
+    def replay(self, referees: Callable[[], Referees]) -> AsyncIterator[Replayed]:
+        if (seed := self.documents.disclosure.seed) is None:
+            raise ConflictError(
+                "a replay needs the seed, which opens once the run's repeat is over"
+            )
+        return _replay(self.documents, seed, referees())
 
 
-async def replay_calls(
-    documents: Documents, seed: str, referees: Referees
-) -> AsyncIterator[Replayed]:
-    """Make each call that was carried out, one at a time, in the order that they finished."""
+async def _replay(documents: Documents, seed: str, referees: Referees) -> AsyncIterator[Replayed]:
     calls: dict[int, Entry] = {}
     rooms = enumerate(rooms_of(documents.course))
     stages: list[_Stage] = []

@@ -16,6 +16,7 @@ from bashpar.formats.harbor.course import TaskPins, TaskRoom, load_course
 from bashpar.formats.harbor.engine import SOLUTION_TIMEOUT_S, SOLVE, Engine, solution_in
 from bashpar.formats.harbor.examiner import TaskExaminer
 from bashpar.formats.harbor.game import TaskGame
+from bashpar.formats.harbor.looking import TaskInspector, grades_of
 from bashpar.formats.harbor.pin import Pin
 from bashpar.formats.harbor.proof import Proof
 from bashpar.formats.harbor.proof_cache import ProofCache
@@ -28,6 +29,7 @@ from bashpar.sandbox.backend import NoRoomError, root_refusal
 from bashpar.seasons.course import Course
 from bashpar.seasons.definition import SeasonFile
 from bashpar.seasons.pinning import Pinning
+from bashpar.tables import Table
 
 _PROOFS_AT_ONCE = min(max((os.cpu_count() or 1) // 2, 2), 8)
 """Tests that time their answer would come out flaky on a machine with no core to spare."""
@@ -37,6 +39,8 @@ class HarborTasks(Format):
     seeded = False
     load = staticmethod(load_course)
     examiner = staticmethod(TaskExaminer)
+    inspector = TaskInspector
+    grades = staticmethod(grades_of)
 
     @staticmethod
     def rooms_in(pack: Path) -> list[str]:
@@ -81,6 +85,12 @@ class HarborTasks(Format):
         if not rooms or (course.rooms and refusals):
             raise InvalidError("\n".join(["the season isn't frozen; mend these tasks:", *refusals]))
         return TaskPins(rooms=rooms, sources=sources)
+
+    @staticmethod
+    def pins_table(name: str, pins: dict[str, Any]) -> Table:
+        tasks = pins["rooms"]
+        rows = [(it["name"], it["status"], it["carry"], it["pin_sha256"][:16]) for it in tasks]
+        return Table(("room", "proof", "carries", "pin"), rows, name)
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
