@@ -22,6 +22,7 @@ from bashpar.sandbox.backend import (
     FalseStartError,
     Fate,
     Isolation,
+    NoRoomError,
     Passthrough,
     Receiver,
     SandboxUnavailableError,
@@ -54,9 +55,9 @@ class DockerBackend(Builder):
                 "engine's socket with `ssh -L`, and name it in DOCKER_HOST"
             )
         self._installation = installation
-        self._witness = witness.Witness(self.client.api, installation)
+        self._witness = witness.Witness(self.client, installation)
         self._has_witness = False
-        self._base_pin: str | None = None
+        self._base_pin = ""
         self._volumes: dict[str, Volume] = {}
         self._making_volume = asyncio.Lock()
         self._stocking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -121,6 +122,7 @@ class DockerBackend(Builder):
 
     def _start(self, name: str, pin: str, spec: Spec, volume: str | None) -> Attached:
         try:
+            self._call_witness(self._base_pin)
             return self._run(name, pins.find(self.client, pin) or pin, spec, volume)
         except OSError as error:
             if _is_crowded(error):
@@ -172,14 +174,29 @@ class DockerBackend(Builder):
                 **rights,
             ),
         )
-        self._call_witness(image)
+        try:
+            return self._attach_and_start(name)
+        except APIError:
+            # Until a container has started, `docker container prune` takes it for a leftover.
+            if self._is_removed(name):
+                raise NoRoomError("the container was removed before it could start") from None
+            raise
+
+    def _attach_and_start(self, name: str) -> Attached:
         connection, early = self._attach(name)
         try:
-            api.start(name)
+            self.client.api.start(name)
         except BaseException:
             connection.close()
             raise
         return connection, early
+
+    def _is_removed(self, name: str) -> bool:
+        try:
+            status = self.client.api.inspect_container(name)["State"]["Status"]
+        except NotFound:
+            return True
+        return status in ("removing", "dead")
 
     def _reattach(self, name: str) -> Attached:
         self._call_witness(self.client.api.inspect_container(name)["Image"])

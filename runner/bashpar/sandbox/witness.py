@@ -1,30 +1,51 @@
 """Tells whether a Docker engine has restarted, which its API doesn't say.
 
-The witness is a container that is never started, and that is to be removed when it isn't running.
-An engine removes such containers when it starts, and at no other time.
+The witness is a container that sleeps. An engine that stops kills it along with the sandboxes, and
+`docker container prune` spares it because it is running.
 """
 
 from contextlib import suppress
 from datetime import datetime
 
-from docker import APIClient
+from docker import DockerClient
 from docker.errors import APIError, NotFound
+
+from bashpar.sandbox import pins
+from bashpar.sandbox.backend import USER_ID
+
+LABEL = "bashpar.witness"
 
 
 class Witness:
-    def __init__(self, api: APIClient, installation: str) -> None:
-        self._api, self._name = api, f"bashpar-witness-{installation}"
+    def __init__(self, client: DockerClient, installation: str) -> None:
+        self._client, self._api, self._installation = client, client.api, installation
+        self._name = f"bashpar-witness-{installation}"
 
     def call(self, image: str) -> None:
-        """See that there is one. Any image will do."""
-        if self._since() is None:
-            config = self._api.create_host_config(auto_remove=True, network_mode="none")
-            try:
-                self._api.create_container(image, "true", name=self._name, host_config=config)
-            except APIError as error:
-                # Status 409 means that another start got there first.
-                if error.status_code != 409:
-                    raise
+        """See that there is one, of any image that has `sleep`.
+
+        No sandbox fails for the lack of one, since the next start tries again.
+        """
+        if self._since() is not None:
+            return
+        # Another start may have got there first.
+        with suppress(APIError):
+            self._api.create_container(
+                pins.find(self._client, image) or image,
+                name=self._name,
+                entrypoint=["sleep", "infinity"],
+                user=f"{USER_ID}:{USER_ID}",
+                healthcheck={"test": ["NONE"]},
+                network_disabled=True,
+                use_config_proxy=False,
+                stop_signal="SIGKILL",
+                labels={LABEL: self._installation},
+                host_config=self._api.create_host_config(
+                    auto_remove=True, network_mode="none", read_only=True, cap_drop=["ALL"]
+                ),
+            )
+        with suppress(APIError):
+            self._api.start(self._name)
 
     def saw(self, moment: str) -> bool:
         """Tell whether the engine has run without a break since this time of its own."""
@@ -35,10 +56,11 @@ class Witness:
 
     def dismiss(self) -> None:
         with suppress(NotFound):
-            self._api.remove_container(self._name, v=True)
+            self._api.remove_container(self._name, force=True, v=True)
 
     def _since(self) -> datetime | None:
         try:
-            return datetime.fromisoformat(self._api.inspect_container(self._name)["Created"])
+            state = self._api.inspect_container(self._name)["State"]
         except NotFound:
             return None
+        return datetime.fromisoformat(state["StartedAt"]) if state["Running"] else None
