@@ -49,8 +49,9 @@ _SANDBOX_FIXES = {
         "bwrap:": "Allow unprivileged user namespaces on this machine, or use Docker.",
     },
     "kubernetes": {
+        "kubelet configuration": "Restart each kubelet once you have changed its configuration.",
         "": "Check KUBECONFIG and the BASHPAR_KUBERNETES_ settings, and that deploy/kubernetes "
-        "has been applied."
+        "has been applied.",
     },
 }
 _UBUNTU_FIX = """AppArmor keeps bubblewrap from making user namespaces. Load its profile:

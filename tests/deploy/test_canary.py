@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from bashpar.sandbox import kubelet
 from tests.support.backends import new_backend
 from tests.support.cluster import kubectl, network_policy_enforced
 
@@ -27,6 +28,13 @@ async def test_a_policy_that_nothing_enforces_is_found_out():
 async def test_an_enforced_policy_allows_play():
     with network_policy_enforced():
         assert await refusal() is None
+
+
+async def test_a_process_limit_that_is_too_high_is_named(monkeypatch):
+    # The test cluster's is 512.
+    monkeypatch.setattr(kubelet, "MOST_PROCESSES", 400)
+    with network_policy_enforced():
+        assert "set `podPidsLimit` to at most 400" in await refusal()
 
 
 @pytest.mark.parametrize(

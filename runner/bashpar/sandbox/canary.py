@@ -1,4 +1,4 @@
-"""Proves that a cluster cuts sandboxes off. Its API accepts a policy that nothing enforces."""
+"""Proves that a cluster confines sandboxes. Its API accepts a policy that nothing enforces."""
 
 import asyncio
 import contextlib
@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from kubernetes_asyncio.client import V1NetworkPolicy
 
+from bashpar.sandbox import kubelet
 from bashpar.sandbox.backend import (
     Backend,
     FalseStartError,
@@ -87,10 +88,10 @@ def policy_gap(policies: Sequence[V1NetworkPolicy]) -> str | None:
     return "no network policy denies all ingress and egress to every pod"
 
 
-async def pods_can_connect(
-    backend: Backend, spec: Spec, address_of: Callable[[str], Awaitable[str]]
-) -> bool:
-    """Start two pods of our own, and try a connection from one to the other."""
+async def try_pods(
+    backend: Backend, spec: Spec, namespace: str, address_of: Callable[[str], Awaitable[str]]
+) -> str | None:
+    """Start two pods of our own, and say what they can do that they mustn't, if anything."""
     links = [Link(backend, NAME_PREFIX + secrets.token_hex(6)) for _ in range(2)]
     async with contextlib.AsyncExitStack() as stack:
         for link in links:
@@ -102,7 +103,13 @@ async def pods_can_connect(
                 raise outcome
         target, caller = (Sandbox(link, lambda _: None) for link in links)
         try:
-            return await _connects(caller, target, await address_of(target.name))
+            if await _connects(caller, target, await address_of(target.name)):
+                return (
+                    f"the cluster doesn't enforce its network policy in {namespace}: one canary "
+                    "pod reached another. Install a network plugin that does, such as Calico or "
+                    "Cilium"
+                )
+            return await kubelet.missing_setting(caller)
         except SandboxWreckedError as error:
             raise FalseStartError(f"a canary pod broke: {error}") from None
 

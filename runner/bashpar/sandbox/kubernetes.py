@@ -194,13 +194,7 @@ class KubernetesBackend:
                     "pod-security.kubernetes.io/enforce=baseline"
                 )
             spec = canary.ROOT_SPEC if is_root else canary.SPEC
-            if await canary.pods_can_connect(self, spec, self._address_of):
-                return (
-                    f"the cluster doesn't enforce its network policy in {namespace}: one canary "
-                    "pod reached another. Install a network plugin that does, such as Calico or "
-                    "Cilium"
-                )
-        return None
+            return await canary.try_pods(self, spec, namespace, self._address_of)
 
     async def _admits_more_than_baseline(self, namespace: str) -> bool:
         """Ask by a dry run, which makes no pod. A label alone says nothing of exemptions."""
