@@ -101,14 +101,15 @@ def test_an_overflow_is_trimmed_with_its_bound_thinking(strict, api, overflow, s
 
 @every_api
 @pytest.mark.parametrize("step_words", [200, 1000], ids=["many steps", "one long step"])
-def test_silent_truncation_is_noticed_and_never_costs_the_brief(strict, api, step_words):
+def test_silent_truncation_is_noticed_and_never_costs_the_brief(strict, api, step_words, capsys):
     strict.silent_context, strict.steps, strict.step_words = 1100, 8, step_words
     turns = play(strict, api)
+    assert "OLLAMA_CONTEXT_LENGTH" in capsys.readouterr().out
     assert any("left out" in json.dumps(asked.body) for asked in strict.asked)
     assert sum((turn.tokens for turn in turns), Tokens()).output == 10 * len(strict.asked)
 
 
-def test_counts_that_fall_for_another_reason_cost_no_history(strict):
+def test_counts_that_fall_for_another_reason_cost_no_history(strict, capsys):
     def without_cache(asked, reply):
         before = strict.asked[-2].items if len(strict.asked) > 1 else []
         fresh = asked.items[len(before) :] if asked.items[: len(before)] == before else asked.items
@@ -117,6 +118,7 @@ def test_counts_that_fall_for_another_reason_cost_no_history(strict):
     strict.bend, strict.steps, strict.step_words = without_cache, 8, 50
     play(strict, "chat")
     assert len(strict.asked[-1].results) == 8
+    assert "Warning" not in capsys.readouterr().out
 
 
 @every_api

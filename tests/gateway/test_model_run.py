@@ -112,3 +112,17 @@ def test_a_small_context_opens_no_ranked_run(run_model, provider, entrant):
     assert "no ranked run was opened" in refused
     assert "read only 4,096" in refused
     assert "one" in entrant.get("/v1/me?season=tiny", dict)["baseline_next"]
+
+
+def test_practice_on_ollamas_default_context_names_the_setting(run_model, provider):
+    def script(asked):
+        # Ollama cuts a prompt that passes its 4,096 tokens to half of that.
+        tokens = len(str(asked.items).split())
+        return Reply(
+            calls=solve_riddle(asked).calls, usage=Usage(tokens if tokens < 4096 else 2050)
+        )
+
+    provider.script = script
+    warned = " ".join(run_model().stderr.split())
+    assert "Warning: the model's context is too small" in warned
+    assert "OLLAMA_CONTEXT_LENGTH" in warned

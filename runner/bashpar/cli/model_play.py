@@ -46,6 +46,9 @@ class ShownRun:
         if self._console.is_terminal:
             self.view()
 
+    def warn(self, text: str) -> None:
+        self._console.print(text, style="yellow")
+
     def view(self) -> dict[str, Any]:
         view = self._run.view()
         title = f"{sum(asdict(self.tokens).values()):,} tokens"

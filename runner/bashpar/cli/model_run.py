@@ -85,8 +85,11 @@ def run(
 
     def play(client: Client, opened: Run) -> _Played:
         with ShownRun(client, opened) as shown:
+            agent = Agent(
+                chosen, shown.on_turn, output_chars, turns_per_room=turns, warn=shown.warn
+            )
             try:
-                Agent(chosen, shown.on_turn, output_chars, turns_per_room=turns).play(shown)
+                agent.play(shown)
             except ModelError as error:
                 raise UnavailableError(f"the model failed: {error}") from None
         played = _Played(opened.view(), shown.tokens)

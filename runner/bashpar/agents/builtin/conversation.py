@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from .models import Model, Results
-from .trial import FILLER, ask_for_ok, user
+from .trial import FILLER, RAISE_CONTEXT, ask_for_ok, user
 from .turns import ModelTurn
 from .web import HttpError, Json, T, retry_in_thread
 
@@ -52,6 +52,7 @@ class Conversation:
     opening: str
     tools: Sequence[Json]
     on_turn: Callable[[ModelTurn], object]
+    warn: Callable[[str], object]
     _steps: list[_Step] = field(default_factory=list)
     _forgot: bool = False
     _first_count: int | None = None
@@ -83,10 +84,10 @@ class Conversation:
                 return turn
             self._count(turn)
             if overflowed:
+                cut = f"its server read only {turn.tokens.prompt:,} tokens of the prompt"
                 if not self._trim():
-                    raise ModelError(
-                        f"its context of about {turn.tokens.prompt:,} tokens can't hold the brief"
-                    )
+                    raise ModelError(f"its context can't hold the brief: {cut}. {RAISE_CONTEXT}")
+                self.warn(f"Warning: the model's context is full: {cut}. {RAISE_CONTEXT}.")
                 continue
             tries += 1
             nudge[:] = [_Step(ModelTurn(cut=turn.cut))]

@@ -64,6 +64,8 @@ class Agent:
     """Not for a world task, which is one long room with a time limit."""
     on_failure: Callable[[ModelError], object] = _stop
     """Gets the cause when the model can't be used. If it returns, the model is asked again."""
+    warn: Callable[[str], object] = print
+    """Is told each time that the model's server turns out to have cut a prompt short."""
 
     def play(self, run: Run) -> Json:
         """Play until the run is over, and return its last view.
@@ -85,7 +87,8 @@ class Agent:
         # A server that drops old messages to make room keeps the system prompt.
         system = f"{SYSTEM_PROMPT}\n\n{room['brief']}"
         opening = OPENING + (FIRST_STEP.format(goals) if goals else "")
-        conversation = Conversation(self.model, system, opening, [*tools, GIVE_UP], self.on_turn)
+        offered = [*tools, GIVE_UP]
+        conversation = Conversation(self.model, system, opening, offered, self.on_turn, self.warn)
         idle = 0
         for _ in range(self.turns_per_room) if goals else itertools.count():
             turn = self._next_turn(conversation)

@@ -6,6 +6,9 @@ from .web import HttpError, Json
 
 FILLER = " the"
 """One token in every common vocabulary."""
+RAISE_CONTEXT = (
+    "Raise it on its server (OLLAMA_CONTEXT_LENGTH, llama.cpp's --ctx-size, vLLM's --max-model-len)"
+)
 _SYSTEM = "Be brief."
 _BRIEF_AND_REPLY_TOKENS = 3000
 _MOST_TRIED_TOKENS = 30_000
@@ -59,6 +62,6 @@ def context_fault(model: Model, output_chars: int) -> str | None:
         else:
             return None
     return (
-        f"the model's context is too small: a room needs {needed:,} tokens, and {sign}. Raise it "
-        "on its server (OLLAMA_CONTEXT_LENGTH, llama.cpp's --ctx-size, vLLM's --max-model-len)"
+        f"the model's context is too small: a room needs {needed:,} tokens, and {sign}. "
+        + RAISE_CONTEXT
     )
