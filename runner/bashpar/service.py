@@ -161,8 +161,8 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         add_to_backlog,
     ]
     table = RunTable(database, seasons, settings.max_runs_per_entrant, conditions)
-    records = Records(database, blobs, ledgers, seasons, signer)
-    publisher = Publisher(records, queries, table, FORMATS, me, sandboxes, referees)
+    records = Records(database, blobs, ledgers, seasons, signer, FORMATS)
+    publisher = Publisher(records, queries, table, me, sandboxes, referees)
     stack.push_async_callback(publisher.close)
     ruling_book = RulingBook(database, seasons, table, signer)
     amendments = Amendments(records, ruling_book, publisher.rejudging)

@@ -4,7 +4,12 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bashpar.scheduling.plan import REQUEUE_AFTER_S, RunTry, due, finished, progress
+from bashpar.scheduling import plan
+from bashpar.scheduling.plan import REQUEUE_AFTER_S, RunTry, due, finished
+
+
+def progress(count, turns, repeats):
+    return plan.progress(range(count), turns, repeats=repeats, waits=REQUEUE_AFTER_S)
 
 
 def is_finished(entries, turns):

@@ -6,7 +6,6 @@ from sqlmodel import select
 
 from bashpar.errors import NotFoundError
 from bashpar.league.board_view import Board
-from bashpar.league.facts import facts_of
 from bashpar.rules.boards import rank
 from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.rules.standings import standings
@@ -55,7 +54,7 @@ def test_served_boards_equal_those_worked_out_from_all_the_runs(club, season):
     assert numbers(club, season, "absolute", "offset=1&limit=1") == [(2, "ada", -3)]
 
     with club.service.database.read() as session:
-        runs = [facts_of(row) for row in session.exec(select(RunRow).filter_by(season=season))]
+        runs = [row.facts for row in session.exec(select(RunRow).filter_by(season=season))]
     for board in "growth", "absolute", "tokens":
         worked_out = rank(board, standings(runs, "main", DEFAULT_RULES))
         assert fetch(club.client(), season, board).rows == worked_out

@@ -4,13 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from bashpar.actions.action import Limit, Offset, Upload, action
+from bashpar.actions.following import Report, following
 from bashpar.agents.hosted import nominations, versions
 from bashpar.agents.hosted.intake import Intake
-from bashpar.agents.hosted.shapes import (
-    AgentView,
-    ShellCommand,
-    ShellReply,
-)
+from bashpar.agents.hosted.shapes import AgentView, ShellCommand, ShellReply
 from bashpar.agents.hosted.shells import Shells
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.league import disk
@@ -37,19 +34,10 @@ async def build_agent(
     With `reuse`, any version that has the same content is returned, and not only the newest.
     """
 
-    async def progress() -> AsyncIterator[str | AgentView]:
-        output: asyncio.Queue[str | None] = asyncio.Queue()
-        submitting = intake.submit(viewer.name, archive, output.put_nowait, reuse=reuse)
-        building = asyncio.create_task(submitting)
-        building.add_done_callback(lambda _: output.put_nowait(None))
-        try:
-            while (text := await output.get()) is not None:
-                yield text
-            yield versions.view_of(await building)
-        finally:
-            building.cancel()
+    async def build(report: Report) -> AgentView:
+        return versions.view_of(await intake.submit(viewer.name, archive, report, reuse=reuse))
 
-    return progress()
+    return following(build)
 
 
 @action("compete")

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from sqlmodel import delete
+
 from bashpar.actions.action import Limit, Offset, action
 from bashpar.league.freezer import Freezer
 from bashpar.league.seasons import Seasons
@@ -12,6 +14,7 @@ from bashpar.scheduling.evals import booking, report
 from bashpar.scheduling.scheduler import Scheduler
 from bashpar.settings import Settings
 from bashpar.store.database import Database
+from bashpar.store.tables.agents import ScheduledRunRow
 
 
 @action()
@@ -56,14 +59,25 @@ async def resume_eval(
 @action()
 def stop_eval(database: Database, viewer: Viewer, eval_id: str) -> EvalProgress:
     """Start no more of its runs. The live ones play to their end."""
-    booking.stop(database, viewer, eval_id)
-    return report.show_progress(database, viewer, eval_id)
+    booking.entrant_for(viewer)
+    with database.write() as session:
+        schedule, row = booking.find_eval(session, viewer, eval_id)
+        # Voiding the live runs would refund what they have spent.
+        if schedule.state == "open":
+            schedule.state, row.reason = "stopped", f"{viewer.name} stopped it"
+        return report.progress_of(session, schedule)
 
 
 @action()
 def delete_eval(database: Database, viewer: Viewer, eval_id: str) -> None:
     """Forget an eval. Its runs stay, as any other practice."""
-    booking.forget(database, viewer, eval_id)
+    booking.entrant_for(viewer)
+    with database.write() as session:
+        schedule, row = booking.find_eval(session, viewer, eval_id)
+        session.exec(delete(ScheduledRunRow).filter_by(schedule=eval_id))
+        session.delete(row)
+        session.flush()
+        session.delete(schedule)
 
 
 @action()
@@ -85,4 +99,5 @@ def get_eval_report(
     database: Database, seasons: Seasons, viewer: Viewer, eval_id: str
 ) -> EvalReport:
     """The figures of the runs so far."""
-    return report.show_report(database, seasons, viewer, eval_id)
+    with database.read() as session:
+        return report.report_of(session, seasons, *booking.find_eval(session, viewer, eval_id))

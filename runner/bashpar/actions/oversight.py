@@ -22,6 +22,7 @@ from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
+from bashpar.store.tables.league import AdminActionRow
 
 
 @action("oversee")
@@ -30,7 +31,7 @@ def get_admin_log(
     overseer: Viewer,
     offset: Annotated[int, Field(ge=0, le=10_000_000)] = 0,
     limit: Annotated[int, Field(ge=1, le=1000)] = 100,
-) -> list[admin_log.AdminAction]:
+) -> list[AdminActionRow]:
     """Every change that an admin asked for, newest first."""
     return admin_log.actions(database, offset, limit)
 

@@ -3,6 +3,7 @@
 import asyncio
 
 from bashpar.actions.action import Action, action
+from bashpar.errors import ConflictError
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
@@ -46,7 +47,11 @@ def cancel_schedule(
     database: Database, run_queries: RunQueries, admin: Viewer, schedule_id: str
 ) -> ScheduleView:
     """Start no more of its runs, and void the live ones. Those that are over stand."""
-    booking.cancel(database, schedule_id)
+    with database.write() as session:
+        row = report.find_schedule(session, schedule_id)
+        if row.state == "done":
+            raise ConflictError(f"{row.id} has been played, and its results stand")
+        row.state = "cancelled"
     return report.show_schedule(database, run_queries, admin, schedule_id)
 
 

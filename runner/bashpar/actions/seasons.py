@@ -10,6 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, SerializeAsAny
 
 from bashpar.actions.action import Upload, action
+from bashpar.actions.following import Report, following
 from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.formats.courses.retargeting import NextSeason, next_season
 from bashpar.league import admin_log
@@ -80,12 +81,8 @@ async def freeze_season(
         draft = Draft.model_validate_json(upload)
     except ValueError as error:
         raise InvalidError(f"the body is not a season's draft: {str(error)[:500]}") from None
-    lines: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
-    def report(text: str) -> None:
-        lines.put_nowait({"progress": text})
-
-    async def freeze() -> None:
+    async def freeze(report: Report) -> dict[str, str]:
         try:
             if pack:
                 season = await freezer.freeze_pack(draft, report)
@@ -99,18 +96,12 @@ async def freeze_season(
                 if rooms:
                     warning = f"entrants can already read the sources of {', '.join(rooms)}"
                     report(f"warning: the holdout {course}: {warning}")
-            lines.put_nowait({"frozen": season.manifest.name})
+            return {"frozen": season.manifest.name}
         except BashparError as error:
-            lines.put_nowait({"code": error.code, "detail": str(error)})
+            return {"code": error.code, "detail": str(error)}
 
-    async def stream() -> AsyncIterator[str]:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(freeze())
-            while "progress" in (line := await lines.get()):
-                yield json.dumps(line) + "\n"
-        yield json.dumps(line) + "\n"
-
-    return stream()
+    lines = ({"progress": it} if isinstance(it, str) else it async for it in following(freeze))
+    return (json.dumps(line) + "\n" async for line in lines)
 
 
 @dataclass(frozen=True)

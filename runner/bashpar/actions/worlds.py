@@ -33,12 +33,7 @@ def price_runs(
     season: str,
 ) -> dict[str, float | None]:
     """Price the published world runs that have tokens and no cost, at today's list prices."""
-    return price_late(
-        database,
-        ledgers,
-        settings.home,
-        seasons.get(season).manifest,
-    )
+    return price_late(database, ledgers, settings.home, seasons.get(season).manifest)
 
 
 @action("oversee")

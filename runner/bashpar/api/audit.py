@@ -1,7 +1,6 @@
 """The server's key, signed records, bundles, exports and rulings."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import ZipResponse, archive
 from bashpar.api.routing import BoundedRoute, expose
 from bashpar.publishing.reports import AuditReport, audit_report
-from bashpar.rules.access import Part, Viewer, may_see
+from bashpar.rules.access import Part, Viewer
 from bashpar.rules.signatures import fingerprint
 from bashpar.service import Service
 from bashpar.store.tables.core import RunRow
@@ -44,12 +43,8 @@ async def get_key(service: ServiceDep) -> Key:
 @router.get("/runs/{run_id}/audit")
 def get_audit(run_id: str, viewer: Anyone, service: ServiceDep) -> AuditReport:
     """What the server's own audit found of a run, and any rulings on it."""
-    return audit_report(
-        service.database,
-        service.run_queries,
-        viewer,
-        service.run_queries.visible(viewer, "total", run_id),
-    )
+    row = service.run_queries.visible(viewer, "total", run_id)
+    return audit_report(service.database, service.run_queries, viewer, row)
 
 
 @router.get("/runs/{run_id}/record")
@@ -70,7 +65,7 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
     row = await _audited(service, viewer, "ledger", run_id)
 
     def start() -> Iterator[bytes]:
-        whole = may_see(viewer, "bundle", service.run_queries.subject(row), time.time())
+        whole = not service.run_queries.refusal(viewer, "bundle", row)
         whole = whole and not service.seasons.withholds_tests(viewer, row.season, row.course)
         return service.records.bundle(row, service.records.signed(run_id), with_seed=whole)
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import IO
 
 from bashpar.audit.archive import Archive, Member, document_members, stream_zip
-from bashpar.audit.documents import Formats
+from bashpar.audit.documents import Documents, Formats
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.limits import Allowance
 from bashpar.audit.record import Signed
@@ -101,5 +101,5 @@ async def audit_bundle(
     yield Check(
         "archive", "passed", f"{len(bundle.archive.names)} plain files, within their limits"
     )
-    async for check in audit_run(bundle, trust, formats, referees, allowance):
+    async for check in audit_run(Documents(bundle, trust, formats, allowance), referees):
         yield check

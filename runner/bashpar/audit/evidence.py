@@ -1,6 +1,7 @@
 """All that an audit sees of a run. The server's store and a bundle both supply it."""
 
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Protocol, cast
 
 from bashpar.audit.record import Signed
@@ -29,16 +30,9 @@ class Evidence(Protocol):
         """Return the blobs that came with the run, other than these."""
 
 
-class _Reading:
-    """A store that can only be read."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        self.get, self.read = evidence.blob, evidence.stream
-
-
 def blobs_in(evidence: Evidence) -> Blobs:
-    """Let the code that grades in play read the evidence's blobs, and no others."""
-    return Blobs(cast(Storage, _Reading(evidence)))
+    """Let the code that grades in play read the evidence's blobs and no others, and write none."""
+    return Blobs(cast(Storage, SimpleNamespace(get=evidence.blob, read=evidence.stream)))
 
 
 def run_blobs(

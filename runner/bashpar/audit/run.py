@@ -4,26 +4,20 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 
-from bashpar.audit.documents import Documents, Formats
-from bashpar.audit.evidence import Evidence
-from bashpar.audit.limits import Allowance, OverLimitError
+from bashpar.audit.documents import Documents
+from bashpar.audit.limits import OverLimitError
 from bashpar.audit.report import Check, NotMadeError
 from bashpar.audit.totals import check_totals, follow_rulings
-from bashpar.audit.trust import Trust
 from bashpar.judging.referees import Referees
 from bashpar.sandbox.backend import SandboxUnavailableError
 
 
 async def audit_run(
-    evidence: Evidence,
-    trust: Trust,
-    formats: Formats,
+    documents: Documents,
     referees: Callable[[], Referees],
-    allowance: Allowance | None = None,
     reading_turn: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
 ) -> AsyncGenerator[Check, None]:
     """Yield each check as it is made. The evidence's code runs only if its documents are sound."""
-    documents = Documents(evidence, trust, formats, allowance)
     try:
         async with reading_turn():
             checks = await asyncio.to_thread(check_documents, documents)

@@ -1,7 +1,6 @@
 """The log of admins' actions. Every function blocks."""
 
 import time
-from dataclasses import dataclass
 
 from sqlmodel import col, select
 
@@ -10,17 +9,6 @@ from bashpar.store.tables.league import AdminActionRow
 
 UNFINISHED = "unfinished"
 _MOST_CHARACTERS = 4000
-
-
-@dataclass(frozen=True)
-class AdminAction:
-    id: int
-    at: float
-    admin: str
-    action: str
-    details: str
-    outcome: str
-    """`accepted`, a refusal with its reason, or `unfinished`."""
 
 
 def record(
@@ -40,12 +28,11 @@ def conclude(database: Database, row: AdminActionRow, outcome: str) -> None:
         session.get_one(AdminActionRow, row.id).outcome = _storable(outcome)
 
 
-def actions(database: Database, offset: int = 0, limit: int = 100) -> list[AdminAction]:
+def actions(database: Database, offset: int = 0, limit: int = 100) -> list[AdminActionRow]:
     """Newest first."""
     query = select(AdminActionRow).order_by(col(AdminActionRow.id).desc())
     with database.read() as session:
-        rows = session.exec(query.offset(offset).limit(limit))
-        return [AdminAction(**row.model_dump()) for row in rows]
+        return list(session.exec(query.offset(offset).limit(limit)))
 
 
 def _storable(text: str) -> str:

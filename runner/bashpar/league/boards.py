@@ -11,7 +11,6 @@ from sqlmodel import Session, func, select
 from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.league.board_view import Board
-from bashpar.league.facts import facts_of
 from bashpar.league.round_view import RoundBoard
 from bashpar.league.rounds import rank_round, round_states
 from bashpar.league.ruling_chain import rulings_on
@@ -164,7 +163,7 @@ def _runs(
     session: Session, season: str, course: str, entrant: str
 ) -> tuple[list[RunFacts], Rulings]:
     rows = numbered_runs(session, entrant, season=season, course=course)
-    return [*map(facts_of, rows)], rulings_on(session, season, rows)
+    return [row.facts for row in rows], rulings_on(session, season, rows)
 
 
 def _revision(session: Session, season: str, course: str) -> int:

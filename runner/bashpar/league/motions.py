@@ -6,7 +6,6 @@ from sqlmodel import Session
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.files import suggest
-from bashpar.league.facts import facts_of
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import get_run, numbered_runs
 from bashpar.league.seasons import Season
@@ -93,10 +92,10 @@ def _ranked_run(session: Session, season: Season, run_id: str) -> RunRow:
 def _require_better_baseline(session: Session, season: Season, run: RunRow) -> None:
     rows = numbered_runs(session, run.entrant, season=run.season, course=run.course)
     rulings = rulings_on(session, run.season, rows)
-    now = baseline([*map(facts_of, rows)], season.manifest.rules, rulings)
+    now = baseline([row.facts for row in rows], season.manifest.rules, rulings)
     if now is None:
         raise ConflictError(f"{run.entrant} has no baseline on {run.course} yet")
-    [asked] = rulings.corrected([facts_of(run)])
+    [asked] = rulings.corrected([run.facts])
     if not asked.counts or asked.publication != "published" or asked.to_par is None:
         raise ConflictError("a baseline moves only to a published run that is no repeat")
     if asked.number <= now.number or asked.to_par >= (now.to_par or 0):

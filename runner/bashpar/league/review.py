@@ -8,7 +8,6 @@ from sqlmodel import col, select
 
 from bashpar.errors import UnavailableError
 from bashpar.league.boards import Boards
-from bashpar.league.facts import facts_of
 from bashpar.league.run_queries import season_runs
 from bashpar.league.seasons import Seasons
 from bashpar.rules.conduct import Conduct, conduct_of
@@ -48,7 +47,7 @@ class Reviewer:
             for row in self._boards.rows(season, course, "growth")
             if row.baseline
         }
-        runs = [Played(facts_of(row), self._conduct(row)) for row in rows]
+        runs = [Played(row.facts, self._conduct(row)) for row in rows]
         return Review(season, len(runs), flags(runs, baselines, agents, rules))
 
     def _conduct(self, row: RunRow) -> Conduct:

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 from sqlmodel import Session, col, select
 
-from bashpar.league.facts import facts_of
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import scheduled_runs
 from bashpar.rules.rounds import MeanRow, Round, RoundSchedule, latest_round
@@ -60,7 +59,10 @@ def rank_round(
 ) -> tuple[Round | None, list[MeanRow]]:
     """Rank the latest complete round, without reading the runs of those before it."""
     for stored in stored_rounds(session, season, course):
-        facts, rulings = [*map(facts_of, stored.runs)], rulings_on(session, season, stored.runs)
+        facts, rulings = (
+            [row.facts for row in stored.runs],
+            rulings_on(session, season, stored.runs),
+        )
         played, rows = latest_round(stored.schedules, facts, rules, rulings)
         if played:
             return played, rows

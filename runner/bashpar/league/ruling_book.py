@@ -1,20 +1,20 @@
 """Previews a season's rulings, and signs them into its chain. Every method blocks."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlmodel import Session
 
 from bashpar.audit.index import boards_of
 from bashpar.audit.record import Signed
-from bashpar.league.facts import facts_of
 from bashpar.league.motions import subject_of
 from bashpar.league.rounds import round_schedules
 from bashpar.league.ruling_chain import (
     amendments_in_force,
     bearing_on,
+    chain_of,
     due_corrections,
     rulings_on,
     signed_chain,
@@ -25,6 +25,7 @@ from bashpar.league.seasons import Seasons
 from bashpar.rules.access import Viewer
 from bashpar.rules.boards import rank
 from bashpar.rules.entries import require_reason
+from bashpar.rules.facts import RunFacts
 from bashpar.rules.previews import Move, Preview, RunChange, moves
 from bashpar.rules.rounds import latest_round
 from bashpar.rules.ruling_views import Motion, Ruled, RulingView
@@ -49,13 +50,6 @@ def ruling_views(
         names = [courses[ruling.course or ""].room_names[index] for index in shown]
         views.append(RulingView(ruling, names, each.sha256, each.text, each.signature))
     return views
-
-
-@dataclass(frozen=True)
-class _Effect:
-    rows: Sequence[RunRow]
-    before: Rulings
-    after: Rulings
 
 
 class RulingBook:
@@ -99,10 +93,20 @@ class RulingBook:
     def foresee(
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
     ) -> Preview:
+        manifest = self._seasons.get(season).manifest
         rows = serial_runs(session, season, ruling.course)
-        return self._changes(
-            session, season, self._effect(session, season, ruling, amendment, rows)
-        )
+        facts, found = [row.facts for row in rows], list[Move]()
+        sides = rulings_on(session, season, rows), _after(session, season, ruling, amendment, rows)
+        for course in sorted({run.course for run in facts} & manifest.courses.keys()):
+            if manifest.plays_rounds(course):
+                played = round_schedules(session, season, course)
+                means = (latest_round(played, facts, manifest.rules, each)[1] for each in sides)
+                found += moves(course, "holdout", *means)
+                continue
+            old, new = (standings(facts, course, manifest.rules, each) for each in sides)
+            for board in boards_of(manifest, course):
+                found += moves(course, board, rank(board, old), rank(board, new))
+        return Preview(found, [*_rescored(facts, *sides)])
 
     def enact(
         self, session: Session, season: str, ruling: SeasonRuling, amendment: str = ""
@@ -112,7 +116,7 @@ class RulingBook:
             rows = numbered_runs(session, ruling.entrant, season=season)
         else:
             rows = serial_runs(session, season, ruling.course)
-        after = self._effect(session, season, ruling, amendment, rows).after
+        after = _after(session, season, ruling, amendment, rows)
         signed = Signed.of(self._signer, "ruling", ruling)
         session.add(
             SeasonRulingRow(
@@ -125,39 +129,22 @@ class RulingBook:
         subject = subject_of(session, self._seasons.get(season), motion)
         return self.draft(session, season, motion.kind, motion.reason, admin.name, **subject)
 
-    def _effect(
-        self,
-        session: Session,
-        season: str,
-        ruling: SeasonRuling,
-        amendment: str,
-        rows: Sequence[RunRow],
-    ) -> _Effect:
-        before = rulings_on(session, season, rows)
-        chain = [*before.chain, ruling]
-        after = bearing_on(chain, rows)
-        if ruling.rooms:
-            amendments = amendments_in_force(session, season) | {ruling.number: amendment}
-            due = {row.id: due_corrections(session, row, chain, amendments) for row in rows}
-            after = replace(after, corrections=due)
-        return _Effect(rows, before, after)
 
-    def _changes(self, session: Session, season: str, effect: _Effect) -> Preview:
-        manifest, facts = self._seasons.get(season).manifest, [*map(facts_of, effect.rows)]
-        sides, found = (effect.before, effect.after), list[Move]()
-        for course in sorted({run.course for run in facts} & manifest.courses.keys()):
-            if manifest.plays_rounds(course):
-                played = round_schedules(session, season, course)
-                rows = (latest_round(played, facts, manifest.rules, each)[1] for each in sides)
-                found += moves(course, "holdout", *rows)
-                continue
-            old, new = (standings(facts, course, manifest.rules, each) for each in sides)
-            for board in boards_of(manifest, course):
-                found += moves(course, board, rank(board, old), rank(board, new))
-        runs, number = [], len(effect.after.chain)
-        for was, now in zip(*(each.corrected(facts) for each in sides), strict=True):
-            latest = (it for it in effect.after.corrections.get(now.id, ()) if it.ruling == number)
-            returned = now.mode == "ranked" and now.counts and any(it.returned for it in latest)
-            if returned or was.to_par != now.to_par:
-                runs.append(RunChange(now.id, now.entrant, was.to_par, now.to_par, returned))
-        return Preview(found, runs)
+def _after(
+    session: Session, season: str, ruling: SeasonRuling, amendment: str, rows: Sequence[RunRow]
+) -> Rulings:
+    """Return how the season's rulings would bear on these runs, with this one as the last."""
+    after = bearing_on([*chain_of(session, season), ruling], rows)
+    if not ruling.rooms:
+        return after
+    amendments = amendments_in_force(session, season) | {ruling.number: amendment}
+    due = {row.id: due_corrections(session, row, after.chain, amendments) for row in rows}
+    return replace(after, corrections=due)
+
+
+def _rescored(runs: Sequence[RunFacts], before: Rulings, after: Rulings) -> Iterator[RunChange]:
+    for was, now in zip(before.corrected(runs), after.corrected(runs), strict=True):
+        latest = (it for it in after.corrections.get(now.id, ()) if it.ruling == len(after.chain))
+        returned = now.mode == "ranked" and now.counts and any(it.returned for it in latest)
+        if returned or was.to_par != now.to_par:
+            yield RunChange(now.id, now.entrant, was.to_par, now.to_par, returned)

@@ -8,7 +8,6 @@ from sqlmodel import Session, col, func, select
 
 from bashpar.audit.season_rulings import SignedRuling
 from bashpar.errors import UnavailableError
-from bashpar.league.facts import facts_of
 from bashpar.rules.facts import RunFacts
 from bashpar.rules.rulings import (
     Correction,
@@ -50,7 +49,7 @@ def card_of(row: RunRow) -> Scorecard | None:
 
 
 def current_facts(row: RunRow) -> RunFacts:
-    return corrected(facts_of(row), corrections_of(row))
+    return corrected(row.facts, corrections_of(row))
 
 
 def rulings_on(session: Session, season: str, rows: Iterable[RunRow]) -> Rulings:
@@ -87,6 +86,6 @@ def due_corrections(
         return msgspec.convert(found.rooms, list[Rejudged])
 
     rulings = room_rulings(chain, row.course)
-    if not rulings or not facts_of(row).correctable:
+    if not rulings or not row.facts.correctable:
         return []
-    return correct(msgspec.convert(row.card, Scorecard), row.opened_under, rulings, rejudged)
+    return correct(row.scorecard, row.opened_under, rulings, rejudged)

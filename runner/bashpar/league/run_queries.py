@@ -17,7 +17,7 @@ from sqlmodel import Session, col, func, or_, select
 from bashpar.errors import InvalidError, NotFoundError
 from bashpar.league.disclosure import Disclosure
 from bashpar.league.summary import RunSummary
-from bashpar.rules.access import Part, Subject, Viewer, has_power, require_sight
+from bashpar.rules.access import Part, Subject, Viewer, has_power, refusal, require_sight
 from bashpar.rules.facts import Mode, Publication
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.database import Database
@@ -87,6 +87,10 @@ class RunQueries:
         row = self.get(run_id)
         require_sight(viewer, part, self.subject(row), time.time())
         return row
+
+    def refusal(self, viewer: Viewer | None, part: Part, row: RunRow) -> str | None:
+        """Say why this part of a run is hidden from the viewer, if it is."""
+        return refusal(viewer, part, self.subject(row), time.time())
 
     def subject(self, row: RunRow) -> Subject:
         """Return what `rules.access` needs to know of a run."""
@@ -250,19 +254,13 @@ def held_usd(session: Session, entrant: str) -> float:
 
 
 def scheduled_runs(
-    session: Session, schedule: str, *, closed: bool | None = None
-) -> list[tuple[ScheduledRunRow, RunRow | None]]:
-    """Return the runs that a schedule has claimed, in order, each with its row once it opened."""
-    return list(stream_scheduled_runs(session, schedule, closed=closed))
-
-
-def stream_scheduled_runs(
     session: Session,
     schedule: str,
     *,
     closed: bool | None = None,
     entries: Sequence[int] | None = None,
 ) -> Iterable[tuple[ScheduledRunRow, RunRow | None]]:
+    """Stream the runs that a schedule has claimed, in order, each with its row once it opened."""
     claim = ScheduledRunRow
     query = select(claim, RunRow).where(claim.schedule == schedule)
     if closed is not None:

@@ -16,7 +16,6 @@ from bashpar.errors import ConflictError
 from bashpar.league import disk
 from bashpar.league.admission import Application, admit
 from bashpar.league.boards import refresh_standing
-from bashpar.league.facts import facts_of
 from bashpar.league.ruling_chain import amendments_in_force, chain_of, due_corrections
 from bashpar.league.run_queries import find_run, get_run
 from bashpar.league.seasons import Season, Seasons
@@ -154,7 +153,7 @@ class RunTable:
     def _change(self, session: Session, run_id: str, **changes: Any) -> RunRow:
         """Update a run and its entrant's standing."""
         row = get_run(session, run_id)
-        before, charged = facts_of(row), _charge(row)
+        before, charged = row.facts, _charge(row)
         row.sqlmodel_update(changes)
         if _charge(row) != charged and session.get(HostedRunRow, run_id) is not None:
             session.get_one(EntrantRow, row.entrant).spent_usd += _charge(row) - charged
@@ -162,7 +161,7 @@ class RunTable:
             row.stored_bytes = disk.final_bytes(session, run_id)
         if row.schedule and before.publication == "published":
             _reopen_entry(session, run_id)
-        if facts_of(row) != before:
+        if row.facts != before:
             _outdate_eval(session, row)
             self._refresh_standing(session, row)
         return row
@@ -206,7 +205,7 @@ def _outdate_eval(session: Session, run: RunRow) -> None:
 def _charge(run: RunRow) -> float:
     # Were a holdout charged, its agent could signal to its owner by what it spent.
     is_charged = run.status != "void" and not run.schedule
-    return (is_charged and run.usage and run.usage.get("cost_usd")) or 0
+    return (is_charged and run.cost_usd) or 0
 
 
 def _scored(card: Scorecard) -> dict[str, Any]:

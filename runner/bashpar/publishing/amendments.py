@@ -10,7 +10,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import sha256
-from typing import cast
 
 import msgspec
 from sqlmodel import Session, col, select
@@ -19,13 +18,11 @@ from bashpar.audit.report import DiffersError
 from bashpar.background import BackgroundLoop, cancel_and_wait
 from bashpar.errors import ConflictError, NotFoundError, UnavailableError
 from bashpar.fair_share import on_behalf_of
-from bashpar.league.facts import facts_of
 from bashpar.league.ruling_book import RulingBook
 from bashpar.league.run_queries import serial_runs
 from bashpar.publishing.records import Records
 from bashpar.publishing.rejudging import Rejudging, rejudged_runs, rooms_due
-from bashpar.rules.previews import Preview
-from bashpar.rules.ruling_views import AmendmentState, AmendmentView
+from bashpar.rules.ruling_views import AmendmentView
 from bashpar.rules.rulings import SeasonRuling
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
@@ -201,7 +198,7 @@ class Amendments(BackgroundLoop):
         )
 
     def _view(self, session: Session, row: AmendmentRow) -> AmendmentView:
-        state, changes = row.state, msgspec.convert(row.changes, Preview | None)
+        state, changes = row.state, row.changes
         judged = runs = len(rejudged_runs(session, row.id))
         if state == "open":
             ruling = self._draft(session, row)
@@ -209,26 +206,14 @@ class Amendments(BackgroundLoop):
             state, runs = "judging", judged + len(left)
             if not left and not row.confirmed:
                 try:
-                    changes = self._book.foresee(session, row.season, ruling, row.id)
-                    state = "ready"
+                    preview = self._book.foresee(session, row.season, ruling, row.id)
+                    state, changes = "ready", msgspec.to_builtins(preview)
                 except UnavailableError:
                     # A run was published between the two readings.
                     runs += 1
-        return AmendmentView(
-            id=row.id,
-            season=row.season,
-            course=row.course,
-            room=self._seasons.get(row.season).courses[row.course].room_names[row.rooms[0]],
-            reason=row.reason,
-            admin=row.admin,
-            state=cast(AmendmentState, state),
-            confirmed=row.confirmed,
-            judged=judged,
-            runs=runs,
-            problem=row.problem,
-            changes=changes,
-            ruling=row.ruling,
-        )
+        room = self._seasons.get(row.season).courses[row.course].room_names[row.rooms[0]]
+        now = {"room": room, "state": state, "judged": judged, "runs": runs, "changes": changes}
+        return msgspec.convert(row.model_dump() | now, AmendmentView)
 
 
 def _progress(
@@ -236,7 +221,7 @@ def _progress(
 ) -> tuple[int, list[RunRow]]:
     """Return how many published runs are judged, and those that are left."""
     runs = serial_runs(session, row.season, row.course)
-    due = [run for run in runs if facts_of(run).correctable and rooms_due(run, ruling)]
+    due = [run for run in runs if run.facts.correctable and rooms_due(run, ruling)]
     done = rejudged_runs(session, row.id)
     left = [run for run in due if run.id not in done]
     return len(due) - len(left), left

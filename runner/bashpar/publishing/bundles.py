@@ -14,7 +14,6 @@ from bashpar.audit.record import Signed
 from bashpar.audit.season_rulings import SignedRuling
 from bashpar.errors import BusyError
 from bashpar.league.boards import Boards
-from bashpar.league.facts import facts_of
 from bashpar.league.rounds import round_schedules
 from bashpar.league.ruling_chain import corrections_of, current_facts, signed_chain
 from bashpar.league.run_queries import signed_runs
@@ -38,11 +37,9 @@ class Export:
         self._sealed = unrevealed - self._opened
         self._files: dict[str, str] = {}
         for _ in range(_READINGS):
-            self._chain, self._boards = self._read_chain(), self._read_boards(boards)
-            self._rounds, self._runs = self._read_rounds(), self._read_runs()
-            if self._rounds != self._read_rounds():
-                continue
-            if self._boards == self._read_boards(boards) and self._chain == self._read_chain():
+            self._chain, self._boards, self._rounds = before = self._read_results(boards)
+            self._runs = self._read_runs()
+            if self._read_results(boards) == before:
                 return
         raise BusyError("the boards keep changing while they are read; try again")
 
@@ -63,7 +60,7 @@ class Export:
         yield from document_members("manifest", Signed(season.manifest_bytes, season.signature))
         for row, record in self._runs:
             sealed = row.course in self._sealed
-            facts = _sealed_facts(current_facts(row)) if sealed else facts_of(row)
+            facts = _sealed_facts(current_facts(row)) if sealed else row.facts
             corrections = [] if sealed else corrections_of(row)
             listed = Listed(row.serial or 0, row.head, facts, row.opened_under, corrections)
             listing.append(listed)
@@ -98,22 +95,19 @@ class Export:
 
         return name, hashing()
 
-    def _read_boards(self, boards: Boards) -> dict[str, list[dict[str, Any]]]:
+    def _read_results(
+        self, boards: Boards
+    ) -> tuple[list[SignedRuling], dict[str, list[dict[str, Any]]], dict[str, list[RoundSchedule]]]:
+        """Return the rulings, the boards and the rounds, which must all agree with the runs."""
         manifest = self._season.manifest
-        return {
+        rows = {
             f"{course}/{board}": plain(boards.rows(manifest.name, course, board))
             for course, board in open_boards(manifest, self._opened)
         }
-
-    def _read_chain(self) -> list[SignedRuling]:
-        with self._records.database.read() as session:
-            return signed_chain(session, self._season.manifest.name)
-
-    def _read_rounds(self) -> dict[str, list[RoundSchedule]]:
-        manifest = self._season.manifest
         courses = sorted(filter(manifest.plays_rounds, self._opened))
         with self._records.database.read() as session:
-            return {course: round_schedules(session, manifest.name, course) for course in courses}
+            rounds = {course: round_schedules(session, manifest.name, course) for course in courses}
+            return signed_chain(session, manifest.name), rows, rounds
 
     def _read_runs(self) -> list[tuple[RunRow, Signed | None]]:
         with self._records.database.read() as session:

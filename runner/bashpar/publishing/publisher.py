@@ -10,16 +10,14 @@ from functools import cached_property
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from bashpar.audit.documents import Formats
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import audit_run
-from bashpar.audit.trust import Trust
 from bashpar.errors import BusyError, ConflictError, UnavailableError
 from bashpar.fair_share import FairShare, on_behalf_of
 from bashpar.judging.referees import Referees
 from bashpar.league.run_queries import RunQueries, get_run
 from bashpar.league.run_table import RunTable
-from bashpar.publishing.records import Records, StoredRun, audit_row, rulings_of
+from bashpar.publishing.records import Records, audit_row
 from bashpar.publishing.rejudging import Rejudging
 from bashpar.publishing.rulings import Rulings, entrants_own
 from bashpar.runs.rush import RUSH
@@ -43,7 +41,6 @@ class Publisher:
         records: Records,
         runs: RunQueries,
         run_table: RunTable,
-        formats: Formats,
         manager_id: str,
         sandboxes: Callable[[], Sandboxes],
         live_referees: Callable[[], Referees],
@@ -51,9 +48,8 @@ class Publisher:
         self._records, self._database, self._runs = records, records.database, runs
         self._run_table, self._manager_id = run_table, manager_id
         self._sandboxes, self._live_referees = sandboxes, live_referees
-        self.rulings = Rulings(records, run_table, formats, manager_id)
-        self.rejudging = Rejudging(records, formats, lambda: self._referees)
-        self._formats = formats
+        self.rulings = Rulings(records, run_table, manager_id)
+        self.rejudging = Rejudging(records, lambda: self._referees)
         self.pending: dict[str, asyncio.Task[None]] = {}
         self._audits = FairShare(_AUDITS_AT_ONCE, each=_AUDITS_EACH)
         self._readings = FairShare(2, each=1)
@@ -140,11 +136,8 @@ class Publisher:
         checks: list[Check] = []
         with on_behalf_of(row.entrant):
             async with self._audits.turn(priority=row.mode == "practice"):
-                evidence, trust = await asyncio.to_thread(self._gather, row)
-                reading = self._readings.turn
-                audit = audit_run(
-                    evidence, trust, self._formats, lambda: self._referees, reading_turn=reading
-                )
+                documents = await asyncio.to_thread(self._records.draft, row)
+                audit = audit_run(documents, lambda: self._referees, self._readings.turn)
                 async with contextlib.aclosing(audit):
                     async for check in audit:
                         if check.name in REGRADE_CHECKS and check.status == "not made":
@@ -156,9 +149,6 @@ class Publisher:
             # An engine that has stopped answering can pass for code that ran out of time.
             await self._sandboxes().backend.names()
         return checks
-
-    def _gather(self, row: RunRow) -> tuple[StoredRun, Trust]:
-        return self._records.draft(row, rulings_of(self._records.audit(row.id)), lossy=False)
 
     def _conclude(self, run_id: str, checks: list[Check]) -> None:
         failed = failures(checks)

@@ -9,14 +9,13 @@ import msgspec
 from sqlmodel import Session
 
 from bashpar.audit.bundle import write_bundle
-from bashpar.audit.documents import corrected_outputs
+from bashpar.audit.documents import Documents, Formats, corrected_outputs
 from bashpar.audit.evidence import blobs_in, run_blobs
 from bashpar.audit.record import Disclosure, Record, Ruling, Signed
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.season_rulings import RunRulings, SignedRuling
 from bashpar.audit.trust import Trust
 from bashpar.errors import BusyError, UnavailableError
-from bashpar.league.facts import facts_of
 from bashpar.league.ruling_chain import corrections_of, signed_chain
 from bashpar.league.run_queries import get_run
 from bashpar.league.seasons import Seasons
@@ -29,7 +28,6 @@ from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.audit import AuditRow
 from bashpar.store.tables.core import RunRow, SecretRow
-from bashpar.wire import Scorecard
 
 
 def audit_row(session: Session, run_id: str) -> AuditRow:
@@ -47,13 +45,15 @@ class Records:
     ledgers: LedgerReader
     seasons: Seasons
     signer: Signer
+    formats: Formats
 
-    def audit(self, run_id: str) -> AuditRow:
+    def rulings(self, run_id: str) -> list[Ruling]:
         with self.database.read() as session:
-            return audit_row(session, run_id)
+            return rulings_of(audit_row(session, run_id))
 
     def signed(self, run_id: str) -> Signed:
-        audit = self.audit(run_id)
+        with self.database.read() as session:
+            audit = audit_row(session, run_id)
         if audit.record is None or audit.signature is None:
             raise BusyError("the run's audit isn't finished; try again")
         return Signed(audit.record, audit.signature)
@@ -64,26 +64,30 @@ class Records:
             return session.get_one(SecretRow, (row.season, holdout))
 
     def draft(
-        self, row: RunRow, rulings: list[Ruling], *, lossy: bool
-    ) -> tuple["StoredRun", Trust]:
+        self, row: RunRow, rulings: list[Ruling] | None = None, *, lossy: bool = False
+    ) -> Documents:
         """Return the evidence as it would be published. Its record is signed, but not stored."""
-        facts = replace(facts_of(row), publication="published")
+        facts = replace(row.facts, publication="published")
         with self.database.read() as session:
+            rulings = rulings_of(audit_row(session, row.id)) if rulings is None else rulings
             record = self._sign(session, row, rulings, facts)
             # Later rulings change no record, and are followed when the run is published.
             chain = (
                 signed_chain(session, row.season)[: row.opened_under] if row.opened_under else []
             )
         on_rooms = room_rulings([each.ruling for each in chain], row.course)
-        card, due = msgspec.convert(row.card, Scorecard), on_rooms if facts.correctable else []
-        ruled = RunRulings(row.id, chain, correct(card, row.opened_under, due, lambda _: ()))
+        due = on_rooms if facts.correctable else []
+        ruled = RunRulings(
+            row.id, chain, correct(row.scorecard, row.opened_under, due, lambda _: ())
+        )
         trust = Trust(self.signer.public_key, self.secret(row).secret)
-        return StoredRun(self, row, record, ruled, with_seed=True, lossy=lossy), trust
+        evidence = StoredRun(self, row, record, ruled, with_seed=True, lossy=lossy)
+        return Documents(evidence, trust, self.formats)
 
     def store(self, session: Session, row: RunRow, checks: list[Check]) -> None:
         """Sign and keep the record of a run, in the transaction that publishes or holds it."""
         audit = audit_row(session, row.id)
-        record = self._sign(session, row, rulings_of(audit), facts_of(row))
+        record = self._sign(session, row, rulings_of(audit), row.facts)
         audit.record, audit.signature, audit.delay = record.body, record.signature, None
         audit.checks = [asdict(check) for check in checks if check.name != "receipts"]
         session.add(audit)
@@ -136,7 +140,7 @@ class Records:
             seq=row.seq,
             head=row.head,
             facts=facts,
-            card=msgspec.convert(row.card, Scorecard),
+            card=row.scorecard,
             result=row.result,
             usage=row.usage,
             rulings=rulings,

@@ -6,23 +6,22 @@ from collections.abc import Callable
 import msgspec
 from sqlmodel import Session, select
 
-from bashpar.audit.documents import Documents, Formats
+from bashpar.audit.documents import Documents
 from bashpar.audit.report import NotMadeError, failures
 from bashpar.audit.run import check_documents
 from bashpar.errors import UnavailableError
 from bashpar.judging.referees import Referees
 from bashpar.league.ruling_chain import amendments_in_force, chain_of
-from bashpar.publishing.records import Records, rulings_of
+from bashpar.publishing.records import Records
 from bashpar.rules.rulings import SeasonRuling, rescore, room_rulings, rooms_to_rejudge
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.rulings import RejudgmentRow
-from bashpar.wire import Scorecard
 
 
 def rooms_due(row: RunRow, ruling: SeasonRuling) -> list[int]:
     if row.mode == "practice" or row.status in ("live", "void"):
         return []
-    return rooms_to_rejudge(msgspec.convert(row.card, Scorecard), ruling, row.opened_under)
+    return rooms_to_rejudge(row.scorecard, ruling, row.opened_under)
 
 
 def rejudged_runs(session: Session, amendment: str) -> set[str]:
@@ -30,10 +29,8 @@ def rejudged_runs(session: Session, amendment: str) -> set[str]:
 
 
 class Rejudging:
-    def __init__(
-        self, records: Records, formats: Formats, referees: Callable[[], Referees]
-    ) -> None:
-        self._records, self._formats, self._referees = records, formats, referees
+    def __init__(self, records: Records, referees: Callable[[], Referees]) -> None:
+        self._records, self._referees = records, referees
 
     async def catch_up(self, row: RunRow) -> None:
         """Judge a run under the amendments that came while it was live, being audited or held."""
@@ -72,9 +69,7 @@ class Rejudging:
             return [pair for pair in pairs if not session.get(RejudgmentRow, (pair[0], row.id))]
 
     def _open(self, row: RunRow) -> Documents:
-        records = self._records
-        evidence, trust = records.draft(row, rulings_of(records.audit(row.id)), lossy=False)
-        documents = Documents(evidence, trust, self._formats)
+        documents = self._records.draft(row)
         if broken := failures(check_documents(documents)):
             raise UnavailableError(f"the evidence of run {row.id} no longer holds: {broken[0]}")
         return documents

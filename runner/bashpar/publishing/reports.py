@@ -1,21 +1,21 @@
 """What the server's own audit found of a run, as each viewer may see it. It blocks."""
 
-import time
 from dataclasses import dataclass
 
 import msgspec
 
-from bashpar.audit.record import Ruling
 from bashpar.audit.report import Check
 from bashpar.league.run_queries import RunQueries
-from bashpar.publishing.records import audit_row, rulings_of
-from bashpar.rules.access import Viewer, has_power, may_see
+from bashpar.publishing.records import audit_row
+from bashpar.rules.access import Viewer, has_power
 from bashpar.store.database import Database
 from bashpar.store.tables.core import RunRow
 
 
 @dataclass(frozen=True)
 class RulingView:
+    """A ruling without its rooms and checks, which a holdout seals."""
+
     decision: str
     reason: str
     admin: str
@@ -39,13 +39,13 @@ def audit_report(
     with database.read() as session:
         audit = audit_row(session, row.id)
     overseer = has_power(viewer, "oversee")
-    shown = may_see(viewer, "film", runs.subject(row), time.time())
-    checks = msgspec.convert(audit.checks, list[Check]) if shown else []
+    hidden = runs.refusal(viewer, "film", row)
+    checks = [] if hidden else msgspec.convert(audit.checks, list[Check])
     return AuditReport(
         run=row.id,
         publication=row.publication,
         checks=checks if overseer else [*map(_public, checks)],
-        rulings=[*map(_view, rulings_of(audit))],
+        rulings=msgspec.convert(audit.rulings, list[RulingView]),
         delay=audit.delay if overseer else None,
     )
 
@@ -55,7 +55,3 @@ def _public(check: Check) -> Check:
     if check.status != "failed":
         return check
     return Check(check.name, "failed", "an admin has the details", check.subject, check.room)
-
-
-def _view(ruling: Ruling) -> RulingView:
-    return RulingView(ruling.decision, ruling.reason, ruling.admin, ruling.at)

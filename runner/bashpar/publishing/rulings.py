@@ -4,7 +4,6 @@ import time
 
 import msgspec
 
-from bashpar.audit.documents import Documents, Formats
 from bashpar.audit.record import AUTOMATIC, Decision, Ruling, capped_rooms, in_force
 from bashpar.audit.report import REGRADE_CHECKS, Check, failures
 from bashpar.audit.run import check_documents, check_record
@@ -30,15 +29,12 @@ def entrants_own(failed: list[Check]) -> bool:
 
 
 class Rulings:
-    def __init__(
-        self, records: Records, run_table: RunTable, formats: Formats, manager_id: str
-    ) -> None:
+    def __init__(self, records: Records, run_table: RunTable, manager_id: str) -> None:
         self._records, self._run_table, self._manager_id = records, run_table, manager_id
-        self._formats = formats
 
     def rule_automatically(self, row: RunRow, found: list[Check]) -> None:
         """Publish a pending run whose failed checks are the entrant's own."""
-        earlier, decision = rulings_of(self._records.audit(row.id)), _consequence(failures(found))
+        earlier, decision = self._records.rulings(row.id), _consequence(failures(found))
         self._rule(row, earlier, found, decision, _AUTOMATIC_REASONS[decision], AUTOMATIC)
 
     def settle(self, run_id: str, decision: Decision, reason: str, admin: str) -> RunRow:
@@ -50,7 +46,7 @@ class Rulings:
         """Return the card that `settle` would publish; None if the run would be audited again."""
         row, earlier, found = self._disputed(run_id, decision)
         if decision == "void":
-            return voided_card(msgspec.convert(row.card, Scorecard))
+            return voided_card(row.scorecard)
         ruling = _ruling(found, decision, "", "")
         return None if decision == "recheck" else self._capped_card(row, earlier, ruling)
 
@@ -80,7 +76,7 @@ class Rulings:
         rulings, card, checks = [*earlier, ruling], None, []
         end_reason = reason if decision == "void" else row.reason
         if decision == "void":
-            card = voided_card(msgspec.convert(row.card, Scorecard))
+            card = voided_card(row.scorecard)
             lost = failures(self._examine(as_ruled(row, card, end_reason), rulings, []))
             disputed = sorted({*ruling.disputed, *(each.name for each in lost)})
             rulings[-1] = msgspec.structs.replace(ruling, disputed=disputed)
@@ -109,14 +105,14 @@ class Rulings:
         return now
 
     def _capped_card(self, row: RunRow, earlier: list[Ruling], ruling: Ruling) -> Scorecard:
-        documents = Documents(*self._records.draft(row, earlier, lossy=True), self._formats)
+        documents = self._records.draft(row, earlier, lossy=True)
         if broken := failures(check_documents(documents)):
             raise ConflictError(f"the run's evidence no longer holds: {broken[0]}")
         return documents.transcript.play.card(capped_rooms([*earlier, ruling]))
 
     def _examine(self, row: RunRow, rulings: list[Ruling], regraded: list[Check]) -> list[Check]:
         """Audit the run as the rulings would leave it. The re-grade that they rule on stands."""
-        documents = Documents(*self._records.draft(row, rulings, lossy=True), self._formats)
+        documents = self._records.draft(row, rulings, lossy=True)
         checks = check_documents(documents)
         if documents.sound:
             checks += [follow_rulings(documents.record, each) for each in regraded]

@@ -1,4 +1,4 @@
-"""What admins do: schedule, cancel, and retire a holdout. Every function blocks."""
+"""What admins do: schedule, and retire a holdout. Every function blocks."""
 
 import secrets
 import time
@@ -15,8 +15,7 @@ from bashpar.league.boards import has_baseline
 from bashpar.league.run_queries import first_unpublished
 from bashpar.league.seasons import Seasons
 from bashpar.scheduling import rounds
-from bashpar.scheduling.entries import MAX_ENTRIES, line_up
-from bashpar.scheduling.report import find_schedule
+from bashpar.scheduling.entries import MAX_ENTRIES, line_up, refuse_double
 from bashpar.scheduling.shapes import ScheduleRequest
 from bashpar.scheduling.times import is_recurring, next_occurrence, parse_time
 from bashpar.seasons.manifest import Manifest
@@ -87,15 +86,6 @@ def book(
     return row.id
 
 
-def cancel(database: Database, schedule_id: str) -> None:
-    """Start no more of its runs. Their managers void the live ones."""
-    with database.write() as session:
-        row = find_schedule(session, schedule_id)
-        if row.state == "done":
-            raise ConflictError(f"{row.id} has been played, and its results stand")
-        row.state = "cancelled"
-
-
 def cancel_waiting(database: Database, season: str) -> None:
     """Cancel the holdouts and heats that haven't started, which a closing season would refuse."""
     query = select(ScheduleRow).filter_by(season=season)
@@ -153,15 +143,7 @@ def _require_baselines(database: Database, season: str, course: str, entrants: s
 
 
 def _add_pinned(session: Session, row: ScheduleRow) -> None:
-    _refuse_double(session, row)
+    refuse_double(session, row)
     for entry in row.entries:
         versions.require_pinned(session, entry["entrant"], entry["agent"])
     session.add(row)
-
-
-def _refuse_double(session: Session, row: ScheduleRow) -> None:
-    """A command that is typed or sent again must not have everyone play again."""
-    alike = select(ScheduleRow).filter_by(season=row.season, course=row.course, state="open")
-    for other in session.exec(alike.filter_by(kind=row.kind)):
-        if abs(other.starts_at - row.starts_at) < 60 and other.entries == row.entries:
-            raise ConflictError(f"these agents are scheduled for that time already, as {other.id}")

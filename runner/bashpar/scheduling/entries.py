@@ -10,6 +10,7 @@ from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.errors import (
     BashparError,
     BusyError,
+    ConflictError,
     ForbiddenError,
     InvalidError,
     NotFoundError,
@@ -17,8 +18,9 @@ from bashpar.errors import (
 )
 from bashpar.files import suggest
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import AgentRow
+from bashpar.store.tables.agents import UNFINISHED, AgentRow, ScheduleRow
 from bashpar.store.tables.league import EntrantRow, TokenRow
+from bashpar.store.tables.rounds import RoundRow
 
 MAX_ENTRIES = 1000
 
@@ -74,6 +76,19 @@ def line_up(database: Database, home: Path, named: list[str], *, holdout: bool) 
             entered.add(key)
             lineup.agents.append(agent)
     return lineup
+
+
+def refuse_double(session: Session, new: ScheduleRow, named: list[str] | None = None) -> None:
+    """A command that is typed or sent again must not have everyone play again.
+
+    A round has pinned no agents yet, so it is known by whom it names.
+    """
+    alike = select(ScheduleRow, RoundRow).filter_by(season=new.season, course=new.course)
+    alike = alike.where(ScheduleRow.kind == new.kind, col(ScheduleRow.state).in_(UNFINISHED))
+    for other, its_round in session.exec(alike.outerjoin(RoundRow)):
+        same = its_round.named == named if its_round else other.entries == new.entries
+        if same and abs(other.starts_at - new.starts_at) < 60:
+            raise ConflictError(f"these agents are scheduled for that time already, as {other.id}")
 
 
 def _agent_for(database: Database, entry: str, eligible: dict[str, bool]) -> AgentRow:

@@ -40,15 +40,10 @@ class Progress:
         return self.first.run if self.first and self.first.outcome == "scored" else None
 
 
-def progress(entries: int, claims: Sequence[RunTry], *, repeats: bool) -> list[Progress]:
-    """The claims are in the order in which they were made."""
-    return progress_of(range(entries), claims, repeats=repeats, waits=REQUEUE_AFTER_S)
-
-
-def progress_of(
-    entries: Sequence[int], claims: Sequence[RunTry], *, repeats: bool, waits: Sequence[float]
+def progress(
+    entries: range | list[int], claims: Sequence[RunTry], *, repeats: bool, waits: Sequence[float]
 ) -> list[Progress]:
-    """As `progress`, of only these entries and their claims."""
+    """The claims are these entries', in the order in which they were made."""
     own: dict[int, list[RunTry]] = {entry: [] for entry in entries}
     for claim in claims:
         own[claim.entry].append(claim)

@@ -109,7 +109,7 @@ class _Step:
         return None
 
     def __init__(self, session: Session, schedule: ScheduleRow) -> None:
-        claims = scheduled_runs(session, schedule.id, closed=False)
+        claims = list(scheduled_runs(session, schedule.id, closed=False))
         work: Workload = (
             EvalWorkload(session, schedule, claims)
             if schedule.kind == EVAL
@@ -121,7 +121,7 @@ class _Step:
         begun = sorted({claim.entry for claim, _ in claims})
         in_view = [*begun, *range(new, min(work.size, new + schedule.concurrency))]
         tries = work.tries()
-        entries = plan.progress_of(in_view, tries, repeats=schedule.repeats, waits=work.waits)
+        entries = plan.progress(in_view, tries, repeats=schedule.repeats, waits=work.waits)
         self._work, self._closing = work, plan.finished(entries, tries)
         self._finished = len(self._closing) == len(in_view)
         self._reason_to_stop = None if self._finished else work.reason_to_stop(entries)

@@ -38,19 +38,14 @@ def list_schedules(
     query = query.order_by(col(ScheduleRow.starts_at).desc(), col(ScheduleRow.id))
     with database.read() as session:
         rows = session.exec(query.offset(offset).limit(limit)).all()
-        return [
-            _view(queries, session, viewer, row)
-            if entries or row.state in UNFINISHED
-            else _with_entries(session, viewer, row, [], count_played(session, row))
-            for row in rows
-        ]
+        return [_view(queries, session, viewer, row, entries) for row in rows]
 
 
 def show_schedule(
     database: Database, queries: RunQueries, viewer: Viewer | None, schedule_id: str
 ) -> ScheduleView:
     with database.read() as session:
-        return _view(queries, session, viewer, find_schedule(session, schedule_id))
+        return _view(queries, session, viewer, find_schedule(session, schedule_id), True)
 
 
 def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
@@ -59,10 +54,10 @@ def find_schedule(session: Session, schedule_id: str) -> ScheduleRow:
     raise NotFoundError(f"there is no holdout or heat with the id {schedule_id[:60]!r}")
 
 
-def _view(
+def _entries(
     queries: RunQueries, session: Session, viewer: Viewer | None, row: ScheduleRow
-) -> ScheduleView:
-    claims = scheduled_runs(session, row.id)
+) -> list[EntryView]:
+    claims = list(scheduled_runs(session, row.id))
     runs = [run for _, run in claims if run]
     disclosure = queries.disclosure(session, runs)
     summaries = {run.id: disclosure.summary(viewer, run) for run in runs}
@@ -73,8 +68,8 @@ def _view(
             cause = f": {claim.refusal}" if has_power(viewer, "oversee") else ""
             problems[claim.run] = f"the run could not be opened{cause}"
     planned = [as_planned(*each) for each in claims]
-    entries = []
-    for each in plan.progress(len(row.entries), planned, repeats=row.repeats):
+    entries, numbers = [], range(len(row.entries))
+    for each in plan.progress(numbers, planned, repeats=row.repeats, waits=plan.REQUEUE_AFTER_S):
         entry, last = row.entries[each.entry], each.repeat or each.first
         cut_off = row.state == "cancelled" and each.state != "done"
         entries.append(
@@ -88,13 +83,13 @@ def _view(
                 problem=problems.get(last.run) if last else None,
             )
         )
-    played = sum(entry.state == "done" for entry in entries)
-    return _with_entries(session, viewer, row, entries, played)
+    return entries
 
 
-def _with_entries(
-    session: Session, viewer: Viewer | None, row: ScheduleRow, entries: list[EntryView], played: int
+def _view(
+    queries: RunQueries, session: Session, viewer: Viewer | None, row: ScheduleRow, whole: bool
 ) -> ScheduleView:
+    entries = _entries(queries, session, viewer, row) if whole or row.state in UNFINISHED else []
     return ScheduleView(
         id=row.id,
         kind=row.kind,
@@ -106,7 +101,7 @@ def _with_entries(
         state=_state(row, entries),
         entries=entries,
         round=_round_view(session.get(RoundRow, row.id), viewer),
-        played=played,
+        played=sum(it.state == "done" for it in entries) if entries else count_played(session, row),
         total=len(row.entries),
     )
 

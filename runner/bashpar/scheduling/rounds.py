@@ -14,16 +14,15 @@ from sqlmodel import Session, col, select
 
 from bashpar.agents.hosted import versions
 from bashpar.errors import BashparError, ConflictError
-from bashpar.league.facts import facts_of
 from bashpar.league.rounds import stored_rounds
 from bashpar.league.seasons import Seasons
 from bashpar.rules.rounds import latest_round
 from bashpar.rules.seeds import round_nonce
 from bashpar.rules.settings import Rules
-from bashpar.scheduling.entries import Lineup, eligible_entrants, entrant_of, line_up
+from bashpar.scheduling.entries import Lineup, eligible_entrants, entrant_of, line_up, refuse_double
 from bashpar.scheduling.times import next_occurrence
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import UNFINISHED, ScheduleRow
+from bashpar.store.tables.agents import ScheduleRow
 from bashpar.store.tables.core import SeasonRow
 from bashpar.store.tables.rounds import RoundRow
 
@@ -32,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 def add(session: Session, rules: Rules, schedule: ScheduleRow, request: RoundRow) -> None:
     """Store a round that waits for its time."""
-    _refuse_double(session, schedule, request)
+    refuse_double(session, schedule, request.named)
     if joined := _round_to_join(session, rules, schedule, request):
         number, players = joined
         if again := sorted(players.intersection(map(entrant_of, request.named))):
@@ -119,7 +118,7 @@ def _round_to_join(
     if request.is_new or not named:
         return None
     for stored in stored_rounds(session, schedule.season, schedule.course):
-        facts = [*map(facts_of, stored.runs)]
+        facts = [row.facts for row in stored.runs]
         if stored.schedules[0].state == "open" or latest_round(stored.schedules, facts, rules)[0]:
             playing = [each.entrants for each in stored.schedules if each.state == "open"]
             players = {run.entrant for run in facts if not run.void}.union(*playing)
@@ -133,14 +132,3 @@ def _next_number(session: Session, schedule: ScheduleRow) -> int:
     """A cancelled round keeps its number, since agents may have met its seeds."""
     latest = next(stored_rounds(session, schedule.season, schedule.course), None)
     return latest.number + 1 if latest else 1
-
-
-def _refuse_double(session: Session, schedule: ScheduleRow, request: RoundRow) -> None:
-    """A command that is typed or sent again must not have everyone play again."""
-    alike = select(ScheduleRow.starts_at, RoundRow).join(RoundRow)
-    alike = alike.where(
-        ScheduleRow.season == schedule.season, ScheduleRow.course == schedule.course
-    )
-    for starts_at, other in session.exec(alike.where(col(ScheduleRow.state).in_(UNFINISHED))):
-        if abs(starts_at - schedule.starts_at) < 60 and other.named == request.named:
-            raise ConflictError(f"these agents are scheduled for that time already, as {other.id}")

@@ -89,8 +89,6 @@ def schedules_table(schedules: list[ScheduleView]) -> Table:
 
 def entries_table(schedule: ScheduleView) -> Table:
     """Every agent's result, tokens and cost, without the columns that are wholly blank."""
-    rows = [_cells(entry) for entry in schedule.entries]
-    columns = [name for name in next(iter(rows), {}) if any(row[name] is not None for row in rows)]
     number = _round_number(schedule)
     facts = schedule.course, number and f"round {number}", _starts(schedule), schedule.state
     title = f"{schedule.kind} {schedule.id}: {', '.join(filter(None, facts))}"
@@ -100,9 +98,7 @@ def entries_table(schedule: ScheduleView) -> Table:
         if schedule.state == "waiting":
             who = ", ".join(schedule.round.named) or "everyone who has an agent"
             problems.append(f"It enters {who}, and pins their agents when it starts.")
-    return Table(
-        columns, [[row[name] for name in columns] for row in rows], title, "\n".join(problems)
-    )
+    return Table.of([*map(_cells, schedule.entries)], title, "\n".join(problems))
 
 
 def _round_number(schedule: ScheduleView) -> str | None:

@@ -1,4 +1,4 @@
-"""Starting, stopping, resuming and deleting evals. Every function blocks."""
+"""Starting and resuming evals. Every function blocks."""
 
 import json
 import math
@@ -7,7 +7,7 @@ import time
 from hashlib import sha256
 from pathlib import Path
 
-from sqlmodel import Session, col, delete, func, select
+from sqlmodel import Session, func, select
 
 from bashpar.agents.hosted import allowance, versions
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
@@ -20,7 +20,7 @@ from bashpar.rules.evals import DEFAULT_SEEDS, EvalRequest, Grid, Resumption, Se
 from bashpar.scheduling.evals.choices import pick_agents, pick_rooms
 from bashpar.scheduling.evals.workload import KIND, cost_of, was_cut_short
 from bashpar.store.database import Database
-from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
+from bashpar.store.tables.agents import ScheduleRow
 from bashpar.store.tables.evals import EvalRow
 
 MAX_CELLS, MAX_CONCURRENCY = 100_000, 256
@@ -105,25 +105,6 @@ def resume(database: Database, home: Path, viewer: Viewer, eval_id: str, pace: R
     entrant_for(viewer)
     with database.write() as session:
         _resume(session, home, *find_eval(session, viewer, eval_id), pace)
-
-
-def stop(database: Database, viewer: Viewer, eval_id: str) -> None:
-    """Its live runs play on. Voiding them would refund what they have spent."""
-    entrant_for(viewer)
-    with database.write() as session:
-        schedule, row = find_eval(session, viewer, eval_id)
-        if schedule.state == "open":
-            schedule.state, row.reason = "stopped", f"{viewer.name} stopped it"
-
-
-def forget(database: Database, viewer: Viewer, eval_id: str) -> None:
-    entrant_for(viewer)
-    with database.write() as session:
-        schedule, row = find_eval(session, viewer, eval_id)
-        session.exec(delete(ScheduledRunRow).where(col(ScheduledRunRow.schedule) == eval_id))
-        session.delete(row)
-        session.flush()
-        session.delete(schedule)
 
 
 def _resume(

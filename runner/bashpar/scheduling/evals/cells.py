@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from bashpar.league.facts import facts_of
-from bashpar.league.run_queries import stream_scheduled_runs
+from bashpar.league.run_queries import scheduled_runs
 from bashpar.rules.eval_report import EvalCell
 from bashpar.rules.evals import Seeds
 from bashpar.scheduling.evals.workload import grid_of, was_cut_short
@@ -21,7 +20,7 @@ def read_cells(
     """Return all the cells, or those with these numbers; and every void try at one of them."""
     queued = _queued(schedule, row, range(grid_of(schedule, row).size) if only is None else only)
     cells, void = dict(queued), []
-    for claim, run in stream_scheduled_runs(session, row.id, entries=only):
+    for claim, run in scheduled_runs(session, row.id, entries=only):
         cell = unplayed = queued[claim.entry]
         if run:
             cell = _played(unplayed, run)
@@ -61,7 +60,7 @@ def _queued(schedule: ScheduleRow, row: EvalRow, numbers: Iterable[int]) -> dict
 def _played(cell: EvalCell, run: RunRow) -> EvalCell:
     if was_cut_short(run.status, run.reason):
         return cell
-    facts, rooms = facts_of(run), run.card["rooms"] if run.card else []
+    rooms = run.card["rooms"] if run.card else []
     cleared = run.status != "void" and bool(rooms) and all(run.cleared)
     return replace(
         cell,
@@ -70,8 +69,8 @@ def _played(cell: EvalCell, run: RunRow) -> EvalCell:
         to_par=run.to_par,
         cleared=cleared,
         first_try=cleared and not any("failed" in room["outcomes"] for room in rooms),
-        tokens=facts.tokens,
-        cost_usd=facts.cost_usd,
+        tokens=run.tokens,
+        cost_usd=run.cost_usd,
         seconds=run.seconds if run.ended_at else None,
         reason=None if cleared else run.reason,
     )

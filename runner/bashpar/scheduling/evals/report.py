@@ -35,11 +35,6 @@ def list_evals(database: Database, viewer: Viewer, offset: int, limit: int) -> l
         return [progress_of(session, schedule) for schedule in found]
 
 
-def show_report(database: Database, seasons: Seasons, viewer: Viewer, eval_id: str) -> EvalReport:
-    with database.read() as session:
-        return report_of(session, seasons, *find_eval(session, viewer, eval_id))
-
-
 def report_of(
     session: Session, seasons: Seasons, schedule: ScheduleRow, row: EvalRow
 ) -> EvalReport:
@@ -53,7 +48,7 @@ def report_of(
 
 
 def progress_of(session: Session, schedule: ScheduleRow) -> EvalProgress:
-    work = EvalWorkload(session, schedule, scheduled_runs(session, schedule.id, closed=False))
+    work = EvalWorkload(session, schedule, [*scheduled_runs(session, schedule.id, closed=False)])
     row, outcomes = work.row, [each.outcome for each in work.tries()]
     played, seconds_left = row.played + outcomes.count("scored"), None
     if schedule.state == "open" and played > row.played_before:

@@ -40,7 +40,7 @@ def was_cut_short(status: str, reason: str | None) -> bool:
 
 
 def cost_of(runs: Iterable[RunRow | None]) -> float:
-    return math.fsum(run.usage["cost_usd"] or 0 for run in runs if run and run.usage)
+    return math.fsum(run.cost_usd or 0 for run in runs if run)
 
 
 class EvalWorkload(Workload):

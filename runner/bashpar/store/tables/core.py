@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import msgspec
 from sqlalchemy import JSON, BigInteger, Index, text
 from sqlmodel import Field, SQLModel
+
+from bashpar.rules.facts import RunFacts
+from bashpar.wire import Scorecard
 
 MILESTONES = "kind IN ('open', 'room', 'verdict', 'end')"
 
@@ -109,6 +113,33 @@ class RunRow(SQLModel, table=True):
     publication: str = "pending"
     corrections: list[dict[str, Any]] | None = Field(default=None, sa_type=JSON)
     """What amendments and withdrawals made of a published run. The fields above stay as signed."""
+
+    @property
+    def facts(self) -> RunFacts:
+        """The values that the pure rules take. Each is the attribute of its name."""
+        return msgspec.convert(self, RunFacts, from_attributes=True)
+
+    @property
+    def scorecard(self) -> Scorecard:
+        """Only a run that has ended has one."""
+        return msgspec.convert(self.card, Scorecard)
+
+    @property
+    def tokens(self) -> int | None:
+        return _tokens(self.usage)
+
+    @property
+    def reported_tokens(self) -> int | None:
+        return _tokens(self.reported_usage)
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.usage.get("cost_usd") if self.usage else None
+
+
+def _tokens(usage: dict[str, Any] | None) -> int | None:
+    buckets = "input", "output", "cache_read", "cache_write"
+    return sum(usage.get(bucket, 0) for bucket in buckets) if usage else None
 
 
 class LedgerRow(SQLModel, table=True):

@@ -71,3 +71,4 @@ class AdminActionRow(SQLModel, table=True):
     action: str
     details: str
     outcome: str
+    """`accepted`, a refusal with its reason, or `unfinished`."""
