@@ -45,7 +45,7 @@ class Change:
 
 async def _invite(service: Service, admin: Viewer, typed: Typed) -> Page:
     made = await accounts.invite(service, admin, _read(accounts.InviteRequest, typed))
-    return Page("invited.html", {"invite": made})
+    return Page("invited.html", invite=made)
 
 
 async def _schedule(service: Service, admin: Viewer, typed: Typed) -> str:
@@ -119,6 +119,11 @@ async def _drop_amendment(service: Service, admin: Viewer, typed: Typed) -> str:
     return "/admin"
 
 
+def _motion(title: str, about: str, kinds: list[str], *subject: Field) -> Change:
+    fields = [Field("kind", "Ruling", options=kinds), _SEASON, *subject, _REASON]
+    return Change(title, about, fields, _rule, _preview_ruling)
+
+
 def _read(shape: type[T], typed: Mapping[str, object]) -> T:
     try:
         return TypeAdapter(shape).validate_python(typed)
@@ -185,43 +190,25 @@ CHANGES = {
         _settle,
         _preview_settling,
     ),
-    "strike": Change(
+    "strike": _motion(
         "Strike",
         "A strike takes a run or an entrant off the ranks, and leaves it listed. It can be lifted.",
-        [
-            Field("kind", "Ruling", options=("strike", "lift")),
-            _SEASON,
-            Field("entrant", "Entrant", "Give an entrant or a run.", required=False),
-            Field("run", "Run", required=False),
-            _REASON,
-        ],
-        _rule,
-        _preview_ruling,
+        ["strike", "lift"],
+        Field("entrant", "Entrant", "Give an entrant or a run.", required=False),
+        Field("run", "Run", required=False),
     ),
-    "withdraw": Change(
+    "withdraw": _motion(
         "Withdraw a room",
         "The room then scores par for everyone.",
-        [
-            Field("kind", "Ruling", options=("withdraw",)),
-            _SEASON,
-            Field("room", "Room", "Its name, or its place in the course."),
-            Field("course", "Course", "If several have that room.", required=False),
-            _REASON,
-        ],
-        _rule,
-        _preview_ruling,
+        ["withdraw"],
+        Field("room", "Room", "Its name, or its place in the course."),
+        Field("course", "Course", "If several have that room.", required=False),
     ),
-    "baseline": Change(
+    "baseline": _motion(
         "Move a baseline",
         "A later, better run of the same entrant becomes their baseline.",
-        [
-            Field("kind", "Ruling", options=("move-baseline",)),
-            _SEASON,
-            Field("run", "Run"),
-            _REASON,
-        ],
-        _rule,
-        _preview_ruling,
+        ["move-baseline"],
+        Field("run", "Run"),
     ),
     "propose": Change(
         "Amend a referee",

@@ -22,7 +22,6 @@ from bashpar.errors import (
 )
 from bashpar.rules.access import Viewer, require_power
 from bashpar.web.changes import CHANGES, Change, Typed
-from bashpar.web.pages.admin import admin_page
 from bashpar.web.pages.paging import PAGE_ROWS, PageNumber
 from bashpar.web.sessions import CHANGE_SECONDS, Session
 from bashpar.web.templating import Page
@@ -35,11 +34,6 @@ class _Submitted(BaseModel, extra="allow"):
     key: str = ""
     previewed: str = ""
     """The hash of the preview that the admin has seen and confirms."""
-
-
-@router.get("")
-async def overview(visitor: VisitorDep) -> Response:
-    return await visitor.page(admin_page)
 
 
 @router.get("/flags/{season}")
@@ -55,14 +49,14 @@ async def flags(
         "page": page,
         "pages": -(-len(review.flags) // PAGE_ROWS),
     }
-    return await visitor.ready(Page("flags.html", values))
+    return await visitor.ready(Page("flags.html", **values))
 
 
 @router.get("/amendments/{season}")
 async def amendments(season: str, visitor: VisitorDep, service: ServiceDep) -> Response:
     found = await list_amendments(service, visitor.visit.viewer, season)
     manifest = (await asyncio.to_thread(service.seasons.get, season)).manifest
-    return await visitor.ready(Page("amendments.html", {"season": manifest, "amendments": found}))
+    return await visitor.ready(Page("amendments.html", season=manifest, amendments=found))
 
 
 @router.get("/{name}")
@@ -125,4 +119,4 @@ async def _form(
     change = CHANGES[name]
     values = {"name": name, "title": change.title, "about": change.about, "fields": change.fields}
     state = {"typed": typed, "key": session.form_key, "has_preview": change.preview is not None}
-    return await visitor.ready(Page("change.html", {**values, **state, **more}), status)
+    return await visitor.ready(Page("change.html", **values, **state, **more), status)

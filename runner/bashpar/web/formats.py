@@ -1,4 +1,4 @@
-"""How numbers, times and words are written on a page. What is unknown is a dash, never zero."""
+"""Templates' filters for numbers, times and words. What is unknown is a dash, never zero."""
 
 from datetime import UTC, datetime
 from decimal import Decimal

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Response
 from bashpar.actions.evals import get_eval_report
 from bashpar.api.callers import ServiceDep
 from bashpar.errors import NotFoundError
+from bashpar.web.pages.admin import admin_page
 from bashpar.web.pages.boards import board_page, front_page
 from bashpar.web.pages.compare import compare_page
 from bashpar.web.pages.entrants import entrant_page
@@ -16,7 +17,7 @@ from bashpar.web.pages.evals import eval_page, evals_page
 from bashpar.web.pages.film import MOST_ENTRIES, film_page, step_page
 from bashpar.web.pages.film_search import MOST_MATCHES, Only, Search, search_page
 from bashpar.web.pages.guide import entering_page, rules_page
-from bashpar.web.pages.paging import PageNumber, Sought
+from bashpar.web.pages.paging import Sought
 from bashpar.web.pages.run import run_page
 from bashpar.web.pages.runs import runs_page
 from bashpar.web.pages.seasons import schedule_page, season_page, seasons_page
@@ -54,18 +55,9 @@ _serve("/runs", runs_page)
 _serve("/runs/{run_id}", run_page)
 _serve("/runs/{run_id}/compare", compare_page)
 _serve("/runs/{run_id}/film/{seq}", step_page)
-
-
-@router.get("/evals")
-async def evals(visitor: VisitorDep, page: PageNumber = 1) -> Response:
-    return await visitor.page(evals_page, page=page)
-
-
-@router.get("/evals/{eval_id}")
-async def eval_report(
-    eval_id: str, visitor: VisitorDep, agent: str = "", room: str = "", page: PageNumber = 1
-) -> Response:
-    return await visitor.page(eval_page, eval_id=eval_id, agent=agent, room=room, page=page)
+_serve("/admin", admin_page)
+_serve("/evals", evals_page)
+_serve("/evals/{eval_id}", eval_page)
 
 
 @router.get("/evals/{eval_id}/file")

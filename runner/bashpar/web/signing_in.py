@@ -25,7 +25,7 @@ _FROM_THIS_SITE = [Depends(from_this_site)]
 
 @router.get("/sign-in")
 async def sign_in_form(visitor: VisitorDep, back: str = "/") -> Response:
-    return visitor.show(Page("sign_in.html", {"back": back, "mistake": ""}))
+    return visitor.show(Page("sign_in.html", back=back, mistake=""))
 
 
 @router.post("/sign-in", dependencies=_FROM_THIS_SITE)
@@ -41,7 +41,7 @@ async def sign_in(
     try:
         return await _signed_in(_back_to(back), visitor, service, token)
     except UnauthorizedError as error:
-        return visitor.show(Page("sign_in.html", {"back": back, "mistake": str(error)}), 401)
+        return visitor.show(Page("sign_in.html", back=back, mistake=str(error)), 401)
 
 
 @api.post("/me/site-link")
@@ -78,14 +78,14 @@ async def invitation(code: str, visitor: VisitorDep) -> Response:
     """Looking doesn't use the code up, since mail and chat programs fetch the links they see."""
     if not _INVITE_CODE.fullmatch(code):
         raise NotFoundError("this is not a whole invite; check that all the link was copied")
-    return visitor.show(Page("invitation.html", {"code": code}))
+    return visitor.show(Page("invitation.html", code=code))
 
 
 @router.post("/join/{code}", dependencies=_FROM_THIS_SITE)
 async def join(code: str, request: Request, visitor: VisitorDep, service: ServiceDep) -> Response:
     token, request.state.viewer = await asyncio.to_thread(service.accounts.join, code)
     values = {"token": token, "client_source": service.settings.client_source}
-    page = Visitor(request).show(Page("joined.html", values))
+    page = Visitor(request).show(Page("joined.html", **values))
     return await _signed_in(page, visitor, service, token)
 
 

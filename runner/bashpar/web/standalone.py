@@ -73,4 +73,4 @@ def bundle_file(file: IO[bytes]) -> Page:
 
 def _file(template: str, **values: object) -> Page:
     style = Markup(asset("site.css").decode())
-    return Page(template, values | {"style": style})
+    return Page(template, **values, style=style)

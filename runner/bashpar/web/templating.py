@@ -1,9 +1,10 @@
 """Turns a page's values into HTML, in which users' text stays text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from inspect import getmembers, isfunction
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -19,22 +20,6 @@ from bashpar.wording import counted
 
 ASSETS = {"site.css": "text/css", "follow.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
-_FILTERS = (
-    coloured,
-    counted,
-    formats.clock,
-    formats.dollars,
-    formats.duration,
-    formats.ending,
-    formats.moment,
-    formats.number,
-    formats.percent,
-    formats.sentence,
-    formats.signed,
-    formats.size,
-    formats.to_par,
-)
-
 
 @dataclass(frozen=True)
 class Visit:
@@ -45,10 +30,9 @@ class Visit:
     """This server's address, as the visitor reached it."""
 
 
-@dataclass(frozen=True)
 class Page:
-    template: str
-    values: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, template: str, **values: Any) -> None:
+        self.template, self.values = template, values
 
 
 def render(page: Page, visit: Visit) -> bytes:
@@ -95,7 +79,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {each.__name__: each for each in _FILTERS}
+    environment.filters |= dict(getmembers(formats, isfunction), coloured=coloured, counted=counted)
     environment.globals |= {"link": link, "asset": _asset_link, "meanings": MEANINGS}
     environment.globals["parts"] = environment.get_template("parts.html").module
     return environment

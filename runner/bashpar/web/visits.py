@@ -99,7 +99,7 @@ VisitorDep = Annotated[Visitor, Depends(_visitor)]
 
 def error_page(request: Request, error: BashparError) -> Response:
     visit = _visit(request)
-    page = Page("error.html", {"status": error.status, "message": str(error)})
+    page = Page("error.html", status=error.status, message=str(error))
     response = HTMLResponse(render(page, visit), error.status, _HEADERS)
     if retry_after_s := getattr(error, "retry_after_s", None):
         response.headers["Retry-After"] = str(retry_after_s)

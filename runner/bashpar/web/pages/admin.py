@@ -22,17 +22,15 @@ def admin_page(queries: Queries, visit: Visit) -> Page:
     waiting = [*held[:_MOST_HELD], *auditing[-_MOST_HELD:]]
     return Page(
         "admin.html",
-        {
-            "current": queries.seasons.current(),
-            "live": [run for run in pending[:_MOST_RUNS] if run.status == "live"],
-            "auditing": auditing,
-            "held": held[:_MOST_HELD],
-            "more": len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
-            "audits": {
-                run.id: audit_report(queries.database, runs, viewer, runs.get(run.id))
-                for run in waiting
-            },
-            "schedules": list_schedules(queries.database, runs, viewer, unfinished=True)[::-1],
-            "actions": admin_log.actions(queries.database, 0, _MOST_ACTIONS),
+        current=queries.seasons.current(),
+        live=[run for run in pending[:_MOST_RUNS] if run.status == "live"],
+        auditing=auditing,
+        held=held[:_MOST_HELD],
+        more=len(pending) > _MOST_RUNS or len(held) > _MOST_HELD,
+        audits={
+            run.id: audit_report(queries.database, runs, viewer, runs.get(run.id))
+            for run in waiting
         },
+        schedules=list_schedules(queries.database, runs, viewer, unfinished=True)[::-1],
+        actions=admin_log.actions(queries.database, 0, _MOST_ACTIONS),
     )

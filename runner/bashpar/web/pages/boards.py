@@ -19,7 +19,7 @@ def front_page(queries: Queries, visit: Visit) -> Page:
     if season is None:
         return Page("no_season.html")
     if not queries.boards.courses(season, "growth"):
-        return Page("no_season.html", {"season": queries.manifest(season)})
+        return Page("no_season.html", season=queries.manifest(season))
     board = queries.manifest(season).rules.lead_board
     return board_page(queries, visit, season=season, board=board)
 
@@ -55,22 +55,20 @@ def board_page(
     row = queries.seasons.row(season)
     return Page(
         "board.html",
-        {
-            "season": queries.manifest(season),
-            "closed": row.closed_at is not None,
-            "repeats_end_at": queries.seasons.repeats_end_at(row),
-            "board": replace(shown, estimated=[*shown.estimated, *own.estimated]),
-            "own_rows": own_rows,
-            "own_page": (own_place or 0) // PAGE_ROWS + 1,
-            "ends": ends,
-            "page": page,
-            "pages": None if q else -(-shown.total // PAGE_ROWS),
-            "more": more,
-            "q": q,
-            "courses": boards.courses(season, board),
-            "has_holdout": bool(boards.courses(season, "holdout")),
-            "has_open_course": bool(boards.courses(season, "growth")),
-            "axis": journey_axis([*own_rows, *shown.rows]),
-            "live": queries.runs.summaries(visit.viewer, live, 0, _LIVE_RUNS),
-        },
+        season=queries.manifest(season),
+        closed=row.closed_at is not None,
+        repeats_end_at=queries.seasons.repeats_end_at(row),
+        board=replace(shown, estimated=[*shown.estimated, *own.estimated]),
+        own_rows=own_rows,
+        own_page=(own_place or 0) // PAGE_ROWS + 1,
+        ends=ends,
+        page=page,
+        pages=None if q else -(-shown.total // PAGE_ROWS),
+        more=more,
+        q=q,
+        courses=boards.courses(season, board),
+        has_holdout=bool(boards.courses(season, "holdout")),
+        has_open_course=bool(boards.courses(season, "growth")),
+        axis=journey_axis([*own_rows, *shown.rows]),
+        live=queries.runs.summaries(visit.viewer, live, 0, _LIVE_RUNS),
     )

@@ -53,7 +53,7 @@ def compare_page(queries: Queries, visit: Visit, *, run_id: str, to: Sought = ""
         if not any(pair.a and pair.b for pair in pairs):
             raise InvalidError("these runs have no room in common, so they can't be compared")
         values |= {"b": queries.runs.summary(visit.viewer, to), "pairs": pairs}
-    return Page("compare.html", values)
+    return Page("compare.html", **values)
 
 
 def _pairs(a: Progress, b: Progress) -> list[RoomPair]:

@@ -30,19 +30,17 @@ def entrant_page(
     shows_evals = private and entrant.role == "entrant"
     return Page(
         "entrant.html",
-        {
-            "season": manifest,
-            "entrant": name,
-            "role": entrant.role,
-            "private": private,
-            "standings": list(
-                filter(None, (_standing(queries, visit, season, each, name) for each in courses))
-            ),
-            "ranks": _ranks(queries, name),
-            "agents": agents,
-            "evals": list_evals(queries.database, entrant, 0, _MOST_EVALS) if shows_evals else [],
-            "runs": runs,
-        },
+        season=manifest,
+        entrant=name,
+        role=entrant.role,
+        private=private,
+        standings=list(
+            filter(None, (_standing(queries, visit, season, each, name) for each in courses))
+        ),
+        ranks=_ranks(queries, name),
+        agents=agents,
+        evals=list_evals(queries.database, entrant, 0, _MOST_EVALS) if shows_evals else [],
+        runs=runs,
     )
 
 

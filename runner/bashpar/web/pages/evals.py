@@ -9,20 +9,25 @@ from bashpar.scheduling.evals.cells import page_of_cells
 from bashpar.scheduling.evals.figures import figures_of
 from bashpar.scheduling.evals.report import list_evals
 from bashpar.web.charts import eval_cost_chart, interval_axis
-from bashpar.web.pages.paging import PAGE_ROWS
+from bashpar.web.pages.paging import PAGE_ROWS, PageNumber
 from bashpar.web.queries import Queries
 from bashpar.web.templating import Page, Visit
 
 
-def evals_page(queries: Queries, visit: Visit, *, page: int) -> Page:
+def evals_page(queries: Queries, visit: Visit, *, page: PageNumber = 1) -> Page:
     viewer = require_power(visit.viewer, None)
     found = list_evals(queries.database, viewer, (page - 1) * PAGE_ROWS, PAGE_ROWS + 1)
-    values = {"evals": found[:PAGE_ROWS], "page": page, "more": len(found) > PAGE_ROWS}
-    return Page("evals.html", values)
+    return Page("evals.html", evals=found[:PAGE_ROWS], page=page, more=len(found) > PAGE_ROWS)
 
 
 def eval_page(
-    queries: Queries, visit: Visit, *, eval_id: str, agent: str, room: str, page: int
+    queries: Queries,
+    visit: Visit,
+    *,
+    eval_id: str,
+    agent: str = "",
+    room: str = "",
+    page: PageNumber = 1,
 ) -> Page:
     """`agent` and `room` pick the runs that are listed."""
     viewer = require_power(visit.viewer, None)
@@ -34,7 +39,7 @@ def eval_page(
     listed = {"cells": cells, "agent": agent, "room": room}
     paged = {"page": page, "pages": -(-count // PAGE_ROWS)}
     season = queries.seasons.get(report.progress.season).manifest
-    return Page("eval.html", report_values(report) | listed | paged | {"season": season})
+    return Page("eval.html", **report_values(report), **listed, **paged, season=season)
 
 
 def report_values(report: EvalReport) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def film_page(
         shown += reel.read(later, progress.last + 1, PAGE_CHARACTERS)
         later = None
     reel.describe(shown, PAGE_CHARACTERS)
-    return Page("film.html", reel.values() | {"frames": shown, "stretch": stretch, "later": later})
+    return Page("film.html", **reel.values(), frames=shown, stretch=stretch, later=later)
 
 
 def step_page(
@@ -62,7 +62,7 @@ def step_page(
     if not shown:
         raise NotFoundError(f"this run's film has no entry {seq}")
     reel.describe(shown, _STEP_CHARACTERS)
-    return Page("step.html", reel.values() | {"frame": shown[0]})
+    return Page("step.html", **reel.values(), frame=shown[0])
 
 
 def _stretch(progress: Progress, at: int, wanted_part: int | None) -> Stretch:

@@ -69,7 +69,7 @@ def search_page(
     reel.describe(shown, PAGE_CHARACTERS)
     values = {"frames": shown, "search": search, "found": found + len(shown)}
     values |= {"later": at if at < end else None, "full": len(shown) == room}
-    return Page("film_search.html", reel.values() | values)
+    return Page("film_search.html", **reel.values(), **values)
 
 
 def _words(frame: Frame) -> list[str]:

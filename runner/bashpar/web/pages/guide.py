@@ -9,10 +9,10 @@ def rules_page(queries: Queries, visit: Visit, *, season: str | None = None) -> 
     season = season or queries.featured_season()
     manifest = queries.manifest(season) if season else None
     rules = manifest.rules if manifest else DEFAULT_RULES
-    return Page("rules.html", {"season": manifest, "rules": rules})
+    return Page("rules.html", season=manifest, rules=rules)
 
 
 def entering_page(queries: Queries, visit: Visit) -> Page:
     season = queries.seasons.current()
     values = queries.settings.model_dump(include={"contact", "client_source"})
-    return Page("enter.html", values | {"season": queries.manifest(season) if season else None})
+    return Page("enter.html", **values, season=queries.manifest(season) if season else None)

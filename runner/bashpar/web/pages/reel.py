@@ -1,12 +1,10 @@
 """Reads the frames of one run for one page, as far as its viewer may see them."""
 
 import sys
-import time
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from bashpar.rules.access import refusal
 from bashpar.rules.ledger import Entry
 from bashpar.web.attempts import Attempts
 from bashpar.web.frames import ANSWER_WINDOW, Frame, frames
@@ -21,13 +19,13 @@ _MOST_BYTES = 64 << 20
 class Reel:
     def __init__(self, queries: Queries, visit: Visit, run_id: str) -> None:
         row = queries.runs.visible(visit.viewer, "film", run_id)
-        self.hidden = refusal(visit.viewer, "ledger", queries.runs.subject(row), time.time())
+        self.hidden = queries.runs.refusal(visit.viewer, "ledger", row)
         """Why arguments and results are hidden, if they are."""
         self.run = queries.runs.summary(visit.viewer, run_id)
         self.progress = progress_of(queries, row)
         self.bytes_left = _MOST_BYTES
-        self._course = queries.seasons.get(row.season).course_of(row)
         self._season, self._ledgers = queries.seasons.get(row.season), queries.ledgers
+        self._course = self._season.course_of(row)
         self._attempts = Attempts(
             self._season.manifest.rules,
             (room.verdicts for room in self.progress.rooms),

@@ -1,6 +1,5 @@
 """A run's page."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from dataclasses import dataclass
 from bashpar.audit.report import Check
 from bashpar.formats.worlds.figures.reports import task_summaries, xp_curve
 from bashpar.publishing.reports import audit_report
-from bashpar.rules.access import refusal
 from bashpar.web.charts import xp_chart
 from bashpar.web.pages.progress import progress_of
 from bashpar.web.queries import Queries
@@ -25,26 +23,24 @@ class CheckGroup:
 
 def run_page(queries: Queries, visit: Visit, *, run_id: str) -> Page:
     row, run = queries.runs.get(run_id), queries.runs.summary(visit.viewer, run_id)
-    season, subject = queries.seasons.get(row.season), queries.runs.subject(row)
+    season = queries.seasons.get(row.season)
     audit = audit_report(queries.database, queries.runs, visit.viewer, row)
     task = next((each for each in task_summaries(season.manifest) if each.name == row.course), None)
     filmed = "film" in run.visible
     curve = xp_curve(queries.ledgers, row) if task and filmed else []
     return Page(
         "run.html",
-        {
-            "season": season.manifest,
-            "manifest_sha256": season.manifest_sha256,
-            "run": run,
-            "progress": progress_of(queries, row) if filmed else None,
-            "task": task,
-            "curve": curve,
-            "chart": xp_chart(curve),
-            "audit": audit,
-            "checks": _grouped(audit.checks),
-            "no_ledger": refusal(visit.viewer, "ledger", subject, time.time()),
-            "no_seed": refusal(visit.viewer, "seed", subject, time.time()),
-        },
+        season=season.manifest,
+        manifest_sha256=season.manifest_sha256,
+        run=run,
+        progress=progress_of(queries, row) if filmed else None,
+        task=task,
+        curve=curve,
+        chart=xp_chart(curve),
+        audit=audit,
+        checks=_grouped(audit.checks),
+        no_ledger=queries.runs.refusal(visit.viewer, "ledger", row),
+        no_seed=queries.runs.refusal(visit.viewer, "seed", row),
     )
 
 

@@ -35,14 +35,12 @@ def runs_page(
         runs = run_list(queries, visit, wanted, page)
     return Page(
         "runs.html",
-        {
-            "season": manifest,
-            "courses": list(manifest.formats) if manifest else [],
-            "wanted": wanted,
-            "q": q,
-            "names": names if len(names) > 1 else [],
-            "runs": runs,
-        },
+        season=manifest,
+        courses=list(manifest.formats) if manifest else [],
+        wanted=wanted,
+        q=q,
+        names=names if len(names) > 1 else [],
+        runs=runs,
     )
 
 

@@ -17,7 +17,7 @@ def seasons_page(queries: Queries, visit: Visit) -> Page:
     seasons = [
         season_view(queries.seasons, row.name, visit.viewer) for row in queries.seasons.rows()
     ]
-    return Page("seasons.html", {"seasons": seasons})
+    return Page("seasons.html", seasons=seasons)
 
 
 def season_page(queries: Queries, visit: Visit, *, season: str, page: PageNumber = 1) -> Page:
@@ -27,17 +27,15 @@ def season_page(queries: Queries, visit: Visit, *, season: str, page: PageNumber
     retargets = {each.name: each.retargeted for each in manifests if each.retargeted}
     return Page(
         "season.html",
-        {
-            "season": view.manifest,
-            "view": view,
-            "tasks": task_summaries(view.manifest),
-            "schedules": list_schedules(
-                queries.database, queries.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
-            ),
-            "rulings": ruling_views(queries.database, queries.seasons, visit.viewer, season),
-            "retargets": _history(season, retargets),
-            "void": run_list(queries, visit, RunFilter(season=season, status="void"), page),
-        },
+        season=view.manifest,
+        view=view,
+        tasks=task_summaries(view.manifest),
+        schedules=list_schedules(
+            queries.database, queries.runs, visit.viewer, season=season, limit=_MOST_SCHEDULES
+        ),
+        rulings=ruling_views(queries.database, queries.seasons, visit.viewer, season),
+        retargets=_history(season, retargets),
+        void=run_list(queries, visit, RunFilter(season=season, status="void"), page),
     )
 
 
@@ -47,7 +45,7 @@ def schedule_page(queries: Queries, visit: Visit, *, schedule_id: str) -> Page:
     runs = (run for entry in schedule.entries for run in (entry.run, entry.repeat) if run)
     live = (run for run in runs if run.status == "live" and "film" in run.visible)
     stopped = {run.id for run in live if outage_since(queries, run.id)}
-    return Page("schedule.html", {"season": season, "schedule": schedule, "stopped": stopped})
+    return Page("schedule.html", season=season, schedule=schedule, stopped=stopped)
 
 
 def _history(season: str, retargets: dict[str, dict[str, object]]) -> dict[str, object]:

@@ -11,7 +11,7 @@ def tasks_page(queries: Queries, visit: Visit, *, season: str) -> Page:
     manifest = queries.manifest(season)
     tasks = {task.name: task for task in task_summaries(manifest)}
     rows = across_tasks(queries.database, manifest)
-    return Page("tasks.html", {"season": manifest, "tasks": tasks, "rows": rows})
+    return Page("tasks.html", season=manifest, tasks=tasks, rows=rows)
 
 
 def task_page(
@@ -21,13 +21,11 @@ def task_page(
     older = figures.attempts[::-1][(page - 1) * PAGE_ROWS :]
     return Page(
         "task.html",
-        {
-            "season": queries.manifest(season),
-            "task": figures.task,
-            "rows": figures.rows,
-            "chart": cost_chart(figures.rows, figures.task.ranking),
-            "attempts": older[:PAGE_ROWS],
-            "page": page,
-            "more": len(older) > PAGE_ROWS,
-        },
+        season=queries.manifest(season),
+        task=figures.task,
+        rows=figures.rows,
+        chart=cost_chart(figures.rows, figures.task.ranking),
+        attempts=older[:PAGE_ROWS],
+        page=page,
+        more=len(older) > PAGE_ROWS,
     )
