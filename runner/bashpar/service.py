@@ -127,6 +127,7 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         await stack.enter_async_context(service.scheduler)
         if duties:
             await stack.enter_async_context(service.amendments)
+            await stack.enter_async_context(service.worlds.lock_outs)
         yield service
 
 

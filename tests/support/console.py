@@ -42,6 +42,8 @@ class MockConsole(HTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.characters, self.online = set(characters), set(characters)
         self.bans, self.commands = {}, []
+        self.passwords, self.gm_levels = {}, {}
+        """By account, which is named after its character."""
         self.canned = None
         self.shutdowns = 0
         """This many commands get the fault of a server that is shutting down."""
@@ -59,6 +61,12 @@ class MockConsole(HTTPServer):
                 self._ban(name, duration, reason)
             case ["unban", "character", name] if name in self.characters:
                 self.bans.pop(name, None)
+            case ["pinfo", name] if name in self.characters:
+                account = f"{name.upper()} (ID: 7), GMLevel: {self.gm_levels.get(name.upper(), 0)}"
+                lines = f"¦ Player (offline) {name} (guid: 3)&#xD;\n¦ Account: {account}&#xD;\n"
+                body = body.replace("Done.", lines)
+            case ["account", "set", "password", account, twice] if _is_password(*twice.split()):
+                self.passwords[account] = twice.split()[0]
             case _:
                 status, body = 500, _fault("Client", f"Not found: {escape(command)}&#xD;\n")
         return status, (
@@ -76,6 +84,10 @@ class MockConsole(HTTPServer):
         if (key := (name, time.monotonic() // SECOND)) not in self._ban_keys:
             self._ban_keys.add(key)
             self.bans[name] = (duration, reason)
+
+
+def _is_password(password, again):
+    return password == again and len(password) <= 16
 
 
 def _fault(side, text):

@@ -1,8 +1,9 @@
 """World runs on a stand-in for a real server: MariaDB, a mock console and an echoing game port."""
 
+import re
 import socketserver
 import threading
-from itertools import count
+from itertools import count, product
 from string import ascii_lowercase
 
 import pytest
@@ -10,6 +11,7 @@ import sqlalchemy as sql
 import tomlkit
 
 from bashpar.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from bashpar.formats.worlds.azerothcore import lock_outs
 from bashpar.formats.worlds.azerothcore import world as server_venue
 from bashpar.formats.worlds.judge import schema
 from bashpar.formats.worlds.judge.reader import WorldDatabaseAwayError
@@ -38,7 +40,10 @@ def game_port():
 class Stage:
     def __init__(self, league, realm, console, game_port):
         self.league, self.realm, self.console = league, realm, console
-        self._names = (f"Hero{ascii_lowercase[n]}" for n in count())
+        self._names = (
+            "".join(("Hero", *letters)) for letters in product(ascii_lowercase, repeat=2)
+        )
+        self._accounts = count(1)
         settings = {
             "host": "127.0.0.1",
             "characters_url": realm.characters_url,
@@ -60,11 +65,12 @@ class Stage:
     def character(self, **columns):
         name = next(self._names)
         self.console.characters.add(name)
-        return name, self.realm.create(name=name, **{"online": 0, **columns})
+        own = {"online": 0, "account": next(self._accounts)}
+        return name, self.realm.create(name=name, **own | columns)
 
     def assign(self, task, name, entrant, admin=None):
         request = {"season": self.season, "task": task, "name": name, "entrant": entrant.name}
-        request["login"] = "Your account is GUEST."
+        request["login"] = "Pick the realm GUEST."
         return (admin or self.league.admin).post("/v1/characters", request, dict)
 
     def start(self, task):
@@ -112,6 +118,70 @@ def test_a_character_is_in_the_world_only_for_its_one_run(stage, game_port):
     assert run.id in bashpar("world", "characters", home=stage.league.home).stdout
     stage.league.admin.request("DELETE", f"/v1/characters/realm/{run.name}", None, type(None))
     assert run.name not in stage.console.bans
+
+
+def password_in(run):
+    return re.search(r"password is (\w+)\.", run.room.brief)[1]
+
+
+def test_a_password_that_reached_the_ledger_stops_working_with_its_run(stage):
+    run = stage.start("climb")
+    account, password = run.name.upper(), password_in(run)
+    assert f"account is {account}." in run.room.brief
+    assert stage.console.passwords[account] == password
+    run.bash(f"echo log in with {password}")
+    run.give_up("done")
+    ledger = b"".join(entry.payload for entry in stage.league.ledger(run))
+    assert password.encode() in ledger
+    assert stage.console.passwords[account].encode() not in ledger
+
+
+def test_the_password_of_a_deleted_character_stops_working_too(stage):
+    run = stage.start("climb")
+    password = password_in(run)
+    stage.console.characters.remove(run.name)
+    stage.realm.execute(sql.delete(schema.characters).filter_by(guid=run.guid))
+    assert ended(run).status == "wrecked"
+    assert stage.console.passwords[run.name.upper()] != password
+
+
+def test_a_lock_out_that_the_console_missed_is_made_after_a_restart(
+    tmp_path, mariadb_server, game_port, monkeypatch
+):
+    monkeypatch.setattr(server_venue, "CONSOLE_RETRY_SECONDS", 0)
+    monkeypatch.setattr(lock_outs, "RETRY_SECONDS", 0.05)
+    realm = Realm(mariadb_server.new_database(), mariadb_server.new_database())
+    with mock_console() as console:
+        with League.embedded(tmp_path, sandbox=QUICKEST) as league:
+            stage = Stage(league, realm, console, game_port)
+            run = stage.start("climb")
+            password = password_in(run)
+            console.canned = 503, ""
+            assert run.give_up("done").status == "gave_up"
+            with pytest.raises(ConflictError, match="still works"):
+                stage.assign("climb", run.name, run.entrant)
+        assert (console.bans, console.passwords) == ({}, {run.name.upper(): password})
+
+        with League.embedded(tmp_path, sandbox=QUICKEST) as league:
+            roster = league.service.worlds.roster
+            tried_at = roster.of_run(run.id).retry_at
+            eventually(lambda: roster.of_run(run.id).retry_at != tried_at)
+            console.canned = None
+            eventually(lambda: roster.of_run(run.id).password is None)
+            assert console.bans[run.name][1] == "The run is over"
+            assert console.passwords[run.name.upper()] != password
+    realm.engine.dispose()
+
+
+def test_a_character_needs_a_players_account_of_its_own(stage):
+    entrant, (name, _) = stage.league.entrant(), stage.character(account=1000)
+    stage.console.gm_levels[name.upper()] = 3
+    with pytest.raises(InvalidError, match="GM level 3"):
+        stage.assign("climb", name, entrant)
+    stage.character(account=1000)
+    with pytest.raises(InvalidError, match="an account of its own"):
+        stage.assign("climb", name, entrant)
+    assert name not in stage.console.bans
 
 
 def test_the_save_made_by_the_log_out_at_the_limit_counts(stage, monkeypatch):

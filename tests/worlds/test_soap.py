@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from bashpar.errors import InvalidError
-from bashpar.formats.worlds.azerothcore.soap import Console, ConsoleAwayError
+from bashpar.formats.worlds.azerothcore.soap import Console, ConsoleAwayError, new_password
 from tests.support.console import mock_console
 
 
@@ -63,6 +63,17 @@ async def test_only_a_name_can_stand_for_a_character(server, console, name):
 async def test_a_reason_stays_one_line_of_text(server, console, reason, stored):
     await console.keep_out("Brom", reason)
     assert server.commands == [f"ban character Brom 315360000s {stored}"]
+
+
+async def test_an_account_is_found_and_gets_a_password(server, console):
+    await console.set_password(await console.account_of("Åsa"), password := new_password())
+    assert server.passwords == {"ÅSA": password}
+
+
+async def test_an_account_that_could_give_commands_is_refused(server, console):
+    server.gm_levels["BROM"] = 1
+    with pytest.raises(InvalidError, match="GM level 1"):
+        await console.account_of("Brom")
 
 
 async def test_a_refused_command_gives_the_servers_words(console):

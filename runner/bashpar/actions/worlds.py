@@ -20,7 +20,7 @@ class AssignRequest(Strict):
     task: str
     name: str = Field(min_length=1, max_length=12)
     entrant: str
-    login: str = Field("", max_length=2000, description="How to log in, for the run's brief.")
+    login: str = Field("", max_length=2000, description="Added to the run's brief.")
 
 
 @action("administer")

@@ -109,7 +109,7 @@ def assign(
     character: str,
     entrant: str,
     login: Annotated[
-        Path | None, typer.Option(help="A text file that tells the agent how to log in.")
+        Path | None, typer.Option(help="A text file for the brief, such as which realm to pick.")
     ] = None,
     season: Season = None,
     as_json: AsJson = False,

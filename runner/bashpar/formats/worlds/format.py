@@ -12,6 +12,7 @@ from sqlmodel import Session
 from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.files import read_text
 from bashpar.formats.format import Format, Resources
+from bashpar.formats.worlds.azerothcore.lock_outs import LockOuts
 from bashpar.formats.worlds.azerothcore.roster import Roster, claim_character
 from bashpar.formats.worlds.azerothcore.servers import Servers
 from bashpar.formats.worlds.azerothcore.world import ServerWorld, prove_start
@@ -69,6 +70,7 @@ class Worlds(Format):
         super().__init__(resources)
         self.roster = Roster(resources.database)
         self._servers = Servers(resources.home)
+        self.lock_outs = LockOuts(self._servers, self.roster)
         self._islands = Islands(resources)
 
     async def check(self, course: Course, application: Application) -> None:
@@ -100,6 +102,7 @@ class Worlds(Format):
         server = await self._servers.get(pinned.world.server)
         guid = await asyncio.to_thread(server.reader.find, name)
         await prove_start(server, pinned, guid)
+        await server.console.account_of(name)
         await server.console.keep_out(name, "Waiting for its run")
         character = CharacterRow(
             server=pinned.world.server,

@@ -16,8 +16,13 @@ class CharacterRow(SQLModel, table=True):
     season: str
     task: str
     login: str
-    """How to log in to it, for the run's brief."""
+    """Added to the run's brief."""
     run: str | None = Field(default=None, unique=True)
+    account: str | None = None
+    password: str | None = None
+    """The one that its run was given, until the character is banned and the password replaced."""
+    retry_at: float | None = None
+    """When a manager may next try to do that."""
 
 
 class LateCostRow(SQLModel, table=True):

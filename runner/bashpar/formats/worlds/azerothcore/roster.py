@@ -1,6 +1,7 @@
 """Which entrant plays which character on a real server. Every method blocks."""
 
 import shlex
+import time
 
 from sqlmodel import Session, col, select
 
@@ -54,6 +55,23 @@ class Roster:
         with self._database.read() as session:
             return _of_run(session, run_id)
 
+    def save_login(self, character: CharacterRow) -> None:
+        """While a password is on record, the character is owed a lock-out."""
+        with self._database.write() as session:
+            if row := session.get(CharacterRow, (character.server, character.name)):
+                row.account, row.password = character.account, character.password
+
+    def claim_lock_outs(self, seconds: float) -> list[CharacterRow]:
+        """Return those whose runs ended without one, and keep them from other managers so long."""
+        with self._database.read() as session:
+            if not _owed_lock_outs(session):
+                return []
+        with self._database.write() as session:
+            characters = _owed_lock_outs(session)
+            for character in characters:
+                character.retry_at = time.time() + seconds
+            return characters
+
 
 def claim_character(session: Session, run: RunRow) -> CharacterRow:
     character = _of_run(session, run.id)
@@ -76,9 +94,24 @@ def _waiting_for(session: Session, entrant: str, season: str, task: str) -> Char
     )
 
 
+def _owed_lock_outs(session: Session) -> list[CharacterRow]:
+    found = session.exec(select(CharacterRow).where(col(CharacterRow.password).is_not(None))).all()
+    due = [each for each in found if (each.retry_at or 0) <= time.time()]
+    return [each for each in due if not _is_played(session, each)]
+
+
+def _is_played(session: Session, character: CharacterRow) -> bool:
+    run = find_run(session, character.run) if character.run else None
+    return run is not None and run.status == "live"
+
+
 def _require_idle(session: Session, server: str, name: str) -> CharacterRow | None:
     character = session.get(CharacterRow, (server, name))
-    run = find_run(session, character.run) if character and character.run else None
-    if run and run.status == "live":
-        raise ConflictError(f"{name} is being played in run {run.id}; wait for its end")
+    if character and _is_played(session, character):
+        raise ConflictError(f"{name} is being played in run {character.run}; wait for its end")
+    if character and character.password:
+        raise ConflictError(
+            f"{name}'s password from its last run still works; `bashpar serve` replaces it as "
+            "soon as the game's console answers"
+        )
     return character

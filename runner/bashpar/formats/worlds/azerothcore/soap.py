@@ -1,6 +1,8 @@
-"""The SOAP console of an AzerothCore server, through which characters are logged out."""
+"""The SOAP console of an AzerothCore server, through which characters are let in and kept out."""
 
 import asyncio
+import re
+import secrets
 import time
 from collections import defaultdict
 from http import HTTPStatus
@@ -17,6 +19,7 @@ _TIMEOUT_SECONDS = 10
 _BAN_SECONDS = 10 * 365 * 24 * 3600
 _MAX_NAME_LETTERS = 12
 _MAX_REASON_CHARACTERS = 200
+_ACCOUNT_LINE = re.compile(r"Account: (\S+) \(ID: \d+\), GMLevel: (\d+)")
 _ENVELOPE = (
     '<?xml version="1.0" encoding="UTF-8"?>'
     '<soap:Envelope xmlns:soap="http://schemas.xmlsoap.org/soap/envelope/" xmlns:ac="urn:AC">'
@@ -27,6 +30,15 @@ _ENVELOPE = (
 
 class ConsoleAwayError(UnavailableError):
     """The game server's console didn't answer. The same command can succeed later."""
+
+
+class CommandRefusedError(InvalidError):
+    """The server understood the command, and has no such character or account."""
+
+
+def new_password() -> str:
+    """The game takes at most 16 characters, and ignores their case."""
+    return secrets.token_hex(8).upper()
 
 
 class Console:
@@ -63,6 +75,17 @@ class Console:
         async with self._turns[name]:
             await self._execute_on(name, command)
 
+    async def account_of(self, name: str) -> str:
+        """Name the character's account. One that could give commands is refused."""
+        if not (found := _ACCOUNT_LINE.search(await self._execute(f"pinfo {_checked(name)}"))):
+            raise InvalidError(f"{self._name} names no account in `pinfo`; it must speak English")
+        if int(found[2]):
+            raise InvalidError(f"{name}'s account has GM level {found[2]}; use a player's account")
+        return found[1]
+
+    async def set_password(self, account: str, password: str) -> None:
+        await self._execute(f"account set password {account}", hidden=f" {password} {password}")
+
     async def _execute_on(self, name: str, command: str) -> None:
         try:
             await self._execute(command)
@@ -71,13 +94,14 @@ class Console:
             # and after a failure, since the command may have run all the same.
             self._next_ban_at[name] = time.monotonic() + BAN_GAP_SECONDS
 
-    async def _execute(self, command: str) -> None:
+    async def _execute(self, command: str, hidden: str = "") -> str:
+        """Return the server's answer. `hidden` ends the command, and is left out of errors."""
         # No proxy from the environment: the request carries an administrator's password.
         async with httpx2.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
             try:
                 response = await client.post(
                     self._url,
-                    content=_ENVELOPE.format(escape(command)).encode(),
+                    content=_ENVELOPE.format(escape(command + hidden)).encode(),
                     headers={"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'},
                     auth=(self._username, self._password),
                 )
@@ -86,9 +110,9 @@ class Console:
                     f"{self._name} is away ({str(error) or type(error).__name__}); "
                     "it needs a running server with SOAP.Enabled = 1"
                 ) from None
-        self._check(response, command)
+        return self._answer(response, command)
 
-    def _check(self, response: httpx2.Response, command: str) -> None:
+    def _answer(self, response: httpx2.Response, command: str) -> str:
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             raise InvalidError(f"{self._name} refused the login; check the account and password")
         if response.status_code == HTTPStatus.FORBIDDEN:
@@ -103,11 +127,12 @@ class Console:
             # SOAP blames a fault on the server or the client, and a shutdown is the server's.
             if reply.findtext(".//{*}faultcode", "").strip().endswith("Server"):
                 raise ConsoleAwayError(f"{self._name} is away ({_plain(fault)})")
-            raise InvalidError(f"{self._name} refused `{command}`: {_plain(fault)}")
+            raise CommandRefusedError(f"{self._name} refused `{command}`: {_plain(fault)}")
         if response.is_server_error:
             raise ConsoleAwayError(f"{self._name} is away (HTTP {response.status_code})")
-        if reply.find(".//{*}executeCommandResponse") is None:
+        if (answer := reply.find(".//{*}executeCommandResponse")) is None:
             raise InvalidError(f"{self._name} doesn't answer in SOAP; check the URL and SOAP.Port")
+        return "".join(answer.itertext())
 
 
 def _checked(name: str) -> str:

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from bashpar.errors import BashparError, InvalidError
 from bashpar.formats.worlds.azerothcore.forwarding import forwarding
+from bashpar.formats.worlds.azerothcore.lock_outs import lock_out
 from bashpar.formats.worlds.azerothcore.roster import Roster
 from bashpar.formats.worlds.azerothcore.servers import Server, Servers
+from bashpar.formats.worlds.azerothcore.soap import new_password
 from bashpar.formats.worlds.clock import GameClock
 from bashpar.formats.worlds.judge.reader import Subject, WorldDatabaseAwayError
 from bashpar.formats.worlds.judge.sampler import CharacterGoneError
@@ -36,6 +38,11 @@ async def prove_start(server: Server, task: Task, guid: int) -> None:
     """Raise InvalidError unless the task can be played on this server, by this character."""
     server.check_game_ports(task.world.ports)
     task.check_start(await server.judge.sample(guid, Subject(0, task.rules.watch)))
+    if await asyncio.to_thread(server.reader.shares_account, guid):
+        raise InvalidError(
+            "the character's account holds others, which its agent could play or delete; give it "
+            "an account of its own"
+        )
 
 
 class ServerWorld:
@@ -48,20 +55,22 @@ class ServerWorld:
         self.tools: list[Tool] = []
         self._run, self._task, self._clock = run, task, clock
         self._servers, self._roster = servers, roster
-        self._locked_out = False
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> str:
         world = self._task.world
         with self._our_fault():
             self._server = await self._servers.get(world.server)
             self._character = await retry_in_thread(self._roster.claim, self._run.row)
+            await retrying(self._set_password, CONSOLE_RETRY_SECONDS)
         for port in world.ports:
             await sandbox.listen(port, forwarding(self._server.settings.host, port))
         addresses = ", ".join(f"127.0.0.1:{port}" for port in world.ports)
         return (
             f"You play {self._character.name} on an AzerothCore server (3.3.5a), which the `bash` "
             f"tool's shell reaches at {addresses}. If your model's provider has an outage, you are "
-            f"logged out while the clock stands still; log in again. {self._character.login}"
+            f"logged out while the clock stands still; log in again. Your account is "
+            f"{self._character.account}. For this run, its only password is "
+            f"{self._character.password}. {self._character.login}"
         ).strip()
 
     async def first_sample(self) -> Sample:
@@ -107,14 +116,23 @@ class ServerWorld:
             )
 
     async def close(self) -> None:
-        if self._locked_out or not (
-            character := await retry_in_thread(self._roster.of_run, self._run.id)
-        ):
+        if not (character := await retry_in_thread(self._roster.of_run, self._run.id)):
             return
         try:
-            await retrying(lambda: self._lock_out_for_good(character.name), CONSOLE_RETRY_SECONDS)
+            await retrying(lambda: self._lock_out(character), CONSOLE_RETRY_SECONDS)
         except BashparError as error:
-            await self._run.tell_admin(f"{character.name} could not be logged out: {error}")
+            await self._run.tell_admin(
+                f"{character.name} wasn't locked out at the run's end, so the server tries again "
+                f"until it is: {error}"
+            )
+
+    async def _set_password(self) -> None:
+        """It goes on record first, so that whatever happens next, it is replaced in the end."""
+        console, character = self._server.console, self._character
+        account = character.account = character.account or await console.account_of(character.name)
+        password = character.password = character.password or new_password()
+        await retry_in_thread(self._roster.save_login, character)
+        await console.set_password(account, password)
 
     async def _last_sample(self) -> Sample:
         # With its processes stopped, the agent can't play on even if the console is away.
@@ -122,7 +140,7 @@ class ServerWorld:
             await sandbox.freeze(True)
         # The last sample can't wait for a console that is away, so `close` does the retrying.
         with contextlib.suppress(BashparError):
-            await self._lock_out_for_good(self._character.name)
+            await self._lock_out(self._character)
         limit = self._task.time_limit_seconds
         # The save that a log-out makes is queued, and lands a moment later.
         for _ in range(_SAVE_POLLS):
@@ -132,10 +150,8 @@ class ServerWorld:
             await asyncio.sleep(_SAVE_POLL_SECONDS)
         return sample
 
-    async def _lock_out_for_good(self, name: str) -> None:
-        server = await self._servers.get(self._task.world.server)
-        await server.console.keep_out(name, "The run is over")
-        self._locked_out = True
+    async def _lock_out(self, character: CharacterRow) -> None:
+        await lock_out(self._servers, self._roster, character)
 
     async def _read(self, seconds: float) -> Sample:
         subject = Subject(seconds, self._task.rules.watch)

@@ -78,6 +78,12 @@ class Reader:
             raise ConflictError(f"{len(guids)} characters are named {name!r}; rename one")
         return guids[0]
 
+    def shares_account(self, guid: int) -> bool:
+        """Tell whether the character's account holds another."""
+        own, other = schema.characters.c, schema.characters.alias().c
+        query = sql.select(other.guid).where(own.guid == guid, other.account == own.account)
+        return len(self._characters.read(query.limit(2))) > 1
+
     def sample(self, subjects: Mapping[int, Subject]) -> dict[int, Sample]:
         """Sample characters by guid, all from one snapshot. A deleted one is left out."""
         rows = self._characters.read(_sampling_query(subjects))
