@@ -23,13 +23,15 @@ from bashpar.settings import Settings
 
 
 @asynccontextmanager
-async def own_referees(settings: Settings) -> AsyncIterator[Callable[[], Referees]]:
+async def own_referees(
+    settings: Settings, label: str = "audit"
+) -> AsyncIterator[Callable[[], Referees]]:
     """The sandbox is chosen on first use, since most checks need none."""
 
     @cache
     def referees() -> Referees:
         # With the data folder's own label, a server running there would reap these containers.
-        return Referees(Sandboxes(choose_backend(settings, "audit")))
+        return Referees(Sandboxes(choose_backend(settings, label)))
 
     try:
         yield referees

@@ -77,7 +77,7 @@ def pytest_task():
 
 
 async def unproven(engine, task):
-    return await build(task, engine.backend, engine.blobs, {})
+    return await build(task, engine.backend, engine.blobs)
 
 
 async def attempt(engine, pin, command):

@@ -6,19 +6,40 @@ import typer
 
 from bashpar.cli import rulings
 from bashpar.cli.accounts import Days, print_invite
-from bashpar.cli.connection import connect
+from bashpar.cli.connection import connect, current_season
 from bashpar.cli.main import new_app
-from bashpar.cli.options import AsJson, Limit, Offset, Role, RunId, Tier
-from bashpar.cli.output import print_result
-from bashpar.cli.review import review
+from bashpar.cli.options import AsJson, Limit, Offset, Role, RunId, Season, Tier
+from bashpar.cli.output import print_json, print_result, say
 from bashpar.cli.runs import print_runs
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
-from bashpar.tables import Table, moment
+from bashpar.rules.review import Review
+from bashpar.tables import Table, moment, printable
+from bashpar.wording import counted
 
 admin = new_app("Manage entrants, settle held runs, and read the admins' log.")
-for command in review, rulings.strike, rulings.lift, rulings.move_baseline:
-    admin.command()(command)
+_STRIKE = "Take a run or an entrant off the ranks. They stay listed."
+admin.command("strike", help=_STRIKE)(rulings.strike_or_lift)
+admin.command("lift", help="Lift a strike.")(rulings.strike_or_lift)
+admin.command()(rulings.move_baseline)
+
+
+@admin.command()
+def review(season: Season = None, as_json: AsJson = False) -> None:
+    """List what deserves a look, each with its evidence. A flag changes no score."""
+    with connect(admin=True) as client:
+        found = client.get(api_path("seasons", season or current_season(client), "review"), Review)
+    if as_json:
+        print_json(found)
+        return
+    for flag in found.flags:
+        say(printable(f"{flag.kind}: {'; '.join(flag.entrants)}"))
+        say(f"  {flag.summary}")
+        for each in flag.evidence:
+            place = (each.run or "") + ("" if each.seq is None else f" entry {each.seq}")
+            say(printable(f"    {place}  {each.text}" if place else f"    {each.text}"))
+        say()
+    say(f"{counted(len(found.flags), 'flag')} in {counted(found.runs, 'run')} of {found.season}.")
 
 
 @admin.command()

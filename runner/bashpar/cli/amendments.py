@@ -8,8 +8,8 @@ import typer
 
 from bashpar.cli.connection import connect, current_season
 from bashpar.cli.options import AsJson, Season
-from bashpar.cli.output import asks_first, print_json, print_table, say
-from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, print_changes, print_preview
+from bashpar.cli.output import asks_first, print_json, print_parts, print_result, print_table, say
+from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, changed, print_preview
 from bashpar.client import Client
 from bashpar.client import rulings as api
 from bashpar.errors import ConflictError, InvalidError
@@ -47,15 +47,15 @@ def amend(
         )
         say(f"Amendment {view.id}: judging {counted(view.runs, 'run')} again.", error=True)
         view = _wait(client, view)
-        if not at_once:
-            if not preview:
-                print_changes(view.changes)
-            if preview or not typer.confirm("Put it in force?", err=True):
+        if preview:
+            api.cancel_amendment(client, view.id)
+            print_preview(view.changes, as_json)
+            return
+        if asking:
+            print_parts(changed(view.changes))
+            if not typer.confirm("Put it in force?", err=True):
                 api.cancel_amendment(client, view.id)
-                if not preview:
-                    raise typer.Abort
-                print_preview(view.changes, as_json)
-                return
+                raise typer.Abort
             view = _wait(client, api.confirm_amendment(client, view.id))
     _report_amendment(view, as_json, shown=asking)
 
@@ -86,8 +86,7 @@ def amendments(
     print_table(Table(("id", "course", "room", "state", "judged", "ruling", "problem"), rows))
     for view in views:
         if view.state == "ready":
-            say(f"\nAmendment {view.id} would change this:")
-            print_changes(view.changes)
+            print_parts([f"\nAmendment {view.id} would change this:", *changed(view.changes)])
 
 
 def _wait(client: Client, view: AmendmentView) -> AmendmentView:
@@ -104,9 +103,5 @@ def _wait(client: Client, view: AmendmentView) -> AmendmentView:
 
 
 def _report_amendment(view: AmendmentView, as_json: bool, *, shown: bool = False) -> None:
-    if as_json:
-        print_json(view)
-        return
-    if not shown:
-        print_changes(view.changes)
-    say(f"Ruling {view.ruling} of {view.season} is in force: amend {view.room} in {view.course}.")
+    done = f"Ruling {view.ruling} of {view.season} is in force: amend {view.room} in {view.course}."
+    print_result(view, done if shown else [*changed(view.changes), done], as_json)

@@ -33,26 +33,11 @@ def board(
     with connect() as client:
         season = season or current_season(client)
         name = name or _lead_board(client, season)
-        if as_csv or as_json:
-            page = _fetch(client, name, season, course, offset, limit or _ALL_ROWS)
-            print_data(page, page.csv_table, as_json=as_json, as_csv=as_csv)
-        else:
-            print_board(client, name, season, course, offset, limit or _TERMINAL_ROWS)
-
-
-def print_board(
-    client: Client,
-    name: BoardName,
-    season: str | None = None,
-    course: str | None = None,
-    offset: int = 0,
-    limit: int = _TERMINAL_ROWS,
-) -> None:
-    page = _fetch(client, name, season, course, offset, limit)
-    if page.rows:
-        print_table(page.terminal_table())
-    else:
-        say(f"The {name} board of {page.season}, {page.course} has {page.total or 'no'} rows.")
+        most = limit or (_ALL_ROWS if as_csv or as_json else _TERMINAL_ROWS)
+        page = fetch_board(client, season, name, course=course, offset=offset, limit=most)
+    if not print_data(page, page.csv_table, as_json=as_json, as_csv=as_csv):
+        empty = f"The {name} board of {page.season}, {page.course} has {page.total or 'no'} rows."
+        print_table(page.terminal_table()) if page.rows else say(empty)
 
 
 def _lead_board(client: Client, season: str) -> BoardName:
@@ -61,10 +46,6 @@ def _lead_board(client: Client, season: str) -> BoardName:
     return lead
 
 
-def _fetch(
-    client: Client, name: BoardName, season: str | None, course: str | None, offset: int, limit: int
-) -> Board:
-    season = season or current_season(client)
-    path = api_path("seasons", season, "boards", name, course=course, offset=offset, limit=limit)
-    page = client.get(path, dict[str, Any])
+def fetch_board(client: Client, season: str, name: BoardName, **query: object) -> Board:
+    page = client.get(api_path("seasons", season, "boards", name, **query), dict[str, Any])
     return msgspec.convert(page, RoundBoard if "round" in page else Board)

@@ -4,15 +4,16 @@ import re
 
 import uvloop
 
-from bashpar.cli.output import print_result
-from bashpar.cli.room_plays import local_referees, progress_bar
+from bashpar.cli.output import print_result, progress_bar
 from bashpar.errors import InvalidError
 from bashpar.formats.courses.calibration import Spread, calibrate
-from bashpar.formats.courses.check import draft_room, standard_levels
+from bashpar.formats.courses.check import standard_levels
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.judging.referees import RoomError
+from bashpar.offline_audit import own_referees
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
+from bashpar.settings import load_settings
 from bashpar.tables import Table
 
 _Setting = tuple[RoomSource, dict[str, int]]
@@ -60,16 +61,11 @@ def _worded(dials: dict[str, int]) -> str:
 
 async def _play(plan: list[_Setting], seeds: int) -> list[Spread]:
     spreads = []
-    async with local_referees() as referees:
+    async with own_referees(load_settings(), "room-check") as referees:
         with progress_bar("calibrating", len(plan) * seeds) as advance:
             for source, dials in plan:
-                room = await draft_room(referees.sandboxes.backend, source)
                 try:
-                    spreads.append(
-                        await calibrate(
-                            referees, source, room, dials, seeds=seeds, progress=advance
-                        )
-                    )
+                    spreads.append(await calibrate(referees(), source, dials, seeds, advance))
                 except (RoomError, RefusedError, SandboxWreckedError) as error:
                     raise InvalidError(f"{source.name} at {_worded(dials)}: {error}") from None
     return spreads

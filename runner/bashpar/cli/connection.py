@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from bashpar.cli.start_up import importing
+from bashpar.cli.main import importing
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.client.login import Login, find_login, saved_login

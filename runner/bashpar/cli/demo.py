@@ -13,10 +13,10 @@ from bashpar.agents.hosted.upload import pack
 from bashpar.audit.tampering import doctor
 from bashpar.cli.agents import build
 from bashpar.cli.audit import show_audit
-from bashpar.cli.boards import print_board
+from bashpar.cli.boards import fetch_board
 from bashpar.cli.connection import playing
 from bashpar.cli.eval_output import conclude, print_report
-from bashpar.cli.output import print_table, say, scorecard_table
+from bashpar.cli.output import print_parts, print_table, say, scorecard_table
 from bashpar.cli.season import freeze_file
 from bashpar.client import Client, Run
 from bashpar.client.client import api_path, receipts_path
@@ -75,13 +75,10 @@ def demo() -> None:
         say("\nA league: three scripts and a bot play the season...")
         catastrophic, _, clean, *_ = _play_league(embedded, admin)
         for title, view in ("A clean run", clean), ("A catastrophic run", catastrophic):
-            say()
-            print_table(scorecard_table(view.card, f"{title}: {view.id}"))
+            print_parts(["", scorecard_table(view.card, f"{title}: {view.id}")])
         admin.post(api_path("seasons", _SEASON, "close"), None, dict[str, object])
-        say()
-        print_board(admin, "growth")
-        say()
-        print_board(admin, "absolute")
+        for name in "growth", "absolute":
+            print_parts(["", fetch_board(admin, _SEASON, name).terminal_table()])
         say()
         figures = task_figures(service.database, service.seasons.get(_SEASON).manifest, _TASK)
         print_table(task_display(figures.rows, "time", f"World task: {figures.task.title}"))

@@ -10,11 +10,7 @@ from bashpar.cli.output import print_table, say
 from bashpar.client.evals import Eval
 from bashpar.league.board_view import dollars
 from bashpar.rules.eval_report import EvalReport
-from bashpar.rules.eval_tables import (
-    agents_table,
-    rooms_table,
-    void_table,
-)
+from bashpar.rules.eval_tables import agents_table, rooms_table, void_table
 from bashpar.rules.evals import EvalProgress
 
 _LINE_EVERY_S = 10

@@ -18,10 +18,7 @@ from bashpar.cli.view import save_eval
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError, NotFoundError
-from bashpar.rules.eval_tables import (
-    cells_table,
-    evals_table,
-)
+from bashpar.rules.eval_tables import cells_table, evals_table
 from bashpar.rules.evals import SOLVER, EvalProgress, EvalRequest, Seeds
 
 
@@ -101,7 +98,10 @@ def eval(
             raise InvalidError("without a server the eval stops with this command; `bashpar serve`")
         if is_local:
             operator = stack.enter_context(as_operator())
-            season = _open_pack(operator, pack, rooms or []) if pack else season
+            if pack:
+                from bashpar.formats.packs import draft_pack
+
+                season = send_draft(operator, draft_pack(pack, rooms or []), pack="true")
             client = stack.enter_context(playing(operator))
         else:
             client = stack.enter_context(Client())
@@ -160,12 +160,6 @@ def _is_remote(eval_id: str) -> bool:
         except NotFoundError:
             return False
     return True
-
-
-def _open_pack(operator: Client, pack: Path, rooms: list[str]) -> str:
-    from bashpar.formats.packs import draft_pack
-
-    return send_draft(operator, draft_pack(pack, rooms), pack="true")
 
 
 def _enter(client: Client, agent: str) -> str:

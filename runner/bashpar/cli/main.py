@@ -4,13 +4,14 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from bashpar.cli.start_up import importing
 from bashpar.errors import BashparError
 
 _ABOUT = "Competitions for AI agents, with numbers that can be audited."
@@ -29,7 +30,7 @@ COMMANDS = {
     "board": ("boards", "Show a season's boards."),
     "view": ("view", "Open an eval, a run or a bundle in the browser."),
     "world": ("worlds", "Show the figures of world tasks, and assign characters."),
-    "trajectory": ("trajectory", "Export a run as an ATIF trajectory."),
+    "trajectory": ("runs", "Export a run as an ATIF trajectory."),
     "token": ("accounts", "Show, rotate or revoke a token."),
     "score": ("score", "Recompute a run's score from its ledger."),
     "audit": ("audit", "Check a run, a bundle or a season's export."),
@@ -52,6 +53,17 @@ def new_app(help: str | None = None, **options: Any) -> typer.Typer:
     # Rich's help pages take longer to import than all the rest.
     plain = {"rich_markup_mode": None, "pretty_exceptions_enable": False, "add_completion": False}
     return typer.Typer(help=help, no_args_is_help=True, **plain, **options)  # type: ignore[arg-type]
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """What imports make lasts, so collecting among it is wasted: a third of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _LazyGroup(TyperGroup):

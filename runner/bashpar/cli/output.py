@@ -1,13 +1,17 @@
 """Printing: JSON for programs, and tables and text in which users' text stays text."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
 from bashpar.errors import InvalidError
 from bashpar.tables import Table, ToPar, printable
 from bashpar.wire import Scorecard
+
+Part = str | Table
+"""Of what a command prints for people."""
 
 _MARKS = {"unique": "x", "tweak": "~", "identical": "="}
 
@@ -37,14 +41,17 @@ def asks_first(yes: bool) -> bool:
     return not yes and sys.stdin.isatty()
 
 
-def print_result(value: object, for_people: str | Table, as_json: bool) -> None:
-    """Print a command's result: the value as JSON, or else a text or a table."""
+def print_result(value: object, for_people: Part | Iterable[Part], as_json: bool) -> None:
+    """Print a command's result: the value as JSON, or else its texts and tables."""
     if as_json:
         print_json(value)
-    elif isinstance(for_people, Table):
-        print_table(for_people)
     else:
-        say(for_people)
+        print_parts([for_people] if isinstance(for_people, str | Table) else for_people)
+
+
+def print_parts(parts: Iterable[Part]) -> None:
+    for part in parts:
+        print_table(part) if isinstance(part, Table) else say(part)
 
 
 def require_one_format(*, as_json: bool, as_csv: bool) -> None:
@@ -67,6 +74,26 @@ def print_table(table: Table) -> None:
 
     # Without a terminal Rich assumes 80 columns, and would fold what a pipe can take whole.
     Console(width=None if sys.stdout.isatty() else 200, highlight=False).print(table)
+
+
+@contextmanager
+def progress_bar(doing: str, plays: int) -> Iterator[Callable[[], None]]:
+    """Yield the function to call after each play."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        # Redirecting would send a report that is piped to a file to the terminal instead.
+        redirect_stdout=Console().is_terminal,
+    ) as bar:
+        task = bar.add_task(doing, total=plays)
+        yield lambda: bar.advance(task)
 
 
 def scorecard_table(card: Scorecard, title: str = "") -> Table:

@@ -1,10 +1,11 @@
 """What the commands that rule share: their options, and the tables of who would move."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
-from bashpar.cli.output import print_json, print_table, say
+from bashpar.cli.output import Part, print_result
 from bashpar.rules.previews import Move, Place, Preview
 from bashpar.tables import Table, ToPar
 
@@ -15,28 +16,24 @@ OnlyPreview = Annotated[bool, typer.Option("--preview", help="Show who would mov
 
 
 def print_preview(changes: Preview | None, as_json: bool) -> None:
-    if as_json:
-        print_json(changes)
-    else:
-        print_changes(changes)
-        say("Nothing was ruled.")
+    print_result(changes, [*changed(changes), "Nothing was ruled."], as_json)
 
 
-def print_changes(changes: Preview | None) -> None:
+def changed(changes: Preview | None) -> Iterator[Part]:
     if changes and changes.runs:
         runs = [
             (it.run, it.entrant, ToPar(it.before or 0), ToPar(it.after or 0), it.returned)
             for it in changes.runs
         ]
-        print_table(Table(("run", "entrant", "before", "after", "back in quota"), runs))
+        yield Table(("run", "entrant", "before", "after", "back in quota"), runs)
     if not changes or not changes.moves:
-        say("Nobody moves on any board.")
+        yield "Nobody moves on any board."
         return
     rows = [
         (it.course, it.board, it.entrant, _place(it, it.before), _place(it, it.after))
         for it in changes.moves
     ]
-    print_table(Table(("course", "board", "entrant", "before", "after"), rows))
+    yield Table(("course", "board", "entrant", "before", "after"), rows)
 
 
 def _place(move: Move, place: Place | None) -> str:

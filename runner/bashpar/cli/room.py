@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,7 +13,7 @@ import typer
 
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson
-from bashpar.cli.output import print_json, print_table, say
+from bashpar.cli.output import Part, print_json, print_result, progress_bar, say
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
 from bashpar.tables import Table
@@ -48,11 +49,8 @@ def new(
     from bashpar.formats.courses.scaffold import new_room
 
     paths = [str(path) for path in new_room(pack, name)]
-    if as_json:
-        print_json({"room": name, "files": paths})
-    else:
-        say("\n".join(paths))
-        say(f"Prove it with: bashpar room check {name} --pack {shlex.quote(str(pack))}")
+    then = f"Prove it with: bashpar room check {name} --pack {shlex.quote(str(pack))}"
+    print_result({"room": name, "files": paths}, [*paths, then], as_json)
     if pack.resolve() == shipped().resolve():
         say(
             "This is the shipped pack, which is open. Keep a holdout's rooms elsewhere.", error=True
@@ -74,26 +72,8 @@ def list_rooms(
         list_tasks(tasks, as_json)
         return
     sources = _load(pack, names or [])
-    if as_json:
-        print_json([{"name": each.name, **each.manifest.model_dump()} for each in sources])
-        return
-    if names:
-        for each in sources:
-            _print_dials(each)
-        return
-    rows = [
-        (
-            each.name,
-            each.manifest.skill,
-            each.manifest.goal.name,
-            ", ".join(
-                f"{name} {dial.low}/{dial.default}/{dial.high}"
-                for name, dial in each.manifest.dials.items()
-            ),
-        )
-        for each in sources
-    ]
-    print_table(Table(("room", "skill", "goal action", "dials (low/default/high)"), rows))
+    listed = [{"name": each.name, **each.manifest.model_dump()} for each in sources]
+    print_result(listed, _dials(sources) if names else _overview(sources), as_json)
 
 
 @room.command()
@@ -148,13 +128,23 @@ def _harbor_pack(pack: Path | None) -> Path | None:
     return folder if not room_names(folder) and task_folders(folder) else None
 
 
-def _print_dials(source: RoomSource) -> None:
-    say(f"{source.name}: {source.manifest.title}. {source.manifest.skill}")
-    rows = [
-        (name, str(dial.low), str(dial.default), str(dial.high), dial.meaning)
-        for name, dial in source.manifest.dials.items()
-    ]
-    print_table(Table(("dial", "low", "default", "high", "meaning"), rows))
+def _overview(sources: list[RoomSource]) -> Table:
+    rows = []
+    for each in sources:
+        dials = each.manifest.dials.items()
+        ranges = ", ".join(f"{name} {it.low}/{it.default}/{it.high}" for name, it in dials)
+        rows.append((each.name, each.manifest.skill, each.manifest.goal.name, ranges))
+    return Table(("room", "skill", "goal action", "dials (low/default/high)"), rows)
+
+
+def _dials(sources: list[RoomSource]) -> Iterator[Part]:
+    for each in sources:
+        yield f"{each.name}: {each.manifest.title}. {each.manifest.skill}"
+        rows = [
+            (name, str(dial.low), str(dial.default), str(dial.high), dial.meaning)
+            for name, dial in each.manifest.dials.items()
+        ]
+        yield Table(("dial", "low", "default", "high", "meaning"), rows)
 
 
 def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
@@ -169,20 +159,21 @@ def _load(pack: Path | None, names: list[str]) -> list[RoomSource]:
 
 
 async def _check_each(sources: list[RoomSource], seeds: int, quiet: bool) -> list[_Report]:
-    from bashpar.cli.room_plays import local_referees, progress_bar
     from bashpar.formats.courses.check import check_room, draft_room, standard_levels
+    from bashpar.offline_audit import own_referees
+    from bashpar.settings import load_settings
 
     reports = []
     plays = sum(seeds * len(standard_levels(source.manifest)) for source in sources)
-    async with local_referees() as referees:
+    async with own_referees(load_settings(), "room-check") as referees:
         with progress_bar("checking", plays) as advance:
             for source in sources:
                 started = time.monotonic()
-                draft = await draft_room(referees.sandboxes.backend, source)
-                problems = await check_room(referees, source, draft, seeds=seeds, progress=advance)
+                draft = await draft_room(referees().sandboxes.backend, source)
+                found = await check_room(referees(), source, draft, seeds=seeds, progress=advance)
                 seconds = round(time.monotonic() - started, 1)
-                reports.append(_Report(source.name, not problems, seeds, seconds, problems))
-                outcome = "FAILED" if problems else f"passed on {seeds} seed{'s' * (seeds > 1)}"
+                reports.append(_Report(source.name, not found, seeds, seconds, found))
+                outcome = "FAILED" if found else f"passed on {seeds} seed{'s' * (seeds > 1)}"
                 if not quiet:
-                    say("\n  ".join([f"{source.name}: {outcome}", *problems]))
+                    say("\n  ".join([f"{source.name}: {outcome}", *found]))
     return reports

@@ -8,8 +8,8 @@ import typer
 
 from bashpar.cli.connection import connect, current_season
 from bashpar.cli.options import AsJson, RunId, Season
-from bashpar.cli.output import asks_first, print_json, print_table, say
-from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, print_changes, print_preview
+from bashpar.cli.output import asks_first, print_parts, print_result
+from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, changed, print_preview
 from bashpar.cli.runs import run_summary
 from bashpar.client import Client
 from bashpar.client import rulings as api
@@ -17,33 +17,25 @@ from bashpar.errors import NotFoundError
 from bashpar.rules.ruling_views import Motion, RulingView
 from bashpar.tables import Table, moment
 
-Target = Annotated[str, typer.Argument(metavar="ENTRANT|RUN")]
 
-
-def strike(
-    target: Target,
+def strike_or_lift(
+    context: typer.Context,
+    target: Annotated[str, typer.Argument(metavar="ENTRANT|RUN")],
     reason: Reason,
     season: Season = None,
     preview: OnlyPreview = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take a run or an entrant off the ranks. They stay listed."""
+    kind: Literal["strike", "lift"] = "lift" if context.info_name == "lift" else "strike"
     with connect(admin=True) as client:
-        _move(client, *_aimed(client, "strike", target, reason, season), preview, yes, as_json)
-
-
-def lift(
-    target: Target,
-    reason: Reason,
-    season: Season = None,
-    preview: OnlyPreview = False,
-    yes: Yes = False,
-    as_json: AsJson = False,
-) -> None:
-    """Lift a strike."""
-    with connect(admin=True) as client:
-        _move(client, *_aimed(client, "lift", target, reason, season), preview, yes, as_json)
+        motion = Motion(kind, reason, entrant=target)
+        # An entrant can take a name that looks like a run's id, so a run of that id comes first.
+        if re.fullmatch("[0-9a-f]{16}", target):
+            with suppress(NotFoundError):
+                run = run_summary(client, target)
+                season, motion = season or run.season, Motion(kind, reason, run=target)
+        _move(client, season or current_season(client), motion, preview, yes, as_json)
 
 
 def move_baseline(
@@ -78,30 +70,16 @@ def rulings(season: Season = None, as_json: AsJson = False) -> None:
     """List a season's rulings. Note the last one's hash, for `bashpar audit --ruling`."""
     with connect() as client:
         views = api.list_rulings(client, season := season or current_season(client))
-    if as_json:
-        print_json(views)
-    elif not views:
-        say(f"{season} has no rulings.")
-    else:
-        rows = [
-            (it.number, moment(it.at), it.admin, it.kind, _subject(view), it.reason)
-            for view in views
-            for it in [view.ruling]
-        ]
-        columns = "#", "time", "admin", "ruling", "of", "reason"
-        print_table(Table(columns, rows, season))
-        say(f"The last has the hash {views[-1].sha256}")
-
-
-def _aimed(
-    client: Client, kind: Literal["strike", "lift"], target: str, reason: str, season: str | None
-) -> tuple[str, Motion]:
-    """An entrant can take a name that looks like a run's id, so a run of that id comes first."""
-    if re.fullmatch("[0-9a-f]{16}", target):
-        with suppress(NotFoundError):
-            run = run_summary(client, target)
-            return season or run.season, Motion(kind, reason, run=target)
-    return season or current_season(client), Motion(kind, reason, entrant=target)
+    if not views:
+        print_result(views, f"{season} has no rulings.", as_json)
+        return
+    rows = [
+        (it.number, moment(it.at), it.admin, it.kind, _subject(view), it.reason)
+        for view in views
+        for it in [view.ruling]
+    ]
+    table = Table(("#", "time", "admin", "ruling", "of", "reason"), rows, season)
+    print_result(views, [table, f"The last has the hash {views[-1].sha256}"], as_json)
 
 
 def _move(
@@ -111,16 +89,12 @@ def _move(
         print_preview(api.preview_ruling(client, season, motion), as_json)
         return
     if asking := asks_first(yes):
-        print_changes(api.preview_ruling(client, season, motion))
+        print_parts(changed(api.preview_ruling(client, season, motion)))
         typer.confirm("Sign this ruling?", abort=True, err=True)
     ruled = api.make_ruling(client, season, motion)
-    if as_json:
-        print_json(ruled)
-        return
-    if not asking:
-        print_changes(ruled.changes)
-    ruling = ruled.ruling.ruling
-    say(f"Ruling {ruling.number} of {season} is in force: {ruling.kind} {_subject(ruled.ruling)}.")
+    ruling, subject = ruled.ruling.ruling, _subject(ruled.ruling)
+    done = f"Ruling {ruling.number} of {season} is in force: {ruling.kind} {subject}."
+    print_result(ruled, done if asking else [*changed(ruled.changes), done], as_json)
 
 
 def _subject(view: RulingView) -> str:

@@ -1,4 +1,4 @@
-"""`bashpar runs`"""
+"""`bashpar runs` and `bashpar trajectory`"""
 
 import sys
 from itertools import islice
@@ -157,9 +157,22 @@ def bundle(
     out: Annotated[Path | None, typer.Option("--out", "-o", help="RUN_ID.zip by default.")] = None,
 ) -> None:
     """Save all that `bashpar audit` needs to check a run offline."""
-    out = out or Path(f"{run_id}.zip")
+    _save(run_id, "bundle", out or Path(f"{run_id}.zip"))
+
+
+def trajectory(
+    run: Annotated[str, typer.Argument(help="A run whose ledger you may pull.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="RUN.atif.json by default.")
+    ] = None,
+) -> None:
+    """Export a run in the Agent Trajectory Interchange Format, which Harbor reads."""
+    _save(run, "trajectory", out or Path(f"{run}.atif.json"))
+
+
+def _save(run_id: str, what: str, out: Path) -> None:
     with connect() as client:
-        client.download(api_path("runs", run_id, "bundle"), out)
+        client.download(api_path("runs", run_id, what), out)
     say(str(out))
 
 

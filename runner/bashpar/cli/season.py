@@ -90,9 +90,8 @@ def show(name: SeasonName = None, as_json: AsJson = False) -> None:
 def close(name: str, as_json: AsJson = False) -> None:
     """Stop new ranked runs. The secret is revealed once repeats, live and held runs are done."""
     with connect(admin=True) as client:
-        _print_season(
-            client.post(api_path("seasons", name, "close"), None, dict[str, Any]), as_json
-        )
+        view = client.post(api_path("seasons", name, "close"), None, dict[str, Any])
+    _print_season(view, as_json)
 
 
 @season.command()

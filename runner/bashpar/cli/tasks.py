@@ -4,14 +4,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bashpar.cli.output import print_json, print_table, say
-from bashpar.cli.room_plays import local_referees
+from bashpar.cli.output import print_result, say
 from bashpar.errors import InvalidError
 from bashpar.formats.harbor.course import SUBMIT
 from bashpar.formats.harbor.engine import Engine
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import digests_of, find_tasks
 from bashpar.formats.harbor.task import name_of, read_task, read_tasks
+from bashpar.offline_audit import own_referees
 from bashpar.packages import Packages
 from bashpar.settings import load_settings
 from bashpar.store.blobs import open_blobs
@@ -49,9 +49,6 @@ def list_tasks(pack: Path, as_json: bool) -> None:
         config, solved = task.config, "solve.sh" in task.solution
         facts = solved, config.verifier.is_separate, config.agent.timeout_sec
         found.append(_Listing(name, None, SUBMIT.name, *facts))
-    if as_json:
-        print_json(found)
-        return
     rows = [
         (
             each.name,
@@ -62,9 +59,9 @@ def list_tasks(pack: Path, as_json: bool) -> None:
         for each in found
         if not each.refused
     ]
-    print_table(Table(("room", "solution", "verifier", "time limit"), rows))
-    for refusal in filter(None, (each.refused for each in found)):
-        say(f"refused: {printable(refusal)}")
+    table = Table(("room", "solution", "verifier", "time limit"), rows)
+    refusals = [f"refused: {printable(each.refused)}" for each in found if each.refused]
+    print_result(found, [table, *refusals], as_json)
 
 
 async def check_tasks(pack: Path, names: list[str], quiet: bool) -> list[TaskReport]:
@@ -73,8 +70,8 @@ async def check_tasks(pack: Path, names: list[str], quiet: bool) -> list[TaskRep
     blobs = open_blobs(settings.home, settings.blob_url)
     packages = Packages(blobs)
     try:
-        async with local_referees() as referees:
-            proofs = ProofCache(settings.home, Engine(referees.sandboxes, blobs, packages))
+        async with own_referees(settings, "room-check") as referees:
+            proofs = ProofCache(settings.home, Engine(referees().sandboxes, blobs, packages))
             for folder in folders:
                 reports.append(report := await _check(proofs, folder))
                 if not quiet:

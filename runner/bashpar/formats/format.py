@@ -86,9 +86,7 @@ class Format(ABC):
         """Make the course of nothing but what its season pinned."""
 
     @staticmethod
-    async def prove(
-        pinning: Pinning, course: Course, seeds: int, report: Callable[[str], None]
-    ) -> list[str]:
+    async def prove(pinning: Pinning, course: Course, seeds: int) -> list[str]:
         """Return the problems that keep the season from being frozen."""
         return []
 

@@ -45,20 +45,16 @@ class Packages:
         source = Upstream(self._client, registries, limit_mb)
         return Proxy(self, source, _blank(registries), _hosts(registries))
 
-    def record(
-        self, registries: Registries, limit_mb: float = DOWNLOAD_MB, owner: str | None = None
-    ) -> "Recorder":
+    def record(self, registries: Registries, limit_mb: float = DOWNLOAD_MB) -> "Recorder":
         blank = _blank(registries)
-        source = Recorded(Upstream(self._client, registries, limit_mb), blank, self._blobs, owner)
+        source = Recorded(Upstream(self._client, registries, limit_mb), blank, self._blobs)
         return Recorder(self, source, blank, _hosts(registries))
 
-    async def replay(self, pin: str | None, owner: str | None = None) -> "Proxy":
+    async def replay(self, pin: str | None) -> "Proxy":
         """Serve what was recorded, and reach no server. Without a pin, serve nothing."""
-        found = Recording()
-        if pin:
-            found = await asyncio.to_thread(recording.load, self._blobs, pin, owner)
+        found = await asyncio.to_thread(recording.load, self._blobs, pin) if pin else Recording()
         hosts = {httpx2.URL(url).host for url in (found.pip, found.npm, *found.replies) if url}
-        return Proxy(self, Replayed(found, self._blobs, owner), found, hosts)
+        return Proxy(self, Replayed(found, self._blobs), found, hosts)
 
     async def close(self) -> None:
         if "_client" in vars(self):
@@ -71,7 +67,7 @@ class Proxy:
     def __init__(
         self, packages: Packages, source: Source, names: Recording, hosts: Collection[str]
     ) -> None:
-        self._packages, self._replaying = packages, isinstance(source, Replayed)
+        self._packages, self._origin = packages, source
         self._source = WithUvInstaller(source, names.pip) if names.pip else source
         self.variables = clients.variables(names.pip, names.npm, hosts)
         self.refused: list[str] = []
@@ -89,8 +85,8 @@ class Proxy:
 
     async def offer(self, sandbox: Sandbox) -> dict[str, str]:
         """Return the variables that the sandbox's commands need. May raise RefusedError."""
-        files = clients.files(self._packages.authority.pem, replaying=self._replaying)
-        for path, content in files.items():
+        pem, replaying = self._packages.authority.pem, isinstance(self._origin, Replayed)
+        for path, content in clients.files(pem, replaying=replaying).items():
             if (written := await sandbox.write_file(path, content)).exit_code != 0:
                 raise RefusedError(written.text.strip())
         await sandbox.listen(clients.PORT, self._accept)
@@ -137,15 +133,11 @@ class Proxy:
 
 
 class Recorder(Proxy):
-    def __init__(
-        self, packages: Packages, source: Recorded, names: Recording, hosts: Collection[str]
-    ) -> None:
-        super().__init__(packages, source, names, hosts)
-        self._recorded = source
+    _origin: Recorded
 
     async def save(self) -> str:
         """Return the pin of all that has been downloaded so far."""
-        return await self._recorded.save()
+        return await self._origin.save()
 
 
 def _blank(registries: Registries) -> Recording:

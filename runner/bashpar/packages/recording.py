@@ -35,9 +35,9 @@ class Recording(msgspec.Struct, frozen=True):
     version: int = 1
 
 
-def load(blobs: Blobs, pin: str, owner: str | None) -> Recording:
+def load(blobs: Blobs, pin: str) -> Recording:
     try:
-        recording = msgspec.json.decode(blobs.get(pin, owner), type=Recording)
+        recording = msgspec.json.decode(blobs.get(pin), type=Recording)
     except msgspec.DecodeError as error:
         raise InvalidError(f"{pin} is not a recording of packages: {error}") from None
     if recording.version != 1:
@@ -45,21 +45,21 @@ def load(blobs: Blobs, pin: str, owner: str | None) -> Recording:
     return recording
 
 
-def blobs_of(blobs: Blobs, pin: str, owner: str | None = None) -> list[str]:
+def blobs_of(blobs: Blobs, pin: str) -> list[str]:
     """List every blob that a replay needs, the recording's own first."""
-    variants = load(blobs, pin, owner).replies.values()
+    variants = load(blobs, pin).replies.values()
     pieces = {piece for each in variants for stored in each.values() for piece in stored.pieces}
     return [pin, *sorted(pieces)]
 
 
 class _Store:
-    def __init__(self, recording: Recording, blobs: Blobs, owner: str | None) -> None:
-        self._recording, self._blobs, self._owner = recording, blobs, owner
+    def __init__(self, recording: Recording, blobs: Blobs) -> None:
+        self._recording, self._blobs = recording, blobs
 
     def _open(self, stored: Stored) -> Reply:
         async def body() -> AsyncIterator[bytes]:
             for piece in stored.pieces:
-                yield await asyncio.to_thread(self._blobs.get, piece, self._owner)
+                yield await asyncio.to_thread(self._blobs.get, piece)
 
         return Reply(stored.status, stored.headers, body())
 
@@ -81,10 +81,8 @@ class Replayed(_Store):
 class Recorded(_Store):
     """The first reply for a URL stands, and is served from the store as a replay will serve it."""
 
-    def __init__(
-        self, upstream: Source, recording: Recording, blobs: Blobs, owner: str | None
-    ) -> None:
-        super().__init__(recording, blobs, owner)
+    def __init__(self, upstream: Source, recording: Recording, blobs: Blobs) -> None:
+        super().__init__(recording, blobs)
         self._upstream = upstream
         self._fetching: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -114,4 +112,4 @@ class Recorded(_Store):
         return Stored(reply.status, reply.headers | {"content-length": str(size)}, pieces)
 
     async def _put(self, content: bytes) -> str:
-        return await asyncio.to_thread(self._blobs.put, content, owner=self._owner)
+        return await asyncio.to_thread(self._blobs.put, content)

@@ -79,7 +79,7 @@ async def freeze(
     courses = {name: each.load(manifest, name, blobs.__getitem__) for name, each in pinners.items()}
     problems = []
     for name, pinner in pinners.items() if seeds else ():
-        problems += await pinner.prove(pinnings[name], courses[name], seeds, report)
+        problems += await pinner.prove(pinnings[name], courses[name], seeds)
     if problems:
         raise InvalidError("\n".join(["the season isn't frozen; mend these rooms:", *problems]))
     return Frozen(manifest, draft.definition, drawn, blobs, courses, draft.sources)

@@ -8,8 +8,8 @@ from hashlib import sha256
 
 from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench
+from bashpar.formats.courses.check import draft_room
 from bashpar.formats.courses.pack import RoomSource
-from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.states import scratch_blobs
 from bashpar.judging.referees import Referees
 
@@ -30,14 +30,12 @@ class Spread:
 async def calibrate(
     referees: Referees,
     source: RoomSource,
-    room: Room,
     dials: Mapping[str, int],
-    *,
     seeds: int,
     progress: Callable[[], None],
 ) -> Spread:
     """Play the baseline on the same seeds at every call. Raise RoomError if it crashes."""
-    room, played = replace(room, dials=dials), []
+    room, played = replace(await draft_room(referees.sandboxes.backend, source), dials=dials), []
     with scratch_blobs() as blobs, Bench(referees, source, room, blobs) as bench:
         for number in range(seeds):
             seed = sha256(f"calibration {number}".encode()).hexdigest()

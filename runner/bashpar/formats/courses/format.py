@@ -1,7 +1,6 @@
 """Courses of seeded rooms."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bashpar.background import cancel_and_wait
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
 from bashpar.files import suggest
@@ -90,9 +90,7 @@ class Courses(Format):
         return replace(course, tools=course_tools(course.rooms))
 
     @staticmethod
-    async def prove(
-        pinning: Pinning, course: Course, seeds: int, report: Callable[[str], None]
-    ) -> list[str]:
+    async def prove(pinning: Pinning, course: Course, seeds: int) -> list[str]:
         """Run `room check` on every room as pinned."""
         name, problems = pinning.name, []
         rooms = zip(pinning.rooms(SOURCES), rooms_of(course), strict=True)
@@ -104,11 +102,10 @@ class Courses(Format):
         ]
         try:
             for entry, check in zip(pinning.course.rooms, checks, strict=True):
-                report(f"checking {name}/{entry}")
+                pinning.report(f"checking {name}/{entry}")
                 problems += [f"{name}/{entry}: {problem}" for problem in await check]
         finally:
-            for check in checks:
-                check.cancel()
+            await cancel_and_wait(*checks)
         return problems
 
     @staticmethod

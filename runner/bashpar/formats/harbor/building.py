@@ -3,7 +3,6 @@
 import asyncio
 import posixpath
 import shlex
-from collections.abc import Mapping
 
 from bashpar.formats.harbor.compose import Service, read_service
 from bashpar.formats.harbor.config import Artifact, Environment, Healthcheck
@@ -20,21 +19,13 @@ _LEAST_MEMORY_MB = 128
 _ALWAYS_COLLECTED = "/logs/artifacts"
 
 
-async def build(
-    task: Task, backend: WritableRoots, blobs: Blobs, arguments: Mapping[str, str]
-) -> Pin:
+async def build(task: Task, backend: WritableRoots, blobs: Blobs) -> Pin:
     """Return a pin that nothing has been proven about."""
     config = task.config
     verifier, service = config.verifier, read_service(task.environment)
     environment = service.applied_to(config.environment)
-
-    async def container(settings: Environment, service: Service, context: Files) -> Container:
-        return await _container(
-            backend, settings, service, Recipe(context, settings.build_timeout_sec, arguments)
-        )
-
     context = _context(environment, task.environment)
-    room = await container(environment, service, context)
+    room = await _container(backend, environment, service, context)
     if task.brings_own_tests:
         service = read_service(task.tests)
     settings = service.applied_to(verifier.environment or config.environment)
@@ -44,9 +35,12 @@ async def build(
         context = _context(settings, {}) if named else task.tests
     else:
         tests = (await asyncio.to_thread(store_nodes, blobs, "/tests", task.tests)).digest
-    artifacts = list(config.artifacts) if verifier.is_separate else []
-    if verifier.is_separate and all(each.source != _ALWAYS_COLLECTED for each in artifacts):
-        artifacts.append(Artifact(source=_ALWAYS_COLLECTED))
+    grading, artifacts = room, []
+    if verifier.is_separate:
+        grading = await _container(backend, settings, service, context)
+        artifacts = list(config.artifacts)
+        if all(each.source != _ALWAYS_COLLECTED for each in artifacts):
+            artifacts.append(Artifact(source=_ALWAYS_COLLECTED))
     agent_network = config.agent.network_mode or environment.network_mode
     return Pin(
         name=task.name,
@@ -59,7 +53,7 @@ async def build(
         carry="artifacts" if verifier.is_separate else "files",
         artifacts=artifacts,
         collect=verifier.collect,
-        verifier=await container(settings, service, context) if verifier.is_separate else room,
+        verifier=grading,
         verifier_user=verifier.user,
         verifier_env=verifier.env,
         verifier_timeout_s=verifier.timeout_sec,
@@ -80,9 +74,9 @@ def _context(settings: Environment, files: Files) -> Files:
 
 
 async def _container(
-    backend: WritableRoots, settings: Environment, service: Service, recipe: Recipe
+    backend: WritableRoots, settings: Environment, service: Service, context: Files
 ) -> Container:
-    image = await backend.build_own(recipe)
+    image = await backend.build_own(Recipe(context, settings.build_timeout_sec))
     healthcheck = settings.healthcheck
     if image.health_command and not healthcheck:
         # Docker's own default: three tries, thirty seconds apart.

@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from bashpar.background import cancel_and_wait
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.formats.format import Format, Resources
 from bashpar.formats.harbor import sending
@@ -129,32 +130,25 @@ class HarborTasks(Format):
 
 
 async def _prove_all(pinning: Pinning, tasks: list[Listed]) -> list[Proof]:
-    places = asyncio.Semaphore(_PROOFS_AT_ONCE)
+    workshop, places = pinning.workshop, asyncio.Semaphore(_PROOFS_AT_ONCE)
+    engine = Engine(pinning.referees.sandboxes, workshop.blobs, workshop.packages)
+    proofs = ProofCache(workshop.home, engine)
 
-    async def prove(task: Listed) -> Proof:
+    async def prove(listed: Listed) -> Proof:
+        if listed.refusal:
+            return Proof("broken", listed.refusal)
         async with places:
-            return await _prove(pinning, task)
+            if proof := await proofs.recall(listed.pieces):
+                return proof
+            pinning.report(f"proving {pinning.name}/{listed.name}")
+            task = await asyncio.to_thread(sending.receive, workshop.blobs, listed)
+            return await proofs.prove(task, listed.pieces)
 
     proving = [asyncio.create_task(prove(task)) for task in tasks]
     try:
         return await asyncio.gather(*proving)
     finally:
-        for each in proving:
-            each.cancel()
-        await asyncio.gather(*proving, return_exceptions=True)
-
-
-async def _prove(pinning: Pinning, listed: Listed) -> Proof:
-    if listed.refusal:
-        return Proof("broken", listed.refusal)
-    workshop = pinning.workshop
-    engine = Engine(pinning.referees.sandboxes, workshop.blobs, workshop.packages)
-    proofs = ProofCache(workshop.home, engine)
-    if proof := await proofs.recall(listed.pieces):
-        return proof
-    pinning.report(f"proving {pinning.name}/{listed.name}")
-    task = await asyncio.to_thread(sending.receive, workshop.blobs, listed)
-    return await proofs.prove(task, listed.pieces)
+        await cancel_and_wait(*proving)
 
 
 def _room(pinning: Pinning, pin: Pin, status: Any) -> TaskRoom:

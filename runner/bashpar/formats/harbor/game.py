@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import math
 import secrets
+from functools import partial
 from typing import cast
 
 import msgspec
@@ -89,33 +90,23 @@ class TaskGame(RoomGame):
     async def judge(self, call: Call) -> tuple[Outcome, Judged]:
         if call.args:
             raise InvalidError(f"{SUBMIT.name} takes no arguments; this call cost nothing")
+        judged = partial(Judged, snapshot=None, outputs=None, artifact=None)
         try:
             tree = await self.keep_snapshot(self._snapshot)
         except RefusedError as error:
-            work = {"snapshot:": str(error)}
-            return "failed", Judged(
-                output=f"Failed. {error}.", work=work, snapshot=None, outputs=None, artifact=None
-            )
+            return "failed", judged(output=f"Failed. {error}.", work={"snapshot:": str(error)})
         work = await retry_in_thread(arguments, self._pin, tree)
+        judged = partial(judged, work=work, snapshot=tree.digest)
         if self.run.course.is_withdrawn(self.index):
-            return "cleared", Judged(
-                output=WITHDRAWN_NOTICE,
-                work=work,
-                snapshot=tree.digest,
-                outputs=None,
-                artifact=None,
-            )
+            return "cleared", judged(output=WITHDRAWN_NOTICE)
         async with self.referees.shares.verifiers.turn():
             with RUSH.joined():
                 grade = await self._engine.grade(self._pin, tree)
-        graded = msgspec.json.encode(Graded(secrets.token_hex(16), grade))
-        return "cleared" if grade.passed else "failed", Judged(
-            output="Passed." if grade.passed else "Failed.",
-            work=work,
-            snapshot=tree.digest,
-            outputs=await self.run.journal.keep(graded),
-            artifact=None,
-        )
+        graded = Graded(secrets.token_hex(16), grade)
+        kept = await self.run.journal.keep(msgspec.json.encode(graded))
+        if grade.passed:
+            return "cleared", judged(output="Passed.", outputs=kept)
+        return "failed", judged(output="Failed.", outputs=kept)
 
     def keep_for_finish(self, status: End) -> str | None:
         attached = self.run.containers.attached.get(self._role)

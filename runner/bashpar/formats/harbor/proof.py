@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import re
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -32,6 +31,7 @@ _UV_PYTHON = re.compile(
     r"(?P<folder>https://.*python-build-standalone/.*/)\d+/cpython-(?P<version>\d+\.\d+)"
 )
 _NO_GUARDS = Guards(**dict.fromkeys(Guards.model_fields, False))
+_TASK_FAULTS = InvalidError, TooLargeError, FalseStartError, RefusedError, SandboxWreckedError
 
 Status = Literal["proven", "unproven", "flaky", "free", "failing", "broken"]
 
@@ -48,13 +48,11 @@ class Proof:
     """None if the task can't be played. Only a `proven` task may enter a holdout."""
 
 
-async def prove(
-    engine: Engine, task: Task, registries: Registries, arguments: Mapping[str, str] | None = None
-) -> Proof:
-    """`arguments` are given to the build. Raise UnavailableError for a fault of ours."""
+async def prove(engine: Engine, task: Task, registries: Registries) -> Proof:
+    """Raise UnavailableError for a fault of ours."""
     scratch = f"proof-{secrets.token_hex(8)}"
     try:
-        pin = await building.build(task, engine.backend, engine.blobs, arguments or {})
+        pin = await building.build(task, engine.backend, engine.blobs)
         with (
             engine.packages.record(registries) as solving,
             engine.packages.record(registries) as grading,
@@ -62,13 +60,7 @@ async def prove(
             return await _Prover(engine, task, solving, grading, scratch).prove(pin)
     except RoomFailedError as error:
         return Proof("broken", str(error))
-    except (
-        InvalidError,
-        TooLargeError,
-        FalseStartError,
-        RefusedError,
-        SandboxWreckedError,
-    ) as error:
+    except _TASK_FAULTS as error:
         return Proof("broken", f"{task.name}: {str(error).removeprefix(f'{task.name}: ')}")
     finally:
         await asyncio.to_thread(engine.blobs.remove, scratch)
