@@ -8,7 +8,17 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Generic, TypeVar, cast, overload
+from typing import (
+    Annotated,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    cast,
+    overload,
+)
 
 from pydantic import Field
 from pydantic_core import to_jsonable_python
@@ -19,7 +29,17 @@ from bashpar.league import admin_log
 from bashpar.rules.access import Power, Viewer, require_power
 from bashpar.service import Service
 
+P = ParamSpec("P")
 R = TypeVar("R")
+
+_Function: TypeAlias = (
+    Callable[Concatenate[Any, Viewer, P], R]
+    | Callable[Concatenate[Any, Any, Viewer, P], R]
+    | Callable[Concatenate[Any, Any, Any, Viewer, P], R]
+    | Callable[Concatenate[Any, Any, Any, Any, Viewer, P], R]
+    | Callable[Concatenate[Any, Any, Any, Any, Any, Viewer, P], R]
+)
+"""Of one to five of the service's parts, the viewer, and the arguments that a caller gives."""
 
 Upload = Annotated[bytes, "A request's whole body, which the log leaves out."]
 
@@ -30,7 +50,7 @@ _SECRET_NAME = re.compile("password|secret|login|token$|key$")
 
 
 class Action(Generic[R]):
-    """Await it with the service, the viewer and the function's own arguments."""
+    """What a route needs of an action."""
 
     def __init__(self, function: Callable[..., Any], power: Power | None, logged: bool) -> None:
         self.function, self.power, self.logged = function, power, logged
@@ -43,10 +63,6 @@ class Action(Generic[R]):
             raise TypeError(f"{function.__name__} asks for something that is no part of Service")
         self.signature = signature.replace(parameters=parameters[viewer_at + 1 :])
         """Without the service's parts and the viewer."""
-
-    async def __call__(self, service: Service, viewer: Viewer | None, /, *args: object) -> R:
-        arguments = self.signature.bind(*args).arguments
-        return await self.perform(service, viewer, arguments, _details_of(arguments))
 
     async def perform(
         self,
@@ -88,6 +104,16 @@ class Action(Generic[R]):
         await asyncio.to_thread(admin_log.conclude, service.database, row, "accepted")
 
 
+class CallableAction(Action[R], Generic[P, R]):
+    """Await it with the service, the viewer and the function's own arguments."""
+
+    async def __call__(
+        self, service: Service, viewer: Viewer | None, /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        arguments = self.signature.bind(*args, **kwargs).arguments
+        return await self.perform(service, viewer, arguments, _details_of(arguments))
+
+
 @dataclass(frozen=True)
 class action:
     """Decorates a function of the service's parts that it names, the viewer, and its arguments.
@@ -101,13 +127,14 @@ class action:
     """Keeps an admin's action out of the log."""
 
     @overload
-    def __call__(self, function: Callable[..., Coroutine[Any, Any, R]]) -> Action[R]: ...
+    def __call__(self, function: _Function[P, Coroutine[Any, Any, R]]) -> CallableAction[P, R]: ...
 
     @overload
-    def __call__(self, function: Callable[..., R]) -> Action[R]: ...
+    def __call__(self, function: _Function[P, R]) -> CallableAction[P, R]: ...
 
-    def __call__(self, function: Callable[..., Any]) -> Action[Any]:
-        return Action(function, self.power, self.power == "administer" and not self.only_reads)
+    def __call__(self, function: Callable[..., Any]) -> CallableAction[..., Any]:
+        logged = self.power == "administer" and not self.only_reads
+        return CallableAction(function, self.power, logged)
 
 
 def _details_of(arguments: Mapping[str, object]) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bashpar.actions.action import Action, action
+from bashpar.actions.action import CallableAction, action
 from bashpar.errors import ConflictError
 from bashpar.league.run_queries import RunQueries
 from bashpar.league.seasons import Seasons
@@ -14,7 +14,9 @@ from bashpar.settings import Settings
 from bashpar.store.database import Database
 
 
-def _scheduling(kind: booking.Kind, description: str) -> Action[ScheduleView]:
+def _scheduling(
+    kind: booking.Kind, description: str
+) -> CallableAction[[ScheduleRequest], ScheduleView]:
     async def schedule(
         settings: Settings,
         database: Database,
