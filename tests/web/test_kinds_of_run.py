@@ -1,15 +1,22 @@
 """What pages say of outages, rounds, sped-up worlds, Harbor tasks and priced evals."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
+from bashpar.formats.registry import FORMATS
 from bashpar.formats.worlds.island.scripted import play_with_bot
 from bashpar.rules.eval_report import EvalCell, build_report
 from bashpar.rules.evals import EvalProgress
 from bashpar.rules.statistics import Interval
 from bashpar.web import formats
+from bashpar.web.pages.run import run_page
+from bashpar.web.pages.seasons import season_page
+from bashpar.web.queries import Queries
 from bashpar.web.standalone import as_html, eval_file
+from bashpar.web.templating import Visit
+from tests.runs.test_toy_format import Backwards, Words
 from tests.support.backends import QUICKEST
 from tests.support.bundles import outcome_of
 from tests.support.harbor import new_task, write_task
@@ -95,3 +102,23 @@ def test_an_evals_chart_has_each_priced_agent_and_its_frontier():
     ]
     html = as_html(page).decode()
     assert (html.count('class="span"'), "<b>cheap" in html) == (3, False)
+
+
+def test_a_format_that_the_site_has_never_heard_of_has_its_pages(tmp_path, monkeypatch):
+    class Shown(Backwards):
+        @staticmethod
+        def load(manifest, name, read_blob):
+            course = Backwards.load(manifest, name, read_blob)
+            return replace(course, pins=Words(words=course.room_names))
+
+    monkeypatch.setitem(FORMATS, "backwards", Shown)
+    with League.embedded(tmp_path, sandbox=QUICKEST) as league:
+        league.freeze(courses={"main": {"format": "backwards", "rooms": ["stop"]}})
+        run = league.entrant().open_run("main", "ranked")
+        run.call("say", {"word": "pots"})
+        outcome_of(league, run)
+        # The site's own child process would not have the format.
+        queries, public = Queries(league.service.settings), Visit(None, "", "")
+        assert b"stop" in as_html(season_page(queries, public, season="tiny"))
+        assert b"Scorecard" in as_html(run_page(queries, public, run_id=run.id))
+        queries.database.close()

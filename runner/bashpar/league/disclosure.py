@@ -40,7 +40,7 @@ class Disclosure:
         self._manifest_of, self._repeats = manifest_of, repeats or {}
         self._revealed: set[tuple[str, str]] = set()
         self._late_costs: dict[str, LateCostRow] = {}
-        if tasks := [row.id for row in rows if row.format == "task" and row.agent]:
+        if tasks := [row.id for row in rows if row.agent and self._is_task(row)]:
             late = select(LateCostRow).where(col(LateCostRow.run).in_(tasks))
             self._late_costs = {each.run: each for each in session.exec(late)}
         seasons = {row.season for row in rows if row.mode != "practice"}
@@ -103,6 +103,7 @@ class Disclosure:
         if "film" not in visible:
             # A hosted agent could spell out a sealed room in its timing or its token counts.
             return summary
+        late = self._late_costs.get(row.id)
         return replace(
             summary,
             status=facts.status,
@@ -115,9 +116,10 @@ class Disclosure:
             usage=row.usage,
             tokens=facts.tokens,
             reported_tokens=facts.reported_tokens,
-            cost_usd=task_cost(row, self._late_costs.get(row.id))
-            if row.format == "task"
-            else facts.cost_usd,
+            cost_usd=task_cost(row, late) if self._is_task(row) else facts.cost_usd,
             outage=row.outage,
             abandoned=row.abandoned,
         )
+
+    def _is_task(self, row: RunRow) -> bool:
+        return row.course in self._manifest_of(row.season).tasks

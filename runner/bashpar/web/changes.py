@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from bashpar.actions import accounts, rulings, runs, schedules
 from bashpar.audit.record import Decision
 from bashpar.errors import InvalidError
-from bashpar.formats.courses.format import SOURCES
+from bashpar.formats.registry import FORMATS
 from bashpar.publishing.reports import audit_report
 from bashpar.rules.access import Role, Tier, Viewer
 from bashpar.rules.ruling_views import Motion
@@ -86,18 +86,16 @@ async def _rule(service: Service, admin: Viewer, typed: Typed) -> str:
 
 
 async def _propose_amendment(service: Service, admin: Viewer, typed: Typed) -> str:
-    season, course, name = typed["season"], typed["course"], typed["room"]
+    season, course, room = typed["season"], typed["course"], typed["room"]
     frozen = (await asyncio.to_thread(service.seasons.get, season)).manifest
     kept = await asyncio.to_thread(service.seasons.source, season, course)
-    rooms = SOURCES.validate_json(kept) if kept and frozen.formats[course] == "course" else []
-    room = next((each for each in rooms if each.name == name), None)
-    if room is None:
+    referee = typed["referee"].replace("\r\n", "\n") + "\n"
+    upload = FORMATS[frozen.formats[course]].with_referee(kept, room, referee) if kept else None
+    if upload is None:
         raise InvalidError(
             "the server keeps no solver of such a room to prove a referee with; check the names, "
             "or send the room's whole folder with `bashpar season amend`"
         )
-    referee = {f"referees/{name}.py": typed["referee"].replace("\r\n", "\n") + "\n"}
-    upload = room.model_copy(update={"sources": room.sources | referee}).model_dump_json().encode()
     await rulings.propose_amendment(service, admin, season, upload, typed["reason"], course)
     return link("admin", "amendments", season)
 

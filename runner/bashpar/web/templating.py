@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from inspect import getmembers, isfunction
+from inspect import getfile, getmembers, isfunction
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from bashpar.formats.registry import FORMATS
 from bashpar.rules.access import Viewer, has_power
 from bashpar.tables import printable
 from bashpar.web import formats
@@ -69,6 +71,15 @@ def _shown(value: object) -> object:
 
 
 @cache
+def _format_parts(format: str) -> dict[str, object]:
+    """Return what pages say of a format: its own parts, and the defaults for the rest."""
+    templates = [_environment().get_template("format_parts.html")]
+    if (own := Path(getfile(FORMATS[format])).with_name("page_parts.html")).exists():
+        templates.append(_environment().from_string(own.read_text("utf-8")))
+    return {name: part for each in templates for name, part in vars(each.module).items()}
+
+
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("bashpar.web"),
@@ -81,5 +92,6 @@ def _environment() -> Environment:
     )
     environment.filters |= dict(getmembers(formats, isfunction), coloured=coloured, counted=counted)
     environment.globals |= {"link": link, "asset": _asset_link, "meanings": MEANINGS}
+    environment.globals["format_parts"] = _format_parts
     environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
