@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from bashpar.content import shipped
-from bashpar.formats.courses.layout import generate, lay_in
+from bashpar.formats.courses.layout import RoomInstance, generate, lay_in
 from bashpar.formats.courses.pack import load_room, room_names
 from bashpar.formats.courses.scripted import solve_course
 from bashpar.formats.courses.solvers import solver_command
@@ -44,9 +44,8 @@ async def course_for_peers(service, seed):
     """Return the rooms of this seed as archives, with the commands that solve them."""
     rooms = []
     for index, room in enumerate(service.seasons.get("season-1").courses["main"].rooms):
-        layout = await generate(
-            service.referees(), room, room_seed(practice_seed("main", seed), index)
-        )
+        own_seed = room_seed(practice_seed("main", seed), index)
+        layout = await generate(RoomInstance(service.referees(), room, own_seed))
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w:gz") as tar:
             for path, node in layout.nodes.items():
@@ -73,7 +72,8 @@ async def laying_in(service, seeds):
             began = time.perf_counter()
             with await service.sandboxes().take(room.spec) as sandbox:
                 started = time.perf_counter()
-                await lay_in(sandbox, await generate(service.referees(), room, f"bench {seed}"))
+                instance = RoomInstance(service.referees(), room, f"bench {seed}")
+                await lay_in(sandbox, await generate(instance))
                 times.setdefault(room.name, []).append(time.perf_counter() - started)
                 starts.append(started - began)
             await service.sandboxes().backend.destroy(sandbox.name)

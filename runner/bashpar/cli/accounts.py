@@ -119,17 +119,15 @@ def show(as_json: AsJson = False) -> None:
     """Say whose token is in use, and how many ranked runs they have left."""
     with connect() as client:
         me = client.get(api_path("me"), dict[str, Any])
-    if as_json:
-        print_json(me)
-        return
-    say(f"{me['name']}: {me['role']}, {me['tier']} tier")
+    lines = [f"{me['name']}: {me['role']}, {me['tier']} tier"]
     if me["season"] and me["role"] == "entrant":
         usual = mode(me["ranked_runs_left_on"].values() or [0])
         others = [
             f"{left} on {name}" for name, left in me["ranked_runs_left_on"].items() if left != usual
         ]
         but = f", but {', '.join(others)}" if others else ""
-        say(f"Ranked runs left in {me['season']}: {usual}{but}")
+        lines.append(f"Ranked runs left in {me['season']}: {usual}{but}")
+    print_result(me, lines, as_json)
 
 
 @token.command()

@@ -9,7 +9,7 @@ import typer
 from bashpar.cli.connection import connect, current_season, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsCsv, AsJson, Season
-from bashpar.cli.output import asks_first, print_data, print_json, print_result, print_table, say
+from bashpar.cli.output import asks_first, print_data, print_result, say
 from bashpar.client import Client
 from bashpar.client.client import api_path
 from bashpar.errors import InvalidError
@@ -155,13 +155,7 @@ def _list(kind: str, as_json: bool) -> None:
 
 
 def _print(view: ScheduleView, as_json: bool) -> None:
-    if as_json:
-        print_json(view)
-        return
     # A narrow table would fold its title and caption to its own width.
     table = entries_table(view)
-    say(table.title)
-    if table.rows:
-        print_table(replace(table, title="", caption=""))
-    if table.caption:
-        say(table.caption)
+    bare = replace(table, title="", caption="") if table.rows else None
+    print_result(view, filter(None, [table.title, bare, table.caption]), as_json)

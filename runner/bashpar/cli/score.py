@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from bashpar.cli.options import AsJson
-from bashpar.cli.output import print_json, print_table, say, scorecard_table
+from bashpar.cli.output import print_result, say, scorecard_table
 from bashpar.errors import InvalidError
 from bashpar.rules.ledger import ChainError, verify_chain
 from bashpar.rules.play import replay
@@ -31,10 +31,8 @@ def score(
     if not opening.rooms:
         raise InvalidError(f"{ledger} is of a world task; `bashpar audit` recomputes its result")
     card = play.card()
-    if as_json:
-        named = {"entrant": opening.entrant, "season": opening.season, "course": opening.course}
-        print_json(named | msgspec.to_builtins(card))
-        return
-    print_table(scorecard_table(card, f"{opening.entrant} on {opening.course}, {opening.mode}"))
-    if card.status == "live":
+    named = {"entrant": opening.entrant, "season": opening.season, "course": opening.course}
+    table = scorecard_table(card, f"{opening.entrant} on {opening.course}, {opening.mode}")
+    print_result(named | msgspec.to_builtins(card), table, as_json)
+    if card.status == "live" and not as_json:
         say("This ledger has no end: the run was live, or the file is cut short.", error=True)

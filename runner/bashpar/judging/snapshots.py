@@ -83,7 +83,6 @@ async def take(
     daemons: bool = False,
     previous: Tree | None = None,
     owner: str | None = None,
-    max_bytes: int = MAX_BYTES,
 ) -> Tree:
     """Store a snapshot, with every process stopped. Take one of a sandbox at a time.
 
@@ -98,7 +97,7 @@ async def take(
         return Header(daemons=seen.daemons, listening=seen.listening)
 
     scan = {"step": "scan", "roots": msgspec.to_builtins(roots)}
-    return await store(sandbox, blobs, describe, scan, previous, owner, max_bytes)
+    return await store(sandbox, blobs, describe, scan, previous, owner, MAX_BYTES)
 
 
 async def store(

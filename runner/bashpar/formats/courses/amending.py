@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bashpar.errors import InvalidError
 from bashpar.formats.courses.check import check_room
-from bashpar.formats.courses.layout import generate
+from bashpar.formats.courses.layout import RoomInstance, generate
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
@@ -43,7 +43,8 @@ async def prove(
     for number in range(_SEEDS_COMPARED):
         seed = practice_seed(frozen.name, str(number))
         try:
-            before, after = [await generate(referees, each, seed) for each in (frozen, room)]
+            before = await generate(RoomInstance(referees, frozen, seed))
+            after = await generate(RoomInstance(referees, room, seed))
         except RoomError as error:
             raise InvalidError(f"the corrected sources don't load: {error}") from None
         if before.digest != after.digest:

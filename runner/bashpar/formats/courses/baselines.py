@@ -6,8 +6,7 @@ from bashpar.errors import InvalidError
 from bashpar.formats.courses.ask_server import serve_ask
 from bashpar.formats.courses.bench import Bench, Move
 from bashpar.formats.courses.instruments import Instruments
-from bashpar.formats.courses.layout import generate
-from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.layout import RoomInstance, generate
 from bashpar.formats.courses.solvers import baseline_command
 from bashpar.judging.referees import RoomError
 from bashpar.kit import Earlier
@@ -17,18 +16,18 @@ from bashpar.rules.play import attempt_args
 from bashpar.rules.settings import DEFAULT_RULES
 
 
-async def play_baseline(bench: Bench, room: Room, seed: str) -> RoomScore:
+async def play_baseline(bench: Bench, instance: RoomInstance) -> RoomScore:
     """Score it under the default rules. Raise RoomError if it, or the room's code, crashes."""
-    layout = await generate(bench.referees, room, seed)
+    layout = await generate(instance)
     sandbox = await bench.lay_in(layout)
-    instruments = Instruments(bench.referees, room, seed, layout.budgets)
+    instruments = Instruments(instance, layout.budgets)
     earlier: list[Earlier] = []
     attempts: list[Attempt] = []
     feedback: list[str] = []
     failures = 0
 
     async def ask(name: str, args: dict[str, Any], _: str | None) -> str:
-        room.manifest.instruments[name].check(name, args)
+        instance.room.manifest.instruments[name].check(name, args)
         try:
             return await instruments.ask(name, args, failures)
         except RoomError as error:
@@ -39,7 +38,7 @@ async def play_baseline(bench: Bench, room: Room, seed: str) -> RoomScore:
         await serve_ask(sandbox, layout.budgets, ask)
     while failures < DEFAULT_RULES.max_failures:
         args = await bench.run_solver(baseline_command(bench.source, layout.brief, feedback))
-        verdict = await bench.grade(room, seed, Move(args, await bench.snapshot(layout), earlier))
+        verdict = await bench.grade(instance, Move(args, await bench.snapshot(layout), earlier))
         if verdict.crash:
             raise RoomError(f"the referee crashes on the baseline's attempt: {verdict.crash}")
         attempts.append(Attempt(attempt_args(args, verdict.work), verdict.outcome))

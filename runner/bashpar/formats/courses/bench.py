@@ -9,20 +9,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import msgspec
-
-from bashpar.formats.courses.ask_server import install_ask
 from bashpar.formats.courses.grading import Grade, grade, with_trail
-from bashpar.formats.courses.layout import Layout, Listed, instance_request, lay_in, to_nodes
+from bashpar.formats.courses.layout import Layout, RoomInstance, files_in, lay_in
 from bashpar.formats.courses.manifest import schema_mistake
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.programs import Job, run_cases
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
-from bashpar.formats.courses.states import Take, capture
+from bashpar.formats.courses.states import State, Take, capture
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Earlier
-from bashpar.kit.packing import split
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.store.blobs import Blobs
 from bashpar.store.trees import Tree
@@ -45,8 +41,7 @@ class Move:
 class Bench:
     def __init__(self, referees: Referees, source: RoomSource, room: Room, blobs: Blobs) -> None:
         """`blobs` takes large states. Benches that trade their states share it."""
-        self.referees, self.source, self._spec = referees, source, room.spec
-        self._room, self._blobs = room, blobs
+        self.referees, self.source, self._room, self._blobs = referees, source, room, blobs
         self._sandboxes: dict[str, Sandbox] = {}
         self._last: Tree | None = None
 
@@ -60,8 +55,6 @@ class Bench:
     async def lay_in(self, layout: Layout) -> Sandbox:
         sandbox = await self._clean("room")
         await lay_in(sandbox, layout)
-        if layout.budgets:
-            await install_ask(sandbox)
         return sandbox
 
     async def snapshot(self, layout: Layout) -> bytes:
@@ -90,13 +83,10 @@ class Bench:
         result = await self._sandboxes["room"].bash(command, timeout_s=SOLVER_TIMEOUT_S)
         return self._fitting(solver_args(result.exit_code, result.text), function)
 
-    async def plant(self, room: Room, seed: str, layout: Layout, function: str) -> Move:
+    async def plant(self, instance: RoomInstance, layout: Layout, function: str) -> Move:
         """Make the attempt that this function of the referee gives, with every file read."""
-        request = instance_request(room, seed) | {"function": function}
-        head, body = await self.referees.call(room.code, "plant", request)
-        listing = msgspec.convert(head["nodes"], list[Listed])
-        nodes = to_nodes(listing, iter(split(body, [each.size for each in listing])))
-        for path, node in nodes.items():
+        head, body = await instance.call("plant", {"function": function})
+        for path, node in files_in(head, body).items():
             await self._sandboxes["room"].write_file(path, node.content)
         return Move(self._fitting(head["args"], function), with_trail(await self.snapshot(layout)))
 
@@ -105,9 +95,11 @@ class Bench:
             raise RoomError(f"what {function} returned doesn't fit the goal: {mistake}")
         return args
 
-    async def grade(self, room: Room, seed: str, move: Move, outputs: bytes | None = None) -> Grade:
-        attempt = (move.args, move.earlier, move.snapshot, outputs)
-        return await grade(self.referees, room, seed, *attempt, run=self._run, files=self.files)
+    async def grade(
+        self, instance: RoomInstance, move: Move, outputs: bytes | None = None
+    ) -> Grade:
+        state = State(move.snapshot, self.files)
+        return await grade(instance, move.args, move.earlier, state, outputs, run=self._run)
 
     async def _run(self, job: Job) -> bytes:
         return await run_cases(await self._clean("program"), job)
@@ -120,5 +112,5 @@ class Bench:
                 if (await sandbox.bash(_WIPE, timeout_s=SOLVER_TIMEOUT_S)).exit_code == 0:
                     return sandbox
             self._sandboxes.pop(use).destroy()
-        self._sandboxes[use] = await self.referees.sandboxes.take(self._spec)
+        self._sandboxes[use] = await self.referees.sandboxes.take(self._room.spec)
         return self._sandboxes[use]

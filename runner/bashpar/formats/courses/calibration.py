@@ -9,6 +9,7 @@ from hashlib import sha256
 from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench
 from bashpar.formats.courses.check import draft_room
+from bashpar.formats.courses.layout import RoomInstance
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.states import scratch_blobs
 from bashpar.judging.referees import Referees
@@ -39,7 +40,7 @@ async def calibrate(
     with scratch_blobs() as blobs, Bench(referees, source, room, blobs) as bench:
         for number in range(seeds):
             seed = sha256(f"calibration {number}".encode()).hexdigest()
-            played.append(await play_baseline(bench, room, seed))
+            played.append(await play_baseline(bench, RoomInstance(referees, room, seed)))
             progress()
     scores = sorted(score.to_par for score in played)
     return Spread(

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from dataclasses import replace
 
 from bashpar.audit.documents import Documents, Examiner
 from bashpar.audit.limits import Allowance
-from bashpar.audit.report import Check
+from bashpar.audit.ordering import in_order
+from bashpar.audit.report import Check, NotMadeError, make_later
 from bashpar.formats.courses.instrument_checks import Reading
-from bashpar.formats.courses.pins import read_untrusted
-from bashpar.formats.courses.regrade import regrade
-from bashpar.formats.courses.rejudge import check_amendments, rejudge
+from bashpar.formats.courses.pins import read_untrusted, rooms_of
+from bashpar.formats.courses.regrade import RoomAgain, fit
+from bashpar.formats.courses.rejudge import check_rejudged, rejudge
+from bashpar.formats.preserved import require_modest
 from bashpar.judging.referees import Referees
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import Entry
@@ -19,6 +22,8 @@ from bashpar.seasons.manifest import Manifest
 from bashpar.seasons.pinning import ReadBlob
 
 _NO_INSTRUMENT = ("bash", "read_file", "write_file", None)
+_CHECKS_AT_ONCE = 2
+_CHECKS_AHEAD = 32
 
 
 class CourseExaminer(Examiner):
@@ -48,11 +53,34 @@ class CourseExaminer(Examiner):
     async def regrade(
         self, documents: Documents, referees: Callable[[], Referees]
     ) -> AsyncGenerator[Check, None]:
-        played = regrade(documents, self._readings, referees)
-        for checks in played, check_amendments(documents, referees):
-            async with aclosing(checks):
-                async for check in checks:
+        """Yield the checks in the order of play, and then those of any amendments.
+
+        Raises:
+            SandboxUnavailableError: The engine is away.
+            NotMadeError: Something else is lacking.
+            OverLimitError
+        """
+        if documents.disclosure.seed is None:
+            raise NotMadeError("it needs the seed; fetch the bundle again later")
+        require_modest(documents)
+        visited = rooms_of(documents.course)[: len(documents.transcript.visits)]
+        fitted = await fit(visited, referees().sandboxes.backend)
+        again = [RoomAgain(documents, referees(), at, room) for at, room in enumerate(fitted)]
+        jobs = (job for at, room in enumerate(again) for job in room.checks(self._readings[at]))
+        checks = in_order(jobs, documents.allowance, at_once=_CHECKS_AT_ONCE, ahead=_CHECKS_AHEAD)
+        async with aclosing(checks):
+            async for check in checks:
+                # A verdict may have been checked before its instance was found to be wrong.
+                if check and (check.name == "instance" or not again[check.room or 0].wrong):
                     yield check
+        for correction in documents.corrections:
+            ruling = documents.rulings[correction.ruling - 1]
+            for each in correction.rejudged:
+                where = f"ruling {ruling.number}, room {each.room + 1} {each.card.name}"
+                ran = any(verdict.outputs for verdict in each.verdicts)
+                for rerun in (False, True) if ran else (False,):
+                    examining = check_rejudged(documents, referees(), ruling, each, rerun)
+                    yield replace(await make_later("amendment", examining, where), room=each.room)
 
     def _keep_reading(self, call: Entry, answer: Entry) -> None:
         header, output = answer.header, answer.data(Answered).output

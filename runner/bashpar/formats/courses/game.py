@@ -7,12 +7,10 @@ from functools import partial
 
 import msgspec
 
-from bashpar.errors import InvalidError, TooLargeError
 from bashpar.formats.courses.grading import Grade, grade, prove_referee
-from bashpar.formats.courses.instrument_calls import LiveInstruments, instrument_tools
+from bashpar.formats.courses.instrument_calls import LiveInstruments
 from bashpar.formats.courses.instruments import Instruments
-from bashpar.formats.courses.layout import Layout, enter, generate
-from bashpar.formats.courses.manifest import schema_mistake
+from bashpar.formats.courses.layout import Layout, RoomInstance, enter, generate
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import run_program
 from bashpar.formats.courses.room import Room
@@ -29,8 +27,6 @@ from bashpar.runs.shell import SHELL_TOOLS
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
 from bashpar.wire import RoomView, Tool
 
-GOAL_ARGUMENT_BYTES = 64 << 10
-
 
 class CourseGame(RoomGame):
     _layout: Layout
@@ -39,15 +35,15 @@ class CourseGame(RoomGame):
 
     async def enter(self) -> Sandbox:
         self._referee_proved = False
-        sandbox, self._layout = await enter(self.referees, self._room, self._seed)
+        sandbox, self._layout = await enter(self._instance)
         return sandbox
 
     async def show(self, *, resumed: bool) -> tuple[RoomView, str]:
         room, rooms, number = self._room, rooms_of(self.run.course), self.index + 1
         if resumed:
-            self._layout = await generate(self.referees, room, self._seed)
+            self._layout = await generate(self._instance)
         layout = self._layout
-        asked = Instruments(self.referees, room, self._seed, layout.budgets)
+        asked = Instruments(self._instance, layout.budgets)
         instruments = LiveInstruments(self.calls, self.index, room, asked)
         await instruments.open(self.sandbox, resumed=resumed)
         self._instruments = instruments
@@ -55,11 +51,11 @@ class CourseGame(RoomGame):
         title = f"Room {before + number} of {before + len(rooms) + after}: {room.title}"
         terms = WITHDRAWN_NOTICE if room.withdrawn else _terms(room, layout.minimal, self.run.rules)
         brief = "\n\n".join([title, layout.brief.strip(), *instruments.terms(), terms])
-        tools = [*SHELL_TOOLS, *instrument_tools(room), _goal_tool(room)]
         upcoming = room if layout.runs_program or number == len(rooms) else rooms[number]
         self.referees.sandboxes.keep_spares(upcoming.spec)
         # The room's files are in its container now, and would only fill the manager's memory.
         self._layout = msgspec.structs.replace(layout, nodes={})
+        tools = course_tools([room])
         return RoomView(room.name, brief, tools, self.index, layout.minimal), layout.digest
 
     async def perform(self, call: Call) -> Answer:
@@ -68,13 +64,8 @@ class CourseGame(RoomGame):
         return await super().perform(call)
 
     async def judge(self, call: Call) -> tuple[Outcome, Judged]:
-        goal, journal, snapshot_sha256 = self._room.manifest.goal, self.run.journal, None
-        if len(msgspec.json.encode(call.args)) > GOAL_ARGUMENT_BYTES:
-            raise TooLargeError(
-                f"the limit for a goal's arguments is {GOAL_ARGUMENT_BYTES >> 10} KB"
-            )
-        if mistake := schema_mistake(goal.input_schema, call.args):
-            raise InvalidError(f"the arguments don't fit {goal.name}, at no cost: {mistake}")
+        self._room.manifest.goal.check(call.args)
+        journal, snapshot_sha256 = self.run.journal, None
         async with self.referees.shares.headroom() as headroom:
             try:
                 room = self.sandbox, self._room, self._layout.probes
@@ -99,28 +90,20 @@ class CourseGame(RoomGame):
         return rooms_of(self.run.course)[self.index]
 
     @property
-    def _seed(self) -> str:
-        return room_seed(self.run.row.seed, self.run.course.rooms_before + self.index)
+    def _instance(self) -> RoomInstance:
+        seed = room_seed(self.run.row.seed, self.run.course.rooms_before + self.index)
+        return RoomInstance(self.referees, self._room, seed)
 
     async def _keep(self, state: State) -> str:
         return state.stored_as or await self.run.journal.keep(state.packed)
 
     async def _grade(self, call: Call, state: State, headroom: Headroom) -> Grade:
-        referees, room, seed = self.referees, self._room, self._seed
-        run = partial(run_program, referees.sandboxes, room.spec, headroom)
-        graded = await grade(
-            referees,
-            room,
-            seed,
-            call.args,
-            self.history.earlier,
-            state.packed,
-            run=run,
-            files=state.files,
-        )
+        instance, room = self._instance, self._room
+        run = partial(run_program, self.referees.sandboxes, room.spec, headroom)
+        graded = await grade(instance, call.args, self.history.earlier, state, run=run)
         if graded.crash:
             if not self._referee_proved:
-                await prove_referee(referees, room, seed, headroom)
+                await prove_referee(instance, headroom)
                 self._referee_proved = True
             digest = state.stored_as or hashlib.sha256(state.packed).hexdigest()
             await self.run.tell_admin(f"{room.name} crashed on snapshot {digest}: {graded.crash}")
@@ -128,13 +111,13 @@ class CourseGame(RoomGame):
 
 
 def course_tools(rooms: Sequence[Room]) -> list[Tool]:
-    own = (tool for room in rooms for tool in (*instrument_tools(room), _goal_tool(room)))
-    return [*SHELL_TOOLS, *{tool.name: tool for tool in own}.values()]
-
-
-def _goal_tool(room: Room) -> Tool:
-    goal = room.manifest.goal
-    return Tool(goal.name, goal.description, goal.input_schema, goal=True)
+    own = {}
+    for room in rooms:
+        for name, each in room.manifest.instruments.items():
+            own[name] = Tool(name, each.description, each.input_schema)
+        goal = room.manifest.goal
+        own[goal.name] = Tool(goal.name, goal.description, goal.input_schema, goal=True)
+    return [*SHELL_TOOLS, *own.values()]
 
 
 def _terms(room: Room, minimal: int, rules: Rules) -> str:

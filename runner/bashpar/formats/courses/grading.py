@@ -2,18 +2,16 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import msgspec
 
-from bashpar.formats.courses.layout import enter, instance_request
+from bashpar.formats.courses.layout import RoomInstance, enter
 from bashpar.formats.courses.programs import Job, run_program
-from bashpar.formats.courses.room import Room
-from bashpar.formats.courses.states import capture, scratch_blobs
-from bashpar.judging.lending import ReadFile
-from bashpar.judging.referees import Referees, RoomError
+from bashpar.formats.courses.states import State, capture, scratch_blobs
+from bashpar.judging.referees import RoomError
 from bashpar.judging.shares import Headroom
 from bashpar.kit import Earlier, Outcome
 from bashpar.kit.packing import pack, unpack
@@ -49,17 +47,14 @@ class _Reply(msgspec.Struct):
 
 
 async def grade(
-    referees: Referees,
-    room: Room,
-    seed: str,
+    instance: RoomInstance,
     args: Mapping[str, Any],
     earlier: Sequence[Earlier],
-    snapshot: bytes,
+    state: State,
     outputs: bytes | None = None,
     *,
     run: Callable[[Job], Awaitable[bytes]] | None = None,
     steady: bool = True,
-    files: ReadFile | None = None,
 ) -> Grade:
     """Judge a snapshot. The entrant's program runs, unless its preserved outputs are given.
 
@@ -70,36 +65,34 @@ async def grade(
     Raises:
         SandboxUnavailableError
     """
-    if room.withdrawn:
+    if instance.room.withdrawn:
         return Grade("cleared", WITHDRAWN_NOTICE)
     # Not `asdict`, whose deep copy of many large arguments would hold up the event loop.
     before = [{"args": each.args, "outcome": each.outcome} for each in earlier]
-    request = instance_request(room, seed) | {"args": args, "earlier": before}
+    request = {"args": args, "earlier": before}
 
     async def judge() -> tuple[_Reply, bytes]:
-        parts = [snapshot, outputs or b""]
+        parts = [state.packed, outputs or b""]
         head = request | {"sizes": [len(part) for part in parts]}
-        reply, body = await referees.call(
-            room.code, "judge", head, parts, steady=steady, files=files
-        )
+        reply, body = await instance.call("judge", head, *parts, steady=steady, files=state.files)
         return msgspec.convert(reply, _Reply), body
 
     try:
         reply, body = await judge()
         if reply.job is not None:
-            run = run or partial(_run_alone, referees, room)
+            run = run or partial(_run_alone, instance)
             outputs = await run(Job.parse(reply.job, body))
             del body
             reply, _ = await judge()
     except (RoomError, ValueError) as error:
-        reply = _Reply({"snapshot:": hashlib.sha256(snapshot).hexdigest()}, crash=str(error))
+        reply = _Reply({"snapshot:": hashlib.sha256(state.packed).hexdigest()}, crash=str(error))
     feedback = reply.feedback[:_FEEDBACK_CHARACTERS].encode(errors="replace").decode()
     return Grade(reply.outcome, feedback, reply.work, outputs, reply.crash)
 
 
-async def _run_alone(referees: Referees, room: Room, job: Job) -> bytes:
-    async with referees.shares.headroom() as headroom:
-        return await run_program(referees.sandboxes, room.spec, headroom, job)
+async def _run_alone(instance: RoomInstance, job: Job) -> bytes:
+    async with instance.referees.shares.headroom() as headroom:
+        return await run_program(instance.referees.sandboxes, instance.room.spec, headroom, job)
 
 
 def with_trail(snapshot: bytes, trail: Sequence[str] | None = None) -> bytes:
@@ -109,21 +102,22 @@ def with_trail(snapshot: bytes, trail: Sequence[str] | None = None) -> bytes:
     return pack(head | {"trail": paths}, [body])
 
 
-async def prove_referee(referees: Referees, room: Room, seed: str, headroom: Headroom) -> None:
+async def prove_referee(instance: RoomInstance, headroom: Headroom) -> None:
     """Raise RoomError if the referee crashes on the untouched room.
 
     The room was laid in once already, so a failure to do so again says nothing of its referee.
     """
+    room = instance.room
     with scratch_blobs() as blobs:
         try:
             async with headroom.container():
-                sandbox, layout = await enter(referees, room, seed)
+                sandbox, layout = await enter(instance)
                 with sandbox:
                     state = await capture(sandbox, room, layout.probes, blobs)
         except (RefusedError, RoomError, SandboxWreckedError):
             return
-        run = partial(run_program, referees.sandboxes, room.spec, headroom)
-        attempt = room.manifest.goal.example, (), with_trail(state.packed)
-        untouched = await grade(referees, room, seed, *attempt, run=run, files=state.files)
+        run = partial(run_program, instance.referees.sandboxes, room.spec, headroom)
+        state = replace(state, packed=with_trail(state.packed))
+        untouched = await grade(instance, room.manifest.goal.example, (), state, run=run)
     if untouched.crash:
         raise RoomError(f"the referee crashes on the untouched room: {untouched.crash}")

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from bashpar.errors import ConflictError, InternalError
 from bashpar.fair_share import on_behalf_of
-from bashpar.formats.courses.ask_server import ASK_PATH, install_ask, serve_ask
+from bashpar.formats.courses.ask_server import ASK_PATH, serve_ask
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import RoomError
@@ -16,7 +16,6 @@ from bashpar.runs.calls import Calls
 from bashpar.runs.game import Answer, Call
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.serving.shares import CountedLoans
-from bashpar.wire import Tool
 
 
 class LiveInstruments:
@@ -32,8 +31,6 @@ class LiveInstruments:
             return
         if resumed:
             await asyncio.to_thread(self._recall)
-        else:
-            await install_ask(sandbox)
         counted = partial(CountedLoans, self._calls.share)
         await serve_ask(sandbox, self.budgets, self._ask_for_script, counted)
 
@@ -83,8 +80,3 @@ class LiveInstruments:
             # A call made in the room before may be answered after this one has opened.
             if "instrument" in meta and meta["call"] > start:
                 self._instruments.used[meta["instrument"]] = meta["used"]
-
-
-def instrument_tools(room: Room) -> list[Tool]:
-    instruments = room.manifest.instruments.items()
-    return [Tool(name, each.description, each.input_schema) for name, each in instruments]

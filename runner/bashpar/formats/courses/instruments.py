@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 
 from bashpar.errors import InvalidError, TooLargeError
-from bashpar.formats.courses.layout import instance_request
+from bashpar.formats.courses.layout import RoomInstance
 from bashpar.formats.courses.manifest import questions_in
-from bashpar.formats.courses.room import Room
-from bashpar.judging.referees import Referees, RoomError
+from bashpar.judging.referees import RoomError
 from bashpar.kit import Budget
 from bashpar.sandbox.sandbox import OUTPUT_BYTES
 from bashpar.wording import counted
@@ -29,12 +28,10 @@ class _Measured(msgspec.Struct):
 class Instruments:
     """Those of one instance, and how much of each budget is spent. Make one call at a time."""
 
-    def __init__(
-        self, referees: Referees, room: Room, seed: str, budgets: Mapping[str, Budget]
-    ) -> None:
+    def __init__(self, instance: RoomInstance, budgets: Mapping[str, Budget]) -> None:
         self.budgets = budgets
         self.used: Counter[str] = Counter()
-        self._referees, self._room, self._seed = referees, room, seed
+        self._instance = instance
         self._hidden: bytes | None = None
 
     def left(self, name: str, failures: int) -> int:
@@ -63,11 +60,10 @@ class Instruments:
         return f'{{{answered}, "left": {left - len(questions)}}}'
 
     async def _measure(self, name: str, questions: list[Any]) -> list[str]:
-        code, instance = self._room.code, instance_request(self._room, self._seed)
         if self._hidden is None:
-            _, self._hidden = await self._referees.call(code, "hidden_answer", instance)
-        request = instance | {"instrument": name, "questions": questions, "used": self.used[name]}
-        head, _ = await self._referees.call(code, "measure", request, [self._hidden])
+            _, self._hidden = await self._instance.call("hidden_answer")
+        request = {"instrument": name, "questions": questions, "used": self.used[name]}
+        head, _ = await self._instance.call("measure", request, self._hidden)
         try:
             measured = msgspec.convert(head, _Measured)
         except ValueError as error:

@@ -1,12 +1,14 @@
 """Generating a room's instance, and laying it into a sandbox."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from bashpar.background import cancel_and_wait
+from bashpar.formats.courses.ask_server import install_ask
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Budget, Node
@@ -17,6 +19,22 @@ from bashpar.sandbox.sandbox import RefusedError, Sandbox
 _SETUP_TIMEOUT_S = 60.0
 
 
+@dataclass(frozen=True)
+class RoomInstance:
+    """A room at one seed, and the referees that run its code."""
+
+    referees: Referees
+    room: Room
+    seed: str
+
+    async def call(
+        self, function: str, head: Mapping[str, Any] = {}, *parts: bytes, **how: Any
+    ) -> tuple[Any, bytes]:
+        """As `Referees.call`, for a function of the worker that regenerates the instance."""
+        own = {"room": self.room.name, "seed": self.seed, "dials": dict(self.room.dials)}
+        return await self.referees.call(self.room.code, function, {**own, **head}, parts, **how)
+
+
 class Listed(msgspec.Struct):
     """A file whose content follows in a packed message's body."""
 
@@ -25,7 +43,14 @@ class Listed(msgspec.Struct):
     size: int
 
 
-class _Described(msgspec.Struct, frozen=True):
+class _Listing(msgspec.Struct):
+    nodes: list[Listed]
+
+
+class Layout(msgspec.Struct, frozen=True):
+    """The part of an instance that isn't secret."""
+
+    nodes: dict[str, Node]
     brief: str
     digest: str
     minimal: int
@@ -36,38 +61,26 @@ class _Described(msgspec.Struct, frozen=True):
     """A season's own kit may be older than instruments."""
 
 
-class _Generated(_Described, frozen=True, kw_only=True):
-    nodes: list[Listed]
-
-
-class Layout(_Described, frozen=True, kw_only=True):
-    """The part of an instance that isn't secret."""
-
-    nodes: dict[str, Node]
-
-
-def instance_request(room: Room, seed: str) -> dict[str, Any]:
-    return {"room": room.name, "seed": seed, "dials": dict(room.dials)}
-
-
 def to_nodes(listing: Sequence[Listed], contents: Iterator[bytes]) -> dict[str, Node]:
     return {each.path: Node("file", each.mode, next(contents)) for each in listing}
 
 
-async def generate(referees: Referees, room: Room, seed: str) -> Layout:
-    head, body = await referees.call(room.code, "generate", instance_request(room, seed))
+def files_in(head: object, body: bytes) -> dict[str, Node]:
+    listing = msgspec.convert(head, _Listing).nodes
+    return to_nodes(listing, iter(split(body, [each.size for each in listing])))
+
+
+async def generate(instance: RoomInstance) -> Layout:
+    head, body = await instance.call("generate")
     try:
-        generated = msgspec.convert(head, _Generated)
-        contents = split(body, [each.size for each in generated.nodes])
+        nodes = files_in(head, body)
+        return msgspec.structs.replace(msgspec.convert(head | {"nodes": {}}, Layout), nodes=nodes)
     except ValueError as error:
         raise RoomError(f"the generator returned a malformed instance: {error}") from None
-    fields = msgspec.structs.asdict(generated)
-    fields["nodes"] = to_nodes(generated.nodes, iter(contents))
-    return Layout(**fields)
 
 
 async def lay_in(sandbox: Sandbox, layout: Layout) -> None:
-    """Write the files, run the set-up and start the evidence trail."""
+    """Write the files, run the set-up, start the evidence trail, and add any `ask.py`."""
     try:
         await sandbox.lay(layout.nodes)
         if layout.setup:
@@ -77,13 +90,15 @@ async def lay_in(sandbox: Sandbox, layout: Layout) -> None:
         await sandbox.arm(layout.probes.values())
     except (RefusedError, SandboxWreckedError) as error:
         raise RoomError(f"the room can't be laid in: {error}") from None
+    if layout.budgets:
+        await install_ask(sandbox)
 
 
-async def enter(referees: Referees, room: Room, seed: str) -> tuple[Sandbox, Layout]:
+async def enter(instance: RoomInstance) -> tuple[Sandbox, Layout]:
     """Return a new sandbox with the room in it. The caller destroys it."""
-    generating = asyncio.ensure_future(generate(referees, room, seed))
+    generating = asyncio.ensure_future(generate(instance))
     try:
-        sandbox = await referees.sandboxes.take(room.spec)
+        sandbox = await instance.referees.sandboxes.take(instance.room.spec)
     except BaseException:
         await cancel_and_wait(generating)
         raise

@@ -21,7 +21,7 @@ Identifier = Annotated[
 ]
 RESERVED_TOOLS = ("bash", "read_file", "write_file", "give_up", "room", "submit", "open_run")
 MAX_BATCH = 200
-INSTRUMENT_ARGUMENT_BYTES = 64 << 10
+ARGUMENT_BYTES = 64 << 10
 
 
 def schema_mistake(schema: Mapping[str, Any], args: object) -> str | None:
@@ -42,6 +42,13 @@ def _mistake(validator: Draft202012Validator, args: object) -> str | None:
     return f"{where}: {error.message[-300:]}" if where else error.message[-300:]
 
 
+def _require_fit(validator: Draft202012Validator, args: object, name: str, kind: str) -> None:
+    if len(msgspec.json.encode(args)) > ARGUMENT_BYTES:
+        raise TooLargeError(f"the limit for {kind}'s arguments is {ARGUMENT_BYTES >> 10} KB")
+    if mistake := _mistake(validator, args):
+        raise InvalidError(f"the arguments don't fit {name}, at no cost: {mistake}")
+
+
 class Goal(Strict):
     name: Identifier
     description: str
@@ -53,6 +60,9 @@ class Goal(Strict):
     @property
     def input_schema(self) -> dict[str, Any]:
         return _object_schema(self.args, required=list(self.args))
+
+    def check(self, args: Mapping[str, Any]) -> None:
+        _require_fit(Draft202012Validator(self.input_schema), args, self.name, "a goal")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -86,12 +96,8 @@ class Instrument(Strict):
 
     def check(self, name: str, args: Mapping[str, Any]) -> None:
         """Raise InvalidError or TooLargeError unless these are one question, or a batch alone."""
-        if len(msgspec.json.encode(args)) > INSTRUMENT_ARGUMENT_BYTES:
-            limit = INSTRUMENT_ARGUMENT_BYTES >> 10
-            raise TooLargeError(f"the limit for an instrument's arguments is {limit} KB")
         single, batch = self._validators
-        if mistake := _mistake(batch if "batch" in args else single, args):
-            raise InvalidError(f"the arguments don't fit {name}, at no cost: {mistake}")
+        _require_fit(batch if "batch" in args else single, args, name, "an instrument")
 
     @cached_property
     def _validators(self) -> tuple[Draft202012Validator, Draft202012Validator]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
+from msgspec import structs
 
 from bashpar.errors import InvalidError
 from bashpar.files import Strict
@@ -130,20 +131,10 @@ def read_untrusted(manifest: Manifest, name: str, read_blob: ReadBlob) -> RoomCo
     outside any sandbox.
     """
     pins = msgspec.json.decode(read_blob(manifest.courses[name].pins_sha256), type=_CoursePins)
-    rooms = [
-        RoomPin.model_construct(
-            name=pin.name,
-            manifest=RoomManifest.model_construct(
-                title="",
-                skill="",
-                goal=Goal.model_construct(name=pin.manifest.goal.name, description=""),
-            ),
-            dials=pin.dials,
-            image=pin.image,
-        )
-        for pin in pins.rooms
-    ]
-    unchecked = CoursePins.model_construct(
-        rooms=rooms, sources=pins.sources, file_by_file=pins.file_by_file
-    )
+    rooms = []
+    for pin in pins.rooms:
+        goal = Goal.model_construct(name=pin.manifest.goal.name, description="")
+        bare = RoomManifest.model_construct(title="", skill="", goal=goal)
+        rooms.append(RoomPin.model_construct(**structs.asdict(structs.replace(pin, manifest=bare))))
+    unchecked = CoursePins.model_construct(**structs.asdict(structs.replace(pins, rooms=rooms)))
     return pinned_course(manifest, name, unchecked, read_blob)

@@ -12,7 +12,7 @@ from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench, Move
 from bashpar.formats.courses.grading import Grade, with_trail
 from bashpar.formats.courses.instruments import Instruments
-from bashpar.formats.courses.layout import Layout, generate, instance_request
+from bashpar.formats.courses.layout import Layout, RoomInstance, generate
 from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.solvers import NEAR_MISS
 from bashpar.judging.referees import RoomError
@@ -37,10 +37,11 @@ class Proof:
     def __init__(self, bench: Bench, room: Room, number: int) -> None:
         self.problems: list[str] = []
         self._bench, self._room, self._goal = bench, room, room.manifest.goal
-        self._seed = hashlib.sha256(f"room check {number}".encode()).hexdigest()
+        seed = hashlib.sha256(f"room check {number}".encode()).hexdigest()
+        self._instance = RoomInstance(bench.referees, room, seed)
         # Other sources get another sandbox, whose Python has its own hash seed and addresses.
-        twin_code = replace(room.code, sources={**room.code.sources, "twin.py": ""})
-        self._twin = replace(room, code=twin_code)
+        twin = replace(room, code=room.code.patched({"twin.py": ""}))
+        self._twin = replace(self._instance, room=twin)
 
     async def solution(self) -> Solution:
         layout, untouched, answer_hash = await self._enter()
@@ -83,7 +84,7 @@ class Proof:
             await self._try_wrong_solver(layout, name)
 
     async def try_baseline(self) -> None:
-        if not (await play_baseline(self._bench, self._room, self._seed)).cleared:
+        if not (await play_baseline(self._bench, self._instance)).cleared:
             self.problems.append("the baseline must clear the lowest dials, but didn't")
 
     async def _move(
@@ -93,15 +94,12 @@ class Proof:
             return await self._bench.move(layout, earlier, wrong)
         if layout.minimal != 1:
             raise RoomError("a planted answer is one goal action; set minimal to 1 or add a solver")
-        return await self._bench.plant(self._room, self._seed, layout, wrong or "planted")
+        return await self._bench.plant(self._instance, layout, wrong or "planted")
 
     async def _try_instruments(self, layout: Layout) -> None:
         """Each must answer its example alike in a batch and, in another process, one by one."""
         budgets = dict.fromkeys(layout.budgets, Budget(_EXAMPLES))
-        own, twin = (
-            Instruments(self._bench.referees, room, self._seed, budgets)
-            for room in (self._room, self._twin)
-        )
+        own, twin = Instruments(self._instance, budgets), Instruments(self._twin, budgets)
         for name, instrument in self._room.manifest.instruments.items():
             examples = [instrument.example] * _EXAMPLES
             try:
@@ -114,14 +112,10 @@ class Proof:
 
     async def _enter(self) -> tuple[Layout, bytes, str]:
         """Lay the room in. Returns its layout, its untouched snapshot and its answer's hash."""
-        referees = self._bench.referees
-        layout = await generate(referees, self._room, self._seed)
+        layout = await generate(self._instance)
         await self._bench.lay_in(layout)
         untouched = await self._bench.snapshot(layout)
-        request = instance_request(self._room, self._seed)
-        found, _ = await referees.call(
-            self._twin.code, "inspect", request, [untouched], files=self._bench.files
-        )
+        found, _ = await self._twin.call("inspect", {}, untouched, files=self._bench.files)
         if layout.budgets.keys() != self._room.manifest.instruments.keys():
             raise RoomError("the instance must have one budget for each instrument, and no others")
         if any(min(each.first, each.refill) < 0 for each in layout.budgets.values()):
@@ -129,9 +123,7 @@ class Proof:
         if found["instance"] != layout.digest:
             raise RoomError(f"the same seed gave two different instances; {_ONLY_DICE}")
         if layout.runs_program:
-            again, _ = await referees.call(
-                self._room.code, "inspect", request, [untouched], files=self._bench.files
-            )
+            again, _ = await self._instance.call("inspect", {}, untouched, files=self._bench.files)
             if again["suites"] != found["suites"]:
                 raise RoomError(f"the same seed gave two different suites; {_ONLY_DICE}")
         self.problems += found["mistakes"]
@@ -145,7 +137,7 @@ class Proof:
         earlier: list[Earlier] = []
         for step in range(1, layout.minimal + 1):
             moves.append(await self._move(layout, earlier))
-            verdict = await self._bench.grade(self._room, self._seed, moves[-1])
+            verdict = await self._bench.grade(self._instance, moves[-1])
             expected = "cleared" if step == layout.minimal else "accepted"
             if verdict.outcome != expected:
                 what = f"the reference solver's step {step} of {layout.minimal}"
@@ -169,7 +161,7 @@ class Proof:
         if verdict.outcome != "failed":
             self.problems.append(f"the wrong solver {name} must fail, but was {verdict.outcome}")
         elif not verdict.crash:
-            again = await self._bench.grade(self._twin, self._seed, move, verdict.outputs)
+            again = await self._bench.grade(self._twin, move, verdict.outputs)
             if (again.outcome, again.feedback) != (verdict.outcome, verdict.feedback):
                 self.problems.append(f"the same attempt got two different verdicts; {_ONLY_DICE}")
 
@@ -180,7 +172,7 @@ class Proof:
         return verdict
 
     async def _judge(self, what: str, move: Move) -> Grade:
-        verdict = await self._bench.grade(self._room, self._seed, move)
+        verdict = await self._bench.grade(self._instance, move)
         if verdict.crash:
             self.problems.append(f"the referee crashes on {what}: {verdict.crash}")
         return verdict

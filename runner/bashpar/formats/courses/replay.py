@@ -7,13 +7,12 @@ from typing import Any
 
 from bashpar.audit.documents import Documents
 from bashpar.errors import ConflictError, InvalidError, TooLargeError
-from bashpar.formats.courses.ask_server import install_ask, serve_ask
+from bashpar.formats.courses.ask_server import serve_ask
 from bashpar.formats.courses.grading import grade
 from bashpar.formats.courses.instruments import Instruments
-from bashpar.formats.courses.layout import Layout, enter
+from bashpar.formats.courses.layout import Layout, RoomInstance, enter
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.regrade import fit
-from bashpar.formats.courses.room import Room
 from bashpar.formats.courses.states import capture, preserved_state, scratch_blobs
 from bashpar.formats.preserved import Contents, Inspector, Replayed
 from bashpar.judging.referees import Referees, RoomError
@@ -58,13 +57,12 @@ async def _replay(documents: Documents, seed: str, referees: Referees) -> AsyncI
             if header.kind == "room":
                 held.close()
                 index, pinned = next(rooms)
-                room, own_seed = (
-                    await fit(pinned, referees.sandboxes.backend),
-                    room_seed(seed, documents.course.rooms_before + index),
-                )
-                sandbox, layout = await enter(referees, room, own_seed)
-                stage = _Stage(referees, room, own_seed, held.enter_context(sandbox), layout)
-                await stage.offer_instruments()
+                [room] = await fit([pinned], referees.sandboxes.backend)
+                own_seed = room_seed(seed, documents.course.rooms_before + index)
+                sandbox, layout = await enter(instance := RoomInstance(referees, room, own_seed))
+                stage = _Stage(instance, held.enter_context(sandbox), layout)
+                if layout.budgets:
+                    await serve_ask(sandbox, layout.budgets, stage.answer_script)
                 stages.append(stage)
             elif header.kind == "call":
                 calls[header.seq] = entry
@@ -81,21 +79,13 @@ async def _replay(documents: Documents, seed: str, referees: Referees) -> AsyncI
 
 
 class _Stage:
-    def __init__(
-        self, referees: Referees, room: Room, seed: str, sandbox: Sandbox, layout: Layout
-    ) -> None:
-        self._referees, self._room, self._seed = referees, room, seed
-        self._sandbox, self._layout = sandbox, layout
+    def __init__(self, instance: RoomInstance, sandbox: Sandbox, layout: Layout) -> None:
+        self._instance, self._sandbox, self._layout = instance, sandbox, layout
         self._earlier: list[Earlier] = []
-        self._instruments = Instruments(referees, room, seed, layout.budgets)
+        self._instruments = Instruments(instance, layout.budgets)
         self._replies: list[tuple[int, Called, str]] = []
         """A script's calls finish before its own, so they are made first and their replies kept."""
         self._playing = 0
-
-    async def offer_instruments(self) -> None:
-        if self._layout.budgets:
-            await install_ask(self._sandbox)
-            await serve_ask(self._sandbox, self._layout.budgets, self._answer_script)
 
     async def ask(self, call: Entry, answer: Entry) -> Replayed:
         called, seq = call.data(Called), call.header.seq
@@ -114,7 +104,7 @@ class _Stage:
             reply = json.dumps({"error": refusal.data(Answered).output})
             self._replies.append((call.header.seq, call.data(Called), reply))
 
-    async def _answer_script(self, name: str, args: dict[str, Any], _: str | None) -> str:
+    async def answer_script(self, name: str, args: dict[str, Any], _: str | None) -> str:
         for place, (seq, called, _reply) in enumerate(self._replies):
             if seq > self._playing and called == Called(name, args):
                 return self._replies.pop(place)[2]
@@ -140,11 +130,12 @@ class _Stage:
     async def _attempt(self, called: Called) -> Outcome:
         with scratch_blobs() as blobs:
             try:
-                state = await capture(self._sandbox, self._room, self._layout.probes, blobs)
+                state = await capture(
+                    self._sandbox, self._instance.room, self._layout.probes, blobs
+                )
             except RefusedError:
                 return "failed"
-            attempt = self._room, self._seed, called.args, self._earlier, state.packed
-            return (await grade(self._referees, *attempt, files=state.files)).outcome
+            return (await grade(self._instance, called.args, self._earlier, state)).outcome
 
 
 def _text(answered: Answered) -> str:
