@@ -132,8 +132,6 @@ class Recipe:
 
     context: Mapping[str, Node]
     timeout_s: float = 600
-    arguments: Mapping[str, str] = field(default_factory=dict)
-    """Build arguments that say how to reach a mirror. An image is reused whatever they were."""
 
 
 @dataclass(frozen=True)
@@ -218,9 +216,11 @@ class Backend(Protocol):
 
     async def refusal(self) -> str | None:
         """Say why no entrant's code may run here, if none may."""
+        return None
 
     async def ranked_refusal(self) -> str | None:
         """Say why ranked play isn't safe here, if it isn't."""
+        return None
 
     async def close(self) -> None: ...
 

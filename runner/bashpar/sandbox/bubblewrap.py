@@ -11,9 +11,9 @@ from pathlib import Path
 from bashpar.sandbox.backend import (
     BOOT_COMMAND,
     USER_ID,
+    Backend,
     FalseStartError,
     Fate,
-    Isolation,
     Limits,
     Passthrough,
     Receiver,
@@ -34,9 +34,9 @@ def missing_tools() -> list[str]:
     return [package for tool, package in _TOOLS.items() if not shutil.which(tool, path=_PATH)]
 
 
-class BubblewrapBackend:
+class BubblewrapBackend(Backend):
     name = "bubblewrap"
-    isolation: Isolation = "namespace"
+    isolation = "namespace"
     outlives_manager = False
     loopback_only = True
     logs_output = False
@@ -103,12 +103,6 @@ class BubblewrapBackend:
 
     async def names(self) -> list[str]:
         return list(self._processes)
-
-    async def refusal(self) -> str | None:
-        return None
-
-    async def ranked_refusal(self) -> str | None:
-        return None
 
     async def close(self) -> None:
         for name in list(self._processes):

@@ -10,7 +10,7 @@ from typing import TypeVar
 import docker
 from docker.errors import DockerException
 
-from bashpar.sandbox import images, own_images, pins
+from bashpar.sandbox import images, pins
 from bashpar.sandbox.backend import Image, Recipe, SandboxUnavailableError
 
 T = TypeVar("T")
@@ -51,9 +51,8 @@ class Builder:
         return await self._call(pins.pin_of, self.client, image)
 
     async def build_own(self, recipe: Recipe) -> Image:
-        debian = await self._call(images.debian, self.client, self._base_image)
         async with self._building[hash(frozenset(recipe.context.items()))]:
-            return await self._call(own_images.build, self.client, debian, recipe)
+            return await self._call(images.build_own, self.client, self._base_image, recipe)
 
     async def has_image(self, image: str) -> bool:
         return await self._call(pins.find, self.client, image) is not None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bashpar.content import shipped
 from bashpar.kit import Node
-from bashpar.sandbox import own_images, registry_images
+from bashpar.sandbox import images, registry_images
 from bashpar.sandbox.backend import Image, Recipe, SandboxUnavailableError
 from bashpar.sandbox.builder import Builder
 from bashpar.sandbox.registry import Registry
@@ -25,7 +25,7 @@ class ClusterImages:
 
     async def build(self, context: Mapping[str, bytes]) -> str:
         base = (shipped() / "sandbox-images/base/Dockerfile").read_bytes()
-        files = {path: Node("file", 0o755, content) for path, content in context.items()}
+        files = images.as_nodes(context)
         return (await self._provide(base, files, lambda builder: builder.build(context))).pin
 
     async def build_own(self, recipe: Recipe) -> Image:
@@ -33,7 +33,7 @@ class ClusterImages:
             return (await builder.build_own(recipe)).pin
 
         stored = await self._provide(b"", recipe.context, build)
-        return own_images.describe(stored.pin, await asyncio.to_thread(stored.config))
+        return images.describe(stored.pin, await asyncio.to_thread(stored.config))
 
     async def has(self, pin: str) -> bool:
         return await asyncio.to_thread(registry_images.find, self.registry, pin) is not None
@@ -62,7 +62,7 @@ class ClusterImages:
         self, base: bytes, context: Mapping[str, Node], build: Callable[[Builder], Awaitable[str]]
     ) -> Stored:
         """The tag is a hash of the inputs, so one machine can build what another will ask for."""
-        inputs = hashlib.sha256((await asyncio.to_thread(own_images.packed, context)).getbuffer())
+        inputs = hashlib.sha256((await asyncio.to_thread(images.packed, context)).getbuffer())
         inputs.update(repr((base, self._settings.base_image)).encode())
         tag = f"build-{inputs.hexdigest()}"
         async with self._building[tag]:

@@ -19,9 +19,9 @@ from bashpar.sandbox.backend import (
     ROOT_CAPABILITIES,
     RUNTIME_FOLDER,
     USER_ID,
+    Backend,
     FalseStartError,
     Fate,
-    Isolation,
     NoRoomError,
     Passthrough,
     Receiver,
@@ -30,7 +30,6 @@ from bashpar.sandbox.backend import (
     Stream,
 )
 from bashpar.sandbox.builder import Builder
-from bashpar.sandbox.volumes import Volume
 
 Attached = tuple[socket.socket, bytes]
 """An attach stream, and what has been read of it already."""
@@ -40,9 +39,9 @@ _STDOUT = 1
 _KILLED = 137
 
 
-class DockerBackend(Builder):
+class DockerBackend(Builder, Backend):
     name = "docker"
-    isolation: Isolation = "container"
+    isolation = "container"
     outlives_manager = True
     loopback_only = True
     logs_output = False
@@ -56,9 +55,8 @@ class DockerBackend(Builder):
             )
         self._installation = installation
         self._witness = witness.Witness(self.client, installation)
-        self._has_witness = False
         self._base_pin = ""
-        self._volumes: dict[str, Volume] = {}
+        self._volumes: dict[str, str] = {}
         self._making_volume = asyncio.Lock()
         self._stocking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -90,9 +88,6 @@ class DockerBackend(Builder):
         found = await self._call(lambda: self.client.api.containers(all=True, filters=label))
         return [name.lstrip("/") for container in found for name in container["Names"]]
 
-    async def refusal(self) -> str | None:
-        return None
-
     async def root_refusal(self) -> str | None:
         return None
 
@@ -106,7 +101,7 @@ class DockerBackend(Builder):
         )
 
     async def close(self) -> None:
-        if self._has_witness:
+        if self._witness.called:
             with contextlib.suppress(SandboxUnavailableError):
                 if not await self.names():
                     await self._call(self._witness.dismiss)
@@ -114,15 +109,15 @@ class DockerBackend(Builder):
 
     async def _volume(self, folder: str) -> str:
         async with self._making_volume:
-            volume = self._volumes.get(folder)
-            if not volume or not await self._call(volume.is_there):
-                base = await self._call(pins.find, self.client, await self.build())
-                volume = self._volumes[folder] = await self._call(Volume, self.client, base, folder)
-        return volume.name
+            name = self._volumes.get(folder)
+            if not name or not await self._call(volumes.exists, self.client, name):
+                name = await self._call(volumes.provide, self.client, await self.build(), folder)
+                self._volumes[folder] = name
+        return name
 
     def _start(self, name: str, pin: str, spec: Spec, volume: str | None) -> Attached:
         try:
-            self._call_witness(self._base_pin)
+            self._witness.call(self._base_pin)
             return self._run(name, pins.find(self.client, pin) or pin, spec, volume)
         except OSError as error:
             if _is_crowded(error):
@@ -199,12 +194,8 @@ class DockerBackend(Builder):
         return status in ("removing", "dead")
 
     def _reattach(self, name: str) -> Attached:
-        self._call_witness(self.client.api.inspect_container(name)["Image"])
+        self._witness.call(self.client.api.inspect_container(name)["Image"])
         return self._attach(name)
-
-    def _call_witness(self, image: str) -> None:
-        self._has_witness = True
-        self._witness.call(image)
 
     def _attach(self, name: str) -> Attached:
         params = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}

@@ -13,9 +13,10 @@ import tarfile
 from pathlib import Path
 
 from docker import DockerClient
+from docker.errors import ImageNotFound
 from docker.models.images import Image
 
-from bashpar.sandbox import image_archive, images
+from bashpar.sandbox import image_archive
 from bashpar.sandbox.image_archive import Manifests
 
 _REPOSITORY = "bashpar"
@@ -23,12 +24,19 @@ _CONTAINERD_STORE = ["driver-type", "io.containerd.snapshotter.v1"]
 _MANIFESTS_LABEL = "bashpar.manifests"
 
 
+def id_of(client: DockerClient, reference: str) -> str | None:
+    try:
+        return str(client.images.get(reference).id)
+    except ImageNotFound:
+        return None
+
+
 def find(client: DockerClient, pin: str) -> str | None:
     """Return this engine's id of a pinned image, or of one that a setting names."""
     references = [pin]
     if pin.startswith("sha256:"):
         references += [_tag("config", pin), _tag("manifest", pin)]
-    return next(filter(None, (images.find(client, each) for each in references)), None)
+    return next(filter(None, (id_of(client, each) for each in references)), None)
 
 
 def pin_of(client: DockerClient, image_id: str) -> str:
@@ -48,7 +56,7 @@ def save(client: DockerClient, pin: str, path: Path) -> None:
     chunks = client.images.get(find(client, pin) or pin).save(named=False)
     with path.open("wb") as file:
         file.writelines(chunks)
-    if note := images.find(client, _tag("proof", pin)):
+    if note := id_of(client, _tag("proof", pin)):
         label = client.images.get(note).labels[_MANIFESTS_LABEL]
         image_archive.carry(path, json.loads(base64.b64decode(label)))
 

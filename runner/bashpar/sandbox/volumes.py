@@ -16,46 +16,39 @@ from bashpar.sandbox.backend import RUNTIME_FOLDER, STOCK_FOLDER
 _FILLING_POLL_S = 0.1
 
 
-class Volume:
-    """It holds what a folder of `sandbox-images` builds in RUNTIME_FOLDER on the base image.
+def exists(client: DockerClient, name: str) -> bool:
+    try:
+        client.api.inspect_volume(name)
+    except NotFound:
+        return False
+    return True
 
-    Like a built image, it stays for the next time.
+
+def provide(client: DockerClient, base: str, folder: str) -> str:
+    """Name a volume that holds what a folder of `sandbox-images` builds in RUNTIME_FOLDER.
+
+    Like a built image, it stays for the next time. An engine fills an empty volume from the image
+    of a container that is created with it. That container's name is a lock, so no manager uses a
+    volume that another is filling.
     """
-
-    def __init__(self, client: DockerClient, base: str, folder: str) -> None:
-        files = (shipped() / "sandbox-images" / folder).iterdir()
-        self._api = client.api
-        self._image = images.build_on(client, base, {it.name: it.read_bytes() for it in files})
-        self.name = f"bashpar-{folder}-{self._image.removeprefix('sha256:')[:16]}"
-        self._fill()
-
-    def is_there(self) -> bool:
+    api, files = client.api, (shipped() / "sandbox-images" / folder).iterdir()
+    base = pins.find(client, base) or base
+    image = images.build_on(client, base, {it.name: it.read_bytes() for it in files})
+    name = f"bashpar-{folder}-{image.removeprefix('sha256:')[:16]}"
+    config = api.create_host_config(binds=[f"{name}:{RUNTIME_FOLDER}"], network_mode="none")
+    created = False
+    while not created:
         try:
-            self._api.inspect_volume(self.name)
-        except NotFound:
-            return False
-        return True
-
-    def _fill(self) -> None:
-        """An engine fills an empty volume from the image of a container that is created with it.
-
-        That container's name is a lock, so no manager uses a volume that another is filling.
-        """
-        config = self._api.create_host_config(
-            binds=[f"{self.name}:{RUNTIME_FOLDER}"], network_mode="none"
-        )
-        created = False
-        while not created:
-            try:
-                self._api.create_container(self._image, "true", name=self.name, host_config=config)
-                created = True
-            except APIError as error:
-                if "already in use" not in str(error.explanation):
-                    raise
-                time.sleep(_FILLING_POLL_S)
-            # Until its creation is complete, a container can't be found, and so isn't removed.
-            with contextlib.suppress(APIError):
-                self._api.remove_container(self.name)
+            api.create_container(image, "true", name=name, host_config=config)
+            created = True
+        except APIError as error:
+            if "already in use" not in str(error.explanation):
+                raise
+            time.sleep(_FILLING_POLL_S)
+        # Until its creation is complete, a container can't be found, and so isn't removed.
+        with contextlib.suppress(APIError):
+            api.remove_container(name)
+    return name
 
 
 def stock(client: DockerClient, pin: str, digest: str, size: int, content: Iterable[bytes]) -> None:
@@ -64,8 +57,7 @@ def stock(client: DockerClient, pin: str, digest: str, size: int, content: Itera
     The wrapper checks the file's hash, so a volume that is incomplete or gone costs only time.
     """
     api, volume = client.api, _stock_volume(digest)
-    with contextlib.suppress(NotFound):
-        api.inspect_volume(volume)
+    if exists(client, volume):
         return
     member = tarfile.TarInfo(digest)
     member.size = size

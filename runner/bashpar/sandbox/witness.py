@@ -20,12 +20,14 @@ class Witness:
     def __init__(self, client: DockerClient, installation: str) -> None:
         self._client, self._api, self._installation = client, client.api, installation
         self._name = f"bashpar-witness-{installation}"
+        self.called = False
 
     def call(self, image: str) -> None:
         """See that there is one, of any image that has `sleep`.
 
         No sandbox fails for the lack of one, since the next start tries again.
         """
+        self.called = True
         if self._since() is not None:
             return
         # Another start may have got there first.
