@@ -1,8 +1,7 @@
 """A run as MCP tools, whatever the transport. The list of tools never changes during a run."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import msgspec
@@ -29,7 +28,7 @@ class Entrant(Protocol):
 @dataclass(frozen=True)
 class ToolResult:
     text: str
-    receipt: dict[str, Any] = field(default_factory=dict)
+    receipt: dict[str, Any]
 
 
 class Toolbox(Protocol):
@@ -50,7 +49,7 @@ class _Submit(msgspec.Struct, forbid_unknown_fields=True):
     ] = ""
 
 
-class _GiveUp(msgspec.Struct, forbid_unknown_fields=True):
+class GiveUpArgs(msgspec.Struct, forbid_unknown_fields=True):
     reason: str
 
 
@@ -79,7 +78,7 @@ SUBMIT = describe_tool(
     "Call the goal action of the room that you are in, which counts against your score; or, "
     "with `tool`, one of its instruments, which does not.",
 )
-GIVE_UP = describe_tool("give_up", _GiveUp, "End the run for good. It is scored as it stands.")
+GIVE_UP = describe_tool("give_up", GiveUpArgs, "End the run for good. It is scored as it stands.")
 OPEN_RUN = describe_tool(
     "open_run",
     _OpenRun,
@@ -95,13 +94,14 @@ class RunTools:
         self._seat = seat
 
     async def tools(self) -> list[Tool]:
-        return _by_name([ROOM, *await self._seat.tools(), SUBMIT, GIVE_UP])
+        tools = [ROOM, *await self._seat.tools(), SUBMIT, GIVE_UP]
+        return list({tool.name: tool for tool in tools}.values())
 
     async def call(self, name: str, args: dict[str, Any], key: str | None) -> ToolResult:
         if name == ROOM.name:
             return _of_view(await self._seat.view())
         if name == GIVE_UP.name:
-            return _of_view(await self._seat.give_up(_checked(name, args, _GiveUp).reason))
+            return _of_view(await self._seat.give_up(_checked(name, args, GiveUpArgs).reason))
         if name == SUBMIT.name:
             submit = _checked(name, _with_args_read(args), _Submit)
             name, args = submit.tool or await self._goal(), submit.args
@@ -152,10 +152,6 @@ def _with_args_read(submission: dict[str, Any]) -> dict[str, Any]:
     if isinstance(args, str):
         args = parse_json(args.encode(), allow_nul=True, what="`args`") if args.strip() else None
     return submission | {"args": {} if args is None else args}
-
-
-def _by_name(tools: Iterable[Tool]) -> list[Tool]:
-    return list({tool.name: tool for tool in tools}.values())
 
 
 def _with_run(tool: Tool) -> Tool:

@@ -4,13 +4,13 @@ A run sets aside all that it may spend as it opens, and what is left returns whe
 So no model request waits for the database. Void and scheduled runs aren't charged.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
 from sqlmodel import Session
 
 from bashpar.agents.gateway import read_providers
-from bashpar.agents.gateway.prices import Tariff
+from bashpar.agents.gateway.prices import Rates, Tariff
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.versions import models_of, require_pinned
 from bashpar.errors import ConflictError, InvalidError, NoPlaceError
@@ -23,12 +23,6 @@ from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import EntrantRow
 
 BUDGET_NAME = "the entrant's budget in dollars"
-
-
-@dataclass(frozen=True)
-class _Spending:
-    spent_usd: float
-    held_usd: float
 
 
 def admit(home: Path, session: Session, _: Season, run: RunRow) -> None:
@@ -52,28 +46,28 @@ def _require_place(home: Path, session: Session, entrant: str) -> None:
 
 def require_money(home: Path, session: Session, entrant: str, model: str) -> None:
     """Refuse a run that would get nothing, or less than it would once the live runs are over."""
-    config = read_providers(home)
-    spending = _spending(session, entrant)
-    limit = config.budgets.entrant_usd
-    left = limit - spending.spent_usd - spending.held_usd
-    if left > 0 and (left >= config.budgets.run_usd or not spending.held_usd):
+    budgets, (spent, held) = read_providers(home).budgets, _spent_and_held(session, entrant)
+    left = budgets.entrant_usd - spent - held
+    if left > 0 and (left >= budgets.run_usd or not held):
         return
-    for name, provider in config.offering(model, holdout=False).items():
-        rates = Tariff(home, provider.prices_as or name, model).rates(0)
-        if rates and (rates.input or rates.output):
-            raise (NoPlaceError if spending.held_usd else ConflictError)(
-                f"of your budget of ${limit:,.2f}, ${spending.spent_usd:,.2f} is spent and "
-                f"${spending.held_usd:,.2f} is held by your live runs; an admin can raise it"
-            )
+    if any(rates and (rates.input or rates.output) for rates in _rates(home, model)):
+        raise (NoPlaceError if held else ConflictError)(
+            f"of your budget of ${budgets.entrant_usd:,.2f}, ${spent:,.2f} is spent and "
+            f"${held:,.2f} is held by your live runs; an admin can raise it"
+        )
 
 
 def require_price(home: Path, model: str) -> None:
+    if None in _rates(home, model):
+        raise InvalidError(
+            f"the price of {model} isn't known, so no budget in dollars could hold; "
+            "leave the budget out, or have an admin load a price with `bashpar prices`"
+        )
+
+
+def _rates(home: Path, model: str) -> Iterator[Rates | None]:
     for name, provider in read_providers(home).offering(model, holdout=False).items():
-        if Tariff(home, provider.prices_as or name, model).rates(0) is None:
-            raise InvalidError(
-                f"the price of {model} isn't known, so no budget in dollars could hold; "
-                "leave the budget out, or have an admin load a price with `bashpar prices`"
-            )
+        yield Tariff(home, provider.prices_as or name, model).rates(0)
 
 
 def hosting_record(database: Database, home: Path, run: RunRow) -> HostedRunRow:
@@ -86,8 +80,8 @@ def _enrol(home: Path, session: Session, run: RunRow) -> HostedRunRow:
     allowance = 0.0
     if run.agent and run.agent["model"] and not run.schedule:
         budgets = read_providers(home).budgets
-        spending = _spending(session, run.entrant)
-        left = budgets.entrant_usd - spending.spent_usd - spending.held_usd
+        spent, held = _spent_and_held(session, run.entrant)
+        left = budgets.entrant_usd - spent - held
         claim = session.get(ScheduledRunRow, run.id)
         if claim and claim.allowance_usd is not None:
             left = min(left, claim.allowance_usd)
@@ -97,5 +91,5 @@ def _enrol(home: Path, session: Session, run: RunRow) -> HostedRunRow:
     return hosted
 
 
-def _spending(session: Session, entrant: str) -> _Spending:
-    return _Spending(session.get_one(EntrantRow, entrant).spent_usd, held_usd(session, entrant))
+def _spent_and_held(session: Session, entrant: str) -> tuple[float, float]:
+    return session.get_one(EntrantRow, entrant).spent_usd, held_usd(session, entrant)

@@ -5,6 +5,7 @@ import codecs
 import json
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -31,49 +32,42 @@ _TAIL_BYTES = 4000
 _SHOW_EVERY_S = 0.5
 
 
-class Builder:
-    def __init__(self, sandboxes: Sandboxes, packages: Packages, blobs: Blobs) -> None:
-        self._sandboxes, self._packages, self._blobs = sandboxes, packages, blobs
+@dataclass
+class Build:
+    entrant: str
+    manifest: AgentManifest
+    files: Mapping[str, File]
+    spec: Spec
+    policy: Policy
+    show: Show
 
-    async def build(
-        self,
-        entrant: str,
-        manifest: AgentManifest,
-        files: Mapping[str, File],
-        spec: Spec,
-        policy: Policy,
-        show: Show,
-    ) -> LayerRow | None:
+    async def run(self, sandboxes: Sandboxes, packages: Packages, blobs: Blobs) -> LayerRow | None:
         """Prove that the agent fits its container, and store what any build makes."""
         nodes = {
-            f"{folder.FOLDER}/{path}": Node(
-                "file", 0o755 if file.executable else 0o644, file.content
-            )
-            for path, file in files.items()
+            f"{folder.FOLDER}/{path}": Node("file", file.mode, file.content)
+            for path, file in self.files.items()
         }
         try:
-            with await self._sandboxes.take(spec) as sandbox:
-                await _require_program(sandbox, manifest)
+            with await sandboxes.take(self.spec) as sandbox:
+                await _require_program(sandbox, self.manifest)
                 await sandbox.lay(nodes)
-                if not manifest.build:
+                if not self.manifest.build:
                     return None
                 await _trace(sandbox, "before", json.dumps(list(nodes)))
-                await self._run(sandbox, manifest.build, policy, show)
+                await self._install(sandbox, self.manifest.build, packages)
                 await sandbox.reset()
                 untouched = msgspec.json.decode(await _trace(sandbox, "after"), type=set[int])
-                touched = [path for n, path in enumerate(files) if n not in untouched]
-                inputs = await asyncio.to_thread(layers.inputs, files, touched)
-                show("[bashpar] storing what the build made\n")
-                recipe = layers.recipe(manifest, spec, files)
-                return await self._store(sandbox, entrant, recipe, inputs)
+                touched = [path for n, path in enumerate(self.files) if n not in untouched]
+                return await self._store(sandbox, touched, blobs)
         except (RefusedError, SandboxWreckedError, msgspec.DecodeError) as error:
             raise InvalidError(f"the build broke its sandbox: {error}") from None
 
-    async def _run(self, sandbox: Sandbox, command: str, policy: Policy, show: Show) -> None:
-        with self._packages.live(policy.registries, policy.download_mb) as proxy:
+    async def _install(self, sandbox: Sandbox, command: str, packages: Packages) -> None:
+        policy = self.policy
+        with packages.live(policy.registries, policy.download_mb) as proxy:
             script = f"{folder.enter(await proxy.offer(sandbox))}; "
             script += f"bash -ec {shlex.quote(command)} >{_LOG} 2>&1"
-            done = await _following(sandbox, script, policy.build_seconds, show)
+            done = await _following(sandbox, script, policy.build_seconds, self.show)
         proxy.require_whole()
         if done.exit_code == 0:
             return
@@ -85,19 +79,20 @@ class Builder:
             how += f", and was refused {proxy.refused[0]}, which no allowed registry has"
         raise InvalidError(f"the build {how}. Its last output:\n{tail.text}{done.text}".rstrip())
 
-    async def _store(
-        self, sandbox: Sandbox, entrant: str, recipe: str, inputs: dict[str, str]
-    ) -> LayerRow:
+    async def _store(self, sandbox: Sandbox, touched: list[str], blobs: Blobs) -> LayerRow:
+        inputs = await asyncio.to_thread(layers.inputs, self.files, touched)
+        self.show("[bashpar] storing what the build made\n")
+        recipe = layers.recipe(self.manifest, self.spec, self.files)
         owner, pieces, size = versions.new_owner(), [], 0
         try:
             async for piece in folder.collect(sandbox):
-                pieces.append(await asyncio.to_thread(self._blobs.put, piece, owner=owner))
+                pieces.append(await asyncio.to_thread(blobs.put, piece, owner=owner))
                 size += len(piece)
         except BaseException:
-            await asyncio.to_thread(self._blobs.remove, owner)
+            await asyncio.to_thread(blobs.remove, owner)
             raise
         return LayerRow(
-            entrant=entrant,
+            entrant=self.entrant,
             sha256=layers.hash_of([recipe, inputs, pieces]),
             recipe=recipe,
             inputs=inputs,

@@ -9,7 +9,7 @@ from bashpar.agents.hosted.launcher import CHUNK_BYTES, LOG_PATH
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
 from bashpar.mcp.http import McpEndpoint
-from bashpar.mcp.tools import RunTools
+from bashpar.mcp.tools import GiveUpArgs, RunTools
 from bashpar.runs.calls import Calls
 from bashpar.runs.seats import LiveSeat
 from bashpar.sandbox.sandbox import FILE_BYTES
@@ -21,10 +21,6 @@ from bashpar.serving.bodies import (
     parse_json,
     read_request,
 )
-
-
-class _GiveUp(msgspec.Struct, forbid_unknown_fields=True):
-    reason: str
 
 
 class AgentEndpoint:
@@ -66,7 +62,7 @@ class AgentEndpoint:
             case "POST", "/give-up":
                 asked = parse_json(await read_request(scope, receive, BODY_BYTES))
                 try:
-                    reason = msgspec.convert(asked, _GiveUp).reason
+                    reason = msgspec.convert(asked, GiveUpArgs).reason
                 except msgspec.ValidationError as error:
                     raise InvalidError(f"giving up takes {{reason}}: {error}") from None
                 return json_response(msgspec.json.encode(await seat.give_up(reason)))

@@ -43,7 +43,7 @@ def archive_of(files: Mapping[str, File]) -> bytes:
     ):
         for path, file in sorted(files.items()):
             member = tarfile.TarInfo(f"./{path}")
-            member.size, member.mode = len(file.content), 0o755 if file.executable else 0o644
+            member.size, member.mode = len(file.content), file.mode
             tar.addfile(member, io.BytesIO(file.content))
     return archive.getvalue()
 

@@ -1,8 +1,9 @@
 """How each kind of agent is started, and told to continue."""
 
 import json
+import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -10,12 +11,14 @@ import tomlkit
 
 from bashpar.agents.gateway import read_providers
 from bashpar.agents.gateway.prices import Tariff
+from bashpar.agents.gateway.providers import Provider
 from bashpar.agents.gateway.wires.base import Api
-from bashpar.agents.hosted import folder
+from bashpar.agents.hosted import folder, launcher
 from bashpar.agents.hosted.manifest import AgentManifest, Harness
 from bashpar.agents.hosted.upload import File
 from bashpar.content import PACKAGE
 from bashpar.errors import InvalidError
+from bashpar.runs.game import COMMANDS_FOLDER
 
 PORT = 7000
 ROOT_URL = f"http://127.0.0.1:{PORT}"
@@ -46,6 +49,7 @@ _OPENCODE_OUTPUT_TOKENS = 32_000
 class Route:
     """How an agent reaches its model, and how much the model holds."""
 
+    provider: Provider
     api: Api
     context_tokens: int
     output_tokens: int
@@ -91,10 +95,8 @@ class Start:
         return [word.format(self.manifest.effort) for word in words if self.manifest.effort]
 
 
-@dataclass(frozen=True)
-class Launch:
-    argv: list[str]
-    environment: dict[str, str] = field(default_factory=dict)
+Launch = tuple[list[str], dict[str, str]]
+"""A harness's arguments, and the variables that it needs beyond those of every agent."""
 
 
 def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Route | None:
@@ -113,7 +115,7 @@ def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Route | No
             listed = Tariff(home, provider.prices_as or name, manifest.model)
             context = provider.context_tokens or listed.context_tokens or _UNKNOWN_CONTEXT_TOKENS
             output = min(provider.max_output_tokens, listed.output_tokens or context)
-            return Route(api, context, output)
+            return Route(provider, api, context, output)
     raise InvalidError(
         f"{manifest.harness} speaks only the `{spoken[0]}` format, in which no provider here "
         f"serves {manifest.model}; choose another harness or model"
@@ -128,9 +130,9 @@ def own_files(manifest: AgentManifest) -> dict[str, File]:
     }
 
 
-def launch(start: Start) -> Launch:
-    """The command also gets the prompt on its stdin."""
-    own = _HARNESSES[start.manifest.harness](start)
+def command(start: Start) -> str:
+    """Return the bash that has the launcher run the agent, with the prompt on its stdin."""
+    argv, own = _HARNESSES[start.manifest.harness](start)
     shared = {
         "BASHPAR_URL": ROOT_URL,
         "BASHPAR_RUN": start.run_id,
@@ -145,23 +147,27 @@ def launch(start: Start) -> Launch:
         "OPENAI_BASE_URL": _BASE_URL,
         "OPENAI_API_KEY": _NO_KEY,
     }
-    return Launch(own.argv, folder.ENVIRONMENT | shared | own.environment)
+    job = {
+        "argv": argv,
+        "environment": folder.ENVIRONMENT | shared | own,
+        "prompt": start.prompt,
+        "folder": folder.FOLDER,
+        "bin": [*folder.BIN, COMMANDS_FOLDER],
+        "port": PORT,
+    }
+    program = shlex.quote(Path(launcher.__file__).read_text())
+    return f"printf %s {shlex.quote(json.dumps(job))} | python3 -I -S -c {program}"
 
 
 def _custom(start: Start) -> Launch:
-    return Launch(["bash", "-c", str(start.manifest.command)])
+    return ["bash", "-c", str(start.manifest.command)], {}
 
 
 def _builtin(start: Start) -> Launch:
     argv = ["python3", "-Pm", "builtin", "--run-url", start.run_url, "--base-url", _BASE_URL]
-    argv += [
-        "--model",
-        start.model,
-        "--api",
-        start.model_route.api,
-        *start.effort("--effort", "{}"),
-    ]
-    return Launch(argv, {"PYTHONPATH": f"{folder.FOLDER}/{_OWN_FOLDER}"})
+    argv += ["--model", start.model, "--api", start.model_route.api]
+    argv += start.effort("--effort", "{}")
+    return argv, {"PYTHONPATH": f"{folder.FOLDER}/{_OWN_FOLDER}"}
 
 
 def _claude_code(start: Start) -> Launch:
@@ -175,10 +181,8 @@ def _claude_code(start: Start) -> Launch:
     waits = ("API_TIMEOUT_MS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT")
     switches = {"IS_SANDBOX": "1", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     switches |= {"ENABLE_TOOL_SEARCH": "false"}
-    return Launch(
-        argv,
-        switches | dict.fromkeys(models, start.model) | dict.fromkeys(waits, f"{_TIMEOUT_S}000"),
-    )
+    values = dict.fromkeys(models, start.model) | dict.fromkeys(waits, f"{_TIMEOUT_S}000")
+    return argv, switches | values
 
 
 def _codex(start: Start) -> Launch:
@@ -203,7 +207,7 @@ def _codex(start: Start) -> Launch:
     argv += ["--model", start.model, *start.effort("-c", "model_reasoning_effort={}")]
     for key, value in settings.items():
         argv += ["-c", f"{key}={tomlkit.item(value).as_string()}"]
-    return Launch([*argv, "-"])
+    return [*argv, "-"], {}
 
 
 def _opencode(start: Start) -> Launch:
@@ -235,14 +239,9 @@ def _opencode(start: Start) -> Launch:
     }
     argv = ["opencode", "run", "--dangerously-skip-permissions"]
     argv += [f"--model={model}", "--title=bashpar", *start.effort("--variant={}")]
-    return Launch(
-        [*argv, *["--continue"] * start.has_session],
-        {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
-            "OPENCODE_DISABLE_MODELS_FETCH": "1",
-            "npm_config_offline": "true",
-        },
-    )
+    argv += ["--continue"] * start.has_session
+    offline = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+    return argv, offline | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
 
 
 _HARNESSES: dict[Harness, Callable[[Start], Launch]] = {

@@ -75,15 +75,13 @@ class Hosting:
         """Refuse a run whose agent couldn't start. Once it was on record, it would be void."""
         if not (application.agent or application.repeat_of):
             return
-        agent = await asyncio.to_thread(self._vet, application)
-        backend = self._sandboxes().backend
-        if agent and agent.image and not await backend.has_image(agent.image):
+        if not (agent := await asyncio.to_thread(self._vet, application)):
+            return
+        if agent.image and not await self._sandboxes().backend.has_image(agent.image):
             raise ConflictError(
                 f"the image of {agent.name}@{agent.version} isn't on this server; submit it again"
             )
-        if agent:
-            manifest = AgentManifest.model_validate(agent.manifest)
-            await self._trials.require_fit(manifest, application)
+        await self._trials.require_fit(AgentManifest.model_validate(agent.manifest), application)
 
     def _vet(self, application: Application) -> AgentRow | None:
         entrant, pin = application.entrant, application.agent

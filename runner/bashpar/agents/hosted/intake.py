@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from hashlib import sha256
 
 from bashpar.agents.hosted import folder, harnesses, images, layers, upload, versions
-from bashpar.agents.hosted.building import Builder, Show
+from bashpar.agents.hosted.building import Build, Show
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
@@ -24,20 +25,16 @@ from bashpar.store.tables.agents import AgentRow
 _MANIFEST_BYTES = 64 << 10
 
 
+@dataclass
 class Intake:
     """Each entrant has one build at a time, and waits for no other's."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        database: Database,
-        blobs: Blobs,
-        sandboxes: Callable[[], Sandboxes],
-        packages: Packages,
-    ) -> None:
-        self._settings, self._database, self._blobs = settings, database, blobs
-        self._sandboxes, self._packages = sandboxes, packages
-        self._submitting: set[str] = set()
+    settings: Settings
+    database: Database
+    blobs: Blobs
+    sandboxes: Callable[[], Sandboxes]
+    packages: Packages
+    _submitting: set[str] = field(default_factory=set)
 
     async def submit(
         self, entrant: str, archive: bytes, show: Show = lambda _: None, *, reuse: bool = False
@@ -59,7 +56,7 @@ class Intake:
             self._submitting.remove(entrant)
 
     async def _submit(self, entrant: str, archive: bytes, show: Show, reuse: bool) -> AgentRow:
-        database, home, sandboxes = self._database, self._settings.home, self._sandboxes()
+        database, home, sandboxes = self.database, self.settings.home, self.sandboxes()
         files = await asyncio.to_thread(upload.unpack, archive)
         manifest = await asyncio.to_thread(_read_manifest, files[upload.MANIFEST_FILE].content)
         await asyncio.to_thread(harnesses.api_for, manifest, home, holdout=False)
@@ -81,8 +78,8 @@ class Intake:
         if layer:
             show("[bashpar] nothing that the build uses has changed, so its work is kept\n")
         else:
-            builder = Builder(sandboxes, self._packages, self._blobs)
-            layer = new_layer = await builder.build(entrant, manifest, files, spec, policy, show)
+            build = Build(entrant, manifest, files, spec, policy, show)
+            layer = new_layer = await build.run(sandboxes, self.packages, self.blobs)
         code = {path: file for path, file in files.items() if not layer or path not in layer.inputs}
         built = await asyncio.to_thread(folder.archive_of, code)
         # An upgrade of bashpar changes the built-in agent, though the upload is the same.
@@ -102,9 +99,9 @@ class Intake:
             stored_bytes=len(archive) + len(built),
             submitted_at=time.time(),
         )
-        quota = versions.Quota(policy.stored_mb, self._settings.entrant_disk_mb)
+        quota = versions.Quota(policy.stored_mb, self.settings.entrant_disk_mb)
         return await asyncio.to_thread(
-            versions.add_version, database, self._blobs, quota, row, (archive, built), new_layer
+            versions.add_version, database, self.blobs, quota, row, (archive, built), new_layer
         )
 
 

@@ -8,11 +8,13 @@ from bashpar.files import Strict, read_toml
 from bashpar.packages.registries import POLICY_FILE, PUBLIC, Registries
 from bashpar.sandbox.backend import Limits
 
+_WORK_MB = 1024
+
 
 class AgentLimits(Limits):
     memory_mb: int = Field(2048, ge=128)
     processes: int = Field(512, ge=16)
-    work_mb: int = Field(1024, ge=1)
+    work_mb: int = Field(_WORK_MB, ge=1)
     tmp_mb: int = Field(512, ge=1)
     files: int = Field(100_000, ge=100)
 
@@ -20,13 +22,10 @@ class AgentLimits(Limits):
     @classmethod
     def _work_takes_what_is_left(cls, given: object) -> object:
         if isinstance(given, dict):
-            memory, tmp = (
-                given.get(k, cls.model_fields[k].default) for k in ("memory_mb", "tmp_mb")
-            )
+            sizes = {name: field.default for name, field in cls.model_fields.items()} | given
+            memory, tmp = sizes["memory_mb"], sizes["tmp_mb"]
             if isinstance(memory, int) and isinstance(tmp, int) and memory * 3 // 4 > tmp:
-                return {
-                    "work_mb": min(memory * 3 // 4 - tmp, cls.model_fields["work_mb"].default)
-                } | given
+                return {"work_mb": min(memory * 3 // 4 - tmp, _WORK_MB)} | given
         return given
 
 

@@ -35,25 +35,21 @@ class _Shell:
     idle: asyncio.TimerHandle | None = None
 
 
+@dataclass
 class Shells:
     """An entrant has one shell on a manager, and a new one replaces it."""
 
-    def __init__(
-        self,
-        home: Path,
-        database: Database,
-        blobs: Blobs,
-        sandboxes: Callable[[], Sandboxes],
-        packages: Packages,
-    ) -> None:
-        self._home, self._database, self._blobs = home, database, blobs
-        self._sandboxes, self._packages = sandboxes, packages
-        self._open: dict[str, _Shell] = {}
+    home: Path
+    database: Database
+    blobs: Blobs
+    sandboxes: Callable[[], Sandboxes]
+    packages: Packages
+    _open: dict[str, _Shell] = field(default_factory=dict)
 
     async def open(self, entrant: str, reference: str) -> ShellReply:
-        agent = await asyncio.to_thread(versions.find_agent, self._database, entrant, reference)
-        layer = await asyncio.to_thread(versions.layer_of, self._database, agent)
-        policy = await asyncio.to_thread(read_policy, self._home)
+        agent = await asyncio.to_thread(versions.find_agent, self.database, entrant, reference)
+        layer = await asyncio.to_thread(versions.layer_of, self.database, agent)
+        policy = await asyncio.to_thread(read_policy, self.home)
         if entrant in self._open and not self._open[entrant].sandbox:
             raise BusyError("your last shell is still being opened; try again")
         self._end(entrant)
@@ -61,9 +57,9 @@ class Shells:
         try:
             with on_behalf_of(entrant):
                 spec = Spec(agent.image, Limits(**agent.limits))
-                sandbox = shell.closers.enter_context(await self._sandboxes().take(spec))
-                await folder.restore(sandbox, self._blobs, agent, layer)
-                proxy = self._packages.live(policy.registries, policy.download_mb)
+                sandbox = shell.closers.enter_context(await self.sandboxes().take(spec))
+                await folder.restore(sandbox, self.blobs, agent, layer)
+                proxy = self.packages.live(policy.registries, policy.download_mb)
                 variables = await shell.closers.enter_context(proxy).offer(sandbox)
                 await sandbox.write_file(_STATE, folder.enter(variables).encode())
         except BaseException as error:

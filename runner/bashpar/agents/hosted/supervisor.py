@@ -1,21 +1,18 @@
 """Keeps a hosted agent going: tells it to continue when it stops, and restarts it if it crashes."""
 
-import json
 import math
-import shlex
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
 
-from bashpar.agents.hosted import folder, harnesses, launcher
+from bashpar.agents.hosted import harnesses
 from bashpar.agents.hosted.logs import LogWriter
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy
 from bashpar.rules.entries import End
-from bashpar.runs.game import COMMANDS_FOLDER
 from bashpar.runs.live import LiveRun
 from bashpar.sandbox.sandbox import CommandResult, Sandbox
 from bashpar.store.database import Database
@@ -27,50 +24,46 @@ _COMMAND_S = 20 * 86_400
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.5, 60
 
 
+@dataclass(eq=False)
 class Supervisor:
     """It is also the gateway's MeteredRun, which is how it learns of outages."""
 
-    def __init__(
-        self,
-        run: LiveRun,
-        manifest: AgentManifest,
-        route: harnesses.Route | None,
-        policy: Policy,
-        hosted: HostedRunRow,
-        log: LogWriter,
-        database: Database,
-    ) -> None:
-        self._run, self._manifest, self._route, self._policy = run, manifest, route, policy
-        self._hosted, self._log, self._database = hosted, log, database
-        self._excused = False
-        """Since the command started, something that isn't its fault may have broken it."""
+    run: LiveRun
+    manifest: AgentManifest
+    route: harnesses.Route | None
+    policy: Policy
+    hosted: HostedRunRow
+    log: LogWriter
+    database: Database
+    _excused: bool = False
+    """Since the command started, something that isn't its fault may have broken it."""
 
     @property
     def under_way(self) -> bool:
         # Exploring a room is free, and in a world one call is a look around.
-        play = self._run.play
-        if not self._run.course.rooms:
+        play = self.run.play
+        if not self.run.course.rooms:
             return play.calls > 1
         return any(room.outcomes for room in play.rooms)
 
     async def record(self, kind: str, meta: Mapping[str, Any], payload: Any) -> object:
-        return await self._run.record(kind, meta, payload)
+        return await self.run.record(kind, meta, payload)
 
     def paused(self, reason: str) -> AbstractAsyncContextManager[object]:
         self._excused = True
-        self._log.remark(f"{reason}; the clock and the agent are stopped")
-        return self._run.paused(reason)
+        self.log.remark(f"{reason}; the clock and the agent are stopped")
+        return self.run.paused(reason)
 
     def end_soon(self, status: End, reason: str) -> None:
-        self._run.end_soon(status, reason)
+        self.run.end_soon(status, reason)
 
     async def supervise(self, sandbox: Sandbox, *, resumed: bool) -> None:
         """Run the command, or take up the one that is running, until the run is over."""
-        hosted, policy = self._hosted, self._policy
+        hosted, policy = self.hosted, self.policy
         self._excused = resumed
         restarts: float = policy.restarts
         longest_wait_s: float = _LONGEST_WAIT_S
-        if self._manifest.harness == "builtin":
+        if self.manifest.harness == "builtin":
             # Its crash comes from our code or the provider, so it wrecks nothing. Nor does it void
             # or pause anything, since a build can replace that code. The run's limits end it.
             restarts = longest_wait_s = math.inf
@@ -82,16 +75,19 @@ class Supervisor:
             )
             await restarting(self._run_once, sandbox)
         if hosted.crashes > restarts:
-            self._run.end_soon("wrecked", f"the agent crashed {hosted.crashes} times")
+            self.run.end_soon("wrecked", f"the agent crashed {hosted.crashes} times")
         else:
-            self._run.end_soon("gave_up", f"the agent stopped {hosted.stops} times before the end")
+            self.run.end_soon("gave_up", f"the agent stopped {hosted.stops} times before the end")
 
     async def _run_once(self, sandbox: Sandbox) -> bool:
         """Return whether the command crashed."""
         # Calls are held until the clock runs, so this gives the agent no head start.
-        await self._run.phase.settled()
-        key = -1 - self._hosted.exits  # Ledger positions are the keys from 0 up.
-        result = await sandbox.bash(self._command(), timeout_s=_COMMAND_S, cap=2000, key=key)
+        await self.run.phase.settled()
+        exits, has_session = self.hosted.exits, self.hosted.stops > 0
+        start = harnesses.Start(self.manifest, self.run.id, self.route, exits, has_session)
+        command = harnesses.command(start)
+        key = -1 - exits  # Ledger positions are the keys from 0 up.
+        result = await sandbox.bash(command, timeout_s=_COMMAND_S, cap=2000, key=key)
         crashed = self._count(result)
         await retry_in_thread(self._save)
         sandbox.link.acknowledge(key)
@@ -100,32 +96,15 @@ class Supervisor:
 
     def _count(self, result: CommandResult) -> bool:
         """Note an exit, and tell whether it counts as a crash."""
-        hosted, excused, self._excused = self._hosted, self._excused, False
+        hosted, excused, self._excused = self.hosted, self._excused, False
         crashed = result.exit_code != 0 and not excused
         hosted.exits += 1
         hosted.crashes += crashed
         hosted.stops += result.exit_code == 0
         remark = f"the agent exited with code {result.exit_code}, and the run isn't over"
-        self._log.remark(f"{remark}\n{result.text}".rstrip())
+        self.log.remark(f"{remark}\n{result.text}".rstrip())
         return crashed
 
     def _save(self) -> None:
-        with self._database.write() as session:
-            session.merge(self._hosted)
-
-    def _command(self) -> str:
-        hosted = self._hosted
-        start = harnesses.Start(
-            self._manifest, self._run.id, self._route, hosted.exits, has_session=hosted.stops > 0
-        )
-        launch = harnesses.launch(start)
-        job = {
-            "argv": launch.argv,
-            "environment": launch.environment,
-            "prompt": start.prompt,
-            "folder": folder.FOLDER,
-            "bin": [*folder.BIN, COMMANDS_FOLDER],
-            "port": harnesses.PORT,
-        }
-        program = shlex.quote(Path(launcher.__file__).read_text())
-        return f"printf %s {shlex.quote(json.dumps(job))} | python3 -I -S -c {program}"
+        with self.database.write() as session:
+            session.merge(self.hosted)

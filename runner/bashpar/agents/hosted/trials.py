@@ -4,9 +4,9 @@ import asyncio
 import logging
 import time
 from pathlib import Path
+from typing import cast
 
 from bashpar.agents.builtin import APIS, Agent, HttpError, Model, trial
-from bashpar.agents.gateway import read_providers
 from bashpar.agents.hosted import harnesses
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.errors import ConflictError
@@ -40,12 +40,9 @@ class Trials:
             )
 
     def _model(self, manifest: AgentManifest, holdout: bool) -> Model:
-        name, route = str(manifest.model), harnesses.api_for(manifest, self._home, holdout=holdout)
-        api = route and route.api
-        offering = read_providers(self._home).offering(name, holdout=holdout).values()
-        provider = next(each for each in offering if api in each.apis)
-        key = provider.key(self._home)
-        return APIS[str(api)](str(provider.base_url), name, key, timeout_s=_TIMEOUT_S)
+        route = cast(harnesses.Route, harnesses.api_for(manifest, self._home, holdout=holdout))
+        url, key = str(route.provider.base_url), route.provider.key(self._home)
+        return APIS[route.api](url, str(manifest.model), key, timeout_s=_TIMEOUT_S)
 
 
 def _fault(model: Model) -> str | None:

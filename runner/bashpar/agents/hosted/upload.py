@@ -33,6 +33,10 @@ class File:
     content: bytes
     executable: bool
 
+    @property
+    def mode(self) -> int:
+        return 0o755 if self.executable else 0o644
+
 
 def content_hash(files: dict[str, File]) -> str:
     """Only paths, bytes and the right to execute count: not times, owners or the zip's order."""
