@@ -23,8 +23,8 @@ ANTHROPIC_MAX_TOKENS = 16_000
 """The default for the Messages API, which refuses a request without a limit."""
 LEAST_REPLY_TOKENS = 16
 """The Responses API takes no lower limit."""
-NO_TEXT = "(no reply)"
-"""Servers refuse an empty turn, even their own."""
+Request = tuple[str, Json]
+"""A path and the fields of a body, of which the empty ones are left out."""
 Results = Sequence[tuple[ToolCall, str]]
 
 
@@ -67,10 +67,8 @@ class Model(ABC):
         """Word the results of a turn's calls as messages."""
 
     @abstractmethod
-    def _request(
-        self, system: str, messages: list[Json], tools: Sequence[Json]
-    ) -> tuple[str, Json]:
-        """Return the path and the fields, of which the empty ones are left out."""
+    def _request(self, system: str, messages: list[Json], tools: Sequence[Json]) -> Request:
+        """Word a prompt as a request."""
 
     @abstractmethod
     def _turn(self, reply: Json) -> ModelTurn | None:
@@ -102,16 +100,14 @@ class Chat(Model):
             | _picked(c.given, "extra_content")
             for c in turn.calls
         ]
-        message = {"role": "assistant", "content": turn.text or ("" if calls else NO_TEXT)}
+        message = {"role": "assistant", "content": _text_of(turn)}
         more = {"tool_calls": calls, "reasoning_content": turn.reasoning}
         return [message | _picked(more, *more)]
 
     def results(self, results: Results) -> list[Json]:
         return [{"role": "tool", "tool_call_id": c.id, "content": text} for c, text in results]
 
-    def _request(
-        self, system: str, messages: list[Json], tools: Sequence[Json]
-    ) -> tuple[str, Json]:
+    def _request(self, system: str, messages: list[Json], tools: Sequence[Json]) -> Request:
         return "/chat/completions", {
             "messages": [{"role": "system", "content": system}, *messages],
             "tools": [{"type": "function", "function": _tool(t, "parameters")} for t in tools],
@@ -125,19 +121,12 @@ class Chat(Model):
         if not isinstance(message, dict) or choice.get("error") or stop == "error":
             return None
         cut = stop in ("length", "model_length")
-        found = (
-            (
-                call.get("id"),
-                dig(call, "function", "name"),
-                dig(call, "function", "arguments"),
-                call,
-            )
-            for call in objects(message.get("tool_calls"))
-        )
+        found = objects(message.get("tool_calls"))
+        calls = read_calls(found, "id", "function.name", "function.arguments", cut=cut)
         text = read_text(message.get("content") or message.get("refusal")).strip()
         tokens = read_openai_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens")
         reasoning = string(message.get("reasoning_content"))
-        turn = ModelTurn(text, read_calls(found, cut=cut), tokens, stop, cut, reasoning=reasoning)
+        turn = ModelTurn(text, calls, tokens, stop, cut, reasoning=reasoning)
         thinking = _picked(message, "reasoning", "reasoning_details", "thinking_blocks")
         return replace(turn, with_thinking=[self.said(turn)[0] | thinking]) if thinking else turn
 
@@ -145,16 +134,13 @@ class Chat(Model):
 class Responses(Model):
     def said(self, turn: ModelTurn) -> list[Json]:
         # An item's own id is left out, since it is refused without the reasoning that led to it.
-        text = turn.text or ("" if turn.calls else NO_TEXT)
-        message = [{"role": "assistant", "content": text}] if text else []
+        message = [{"role": "assistant", "content": text}] if (text := _text_of(turn)) else []
         return [*message, *map(_function_call, turn.calls)]
 
     def results(self, results: Results) -> list[Json]:
         return [{"type": "function_call_output", "call_id": c.id, "output": t} for c, t in results]
 
-    def _request(
-        self, system: str, messages: list[Json], tools: Sequence[Json]
-    ) -> tuple[str, Json]:
+    def _request(self, system: str, messages: list[Json], tools: Sequence[Json]) -> Request:
         functions = [{"type": "function", "strict": False} | _tool(t, "parameters") for t in tools]
         return "/responses", {
             "instructions": system,
@@ -172,12 +158,8 @@ class Responses(Model):
         tokens = read_openai_tokens(reply.get("usage"), "input_tokens", "output_tokens")
         # llama.cpp and Ollama call every reply completed.
         cut = status == "incomplete" or tokens.output == self.max_tokens
-        found = (
-            (item.get("call_id"), item.get("name"), item.get("arguments"), item)
-            for item in items
-            if item.get("type") == "function_call"
-        )
-        calls = read_calls(found, cut=cut)
+        found = (item for item in items if item.get("type") == "function_call")
+        calls = read_calls(found, "call_id", "name", "arguments", cut=cut)
         text = read_text([item.get("content") for item in items if item.get("type") == "message"])
         stop = string(dig(reply, "incomplete_details", "reason")) or status
         return ModelTurn(text.strip(), calls, tokens, stop, cut, _items_with_thinking(items, calls))
@@ -185,17 +167,14 @@ class Responses(Model):
 
 class Messages(Model):
     def said(self, turn: ModelTurn) -> list[Json]:
-        text = turn.text or ("" if turn.calls else NO_TEXT)
-        blocks = [{"type": "text", "text": text}] if text else []
+        blocks = [{"type": "text", "text": text}] if (text := _text_of(turn)) else []
         return [{"role": "assistant", "content": [*blocks, *map(_tool_use, turn.calls)]}]
 
     def results(self, results: Results) -> list[Json]:
         blocks = [{"type": "tool_result", "tool_use_id": c.id, "content": t} for c, t in results]
         return [{"role": "user", "content": blocks}]
 
-    def _request(
-        self, system: str, messages: list[Json], tools: Sequence[Json]
-    ) -> tuple[str, Json]:
+    def _request(self, system: str, messages: list[Json], tools: Sequence[Json]) -> Request:
         return "/messages", {
             "system": system,
             "messages": messages,
@@ -211,12 +190,9 @@ class Messages(Model):
             return None
         blocks, stop = objects(reply["content"]), string(reply.get("stop_reason"))
         cut = stop in ("max_tokens", "model_context_window_exceeded", "refusal")
-        found = (
-            (block.get("id"), block.get("name"), block.get("input"), block)
-            for block in blocks
-            if block.get("type") == "tool_use"
-        )
-        calls, text = read_calls(found, cut=cut), read_text(reply["content"]).strip()
+        found = (block for block in blocks if block.get("type") == "tool_use")
+        calls = read_calls(found, "id", "name", "input", cut=cut)
+        text = read_text(reply["content"]).strip()
         names = ("input", "output", "cache_read_input", "cache_creation_input")
         tokens = Tokens(*(count(reply, "usage", f"{name}_tokens") for name in names))
         return ModelTurn(text, calls, tokens, stop, cut, _blocks_with_thinking(blocks, calls))
@@ -226,6 +202,11 @@ class Messages(Model):
 
 
 APIS: dict[str, type[Model]] = {"chat": Chat, "responses": Responses, "messages": Messages}
+
+
+def _text_of(turn: ModelTurn) -> str:
+    """Servers refuse an empty turn, even their own."""
+    return turn.text or ("" if turn.calls else "(no reply)")
 
 
 def _tool(tool: Json, schema_key: str) -> Json:

@@ -65,10 +65,11 @@ class ModelTurn:
         return bool(self.calls or (self.text and not self.cut))
 
 
-def read_calls(found: Iterable[tuple[Any, Any, Any, Json]], *, cut: bool) -> list[ToolCall]:
-    """Make calls that any server takes back, each from its id, name, arguments and source."""
+def read_calls(found: Iterable[Json], *paths: str, cut: bool) -> list[ToolCall]:
+    """Make calls that any server takes back. Dotted paths lead to the id, name and arguments."""
     calls: dict[str, ToolCall] = {}
-    for given_id, name, args, given in found:
+    for given in found:
+        given_id, name, args = (dig(given, *path.split(".")) for path in paths)
         is_fit = isinstance(given_id, str) and given_id and given_id not in calls
         # Mistral takes only ids of nine letters and digits.
         call_id = given_id if is_fit else uuid4().hex[:9]

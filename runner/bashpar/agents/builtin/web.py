@@ -14,6 +14,7 @@ Json = dict[str, Any]
 WAITS_S = (0.5, 1, 2, 4, 8, 15, 30, 60)
 LONGEST_WAIT_S = 120
 MAX_DEPTH = 64
+_HEADERS = {"content-type": "application/json", "user-agent": "bashpar"}
 
 
 class HttpError(Exception):
@@ -44,11 +45,7 @@ def retry_in_thread(attempt: Callable[[], T]) -> T:
 def fetch(url: str, body: Json | None, headers: Mapping[str, str], timeout_s: float | None) -> Json:
     """POST the body, or GET if there is none. Raise HttpError unless a JSON object comes back."""
     request = Request(url, None if body is None else json.dumps(body).encode())
-    for name, value in {
-        "content-type": "application/json",
-        "user-agent": "bashpar",
-        **headers,
-    }.items():
+    for name, value in {**_HEADERS, **headers}.items():
         # A redirect must not carry the key to another host.
         request.add_unredirected_header(name, value)
     try:
