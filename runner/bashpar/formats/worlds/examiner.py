@@ -8,7 +8,7 @@ import msgspec
 from bashpar.audit.documents import Documents, Examiner
 from bashpar.audit.limits import Allowance
 from bashpar.audit.report import Check, DiffersError, expect, make
-from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
+from bashpar.formats.worlds.judge.sampler import SAMPLE_KIND
 from bashpar.rules.ledger import Entry
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Tally

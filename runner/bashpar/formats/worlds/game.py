@@ -11,8 +11,7 @@ import msgspec
 from bashpar.formats.worlds.brief import write_brief
 from bashpar.formats.worlds.clock import GameClock
 from bashpar.formats.worlds.command import offer_standings
-from bashpar.formats.worlds.judge.sampler import CharacterGoneError
-from bashpar.formats.worlds.judge.samples import SAMPLE_KIND, recorded_samples
+from bashpar.formats.worlds.judge.sampler import SAMPLE_KIND, CharacterGoneError
 from bashpar.formats.worlds.pinning import pinned_task
 from bashpar.formats.worlds.task import Task
 from bashpar.formats.worlds.world import World
@@ -127,9 +126,8 @@ class TaskGame(Game):
         return sample
 
     async def _recall(self) -> None:
-        for sample in await asyncio.to_thread(
-            recorded_samples, self._run.journal.ledgers, self._run.id
-        ):
+        entries = self._run.journal.ledgers.of_kind(self._run.id, SAMPLE_KIND)
+        for sample in await asyncio.to_thread(lambda: [each.data(Sample) for each in entries]):
             self._judge(sample)
 
     def _judge(self, sample: Sample) -> None:

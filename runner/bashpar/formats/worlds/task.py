@@ -7,7 +7,6 @@ from pydantic import Field, field_validator, model_validator
 from bashpar.errors import InvalidError
 from bashpar.files import Strict
 from bashpar.formats.worlds.island import feasibility
-from bashpar.formats.worlds.island.engine.game import FIRST_TOWN, Game
 from bashpar.rules.goals import parse_goal
 from bashpar.rules.samples import Sample
 from bashpar.rules.world_result import Checkpoint, Tally, WorldRules
@@ -94,8 +93,5 @@ class TaskFile(Task):
     def _be_playable(self) -> Self:
         rules = self.rules
         if self.world.built_in:
-            feasibility.check_goal(parse_goal(rules.goal))
-            feasibility.check_checkpoints(rules.checkpoints)
-            feasibility.check_start(self.character.level or 1, self.character.zone or FIRST_TOWN)
-            Tally(rules, feasibility.starting_sample(Game("", **self.start).character_at(0)))
+            feasibility.check(rules, self.start)
         return self

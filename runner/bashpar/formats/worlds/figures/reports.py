@@ -7,7 +7,7 @@ import msgspec
 from bashpar.errors import NotFoundError
 from bashpar.files import suggest
 from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
-from bashpar.formats.worlds.judge.samples import SAMPLE_KIND
+from bashpar.formats.worlds.judge.sampler import SAMPLE_KIND
 from bashpar.league.disclosure import task_cost
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import published_tasks

@@ -5,14 +5,25 @@ from collections.abc import Collection, Iterable
 from bashpar.errors import InvalidError
 from bashpar.formats.worlds.island.engine.character import LEVEL_CAP, Character
 from bashpar.formats.worlds.island.engine.deeds import ACHIEVEMENTS, QUESTS
+from bashpar.formats.worlds.island.engine.game import FIRST_TOWN, Game
 from bashpar.formats.worlds.island.engine.geography import MAP, MINING, ZONES
 from bashpar.formats.worlds.island.engine.items import EPIC, ITEMS
-from bashpar.rules.goals import Goal
+from bashpar.rules.goals import Goal, parse_goal
 from bashpar.rules.samples import Sample
-from bashpar.rules.world_result import Checkpoint
+from bashpar.rules.world_result import Checkpoint, Tally, WorldRules
 
 
-def check_goal(goal: Goal) -> None:
+def check(rules: WorldRules, start: dict[str, int]) -> None:
+    """Raise InvalidError unless the goal can be met, and isn't met at the start."""
+    _check_goal(parse_goal(rules.goal))
+    _check_checkpoints(rules.checkpoints)
+    _need_known("zone", start.get("zone", FIRST_TOWN), ZONES)
+    if start.get("level", 1) > LEVEL_CAP:
+        raise InvalidError(f"the built-in world's levels go no higher than {LEVEL_CAP}")
+    Tally(rules, starting_sample(Game("", **start).character_at(0)))
+
+
+def _check_goal(goal: Goal) -> None:
     ids: dict[str, Collection[int]] = {
         "zone": ZONES,
         "quest": [quest.id for quest in QUESTS],
@@ -33,7 +44,7 @@ def check_goal(goal: Goal) -> None:
         raise InvalidError(f"goal {goal}: the built-in world goes no higher than {most[goal.kind]}")
 
 
-def check_checkpoints(checkpoints: Iterable[Checkpoint]) -> None:
+def _check_checkpoints(checkpoints: Iterable[Checkpoint]) -> None:
     stops = [Sample(0, zone=zone.id, map=MAP, x=zone.x, y=zone.y) for zone in ZONES.values()]
     for checkpoint in checkpoints:
         if not any(checkpoint.reached_by(stop) for stop in stops):
@@ -42,12 +53,6 @@ def check_checkpoints(checkpoints: Iterable[Checkpoint]) -> None:
                 f"checkpoint {checkpoint.name!r} holds no zone of the built-in world, "
                 f"which are on map {MAP}: {zones}"
             )
-
-
-def check_start(level: int, zone: int) -> None:
-    _need_known("zone", zone, ZONES)
-    if level > LEVEL_CAP:
-        raise InvalidError(f"the built-in world's levels go no higher than {LEVEL_CAP}")
 
 
 def starting_sample(you: Character) -> Sample:

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.engine.interfaces import DBAPIConnection
@@ -36,7 +37,7 @@ class Subject:
     watch: Watch = field(default_factory=Watch)
 
 
-class Reader:
+class Reader(AbstractContextManager["Reader"]):
     """Reads an AzerothCore server's databases, or the built-in world's, and never writes.
 
     Calls block. The level table and item qualities are read once, at the first sample.
@@ -55,9 +56,6 @@ class Reader:
         self._characters = _Database("characters", characters_url)
         self._world = _Database("world", world_url)
         self._points = achievement_points
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -9,6 +9,8 @@ from bashpar.rules.samples import Sample
 
 RequestT = TypeVar("RequestT")
 
+SAMPLE_KIND = "sample"
+"""Of the ledger entry that holds one."""
 _GATHER_SECONDS = 0.005
 
 
