@@ -228,6 +228,8 @@ def test_live_runs_share_a_read_and_outlast_an_absent_database(stage, monkeypatc
     stage.realm.execute(sql.delete(schema.characters).filter_by(guid=runs[1].guid))
     stage.realm.save(runs[2].guid, health=0)
     assert [ended(run).status for run in runs] == ["died", "wrecked", "died"]
+    notices = [stage.league.service.run_queries.get(run.id).notice or "" for run in runs]
+    assert sum("missed samples" in each for each in notices) == batches[0]
 
 
 def test_an_outage_logs_the_character_out_before_the_clock_stops(stage):

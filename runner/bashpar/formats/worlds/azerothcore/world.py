@@ -30,6 +30,7 @@ from bashpar.wire import Tool
 logger = logging.getLogger(__name__)
 
 CONSOLE_RETRY_SECONDS = 60
+_MISSED_SAMPLE = "the judge missed samples, so a time may be late or a short visit unseen"
 _SAVE_POLLS = 25
 _SAVE_POLL_SECONDS = 0.2
 
@@ -81,7 +82,7 @@ class ServerWorld:
 
     async def next_sample(self, last: Sample) -> Sample:
         interval, limit = self._task.sample_seconds, self._task.time_limit_seconds
-        clock, asked_at = self._clock, self._clock.now()
+        clock, asked_at, missed = self._clock, self._clock.now(), False
         with self._our_fault():
             # Every run of this manager wakes on the same beat, and so shares one read.
             while await clock.until(min(clock.now() + -time.monotonic() % interval, limit)):
@@ -93,6 +94,9 @@ class ServerWorld:
                     if clock.now() - asked_at > DATABASE_RETRY_SECONDS:
                         raise
                     logger.warning("run %s misses a sample: %s", self._run.id, error)
+                    if not missed:
+                        await self._run.tell_admin(f"{_MISSED_SAMPLE}: {error}")
+                    missed = True
                     continue
                 # Stamped after the read, so that a slow one can't date a deed too early.
                 if (now := clock.now()) < limit:
