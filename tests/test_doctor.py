@@ -86,3 +86,34 @@ async def test_an_entrant_is_told_about_their_server_and_needs_no_engine(
     assert found["docker"].status == "warning"
     monkeypatch.setenv("BASHPAR_TOKEN", "wrong")
     assert (await findings(sandbox="docker"))["server"].status == "broken"
+
+
+PROVIDER = """[providers.acme]
+base_url = "https://models.example.org/v1"
+apis = ["chat"]
+models = ["unheard-of"]
+key_env = "ACME_KEY"
+"""
+
+
+async def test_a_providers_missing_key_and_price_are_named(tmp_path, monkeypatch):
+    async def said():
+        found = examine(Settings(sandbox=QUICKEST, home=tmp_path))
+        return [(each.status, each.detail) async for each in found if each.check == "providers"]
+
+    (tmp_path / "providers.toml").write_text(PROVIDER)
+    (_, key), (_, price) = await said()
+    assert "acme: $ACME_KEY holds no usable key" in key
+    assert "no known price for unheard-of" in price
+    monkeypatch.setenv("ACME_KEY", "made-up")
+    (tmp_path / "providers.toml").write_text(f"{PROVIDER}allow_unpriced = true")
+    assert await said() == [("ok", "providers.toml can be used")]
+
+
+async def test_a_settings_file_that_cannot_be_read_is_broken(tmp_path):
+    checks = "providers", "hosting", "servers"
+    for check in checks:
+        (tmp_path / f"{check}.toml").write_text("misspelt = 1")
+    found = await findings(home=tmp_path)
+    for check in checks:
+        assert (found[check].status, "misspelt" in found[check].detail) == ("broken", True)

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +13,13 @@ from typing import Any, Literal
 
 from sqlalchemy import NullPool, create_engine, exc
 
+from bashpar.agents.gateway.providers import PROVIDERS_FILE, read_providers
+from bashpar.agents.hosted.policy import read_policy
 from bashpar.client import Client
 from bashpar.client.login import saved_login
-from bashpar.errors import BashparError
+from bashpar.errors import BashparError, ConflictError
+from bashpar.formats.worlds.azerothcore.servers import SERVERS_FILE, check_servers
+from bashpar.packages.registries import POLICY_FILE
 from bashpar.sandbox.backend import root_refusal
 from bashpar.sandbox.bubblewrap import missing_tools
 from bashpar.sandbox.choose import choose_backend
@@ -76,6 +80,8 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
         yield _database(settings.database_url)
     if settings.blob_url:
         yield _blobs(settings)
+    for finding in _settings_files(settings.home):
+        yield finding
     is_client = bool(os.environ.get("BASHPAR_URL") or saved_login())
     if is_client:
         yield _server()
@@ -132,6 +138,39 @@ def _blobs(settings: Settings) -> Finding:
         fix = "Correct BASHPAR_BLOB_URL, or the store's AWS_ variables."
         return Finding("blob store", "broken", str(error), fix)
     return Finding("blob store", "ok", "a blob was stored and read back")
+
+
+def _settings_files(home: Path) -> Iterator[Finding]:
+    """Each is otherwise first read when an entrant needs it."""
+    readers: dict[str, Callable[[Path], object]] = {
+        PROVIDERS_FILE: read_providers,
+        POLICY_FILE: read_policy,
+        SERVERS_FILE: check_servers,
+    }
+    for name, read in readers.items():
+        if os.path.exists(home / name):
+            check = name.removesuffix(".toml")
+            try:
+                read(home)
+                faults = list(_unusable_models(home)) if name == PROVIDERS_FILE else []
+            except BashparError as error:
+                faults = [Finding(check, "broken", str(error), f"Correct {home / name}.")]
+            yield from faults or [Finding(check, "ok", f"{name} can be used")]
+
+
+def _unusable_models(home: Path) -> Iterator[Finding]:
+    config = read_providers(home)
+    for name, provider in config.providers.items():
+        try:
+            provider.key(home)
+        except BashparError as error:
+            fix = "A variable must be set where `bashpar serve` runs." if provider.key_env else None
+            yield Finding("providers", "warning", f"{name}: {error}", fix)
+    for model in sorted({model for each in config.providers.values() for model in each.models}):
+        try:
+            config.require_prices(model, home, holdout=False)
+        except ConflictError as error:
+            yield Finding("providers", "warning", str(error))
 
 
 def _server() -> Finding:

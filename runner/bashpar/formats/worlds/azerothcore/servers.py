@@ -13,6 +13,7 @@ from bashpar.formats.worlds.azerothcore.soap import Console
 from bashpar.formats.worlds.judge.reader import Reader
 from bashpar.formats.worlds.judge.sampler import Judge
 
+SERVERS_FILE = "servers.toml"
 _MYSQL_PORT = 3306
 
 
@@ -64,6 +65,12 @@ class Server:
             )
 
 
+def check_servers(home: Path) -> None:
+    """Raise for what is wrong with the file. It blocks, but connects to no server."""
+    for settings in read_toml(home / SERVERS_FILE, _ServersFile).servers.values():
+        Server(settings, home).reader.close()
+
+
 class Servers:
     def __init__(self, home: Path) -> None:
         self._home = home
@@ -80,7 +87,7 @@ class Servers:
             server.reader.close()
 
     def _load(self, name: str) -> Server:
-        path = self._home / "servers.toml"
+        path = self._home / SERVERS_FILE
         known = read_toml(path, _ServersFile).servers if path.exists() else {}
         if name not in known:
             fix = suggest(name, list(known)) if known else f"add [servers.{name}]"
