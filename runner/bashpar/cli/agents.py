@@ -12,6 +12,7 @@ import msgspec
 import typer
 
 from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
+from bashpar.cli.agent_log import LogPrinter
 from bashpar.cli.connection import connect, connect_to_play, every_page, has_server
 from bashpar.cli.main import new_app
 from bashpar.cli.options import (
@@ -221,9 +222,9 @@ def logs(
         if as_json:
             print_json(client.get(api_path("runs", run_id, "agent-log"), LogPage))
         elif follow:
-            _follow(client, run_id, quiet=False)
+            _follow(client, run_id, LogPrinter(client, run_id))
         else:
-            _print_log(client, run_id, 0)
+            LogPrinter(client, run_id).print_more(last=True)
 
 
 def _play(
@@ -234,7 +235,9 @@ def _play(
         return run_summary(client, run_id)
     say(f"Run {run_id} has started.", error=True)
     try:
-        summary = _follow(client, run_id, quiet=quiet)
+        is_claude = (run_summary(client, run_id).agent or {}).get("harness") == "claude-code"
+        log = None if quiet else LogPrinter(client, run_id, condense=is_claude)
+        summary = _follow(client, run_id, log)
     except KeyboardInterrupt:
         if has_server():
             say(f"\nThe run goes on: bashpar agent logs --follow {run_id}", error=True)
@@ -244,24 +247,15 @@ def _play(
     return summary
 
 
-def _follow(client: Client, run_id: str, *, quiet: bool) -> RunSummary:
-    offset = 0
+def _follow(client: Client, run_id: str, log: LogPrinter | None) -> RunSummary:
     while True:
         # Asked first, since the log is complete by the time that the run is over.
         summary = run_summary(client, run_id)
-        if not quiet:
-            offset = _print_log(client, run_id, offset)
+        if log:
+            log.print_more(last=summary.status != "live")
         if summary.status != "live":
             return summary
         time.sleep(_POLL_S)
-
-
-def _print_log(client: Client, run_id: str, offset: int) -> int:
-    page = client.get(api_path("runs", run_id, "agent-log", offset=offset), LogPage)
-    if page.dropped:
-        say(f"[bashpar] {page.dropped:,} bytes are no longer kept")
-    print(printable(page.text, multiline=True), end="", flush=True)
-    return page.next
 
 
 def _print_outcome(summary: RunSummary) -> None:
