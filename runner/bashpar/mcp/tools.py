@@ -10,6 +10,7 @@ from bashpar.errors import ConflictError, InvalidError
 from bashpar.runs.seats import Seat
 from bashpar.runs.shell import SHELL_TOOLS, describe_tool
 from bashpar.serving.bodies import check_json, parse_json
+from bashpar.tables import ToPar
 from bashpar.wire import CallReply, CallRequest, OpenRequest, RoomView, RunView, Tool
 
 T = TypeVar("T")
@@ -164,7 +165,7 @@ def _with_run(tool: Tool) -> Tool:
 
 
 def _of_view(view: RunView) -> ToolResult:
-    score = "" if view.to_par is None else f", {view.to_par:+} to par"
+    score = "" if view.to_par is None else f", {ToPar(view.to_par)} to par"
     lines = [f"Run {view.id} ({view.mode}): {view.status}{score}."]
     if view.left:
         seconds = f" and {view.left.seconds} seconds" if view.left.seconds is not None else ""
