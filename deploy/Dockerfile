@@ -19,7 +19,9 @@ RUN /opt/uv/bin/uv sync --frozen --no-dev --all-extras --no-install-project
 COPY . /source/
 RUN /opt/uv/bin/uv sync --frozen --no-dev --all-extras --no-editable
 
+# Backups, exports and seasons' files go in the working folder, and only this one is writable and kept.
+WORKDIR /data
 USER 10001:10001
 HEALTHCHECK --interval=5s --start-period=120s \
-    CMD ["python3", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/healthz')"]
+    CMD ["python3", "-Ic", "import urllib.request as r; r.urlopen('http://127.0.0.1:8470/healthz')"]
 CMD ["bashpar", "serve", "--host", "0.0.0.0", "--port", "8470"]

@@ -7,9 +7,11 @@ services:
     build: {context: ../.., dockerfile: deploy/Dockerfile}
     restart: unless-stopped
     # Whoever can use the engine's socket is root on the machine anyway. As its owner, the
-    # manager needs no capability and no knowledge of the machine's groups.
+    # manager needs no knowledge of the machine's groups.
     user: "0:0"
     cap_drop: [ALL]
+    # `docker compose cp` keeps a file's owner, and a backup or a key is readable by its owner alone.
+    cap_add: [DAC_OVERRIDE]
     security_opt: [no-new-privileges]
     read_only: true
     tmpfs: [/tmp]

@@ -1,6 +1,7 @@
 """The Compose stack, on an engine in a network of its own, where this process runs too."""
 
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -22,6 +23,10 @@ RUN apt-get update && apt-get install --yes --no-install-recommends caddy
 ENV XDG_DATA_HOME=/data
 """
 AUTHORITY = "/data/caddy/pki/authorities/local/root.crt"
+UP = ("up", "--detach", "--wait", "--no-build", "--pull", "never")
+SEASON = """name = "own"
+courses.main.rooms = ["reconcile"]
+"""
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def compose(engine, tmp_path):
         return output_of(*command, cwd=folder, stdin=subprocess.DEVNULL)
 
     try:
-        compose("up", "--detach", "--wait", "--no-build", "--pull", "never")
+        compose(*UP)
         yield compose
     finally:
         print(compose("logs", "--tail", "60"))
@@ -69,6 +74,32 @@ def test_the_stack_plays_and_audits_a_ranked_course_over_tls(compose, tmp_path, 
         )
 
     play_and_audit(bashpar, "https://localhost", replace_manager)
+
+
+def test_a_season_of_ones_own_is_backed_up_and_restored_on_a_new_stack(compose, tmp_path):
+    def bashpar(*arguments):
+        return compose("exec", "-T", "manager", "bashpar", *arguments)
+
+    def copy_in(path):
+        # The admin is seldom root, and keeps such files private.
+        os.chown(path, 1000, 1000)
+        path.chmod(0o600)
+        compose("cp", path, "manager:/data")
+
+    (season := tmp_path / "own.toml").write_text(SEASON)
+    copy_in(season)
+    bashpar("season", "freeze", "own.toml", "--seeds", "1")
+    frozen = bashpar("season", "show", "own")
+    bashpar("backup", "league.zip")
+    compose("cp", "manager:/data/league.zip", tmp_path)
+
+    compose("down", "--volumes")
+    compose(*UP)
+    copy_in(tmp_path / "league.zip")
+    compose("stop", "manager")
+    compose("run", "--rm", "manager", "bashpar", "restore", "league.zip")
+    compose(*UP)
+    assert bashpar("season", "show", "own") == frozen
 
 
 async def test_a_browser_behind_the_proxy_gets_a_secure_cookie_and_can_use_the_console(compose):
