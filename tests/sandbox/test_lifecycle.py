@@ -89,7 +89,8 @@ async def test_a_lost_engine_is_our_fault(pool, spec, monkeypatch):
     path = Path("/tmp") / f"bashpar-{secrets.token_hex(6)}.sock"
     proxy = await asyncio.start_unix_server(forward, path)
     monkeypatch.setenv("DOCKER_HOST", f"unix://{path}")
-    cut_off = Sandboxes(await asyncio.to_thread(new_backend, "docker"))
+    installation = f"test-{secrets.token_hex(4)}"
+    cut_off = Sandboxes(await asyncio.to_thread(new_backend, "docker", installation))
     sandbox = await cut_off.take(spec)
     try:
         await eventually(cut_off.backend.names, [sandbox.name])
@@ -100,7 +101,8 @@ async def test_a_lost_engine_is_our_fault(pool, spec, monkeypatch):
             await sandbox.bash("sleep 600", timeout_s=600)
     finally:
         await cut_off.close()
-        await pool.backend.destroy(sandbox.name)
+        for name in sandbox.name, f"bashpar-witness-{installation}":
+            await pool.backend.destroy(name)
         path.unlink(missing_ok=True)
 
 
