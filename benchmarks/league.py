@@ -124,6 +124,7 @@ class Filled:
         ended |= {"usage": Usage(input=1000, output=100, cost_usd=0.0001).to_meta()}
         unused = {"nonce": "", "seed": "", "manager": "", "serial": None}
         own = {"id": secrets.token_hex(8), "opened_at": next(self._serials)}
+        own |= {f"agent_{key}": fields["agent"][key] for key in ("name", "version")}
         return self._template | unused | ended | own | fields
 
     def _record(self, schedule, runs, share):
@@ -213,7 +214,7 @@ class Filled:
 
         runs, an_eval = list[RunSummary], f"/v1/evals/{self.eval}"
         a_round, rounds = f"/v1/schedules/{self.round}", "/v1/schedules?entries=false"
-        step, page = partial(claim_due, self.database), "/v1/runs?limit=20"
+        step, page = partial(claim_due, self.database, {}), "/v1/runs?limit=20"
         preview = partial(rule, "/preview", "--preview")
         yield Feature("eval: a step of the queue", False, [partial(step, [self.eval])])
         yield Feature("eval: admitting a hosted run", False, [self.open_run])
@@ -241,6 +242,14 @@ class Filled:
                 f"{page}&agent=bot@1",
                 runs,
                 "runs list --agent bot@1",
+            ),
+            (
+                "runs list: rare agent",
+                False,
+                ada,
+                f"{page}&agent=bot@2",
+                runs,
+                "runs list --agent bot@2",
             ),
             ("runs list: seed", False, ada, f"{page}&seed=7", runs, "runs list --seed 7"),
             ("runs list: own", False, ada, f"{page}&entrant=ada", runs, "runs list --entrant ada"),

@@ -150,7 +150,7 @@ def test_a_step_reads_no_closed_claim_and_places_go_round_the_entrants(tmp_path)
 
         for table in ScheduledRunRow, ScheduleRow, RunRow:
             event.listen(table, "load", count)
-        due = queue.claim_due(database).applications
+        due = queue.claim_due(database, {}).applications
         for table in ScheduledRunRow, ScheduleRow, RunRow:
             event.remove(table, "load", count)
     assert len(loaded) < 10

@@ -138,6 +138,17 @@ def test_what_hosted_runs_had_spent_still_counts_against_the_budget(tmp_path):
     assert spent == {"ada": 1, "bo": 0, "Zoë": 0.5}
 
 
+def test_an_old_hosted_run_is_listed_by_its_agent(tmp_path):
+    shutil.unpack_archive(FIRST / "home.zip", tmp_path)
+    with closing(sqlite3.connect(tmp_path / SQLITE_FILE)) as before, before:
+        pin = '{"name": "bot", "version": 2}'
+        before.execute("UPDATE run SET agent = ? WHERE id = ?", [pin, RUNS["dnf"]])
+    with League.embedded(tmp_path, sandbox=QUICKEST, spares=0) as league:
+        assert [run["id"] for run in league.admin.get("/v1/runs?agent=bot@2", list)] == [
+            RUNS["dnf"]
+        ]
+
+
 def test_an_old_season_is_played_on_with_its_pinned_kit(played_on):
     entrant = played_on.entrant()
     first = play_untidily(entrant.open_run("main", "ranked", season="old"))

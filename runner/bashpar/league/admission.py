@@ -124,6 +124,8 @@ def admit(
             _seed_repeat(session, seasons, row, application.repeat_of)
         else:
             _seed_first(session, manifest, row)
+    if row.agent:
+        row.agent_name, row.agent_version = row.agent.get("name"), row.agent.get("version")
     return row
 
 

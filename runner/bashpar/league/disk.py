@@ -6,13 +6,13 @@ Ranked and holdout runs are the league's record, so they are neither counted nor
 from sqlmodel import Session, col, delete, func, select
 
 from bashpar.errors import ConflictError, ForbiddenError, NotFoundError
-from bashpar.league.run_queries import live_runs, played_by, practice_ids, practice_totals
+from bashpar.league.run_queries import live_runs, played_by, practice_ids
 from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import stored_bytes
 from bashpar.store.tables.agents import AgentLogRow, AgentRow, LayerRow, ScheduleRow
 from bashpar.store.tables.core import LedgerRow, RunRow
-from bashpar.store.tables.league import DeletionRow
+from bashpar.store.tables.league import DeletionRow, PracticeTotalRow
 from bashpar.store.tables.rounds import NominationRow
 from bashpar.store.tables.search import SearchBacklogRow, SearchSegmentRow
 from bashpar.wire import DiskUsage
@@ -24,7 +24,8 @@ _ENTRIES_AT_ONCE = 100
 
 
 def usage(session: Session, entrant: str, quota_mb: float) -> DiskUsage:
-    runs, ended = practice_totals(session, entrant)
+    total = _practice_total(session, entrant)
+    runs, ended = total.runs, total.stored_bytes
     live = live_runs(session, entrant=entrant, mode="practice")
     in_play = sum(stored_bytes(session, run.id) for run in live)
     code, layers, deleting = (
@@ -33,6 +34,17 @@ def usage(session: Session, entrant: str, quota_mb: float) -> DiskUsage:
     )
     agents, in_runs = code + layers, runs * RUN_BYTES + ended + in_play
     return DiskUsage(int(quota_mb * 1e6), in_runs + agents + deleting, runs, in_runs, agents)
+
+
+def count_practice(session: Session, run: RunRow, *, runs: int = 0, stored_bytes: int = 0) -> None:
+    """Add to the totals of a practice run's entrant, in the write that changes the run."""
+    if run.mode == "practice":
+        session.add(total := _practice_total(session, run.entrant))
+        total.runs, total.stored_bytes = total.runs + runs, total.stored_bytes + stored_bytes
+
+
+def _practice_total(session: Session, entrant: str) -> PracticeTotalRow:
+    return session.get(PracticeTotalRow, entrant) or PracticeTotalRow(entrant=entrant)
 
 
 def final_bytes(session: Session, run_id: str) -> int:

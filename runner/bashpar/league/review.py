@@ -2,23 +2,23 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import lru_cache
 
 from sqlmodel import col, select
 
 from bashpar.errors import UnavailableError
 from bashpar.league.boards import Boards
-from bashpar.league.run_queries import season_runs
+from bashpar.league.run_queries import season_results
 from bashpar.league.seasons import Seasons
 from bashpar.rules.conduct import Conduct, conduct_of
+from bashpar.rules.facts import RunFacts
 from bashpar.rules.ledger import Entry
 from bashpar.rules.review import Played, Review, Submitted, flags
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.agents import AgentRow
-from bashpar.store.tables.core import RunRow
 
 _REMEMBERED_RUNS = 20_000
+_NOTHING = Conduct()
 
 
 class Reviewer:
@@ -29,17 +29,20 @@ class Reviewer:
     ) -> None:
         self._database, self._ledgers = database, ledgers
         self._seasons, self._boards = seasons, boards
-        self._remembered = lru_cache(_REMEMBERED_RUNS)(self._read)
+        self._remembered: dict[str, Conduct] = {}
         self._blameless: set[str] = set()
-        """Practice runs with nothing to flag. One eval could push all else out of the cache."""
+        """Practice runs with nothing to flag. One eval could leave no room for any other run."""
 
     def review(self, season: str) -> Review:
         rules = self._seasons.get(season).manifest.rules
         with self._database.read() as session:
-            rows = season_runs(session, season)
+            results = season_results(session, season)
+            listed = select(AgentRow.entrant, AgentRow.name, AgentRow.version, AgentRow.sha256)
             agents = [
-                Submitted(each.entrant, f"{each.name}@{each.version}", each.sha256)
-                for each in session.exec(select(AgentRow).order_by(col(AgentRow.submitted_at)))
+                Submitted(entrant, f"{name}@{version}", digest)
+                for entrant, name, version, digest in session.exec(
+                    listed.order_by(col(AgentRow.submitted_at))
+                )
             ]
         baselines = {
             row.baseline.run
@@ -47,28 +50,30 @@ class Reviewer:
             for row in self._boards.rows(season, course, "growth")
             if row.baseline
         }
-        runs = [Played(row.facts, self._conduct(row)) for row in rows]
+        if len(known := self._remembered) >= _REMEMBERED_RUNS:
+            self._remembered = {run.id: known[run.id] for run in results if run.id in known}
+        runs = [Played(run, self._conduct(run)) for run in results]
         return Review(season, len(runs), flags(runs, baselines, agents, rules))
 
-    def _conduct(self, row: RunRow) -> Conduct:
+    def _conduct(self, run: RunFacts) -> Conduct:
+        if run.id in self._blameless:
+            return _NOTHING
+        if known := self._remembered.get(run.id):
+            return known
         try:
-            if row.mode == "practice":
-                return self._practice(row)
-            return (self._read if row.status == "live" else self._remembered)(row.id)
+            conduct = conduct_of(self._ledgers.entries(run.id))
         except UnavailableError:
             # One run that has lost a blob, or is being deleted, mustn't hide the others' flags.
-            return conduct_of(self._readable(row.id))
-
-    def _practice(self, row: RunRow) -> Conduct:
-        if row.id in self._blameless:
-            return Conduct()
-        intrusions = self._read(row.id).intrusions
-        if not intrusions and row.status != "live":
-            self._blameless.add(row.id)
-        return Conduct(intrusions=intrusions)
-
-    def _read(self, run: str) -> Conduct:
-        return conduct_of(self._ledgers.entries(run))
+            return conduct_of(self._readable(run.id))
+        if run.mode == "practice":
+            conduct = Conduct(intrusions=conduct.intrusions)
+        if run.status != "live":
+            if run.mode == "practice" and not conduct.intrusions:
+                self._blameless.add(run.id)
+            # Dropping the oldest instead would have each review of a larger season read it all.
+            elif len(self._remembered) < _REMEMBERED_RUNS:
+                self._remembered[run.id] = conduct
+        return conduct
 
     def _readable(self, run: str) -> Iterator[Entry]:
         with contextlib.suppress(UnavailableError):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import scheduled_runs
@@ -40,6 +40,12 @@ def stored_rounds(session: Session, season: str, course: str) -> Iterator[Stored
             found.schedules.append(RoundSchedule(number, cast(Any, row.state), entrants, seeds))
             found.runs.extend(run for _, run in opened)
         yield found
+
+
+def last_round(session: Session, season: str, course: str) -> int:
+    """Return the number of the newest that has started; 0 if none has."""
+    query = select(func.max(RoundRow.number)).join(ScheduleRow)
+    return session.exec(query.filter_by(season=season, course=course)).one() or 0
 
 
 def round_schedules(session: Session, season: str, course: str) -> list[RoundSchedule]:

@@ -8,9 +8,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
+import msgspec
 import sqlalchemy
+from sqlalchemy import union_all
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, or_, select
 
@@ -18,7 +20,7 @@ from bashpar.errors import InvalidError, NotFoundError
 from bashpar.league.disclosure import Disclosure
 from bashpar.league.summary import RunSummary
 from bashpar.rules.access import Part, Subject, Viewer, has_power, refusal, require_sight
-from bashpar.rules.facts import Mode, Publication
+from bashpar.rules.facts import Mode, Publication, RunFacts
 from bashpar.seasons.manifest import Manifest
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import HostedRunRow, ScheduledRunRow, ScheduleRow
@@ -29,7 +31,17 @@ from bashpar.store.tables.worlds import LateCostRow
 
 _NOT_VOID = col(RunRow.status) != "void"
 _RANKED_FIRST = RunRow.mode == "ranked", col(RunRow.repeat_of).is_(None), _NOT_VOID
+_RESULT = "id", "entrant", "course", "mode", "number", "status", "to_par", "cleared", "repeat_of"
 _ID_DIGITS = 16
+_LEADS: tuple[tuple[str, ...], ...] = (
+    ("nonce",),
+    ("agent_name", "agent_version", "mode"),
+    ("agent_name", "mode"),
+    ("entrant", "mode"),
+    ("season", "mode"),
+    ("mode",),
+)
+"""The columns before `opened_at` in each index of lists, the narrowest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,32 +120,56 @@ class RunQueries:
         self, viewer: Viewer | None, wanted: RunFilter, offset: int = 0, limit: int = 100
     ) -> list[RunSummary]:
         """List runs, newest first. Practice is listed only to its entrant, admins and auditors."""
-        given = {name: value for name, value in vars(wanted).items() if value is not None}
-        agent, seed = given.pop("agent", None), given.pop("seed", None)
-        query = select(RunRow).filter_by(**given)
-        if agent is not None:
-            name, at, version = agent.partition("@")
-            query = query.where(col(RunRow.agent)["name"].as_string() == name)
-            if at:
-                if not (version.isdecimal() and len(version) < 10):
-                    raise InvalidError(f"{agent[:60]!r} is neither NAME nor NAME@VERSION")
-                query = query.where(col(RunRow.agent)["version"].as_integer() == int(version))
-        if seed is not None:
-            query = query.filter_by(mode="practice", nonce=seed)
-        if wanted.status == "live":
-            # Every live run is pending, and saying so lets the planner use that index.
-            query = query.where(RunRow.publication == "pending")
-        if not has_power(viewer, "oversee"):
-            own = col(RunRow.entrant) == (viewer.name if viewer else "")
-            query = query.where(or_(col(RunRow.mode) != "practice", own))
-        # Adding 0 hides the time index, by which SQLite would walk a season to find a few runs.
-        few = wanted.entrant or wanted.status or wanted.publication in ("pending", "held")
-        age = col(RunRow.opened_at) + 0 if few else col(RunRow.opened_at)
-        query = query.order_by(age.desc()).offset(offset).limit(limit)
+        if not (kinds := [*_visible_kinds(viewer, wanted)]):
+            return []
+        # Each mode is read apart, so that no one's list passes over a large eval of another's.
+        newest = union_all(*(_newest(equal, offset + limit) for equal in kinds)).subquery()
+        page = select(newest.c.id).order_by(newest.c.opened_at.desc()).offset(offset).limit(limit)
+        query = select(RunRow).where(col(RunRow.id).in_(page))
+        query = query.order_by(col(RunRow.opened_at).desc())
         with self._database.read() as session:
             rows = session.exec(query).all()
             disclosure = self.disclosure(session, rows)
         return [disclosure.summary(viewer, row) for row in rows]
+
+
+def _visible_kinds(viewer: Viewer | None, wanted: RunFilter) -> Iterator[dict[str, Any]]:
+    """For each mode of which the viewer may list runs, yield what its columns must equal."""
+    equal = {name: value for name, value in vars(wanted).items() if value is not None}
+    if (agent := equal.pop("agent", None)) is not None:
+        equal["agent_name"], at, version = agent.partition("@")
+        if at:
+            if not (version.isdecimal() and len(version) < 10):
+                raise InvalidError(f"{agent[:60]!r} is neither NAME nor NAME@VERSION")
+            equal["agent_version"] = int(version)
+    if "seed" in equal:
+        equal["nonce"] = equal.pop("seed")
+    for mode in [wanted.mode] if wanted.mode else get_args(Mode):
+        if mode != "practice":
+            if wanted.seed is None:
+                yield equal | {"mode": mode}
+        elif has_power(viewer, "oversee"):
+            yield equal | {"mode": mode}
+        elif viewer and wanted.entrant in (None, viewer.name):
+            yield equal | {"mode": mode, "entrant": viewer.name}
+
+
+def _newest(equal: dict[str, Any], most: int) -> sqlalchemy.Select[Any, Any]:
+    """Select the newest runs through the one index that narrows them most.
+
+    SQLite keeps no statistics here, and would as soon walk a whole season to find a few runs.
+    """
+    lead = next(names for names in _LEADS if equal.keys() >= set(names))
+    query = select(RunRow.id, RunRow.opened_at)
+    if equal.get("status") == "live":
+        query, lead = query.where(*_live({})), ()
+    elif equal.get("publication") in ("pending", "held"):
+        lead = ("publication",)
+    elif "status" in equal and "season" in equal:
+        lead = ("season", "status")
+    rest = {name: value for name, value in equal.items() if name not in lead}
+    query = query.filter_by(**{name: equal[name] for name in lead}).where(*_unindexed(rest))
+    return query.order_by(col(RunRow.opened_at).desc()).limit(most).subquery().select()
 
 
 def find_run(session: Session, run_id: str) -> RunRow | None:
@@ -184,10 +220,11 @@ def numbered_runs(session: Session, entrant: str, **equal: str | None) -> Sequen
     return session.exec(query).all()
 
 
-def season_runs(session: Session, season: str) -> Sequence[RunRow]:
-    """Return all of a season's runs, practice too, oldest first."""
-    query = select(RunRow).filter_by(season=season).order_by(col(RunRow.opened_at))
-    return session.exec(query).all()
+def season_results(session: Session, season: str) -> list[RunFacts]:
+    """Return who played each of a season's runs, practice too, and its result, oldest first."""
+    query = sqlalchemy.select(*(getattr(RunRow, name) for name in _RESULT)).filter_by(season=season)
+    rows = session.connection().execute(query.order_by(col(RunRow.opened_at)))
+    return [msgspec.convert(dict(zip(_RESULT, row, strict=True)), RunFacts) for row in rows]
 
 
 def serial_runs(session: Session, season: str, course: str | None) -> Sequence[RunRow]:
@@ -227,22 +264,14 @@ def endings(session: Session, run_ids: list[str]) -> dict[str, str]:
     return dict(session.exec(query).all())
 
 
-def practice_totals(session: Session, entrant: str) -> tuple[int, int]:
-    """Return the number of an entrant's practice runs, and the bytes that the ended ones hold."""
-    own = RunRow.entrant == entrant, RunRow.mode == "practice"
-    runs, size = session.exec(select(func.count(), func.sum(RunRow.stored_bytes)).where(*own)).one()
-    return runs, int(size or 0)
-
-
 def practice_ids(session: Session) -> Iterable[str]:
     return session.exec(select(RunRow.id).filter_by(mode="practice"))
 
 
 def played_by(session: Session, entrant: str, name: str, version: int) -> RunRow | None:
     """Return a run of this agent: a ranked or holdout run, if it played any."""
-    pin = col(RunRow.agent)
-    query = select(RunRow).filter_by(entrant=entrant).order_by(col(RunRow.mode) == "practice")
-    query = query.where(pin["name"].as_string() == name, pin["version"].as_integer() == version)
+    query = select(RunRow).filter_by(agent_name=name, agent_version=version)
+    query = query.where(*_unindexed({"entrant": entrant})).order_by(col(RunRow.mode) == "practice")
     return session.exec(query.limit(1)).first()
 
 
@@ -345,5 +374,8 @@ def _live(equal: dict[str, Any]) -> list[Any]:
 
 
 def _unindexed(equal: dict[str, Any]) -> list[Any]:
-    """Compare an expression, so that the planner keeps to the small index of unpublished runs."""
-    return [getattr(RunRow, name) + "" == value for name, value in equal.items()]
+    """Compare an expression, so that the planner keeps to the index that it is meant to use."""
+    return [
+        getattr(RunRow, name) + (0 if isinstance(value, int) else "") == value
+        for name, value in equal.items()
+    ]

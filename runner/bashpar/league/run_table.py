@@ -50,6 +50,7 @@ class RunTable:
         with self._database.write() as session:
             row = admit(session, self._seasons, application, manager, self._max_live)
             session.add(row)
+            disk.count_practice(session, row, runs=1)
             session.flush()
             for condition in self._conditions:
                 condition(session, self._seasons.get(row.season), row)
@@ -159,6 +160,7 @@ class RunTable:
             session.get_one(EntrantRow, row.entrant).spent_usd += _charge(row) - charged
         if before.status == "live" != row.status:
             row.stored_bytes = disk.final_bytes(session, run_id)
+            disk.count_practice(session, row, stored_bytes=row.stored_bytes)
         if row.schedule and before.publication == "published":
             _reopen_entry(session, run_id)
         if row.facts != before:
@@ -220,5 +222,6 @@ def _delete(session: Session, run: RunRow) -> None:
         # Without this, its eval would take the run for one that has yet to be opened.
         claim.refusal, claim.refused_at = "it was deleted", time.time()
     _outdate_eval(session, run)
+    disk.count_practice(session, run, runs=-1, stored_bytes=-run.stored_bytes)
     session.delete(run)
     session.add(DeletionRow(owner=run.id, entrant=run.entrant, stored_bytes=run.stored_bytes))

@@ -9,7 +9,9 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any, cast
 
+from sqlalchemy.orm import defer
 from sqlmodel import Session, col, func, select
 
 from bashpar.league.admission import Application
@@ -17,9 +19,11 @@ from bashpar.league.run_queries import find_run, live_counts, scheduled_runs
 from bashpar.scheduling import plan
 from bashpar.scheduling.evals.workload import KIND as EVAL
 from bashpar.scheduling.evals.workload import EvalWorkload
-from bashpar.scheduling.workload import Listed, Workload
+from bashpar.scheduling.workload import Entries, Listed, Workload
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
+
+_WITHOUT_ENTRIES = defer(cast(Any, ScheduleRow.entries))
 
 
 @dataclass
@@ -34,8 +38,13 @@ class Due:
     """An eval waits for nothing but audits."""
 
 
-def claim_due(database: Database, only: Collection[str] | None = None) -> Due:
-    """Take a step in every schedule that has started, or only in those named."""
+def claim_due(
+    database: Database, listed: dict[str, Entries], only: Collection[str] | None = None
+) -> Due:
+    """Take a step in every schedule that has started, or only in those named.
+
+    `listed` keeps the entries of holdouts and heats from step to step: they are many, and fixed.
+    """
     started = select(ScheduleRow.id).where(
         ScheduleRow.state == "open", ScheduleRow.starts_at <= time.time()
     )
@@ -43,15 +52,18 @@ def claim_due(database: Database, only: Collection[str] | None = None) -> Due:
         started = started.where(col(ScheduleRow.id).in_(only))
     due, changing = Due(), []
     with database.read() as session:
-        for schedule in session.exec(started.order_by(col(ScheduleRow.starts_at))).all():
-            if (step := _Step.of(session, schedule)) and step.changes:
+        schedules = session.exec(started.order_by(col(ScheduleRow.starts_at))).all()
+        for over in listed.keys() - set(schedules):
+            del listed[over]
+        for schedule in schedules:
+            if (step := _Step.of(session, schedule, listed)) and step.changes:
                 changing.append(schedule)
             elif step:
                 step.add_to(due)
         live = Counter(live_counts(session) if changing or due.applications else {})
     for schedule in changing:
         with database.write() as session:
-            if step := _Step.of(session, schedule):
+            if step := _Step.of(session, schedule, listed):
                 step.take(session)
                 step.add_to(due)
     due.applications = _in_fair_order(due.applications, live)
@@ -101,20 +113,19 @@ def _in_fair_order(applications: list[Application], live: Counter[str]) -> list[
 
 class _Step:
     @classmethod
-    def of(cls, session: Session, schedule_id: str) -> "_Step | None":
-        schedule = session.get(ScheduleRow, schedule_id)
-        # A holdout's round has no entries until it starts.
-        if schedule and schedule.state == "open" and schedule.entries:
-            return cls(session, schedule)
-        return None
-
-    def __init__(self, session: Session, schedule: ScheduleRow) -> None:
+    def of(cls, session: Session, schedule_id: str, listed: dict[str, Entries]) -> "_Step | None":
+        schedule = session.get(ScheduleRow, schedule_id, options=[_WITHOUT_ENTRIES])
+        if schedule is None or schedule.state != "open":
+            return None
         claims = list(scheduled_runs(session, schedule.id, closed=False))
-        work: Workload = (
-            EvalWorkload(session, schedule, claims)
-            if schedule.kind == EVAL
-            else Listed(schedule, claims)
-        )
+        if schedule.kind == EVAL:
+            return cls(session, EvalWorkload(session, schedule, claims))
+        if schedule.id not in listed:
+            listed[schedule.id] = schedule.entries
+        return cls(session, Listed(schedule, claims, listed[schedule.id]))
+
+    def __init__(self, session: Session, work: Workload) -> None:
+        schedule, claims = work.schedule, work.claims
         # Entries are first claimed in order, so those after the last one claimed are all new.
         last = select(func.max(ScheduledRunRow.entry)).filter_by(schedule=schedule.id)
         new = 0 if (claimed := session.exec(last).one()) is None else claimed + 1

@@ -14,7 +14,7 @@ from sqlmodel import Session, col, select
 
 from bashpar.agents.hosted import versions
 from bashpar.errors import BashparError, ConflictError
-from bashpar.league.rounds import stored_rounds
+from bashpar.league.rounds import last_round, stored_rounds
 from bashpar.league.seasons import Seasons
 from bashpar.rules.rounds import latest_round
 from bashpar.rules.seeds import round_nonce
@@ -70,7 +70,8 @@ def _start(session: Session, rules: Rules, schedule_id: str, lineup: Lineup) -> 
     if request.recurs:
         _book_next(session, schedule, request, request.recurs)
     joined = _round_to_join(session, rules, schedule, request)
-    number, players = joined or (_next_number(session, schedule), set())
+    # A cancelled round keeps its number, since agents may have met its seeds.
+    number, players = joined or (last_round(session, schedule.season, schedule.course) + 1, set())
     again = {each.entrant for each in lineup.agents} & players
     request.left_out = dict(lineup.mistakes) | dict.fromkeys(again, f"has played round {number}")
     pins = {
@@ -126,9 +127,3 @@ def _round_to_join(
             replaces = players & named and not any(eligible.get(name) for name in players - named)
             return None if replaces else (stored.number, players)
     return None
-
-
-def _next_number(session: Session, schedule: ScheduleRow) -> int:
-    """A cancelled round keeps its number, since agents may have met its seeds."""
-    latest = next(stored_rounds(session, schedule.season, schedule.course), None)
-    return latest.number + 1 if latest else 1

@@ -10,6 +10,7 @@ from bashpar.league.admission import Application
 from bashpar.league.seasons import Season
 from bashpar.runs.manager import RunManager
 from bashpar.scheduling import queue
+from bashpar.scheduling.workload import Entries
 from bashpar.store.database import Database
 
 _TICK_S, _AUDIT_TICK_S = 1.0, 0.1
@@ -37,6 +38,7 @@ class Scheduler(BackgroundLoop):
         self._runs, self._database, self._woken = runs, database, woken
         self._only: set[str] | None = None if duties else set()
         self._chores = chores if duties else ()
+        self._listed: dict[str, Entries] = {}
         self.unfinished: set[str] = set()
         """The runs of its schedules that were yet to be played or audited, when it last had any."""
 
@@ -66,7 +68,7 @@ class Scheduler(BackgroundLoop):
     def _claim_due(self) -> queue.Due:
         for chore in self._chores:
             chore()
-        return queue.claim_due(self._database, self._only)
+        return queue.claim_due(self._database, self._listed, self._only)
 
     async def _open_all(self, applications: list[Application]) -> None:
         """A run for which there is no place stays claimed, and holds up no one else's."""

@@ -1,13 +1,15 @@
 """What a kind of schedule asks of the queue."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from bashpar.league.admission import Application
 from bashpar.scheduling import plan
 from bashpar.store.tables.agents import ScheduledRunRow, ScheduleRow
 from bashpar.store.tables.core import RunRow
 
+Entries = Sequence[Mapping[str, Any]]
 Claim = tuple[ScheduledRunRow, RunRow | None]
 """With its run, once that is open."""
 
@@ -61,13 +63,13 @@ class Workload(ABC):
 class Listed(Workload):
     """A holdout or a heat, whose schedule lists every entry."""
 
-    def __init__(self, schedule: ScheduleRow, claims: Sequence[Claim]) -> None:
+    def __init__(self, schedule: ScheduleRow, claims: Sequence[Claim], entries: Entries) -> None:
         super().__init__(schedule, claims)
-        self.size = len(schedule.entries)
+        self._entries, self.size = entries, len(entries)
 
     def application(self, claim: ScheduledRunRow) -> Application:
         schedule = self.schedule
-        entry, is_holdout = schedule.entries[claim.entry], schedule.kind == "holdout"
+        entry, is_holdout = self._entries[claim.entry], schedule.kind == "holdout"
         return Application(
             entrant=entry["entrant"],
             season=schedule.season,

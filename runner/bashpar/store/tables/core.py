@@ -58,10 +58,13 @@ class RunRow(SQLModel, table=True):
         Index("run_unpublished", "publication", "status"),
         Index("run_status", "season", "status"),
         Index("run_repeat", "repeat_of"),
-        Index("run_opened", "opened_at"),
-        Index("run_season_opened", "season", "opened_at"),
+        # Each of these gives a page of one mode's runs in order, whatever the others' number.
+        Index("run_by_mode", "mode", "opened_at"),
+        Index("run_by_season", "season", "mode", "opened_at"),
+        Index("run_by_entrant", "entrant", "mode", "opened_at"),
+        Index("run_by_agent", "agent_name", "mode", "opened_at"),
+        Index("run_by_version", "agent_name", "agent_version", "mode", "opened_at"),
         Index("run_nonce", "nonce", "opened_at"),
-        Index("run_stored", "entrant", "mode", "stored_bytes"),
     )
 
     id: str = Field(primary_key=True)
@@ -79,6 +82,9 @@ class RunRow(SQLModel, table=True):
     """What opened the run in the entrant's place: a scheduled holdout or heat."""
     agent: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     """The hosted agent that plays it."""
+    agent_name: str | None = None
+    agent_version: int | None = None
+    """With `agent_name`, as in `agent`, which no index can look into."""
     alone: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     """As in the ledger's opening, if it plays one room alone."""
     opened_at: float

@@ -19,6 +19,17 @@ class EntrantRow(SQLModel, table=True):
     """What their hosted runs have spent of their budget, deleted runs too."""
 
 
+class PracticeTotalRow(SQLModel, table=True):
+    """Kept up as runs open, end and are deleted, so that a quota's check reads none of them."""
+
+    __tablename__ = "practice_total"
+
+    entrant: str = Field(primary_key=True)
+    runs: int = 0
+    stored_bytes: int = Field(default=0, sa_type=BigInteger)
+    """Of those that have ended."""
+
+
 class DeletionRow(SQLModel, table=True):
     """A deleted run or agent whose ledger and blobs have yet to be removed."""
 
