@@ -65,6 +65,20 @@ def test_a_sealed_room_is_frozen_into_an_open_course_only_once_it_is_retired(clu
     assert new_season(club, courses={"main": private})
 
 
+def test_an_edited_copy_of_a_sealed_room_is_held_back_too(club, private, tmp_path):
+    first = with_holdouts(club, private, "finals")
+    with (tmp_path / "pack/rooms/riddle/generator.py").open("a") as source:
+        source.write("# A comment, mended.\n")
+    refusal = f"a version of the room riddle .* finals of {first} still seals"
+    with pytest.raises(InvalidError, match=refusal):
+        new_season(club, courses={"main": private})
+    close(club, second := with_holdouts(club, private, "finals"))
+    with pytest.raises(ConflictError, match=refusal):
+        retire(club, second)
+    close(club, first)
+    assert retire(club, second)
+
+
 def test_sources_that_are_public_already_hold_nothing_back_and_are_named(club, private):
     courses = {"main": private, "finals": private | {"holdout": True}}
     first, _ = (new_season(club, courses=courses) for _ in range(2))

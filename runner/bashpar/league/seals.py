@@ -42,6 +42,12 @@ class Seals:
         }
         for other in self._sealed:
             shared = sorted(secret[each] for each in secret.keys() & self._sources(other))
+            # A room of the same name is most likely an edited copy, which gives as much away.
+            shared = shared or [
+                f"a version of the room {room} (rename it if it is another)"
+                for room, path in self._room_files(other).items()
+                if path in secret.values() and room not in self.public_rooms(other)
+            ]
             if shared and other != course and self._can_be_played(other):
                 season, holdout = other
                 raise ConflictError(
@@ -52,12 +58,15 @@ class Seals:
 
     def public_rooms(self, course: CourseName) -> list[str]:
         """Name the rooms whose generators or tests entrants can read anyway."""
+        sources, files = self._pins[course].sources, self._room_files(course)
+        return [room for room, path in files.items() if sources.get(path) in self._public]
+
+    def _room_files(self, course: CourseName) -> dict[str, str]:
         pins = self._pins[course]
-        paths = {
+        return {
             room: f"{room}/tests" if room in pins.fixed_rooms else f"rooms/{room}/generator.py"
             for room in pins.room_names
         }
-        return [room for room, path in paths.items() if pins.sources.get(path) in self._public]
 
     def _sources(self, course: CourseName) -> Iterable[str]:
         return self._pins[course].sources.values()
