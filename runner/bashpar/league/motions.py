@@ -14,6 +14,7 @@ from bashpar.rules.ruling_views import Motion
 from bashpar.rules.rulings import Rulings, room_rulings
 from bashpar.store.tables.core import RunRow
 from bashpar.store.tables.league import EntrantRow
+from bashpar.tables import ToPar
 
 _TAKES = {
     "strike": ("an entrant or a run", [{"entrant"}, {"run"}]),
@@ -99,6 +100,5 @@ def _require_better_baseline(session: Session, season: Season, run: RunRow) -> N
     if not asked.counts or asked.publication != "published" or asked.to_par is None:
         raise ConflictError("a baseline moves only to a published run that is no repeat")
     if asked.number <= now.number or asked.to_par >= (now.to_par or 0):
-        raise ConflictError(
-            f"a baseline moves only to a later, better run; it is {now.id}, at {now.to_par:+d}"
-        )
+        current = f"{now.id}, at {ToPar(now.to_par or 0)}"
+        raise ConflictError(f"a baseline moves only to a later, better run; it is {current}")

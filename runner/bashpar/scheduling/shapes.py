@@ -80,7 +80,7 @@ def schedules_table(schedules: list[ScheduleView]) -> Table:
             _round_number(each),
             _starts(each),
             each.state,
-            f"{each.played} of {each.total}",
+            f"{each.played} of {each.total}" if each.total else None,
         )
         for each in schedules
     ]
