@@ -97,6 +97,11 @@ async def test_a_file_from_then_is_judged_again_alike(name, referees):
     await assert_audited_as_before(name, (FIRST / name).read_bytes(), referees)
 
 
+async def test_an_export_from_then_gets_no_check_that_it_lacked(referees):
+    found = await findings((FIRST / "export.zip").read_bytes(), referees, KEY)
+    assert found == EXPECTED["audits"]["export.zip"]
+
+
 @pytest.mark.parametrize("name", ["practice", "closed"])
 async def test_a_new_bundle_of_an_old_run_is_judged_again_alike(name, untouched, referees):
     bundle = bundle_of(untouched.admin, untouched.admin.run(RUNS[name]))

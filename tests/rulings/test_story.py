@@ -160,6 +160,8 @@ async def test_a_bundle_shows_the_score_before_and_after(story, referees):
     found = {each.name: each.detail for each in checks if each.status == "passed"}
     assert conclude(checks) == "passed"
     assert "+10 became -3 by ruling 1" in found["rulings"]
+    assert "as recorded; +10 became -3 by ruling 1" in found["score"]
+    assert found["publication"] == "published"
     assert "the corrected referee finds cleared" in found["amendment"]
 
 

@@ -89,6 +89,8 @@ class Documents:
         self.signed = self.sound = False
         self.rulings: list[SeasonRuling] = []
         self.corrections: list[Correction] = []
+        self.effects: list[str] = []
+        """What the season's rulings did to the run, in words."""
         self._manifest_sha256 = ""
         self._amendment_blobs: set[str] = set()
 
@@ -218,8 +220,10 @@ class Documents:
         earlier = [each for each in on_rooms if each.number <= self.transcript.opening.rulings]
         self.course = frozen.under(earlier, self._blob)
         rulings = Rulings(self.rulings, corrections={facts.id: self.corrections})
-        effects = describe_effect(rulings, facts.entrant, facts.id, facts.to_par)
-        return "; ".join([describe_chain(held.rulings), *(effects or ["none changes this run"])])
+        self.effects = describe_effect(rulings, facts.entrant, facts.id, facts.to_par)
+        return "; ".join(
+            [describe_chain(held.rulings), *(self.effects or ["none changes this run"])]
+        )
 
     def _receipts(self) -> str:
         if not self.trust.receipts:

@@ -19,6 +19,7 @@ from bashpar.audit.documents import Formats
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
 from bashpar.audit.limits import Allowance
 from bashpar.audit.ordering import in_order
+from bashpar.audit.quota import check_quota
 from bashpar.audit.record import Disclosure, Record
 from bashpar.audit.report import Check, DiffersError, NotMadeError, expect, failures, make
 from bashpar.audit.rounds import check_rounds
@@ -77,6 +78,7 @@ class ExportAudit:
         self._receipts, self._formats, self._referees = receipts, formats, referees
         self._seeds: dict[str, tuple[str, int]] = {}
         self._nonces: dict[str, str] = {}
+        self._rechecked: set[str] = set()
         self._rulings = NO_RULINGS
 
     async def check(self) -> AsyncIterator[Check]:
@@ -108,6 +110,9 @@ class ExportAudit:
                     for check in self._sum_up(*audited):
                         yield check
                     audited[1].unlink(missing_ok=True)
+        # The first release's exports, all of scorer 1, name no heats, and keep the audit they had.
+        if self.index.heats is not None or self.manifest.rules.scorer > 1:
+            yield make("quota", self._quota)
         for course in sorted(filter(self.manifest.plays_rounds, self.index.opened)):
             yield (check := make("rounds", partial(self._rounds, course), course))
             if check.status == "failed":
@@ -303,18 +308,24 @@ class ExportAudit:
         committed = self.index.manifest_sha256
         expect("the run's manifest", expected=committed, found=record.manifest_sha256)
         self._require_same_rulings(listed, bundle)
+        if any(each.decision == "recheck" for each in record.rulings):
+            self._rechecked.add(signed.id)
         if not signed.void:
             opening = next(verify_chain(bundle.lines())).data(Opening)
             expect("the index's opened_under", expected=opening.rulings, found=listed.opened_under)
+            heat = (self.index.heats or {}).get(signed.id)
+            if heat is not None and not (opening.agent and opening.nonce == heat):
+                raise DiffersError("it is listed in a heat, but lacks its nonce or a hosted agent")
             self._nonces[signed.id] = opening.nonce
             self._seeds[signed.id] = seed = opening.seed_sha256, record.seed_number
             first = self._seeds.get(signed.repeat_of or "", seed)
             expect("the repeat's seed", expected=first, found=seed)
         made = sum(check.status == "passed" for check in checks)
         rulings = "".join(f"; ruled {each.decision}: {each.reason}" for each in record.rulings)
-        total = "" if signed.to_par is None else f", {signed.to_par:+d} to par"
         effects = describe_effect(self._rulings, signed.entrant, signed.id, signed.to_par)
-        return "; ".join([f"{signed.status}{total}; {made} checks passed{rulings}", *effects])
+        total = "" if signed.to_par is None else f", {signed.to_par:+d} to par"
+        total += " as recorded" if effects else ""
+        return "; ".join([f"{signed.status}{total}", *effects, f"{made} checks passed{rulings}"])
 
     def _require_same_rulings(self, listed: Listed, bundle: Bundle) -> None:
         held = RunRulings(listed.facts.id, [], [])
@@ -328,6 +339,9 @@ class ExportAudit:
     def _unpack(self, name: str, scratch: Path) -> None:
         with scratch.open("wb") as file:
             file.writelines(self._archive.chunks(name))
+
+    def _quota(self) -> str:
+        return check_quota(self.index, self.manifest.rules, self._rulings.chain, self._rechecked)
 
     def _rounds(self, course: str) -> str:
         runs = [each.facts for each in self.index.runs if each.facts.course == course]

@@ -47,6 +47,8 @@ class Index(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     """By holdout that plays rounds and isn't sealed here."""
     unsealed: list[str] = []
     """The holdouts that are here whole, for an auditor, although their secrets aren't revealed."""
+    heats: dict[str, str] | None = None
+    """The id of its heat, by each ranked run that an admin scheduled. None in an old export."""
 
     @property
     def opened(self) -> set[str]:

@@ -46,7 +46,8 @@ def check_documents(documents: Documents) -> list[Check]:
 
 def check_record(documents: Documents) -> list[Check]:
     own = documents.examiner.check_result(documents)
-    return _followed(documents, check_totals(documents.record, documents.transcript, own))
+    totals = check_totals(documents.record, documents.transcript, own, documents.effects)
+    return _followed(documents, totals)
 
 
 def _followed(documents: Documents, checks: Iterable[Check]) -> list[Check]:

@@ -17,10 +17,10 @@ def voided_card(card: Scorecard) -> Scorecard:
 
 
 def check_totals(
-    record: Record, transcript: Transcript, result_checks: Iterable[Check]
+    record: Record, transcript: Transcript, result_checks: Iterable[Check], effects: list[str]
 ) -> Iterator[Check]:
-    """`result_checks` are the format's own."""
-    totals = _Totals(record, transcript)
+    """`result_checks` are the format's own, and `effects` those of the season's rulings."""
+    totals = _Totals(record, transcript, effects)
     yield make("splits", totals.splits)
     yield from result_checks
     yield make("score", totals.score)
@@ -45,9 +45,9 @@ def follow_rulings(record: Record, check: Check) -> Check:
 
 
 class _Totals:
-    def __init__(self, record: Record, transcript: Transcript) -> None:
+    def __init__(self, record: Record, transcript: Transcript, effects: list[str]) -> None:
         self._record, self._facts, self._transcript = record, record.facts, transcript
-        self._play = transcript.play
+        self._play, self._effects = transcript.play, effects
 
     def splits(self) -> str:
         card, claimed = self._card(), self._record.card
@@ -66,7 +66,8 @@ class _Totals:
             "abandoned": status == "gave_up" or self._transcript.reason == IDLE_REASON,
         }
         expect("facts", expected=expected, found={name: getattr(facts, name) for name in expected})
-        return card.status if card.to_par is None else f"{card.to_par:+d} to par, {card.status}"
+        total = card.status if card.to_par is None else f"{card.to_par:+d} to par, {card.status}"
+        return "; ".join([f"{total}, as recorded", *self._effects]) if self._effects else total
 
     def usage(self) -> str:
         usage, facts = self._play.usage, self._facts
@@ -83,7 +84,9 @@ class _Totals:
         rulings = [
             f"{each.admin} ruled {each.decision}: {each.reason}" for each in self._record.rulings
         ]
-        return "; ".join(rulings) or "published without a ruling"
+        return "; ".join(rulings) or (
+            "published" if self._effects else "published without a ruling"
+        )
 
     def _card(self) -> Scorecard:
         capped = self._record.capped

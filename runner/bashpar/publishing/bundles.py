@@ -82,6 +82,9 @@ class Export:
             rulings=self._chain,
             rounds=self._rounds,
             unsealed=self._unsealed,
+            heats={
+                it.id: it.schedule for it, _ in self._runs if it.schedule and it.mode == "ranked"
+            },
         )
         yield from document_members("index", Signed.of(records.signer, "index", index))
 
