@@ -322,8 +322,9 @@ def signed_runs(session: Session, season: str) -> Iterable[tuple[RunRow, bytes |
 def published_tasks(session: Session, **equal: str) -> Iterable[tuple[RunRow, LateCostRow | None]]:
     """Return ranked world runs in order, each with the cost that it was given later."""
     query = select(RunRow, LateCostRow).filter_by(format="task", mode="ranked", **equal)
-    query = query.where(RunRow.publication == "published").outerjoin(LateCostRow)
-    return session.exec(query.order_by(col(RunRow.serial)))
+    # Practice has no serial, so the index passes over it.
+    query = query.where(RunRow.publication == "published", col(RunRow.serial).is_not(None))
+    return session.exec(query.outerjoin(LateCostRow).order_by(col(RunRow.serial)))
 
 
 def search_backlog(session: Session) -> Iterator[tuple[RunScope, int]]:
