@@ -1,6 +1,7 @@
 """Reads a corrected referee, and proves it before any run is judged by it."""
 
 from dataclasses import replace
+from functools import partial
 
 from bashpar.errors import InvalidError
 from bashpar.formats.courses.check import check_room
@@ -49,7 +50,6 @@ async def prove(
             raise InvalidError(f"the corrected sources don't load: {error}") from None
         if before.digest != after.digest:
             raise InvalidError(f"{', '.join(files)} would change the room itself, not its referee")
-    if seeds and (
-        problems := await check_room(referees, source, room, seeds=seeds, levels=[room.dials])
-    ):
+    checking = partial(check_room, referees, source, room, levels=[room.dials], frozen=True)
+    if seeds and (problems := await checking(seeds=seeds)):
         raise InvalidError("\n".join(["nothing is amended; mend the referee:", *problems]))

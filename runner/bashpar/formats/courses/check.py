@@ -51,11 +51,13 @@ async def check_room(
     seeds: int,
     levels: Sequence[Mapping[str, int]] | None = None,
     progress: Callable[[], None] = lambda: None,
+    frozen: bool = False,
 ) -> list[str]:
     """Return the problems found, each with its seed and dials; none if the room is sound.
 
     The seeds are the same at every check. Of each level, only the first seed that fails is
-    reported. `progress` is called once for each seed at each level, skipped ones included.
+    reported. `progress` is called once for each seed at each level, skipped ones included. A
+    `frozen` room's probes aren't tried, since only its referee can still be mended.
 
     Raises:
         SandboxUnavailableError
@@ -78,6 +80,8 @@ async def check_room(
                         if level not in others:
                             others[level] = await Proof(bench, rooms[level], 0).solution()
                         await proof.run(others[level], wrong if plays_all else [NEAR_MISS])
+                        if plays_all and not frozen and not proof.problems:
+                            await proof.try_probes()
                         if plays_all and source.has_baseline and rooms[level].dials == lowest:
                             await proof.try_baseline()
                     except (RoomError, RefusedError, SandboxWreckedError) as error:

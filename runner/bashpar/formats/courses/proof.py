@@ -1,5 +1,6 @@
 """Proves one room on one seed, at one setting of its dials."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from bashpar.judging.referees import RoomError
 from bashpar.kit import Budget, Earlier, Node, Snapshot
 
 _EXAMPLES = 2
+_CLOCK_TICK_S = 1.0
 _ONLY_DICE = "use only the dice, and no random, hash(), set order or clock"
 
 
@@ -86,6 +88,20 @@ class Proof:
     async def try_baseline(self) -> None:
         if not (await play_baseline(self._bench, self._instance)).cleared:
             self.problems.append("the baseline must clear the lowest dials, but didn't")
+
+    async def try_probes(self) -> None:
+        """Their output tells attempts apart, so one that drifts would make every repeat free."""
+        if not (layout := await generate(self._instance)).probes:
+            return
+        await self._bench.lay_in(layout)
+        before = Snapshot.parse(await self._bench.snapshot(layout)).probes
+        await asyncio.sleep(_CLOCK_TICK_S)
+        for name, probe in Snapshot.parse(await self._bench.snapshot(layout)).probes.items():
+            if probe != before[name]:
+                self.problems.append(
+                    f"the probe {name} changes while nothing is done, so no attempt would count "
+                    "as a repeat; keep times and process ids out of its output"
+                )
 
     async def _move(
         self, layout: Layout, earlier: Sequence[Earlier], wrong: str | None = None
