@@ -9,8 +9,10 @@ import tomllib
 import pytest
 
 from bashpar.cli.main import main
+from bashpar.cli.previews import changed
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client.login import Login, save_login
+from bashpar.rules.previews import Move, Place, Preview
 from tests.support.backends import QUICKEST
 from tests.support.league import League, bashpar, eventually, solve_course, tiny_course
 from tests.support.records import alter_run, new_season, record_official, record_run
@@ -185,3 +187,16 @@ def test_mistakes_name_their_cause(server, command):
     assert command("score", "nothing", fails=True) == "bashpar: nothing: No such file or directory"
     assert "one of --csv and --json" in command("board", "--csv", "--json", fails=True)
     assert "..." not in command("season", "--help").partition("Commands:")[2]
+
+
+def test_amending_a_room_that_is_not_shipped_asks_for_its_pack(command):
+    assert "with --pack" in command("season", "amend", "spender", "--reason", "x", fails=True)
+
+
+def test_a_preview_writes_par_as_the_boards_do():
+    level, mean = Place(3, "official", 0, 0), Place(1, "official", -1.5, 2)
+    (table,) = changed(Preview([Move("main", "holdout", "Ada", level, mean)], []))
+    assert table.rows[0][3:] == (
+        "#3 with E from a baseline of E",
+        "#1 with -1.5 from a baseline of +2",
+    )

@@ -35,8 +35,10 @@ def amend(
 ) -> None:
     """Pin a corrected referee, and judge every preserved attempt of its room again."""
     from bashpar.content import shipped
-    from bashpar.formats.courses.pack import load_room
+    from bashpar.formats.courses.pack import load_room, room_names
 
+    if not pack and room not in room_names(shipped()):
+        raise InvalidError(f"{room[:60]!r} isn't a shipped room; name its pack with --pack")
     source = load_room(pack or shipped(), room).model_dump_json().encode()
     asking = asks_first(yes)
     with connect(admin=True) as client:

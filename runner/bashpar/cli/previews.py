@@ -41,8 +41,11 @@ def _place(move: Move, place: Place | None) -> str:
         return "not listed"
     words = [f"#{place.rank}" if place.rank else place.mark]
     if place.value is not None:
-        sign = "+" if move.board in ("absolute", "holdout") else ""
-        words.append(f"with {place.value:{sign}.10g}")
+        value = f"{place.value:.10g}"
+        if move.board in ("absolute", "holdout"):
+            # Not `ToPar`, since a holdout's score is a mean.
+            value = f"{place.value:+.10g}" if place.value else str(ToPar(0))
+        words.append(f"with {value}")
     if place.baseline is not None:
-        words.append(f"from a baseline of {place.baseline:+d}")
+        words.append(f"from a baseline of {ToPar(place.baseline)}")
     return " ".join(words)
