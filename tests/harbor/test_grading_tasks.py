@@ -13,6 +13,7 @@ from tests.support.harbor import (
     pytest_task,
     unproven,
 )
+from tests.support.registry import registry
 
 REWRITE = f"nohup bash -c 'while :; do echo 1 >{REWARD}; done' &>/dev/null &"
 SUCCEED = "printf '#!/bin/sh\\nexit 0\\n'"
@@ -102,6 +103,35 @@ async def test_a_verifier_that_goes_wrong_passes_nothing(engine, test, cause):
     grade = await attempt(engine, await unproven(engine, new_task(test, toml=toml)), "true")
     assert not grade.passed
     assert cause in grade.cause
+
+
+async def test_a_task_without_a_solution_keeps_its_reward_from_a_daemon(engine):
+    pin = (await proof_of(engine, new_task(f"{CHECK_ANSWER}; sleep 0.2", solve=None))).pin
+    assert (pin.guards.private_logs, pin.guards.own_bash) == (True, True)
+    assert not (await attempt(engine, pin, f"{REWRITE} sleep 0.2")).passed
+    assert (await attempt(engine, pin, "echo 42 >answer")).passed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("if_wrong", [f"echo 0 >{REWARD}", "true"])
+async def test_without_a_solution_no_guard_is_on_that_the_tests_may_not_bear(engine, if_wrong):
+    check = f"if grep -q 42 /app/answer; then echo 1 >{REWARD}; else {if_wrong}; fi"
+    without_descriptors = f"""python3 -c 'import subprocess as s; s.run("{check}", shell=True)'"""
+    pin = (await proof_of(engine, new_task(without_descriptors, solve=None))).pin
+    assert (await attempt(engine, pin, "echo 42 >answer")).passed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tools", ["", "# uv"])
+async def test_what_the_tests_download_only_for_a_wrong_answer_is_recorded_too(engine, tools):
+    with registry({"/0": (200, {}, b"0"), "/1": (200, {}, b"1")}) as server:
+        # The folder is missing while the tools are pinned, so that run asks for neither.
+        test = f"""{tools}
+            curl -s {server.url}/always; [ -d /logs/artifacts ] || exit
+            curl -s {server.url}/$(grep -cs 42 /app/answer || echo 0) >{REWARD}"""
+        proof = await prove(engine, new_task(test), Registries(others=[server.url]))
+    assert (proof.status, bool(proof.pin.tools)) == ("proven", bool(tools)), proof.detail
+    assert (await attempt(engine, proof.pin, "true")).rewards == {"reward": 0}
 
 
 async def test_a_separate_verifier_gets_the_artifacts_and_nothing_else(engine):

@@ -171,3 +171,18 @@ async def test_bad_input_is_named(packages, blobs, tmp_path):
         read_registries(tmp_path)
     with pytest.raises(InvalidError, match="not a recording"):
         await packages.replay(blobs.put(b"[]"))
+
+
+async def test_recorders_share_packages_files_but_no_index_or_failure(packages):
+    shared, own = ["/a-1.whl", "/by-hash/SHA256/1"], ["/InRelease", "/APKINDEX.tar.gz"]
+    files = {}
+    with registry({path: (200, {}, b"x") for path in shared + own}) as server:
+        for _ in range(2):
+            recorder = packages.record(Registries(others=[server.url]), files=files)
+            for path in *shared, *own, "/gone.whl":
+                async with recorder.get(httpx2.URL(server.url + path), "*/*"):
+                    pass
+    assert server.asked == [*shared, *own, "/gone.whl", *own, "/gone.whl"]
+    replay = await packages.replay(await recorder.save())
+    async with replay.get(httpx2.URL(server.url + shared[0]), "*/*") as reply:
+        assert await reply.read(1) == b"x"

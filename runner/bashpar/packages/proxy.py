@@ -12,7 +12,7 @@ from bashpar.errors import BashparError, TooLargeError, UnavailableError
 from bashpar.fair_share import FairShare
 from bashpar.packages import clients, connection, recording
 from bashpar.packages.certificates import Authority
-from bashpar.packages.recording import Recorded, Recording, Replayed
+from bashpar.packages.recording import Fetched, Recorded, Recording, Replayed
 from bashpar.packages.registries import Registries, without_password
 from bashpar.packages.replies import Reply, Source
 from bashpar.packages.upstream import RegistryError, Upstream
@@ -45,9 +45,12 @@ class Packages:
         source = Upstream(self._client, registries, limit_mb)
         return Proxy(self, source, _blank(registries), _hosts(registries))
 
-    def record(self, registries: Registries, limit_mb: float = DOWNLOAD_MB) -> "Recorder":
-        blank = _blank(registries)
-        source = Recorded(Upstream(self._client, registries, limit_mb), blank, self._blobs)
+    def record(
+        self, registries: Registries, limit_mb: float = DOWNLOAD_MB, files: Fetched | None = None
+    ) -> "Recorder":
+        """Recorders that are given the same `files` fetch each package's file only once."""
+        blank, upstream = _blank(registries), Upstream(self._client, registries, limit_mb)
+        source = Recorded(upstream, blank, self._blobs, {} if files is None else files)
         return Recorder(self, source, blank, _hosts(registries))
 
     async def replay(self, pin: str | None) -> "Proxy":

@@ -5,6 +5,7 @@ revalidation that a client thinks of only at replay.
 """
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
@@ -18,12 +19,20 @@ from bashpar.packages.replies import Reply, Source
 from bashpar.store.blobs import Blobs
 
 PIECE_BYTES = 2 << 20
+_NEVER_CHANGES = re.compile(
+    r"\.(?:whl|metadata|tar\.gz|tgz|deb|apk)$(?<!APKINDEX\.tar\.gz)|/by-hash/"
+)
+"""A package's file. An index is always fetched anew, or it could name files that are gone."""
 
 
 class Stored(msgspec.Struct, frozen=True):
     status: int
     headers: dict[str, str]
     pieces: list[str]
+
+
+Fetched = dict[tuple[str, str], Stored]
+"""By URL and `Accept` header."""
 
 
 class Recording(msgspec.Struct, frozen=True):
@@ -81,9 +90,11 @@ class Replayed(_Store):
 class Recorded(_Store):
     """The first reply for a URL stands, and is served from the store as a replay will serve it."""
 
-    def __init__(self, upstream: Source, recording: Recording, blobs: Blobs) -> None:
+    def __init__(
+        self, upstream: Source, recording: Recording, blobs: Blobs, files: Fetched
+    ) -> None:
         super().__init__(recording, blobs)
-        self._upstream = upstream
+        self._upstream, self._files = upstream, files
         self._fetching: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
@@ -91,8 +102,11 @@ class Recorded(_Store):
         replies, key = self._recording.replies, indexes.key(url)
         async with self._fetching.setdefault(key, asyncio.Lock()):
             if accept not in replies.get(key, ()):
-                async with self._upstream.get(url, accept) as reply:
-                    stored = await self._keep(reply)
+                if not (stored := self._files.get((key, accept))):
+                    async with self._upstream.get(url, accept) as reply:
+                        stored = await self._keep(reply)
+                if stored.status == 200 and _NEVER_CHANGES.search(url.path):
+                    self._files[key, accept] = stored
                 replies.setdefault(key, {})[accept] = stored
         yield self._open(replies[key][accept])
 

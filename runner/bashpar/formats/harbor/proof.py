@@ -20,6 +20,7 @@ from bashpar.formats.harbor.pin import Guards, Pin
 from bashpar.formats.harbor.task import Task
 from bashpar.judging import snapshots
 from bashpar.packages import Proxy, Recorder, Registries
+from bashpar.packages.recording import Fetched
 from bashpar.packages.registries import POLICY_FILE
 from bashpar.sandbox.backend import FalseStartError, SandboxWreckedError
 from bashpar.sandbox.sandbox import RefusedError
@@ -48,14 +49,16 @@ class Proof:
     """None if the task can't be played. Only a `proven` task may enter a holdout."""
 
 
-async def prove(engine: Engine, task: Task, registries: Registries) -> Proof:
-    """Raise UnavailableError for a fault of ours."""
+async def prove(
+    engine: Engine, task: Task, registries: Registries, files: Fetched | None = None
+) -> Proof:
+    """Proofs that share `files` download each once. Raise UnavailableError for a fault of ours."""
     scratch = f"proof-{secrets.token_hex(8)}"
     try:
         pin = await building.build(task, engine.backend, engine.blobs)
         with (
-            engine.packages.record(registries) as solving,
-            engine.packages.record(registries) as grading,
+            engine.packages.record(registries, files=files) as solving,
+            engine.packages.record(registries, files=files) as grading,
         ):
             return await _Prover(engine, task, solving, grading, scratch).prove(pin)
     except RoomFailedError as error:
@@ -86,8 +89,7 @@ class _Prover:
         chosen, grade = await self._choose(pin, solved)
         if not grade.passed:
             return await self._without_pass(pin, grade)
-        await self.engine.grade(chosen, untouched := await self._attempt(chosen), self.grading)
-        pin = await self._with_recordings(chosen)
+        pin, idle = await self._grade_untouched(await self._with_recordings(chosen))
         # From here on nothing is fetched, as in play.
         grades = []
         with await self.engine.packages.replay(pin.solution_packages) as replay:
@@ -95,7 +97,7 @@ class _Prover:
                 attempt = await self._attempt(pin, replay) if number else solved
                 grades.append(await self.engine.grade(pin, attempt))
         # No test is required yet, so this is the reward alone.
-        if (await self.engine.grade(pin, untouched)).passed:
+        if idle.passed:
             return self._proof("free", "it passes when nothing is done", pin)
         if failed := [each for each in grades if not each.passed]:
             fault = f"its solution passed {PASSES - len(failed)} of {PASSES} times"
@@ -129,9 +131,22 @@ class _Prover:
         if strict.tools and (await grade(prepared := _with(pin, tools=strict.tools))).passed:
             pin = prepared
         for name in Guards.model_fields:
-            guarded = _with(pin, guards=pin.guards.model_copy(update={name: True}))
+            guarded = _guarded(pin, name)
             pin = guarded if (await grade(guarded)).passed else pin
         return pin, result
+
+    async def _grade_untouched(self, pin: Pin) -> tuple[Pin, Grade]:
+        """Record what the tests download when nothing is done, and then grade that offline."""
+        untouched = await self._attempt(pin)
+        # To pin their tools, the tests have run on untouched files already.
+        if pin.tools:
+            with await self.engine.packages.replay(pin.verifier_packages) as replay:
+                grade = await self.engine.grade(pin, untouched, replay)
+            if set(replay.refused) <= set(self.grading.refused):
+                return pin, grade
+        await self.engine.grade(pin, untouched, self.grading)
+        pin = await self._with_recordings(pin)
+        return pin, await self.engine.grade(pin, untouched)
 
     async def _without_pass(self, pin: Pin, grade: Grade) -> Proof:
         """Tell a solution that never passes from one that was unlucky the first time."""
@@ -144,12 +159,21 @@ class _Prover:
         return self._proof("failing", f"its solution doesn't pass; {explanation}", None)
 
     async def _without_solution(self, pin: Pin) -> Proof:
-        """Nothing shows what is safe to leave out, so all carries over and no guard is on."""
+        """Nothing shows what is safe to leave out, so all carries over.
+
+        A guard is on if the tests give the same reward under it. That shows nothing for pytest's
+        guards, which could fail an honest answer while doing nothing fails either way.
+        """
         pin = _with(pin, guards=_NO_GUARDS)
         if pin.carry == "files":
             pin = _with(pin, carry="daemons")
-        grade = await self.engine.grade(pin, await self._attempt(pin), self.grading)
+        untouched = await self._attempt(pin)
+        grade = await self.engine.grade(pin, untouched, self.grading)
         self._check_python()
+        for name in ("private_logs", "own_bash") if grade.rewards else ():
+            guarded = _guarded(pin, name)
+            if (await self.engine.grade(guarded, untouched, self.grading)).rewards == grade.rewards:
+                pin = guarded
         pin = await self._with_recordings(pin)
         if grade.passed:
             return self._proof("free", "it passes when nothing is done", pin)
@@ -219,3 +243,7 @@ class _Prover:
 
 def _with(pin: Pin, **changes: object) -> Pin:
     return pin.model_copy(update=changes)
+
+
+def _guarded(pin: Pin, guard: str) -> Pin:
+    return _with(pin, guards=pin.guards.model_copy(update={guard: True}))

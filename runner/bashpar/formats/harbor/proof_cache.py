@@ -1,7 +1,7 @@
 """Proofs that have been made, so that an unchanged task is built and proven only once."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -14,6 +14,7 @@ from bashpar.formats.harbor.proof import Proof, prove
 from bashpar.formats.harbor.task import Task
 from bashpar.home import write_private
 from bashpar.packages import read_registries
+from bashpar.packages.recording import Fetched
 
 _PROOF = TypeAdapter(Proof)
 
@@ -29,6 +30,8 @@ def _prover_digest() -> str:
 class ProofCache:
     home: Path
     engine: Engine
+    _files: Fetched = field(default_factory=dict)
+    """The tasks of a pack mostly install the same test tools."""
 
     async def recall(self, digests: list[str]) -> Proof | None:
         """Find the proof of the task with these pieces, if all that it pinned is still here."""
@@ -42,7 +45,7 @@ class ProofCache:
         return proof
 
     async def prove(self, task: Task, digests: list[str]) -> Proof:
-        proof = await prove(self.engine, task, read_registries(self.home))
+        proof = await prove(self.engine, task, read_registries(self.home), self._files)
         path = self._path(digests)
         if proof.status == "broken":
             # The cure for a failed build is often outside the task, such as pulling an image.
