@@ -47,7 +47,7 @@ def test_an_older_file_means_the_same_and_the_canary_is_dropped(folder):
 def test_a_task_is_refused_by_name_and_the_rest_goes_on(folder, toml, cause):
     shutil.copytree(folder, folder.with_name("other"))
     (folder / "task.toml").write_text(toml)
-    found = dict(read_tasks(folder.parent))
+    found = dict(read_tasks(task_folders(folder.parent)))
     assert str(found["hour"]).startswith("hour: ")
     assert cause in str(found["hour"])
     assert found["other"].name == "other"
@@ -95,7 +95,7 @@ def test_a_variable_takes_its_default_and_never_the_hosts_value(folder):
 )
 def test_files_that_cant_be_a_tasks_are_named(folder, spoil, cause):
     spoil(folder)
-    assert cause in str(dict(read_tasks(folder.parent))["hour"])
+    assert cause in str(dict(read_tasks(task_folders(folder.parent)))["hour"])
 
 
 def test_a_task_travels_whole_and_each_part_has_its_own_hash(folder):

@@ -14,6 +14,7 @@ from bashpar.cli.ranked import warn_of_baseline, worth_repeating
 from bashpar.client.login import Login, save_login
 from bashpar.rules.previews import Move, Place, Preview
 from tests.support.backends import QUICKEST
+from tests.support.harbor import EXAMPLES
 from tests.support.league import League, bashpar, eventually, solve_course, tiny_course
 from tests.support.records import alter_run, new_season, record_official, record_run
 
@@ -200,3 +201,21 @@ def test_a_preview_writes_par_as_the_boards_do():
         "#3 with E from a baseline of E",
         "#1 with -1.5 from a baseline of +2",
     )
+
+
+def test_links_name_the_public_address_of_the_local_server_only(server, command, monkeypatch):
+    public = "https://league.example"
+    local = {"home": server.home, "public_url": f"{public}/", "url": "", "token": ""}
+    invited = bashpar("invite", "Far", **local)
+    assert invited.stdout.endswith(f" --url {public}\n")
+    assert f"{public}/join/" in invited.stderr
+    assert bashpar("view", "--no-browser", **local).stdout.startswith(f"{public}/sign-in/")
+    monkeypatch.setenv("BASHPAR_PUBLIC_URL", public)
+    assert command("view", "--no-browser").startswith(f"{server.url}/sign-in/")
+
+
+def test_room_list_shows_only_the_tasks_that_are_named(command):
+    listing = "room", "list", "--pack", str(EXAMPLES), "--json"
+    (listed,) = json.loads(command(*listing, "status-page"))
+    assert listed["name"] == "status-page"
+    assert "did you mean 'status-page'" in command(*listing, "status", fails=True)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from bashpar.cli.connection import connect, connect_to_play, local_server
+from bashpar.cli.connection import connect, connect_to_play, local_server, public_url
 from bashpar.cli.main import new_app
 from bashpar.cli.options import AsJson, Role, Tier
 from bashpar.cli.output import print_json, print_result, say
@@ -72,11 +72,12 @@ def print_invite(client: Client, made: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(made)
         return
-    local = urlsplit(client.url).hostname in ("127.0.0.1", "::1", "localhost")
+    url = public_url(client)
+    local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
     until = moment(made["expires_at"])
     say(f"{made['name']} can use this once, until {until}:", error=True)
-    say(f"bashpar join {made['code']}" + ("" if local else f" --url {client.url}"))
-    say(f"Or in a browser: {client.url}/join/{made['code']}", error=True)
+    say(f"bashpar join {made['code']}" + ("" if local else f" --url {url}"))
+    say(f"Or in a browser: {url}/join/{made['code']}", error=True)
     if local:
         say("From another machine, add --url and the server's address.", error=True)
 

@@ -66,6 +66,12 @@ def is_local(client: Client) -> bool:
     return not has_login() or _is_local_url(client.url)
 
 
+def public_url(client: Client) -> str:
+    """Return the address for links. A server in a container or behind a proxy has another."""
+    named = os.environ.get("BASHPAR_PUBLIC_URL", "").strip().rstrip("/")
+    return named if named and is_local(client) else client.url
+
+
 def current_season(client: Client) -> str:
     if names := client.get(api_path("seasons"), list[str]):
         return names[0]

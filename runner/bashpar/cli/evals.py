@@ -9,7 +9,14 @@ from typing import Annotated
 import typer
 
 from bashpar.cli.agents import build
-from bashpar.cli.connection import as_operator, connect, has_login, local_server, playing
+from bashpar.cli.connection import (
+    as_operator,
+    connect,
+    has_login,
+    local_server,
+    playing,
+    public_url,
+)
 from bashpar.cli.eval_output import conclude, follow, print_report
 from bashpar.cli.options import AsCsv, AsJson, Dials, Season, read_dials
 from bashpar.cli.output import print_data, print_json, print_table, require_one_format, say
@@ -136,7 +143,7 @@ def eval(
             return
         report = found.report() if show or stop else follow(found, served=served)
         if html:
-            save_eval(report, html, client.url if served else "")
+            save_eval(report, html, public_url(client) if served else "")
         if atif:
             say(f"Saved {len(found.save_trajectories(atif)):,} trajectories in {atif}.", error=True)
     if not print_data(report, lambda: cells_table(report), as_json=as_json, as_csv=as_csv):

@@ -69,7 +69,7 @@ def list_rooms(
     if tasks := _harbor_pack(pack):
         from bashpar.cli.tasks import list_tasks
 
-        list_tasks(tasks, as_json)
+        list_tasks(tasks, names or [], as_json)
         return
     sources = _load(pack, names or [])
     listed = [{"name": each.name, **each.manifest.model_dump()} for each in sources]

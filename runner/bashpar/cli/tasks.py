@@ -40,9 +40,9 @@ class TaskReport:
     problems: list[str]
 
 
-def list_tasks(pack: Path, as_json: bool) -> None:
+def list_tasks(pack: Path, names: list[str], as_json: bool) -> None:
     found = []
-    for name, task in read_tasks(pack):
+    for name, task in read_tasks(find_tasks([pack], names)):
         if isinstance(task, InvalidError):
             found.append(_Listing(name, str(task)))
             continue

@@ -10,7 +10,14 @@ from urllib.parse import quote, urlencode
 
 import typer
 
-from bashpar.cli.connection import as_operator, connect, has_login, has_server, local_server
+from bashpar.cli.connection import (
+    as_operator,
+    connect,
+    has_login,
+    has_server,
+    local_server,
+    public_url,
+)
 from bashpar.cli.output import say
 from bashpar.client import Client
 from bashpar.client.client import api_path
@@ -41,7 +48,8 @@ def view(
         if path is None:
             raise NotFoundError(f"there is no eval, run or file named {(target or '')[:60]!r}")
         sign_in = client.post(api_path("me", "site-link"), None, dict[str, str])["path"]
-        _open(f"{client.url}{sign_in}?{urlencode({'back': path})}", browser=browser)
+        url = public_url(client) if served else client.url
+        _open(f"{url}{sign_in}?{urlencode({'back': path})}", browser=browser)
         if not served:
             say("No server was running, so this command serves the site until Ctrl-C.", error=True)
             with suppress(KeyboardInterrupt):

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 
@@ -120,9 +120,9 @@ def task_folders(folder: Path) -> list[Path]:
     return sorted(filter(is_task, folder.glob("[!.]*")))
 
 
-def read_tasks(folder: Path) -> Iterator[tuple[str, Task | InvalidError]]:
+def read_tasks(folders: Iterable[Path]) -> Iterator[tuple[str, Task | InvalidError]]:
     """Yield each task's name with the task, or with why it is refused."""
-    for path in task_folders(folder):
+    for path in folders:
         try:
             yield name_of(path), read_task(path)
         except InvalidError as error:
