@@ -16,7 +16,7 @@ import typer
 from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.report import Check, conclude, failures
 from bashpar.cli.connection import connect, is_local
-from bashpar.cli.options import AsJson
+from bashpar.cli.options import AsJson, RunOrBundle
 from bashpar.cli.output import error_text, print_json, say
 from bashpar.client import Client
 from bashpar.client.client import api_path, receipts_path
@@ -32,9 +32,7 @@ _HEX_32_BYTES = "[0-9a-f]{64}"
 
 
 def audit(
-    target: Annotated[
-        str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id, a bundle or an export.")
-    ],
+    target: RunOrBundle,
     key: Annotated[
         str | None,
         typer.Option(help="The server's public key or its fingerprint, or a file of /v1/key."),

@@ -19,6 +19,9 @@ Yes = Annotated[bool, typer.Option("--yes", help="Don't ask before a baseline.")
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="The most to list.")]
 Offset = Annotated[int, typer.Option(min=0, help="How many to skip.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, as in `bashpar runs list`.")]
+RunOrBundle = Annotated[
+    str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id, a bundle or an export.")
+]
 Room = Annotated[str | None, typer.Option(help="Practise this room of the course alone.")]
 Dials = Annotated[
     list[str] | None, typer.Option("--dial", metavar="NAME=N", help="Set a dial of that room.")

@@ -18,7 +18,7 @@ from bashpar.audit.export import INDEX, bundles_in
 from bashpar.audit.report import DiffersError, NotMadeError, failures
 from bashpar.audit.trust import Trust
 from bashpar.cli.audit import bundle_file, read_key
-from bashpar.cli.options import AsJson
+from bashpar.cli.options import AsJson, RunOrBundle
 from bashpar.cli.output import print_result, say
 from bashpar.cli.typed import typed_lines
 from bashpar.errors import InvalidError
@@ -45,9 +45,7 @@ _LAST_FOLDER = "/tmp/.bashpar-folder"
 
 
 def rerun(
-    target: Annotated[
-        str, typer.Argument(metavar="RUN_OR_BUNDLE", help="A run's id, a bundle or an export.")
-    ],
+    target: RunOrBundle,
     run: Annotated[
         str | None, typer.Option(help="The id of the run to take from an export.")
     ] = None,

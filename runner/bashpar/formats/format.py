@@ -31,7 +31,7 @@ from bashpar.store.tables.core import RunRow
 from bashpar.tables import Table
 
 if TYPE_CHECKING:
-    from bashpar.formats.solver import SolverPlayer
+    from bashpar.formats.solving import SolverPlayer
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from bashpar.errors import InvalidError
+from bashpar.formats.courses.ask_server import serve_ask
 from bashpar.formats.courses.grading import Grade, grade, with_trail
-from bashpar.formats.courses.layout import Layout, RoomInstance, files_in, lay_in
+from bashpar.formats.courses.instruments import Instruments
+from bashpar.formats.courses.layout import Layout, RoomInstance, files_in, generate, lay_in
 from bashpar.formats.courses.manifest import schema_mistake
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.programs import Job, run_cases
 from bashpar.formats.courses.room import Room
-from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, solver_args, solver_command
+from bashpar.formats.courses.solvers import (
+    SOLVER_TIMEOUT_S,
+    baseline_command,
+    solver_args,
+    solver_command,
+)
 from bashpar.formats.courses.states import State, Take, capture
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Earlier
+from bashpar.rules.attempts import Attempt
+from bashpar.rules.card import RoomScore, score_room
+from bashpar.rules.play import attempt_args
+from bashpar.rules.settings import DEFAULT_RULES
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.store.blobs import Blobs
 from bashpar.store.trees import Tree
@@ -76,10 +88,10 @@ class Bench:
     ) -> Move:
         """Let the reference solver, or a wrong one, take its next step in the room."""
         command = solver_command(self.source, layout.brief, len(earlier), wrong)
-        args = await self.run_solver(command, wrong or "solve")
+        args = await self._run_solver(command, wrong or "solve")
         return Move(args, await self.snapshot(layout), tuple(earlier))
 
-    async def run_solver(self, command: str, function: str = "attempt") -> dict[str, Any]:
+    async def _run_solver(self, command: str, function: str = "attempt") -> dict[str, Any]:
         result = await self._sandboxes["room"].bash(command, timeout_s=SOLVER_TIMEOUT_S)
         return self._fitting(solver_args(result.exit_code, result.text), function)
 
@@ -89,6 +101,39 @@ class Bench:
         for path, node in files_in(head, body).items():
             await self._sandboxes["room"].write_file(path, node.content)
         return Move(self._fitting(head["args"], function), with_trail(await self.snapshot(layout)))
+
+    async def play_baseline(self, instance: RoomInstance) -> RoomScore:
+        """Score it under the default rules. Raise RoomError if it, or the room's code, crashes."""
+        layout = await generate(instance)
+        sandbox = await self.lay_in(layout)
+        instruments = Instruments(instance, layout.budgets)
+        earlier: list[Earlier] = []
+        attempts: list[Attempt] = []
+        feedback: list[str] = []
+        failures = 0
+
+        async def ask(name: str, args: dict[str, Any], _: str | None) -> str:
+            instance.room.manifest.instruments[name].check(name, args)
+            try:
+                return await instruments.ask(name, args, failures)
+            except RoomError as error:
+                # As a RoomError, it would make the script wait for another manager and ask again.
+                raise InvalidError(f"{name} crashed: {error}") from None
+
+        if layout.budgets:
+            await serve_ask(sandbox, layout.budgets, ask)
+        while failures < DEFAULT_RULES.max_failures:
+            args = await self._run_solver(baseline_command(self.source, layout.brief, feedback))
+            verdict = await self.grade(instance, Move(args, await self.snapshot(layout), earlier))
+            if verdict.crash:
+                raise RoomError(f"the referee crashes on the baseline's attempt: {verdict.crash}")
+            attempts.append(Attempt(attempt_args(args, verdict.work), verdict.outcome))
+            if verdict.outcome == "cleared":
+                break
+            earlier.append(Earlier(args, verdict.outcome))
+            feedback.append(verdict.feedback)
+            failures += verdict.outcome == "failed"
+        return score_room(attempts, layout.minimal)
 
     def _fitting(self, args: dict[str, Any], function: str) -> dict[str, Any]:
         if mistake := schema_mistake(self.source.manifest.goal.input_schema, args):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
-from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench
 from bashpar.formats.courses.check import draft_room
 from bashpar.formats.courses.layout import RoomInstance
@@ -40,7 +39,7 @@ async def calibrate(
     with scratch_blobs() as blobs, Bench(referees, source, room, blobs) as bench:
         for number in range(seeds):
             seed = sha256(f"calibration {number}".encode()).hexdigest()
-            played.append(await play_baseline(bench, RoomInstance(referees, room, seed)))
+            played.append(await bench.play_baseline(RoomInstance(referees, room, seed)))
             progress()
     scores = sorted(score.to_par for score in played)
     return Spread(

@@ -20,7 +20,7 @@ from bashpar.formats.courses.pins import CoursePins, RoomCourse, RoomPin, pinned
 from bashpar.formats.courses.replay import CourseInspector
 from bashpar.formats.courses.solvers import SOLVER_TIMEOUT_S, next_command, solver_args
 from bashpar.formats.format import Format
-from bashpar.formats.solver import SolverPlayer
+from bashpar.formats.solving import SolverPlayer
 from bashpar.judging.code import kit_sources
 from bashpar.runs.calls import Calls
 from bashpar.seasons.course import Course

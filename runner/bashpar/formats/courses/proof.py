@@ -9,7 +9,6 @@ from typing import Any
 
 from bashpar.errors import InvalidError
 from bashpar.formats.courses import forgeries
-from bashpar.formats.courses.baselines import play_baseline
 from bashpar.formats.courses.bench import Bench, Move
 from bashpar.formats.courses.grading import Grade, with_trail
 from bashpar.formats.courses.instruments import Instruments
@@ -86,7 +85,7 @@ class Proof:
             await self._try_wrong_solver(layout, name)
 
     async def try_baseline(self) -> None:
-        if not (await play_baseline(self._bench, self._instance)).cleared:
+        if not (await self._bench.play_baseline(self._instance)).cleared:
             self.problems.append("the baseline must clear the lowest dials, but didn't")
 
     async def try_probes(self) -> None:

@@ -23,7 +23,7 @@ from bashpar.formats.harbor.proof import Proof
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import LISTING, Listed
 from bashpar.formats.harbor.task import name_of, read_task, task_folders
-from bashpar.formats.solver import SolverPlayer
+from bashpar.formats.solving import SolverPlayer
 from bashpar.league.admission import Application
 from bashpar.runs.calls import Calls
 from bashpar.sandbox.backend import NoRoomError, root_refusal
