@@ -11,6 +11,7 @@ import pytest
 from bashpar.cli.main import main
 from bashpar.cli.previews import changed
 from bashpar.cli.ranked import warn_of_baseline, worth_repeating
+from bashpar.client import Client
 from bashpar.client.login import Login, save_login
 from bashpar.rules.previews import Move, Place, Preview
 from tests.support.backends import QUICKEST
@@ -219,3 +220,24 @@ def test_room_list_shows_only_the_tasks_that_are_named(command):
     (listed,) = json.loads(command(*listing, "status-page"))
     assert listed["name"] == "status-page"
     assert "did you mean 'status-page'" in command(*listing, "status", fails=True)
+
+
+def test_commands_read_what_a_server_of_the_first_release_answers(
+    server, command, monkeypatch, capsys
+):
+    name, entrant, get = new_season(server), server.entrant(), Client.get
+
+    def without_later_keys(client, path, shape):
+        answer = get(client, path, shape)
+        if path.startswith("/v1/me"):
+            del answer["ranked_runs_left_on"]
+        elif path == f"/v1/seasons/{name}":
+            del answer["manifest"]["courses"]["main"]["format"]
+        return answer
+
+    monkeypatch.setattr(Client, "get", without_later_keys)
+    left = entrant.get("/v1/me", dict)["ranked_runs_left"]
+    warn_of_baseline(entrant, "main", name, yes=True)
+    assert f"one of {left} ranked runs" in capsys.readouterr().err
+    assert f"left in {name}: {left}" in command("token", "show", by=entrant)
+    assert "referee" in command("season", "show", name)

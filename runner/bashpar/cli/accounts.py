@@ -122,10 +122,10 @@ def show(as_json: AsJson = False) -> None:
         me = client.get(api_path("me"), dict[str, Any])
     lines = [f"{me['name']}: {me['role']}, {me['tier']} tier"]
     if me["season"] and me["role"] == "entrant":
-        usual = mode(me["ranked_runs_left_on"].values() or [0])
-        others = [
-            f"{left} on {name}" for name, left in me["ranked_runs_left_on"].items() if left != usual
-        ]
+        # A server of release 0.1.0 has one quota for all courses.
+        quotas = me.get("ranked_runs_left_on", {})
+        usual = mode(quotas.values() or [me["ranked_runs_left"]])
+        others = [f"{left} on {name}" for name, left in quotas.items() if left != usual]
         but = f", but {', '.join(others)}" if others else ""
         lines.append(f"Ranked runs left in {me['season']}: {usual}{but}")
     print_result(me, lines, as_json)

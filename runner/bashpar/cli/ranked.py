@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def warn_of_baseline(client: Client, course: str, season: str | None, *, yes: bool) -> None:
     """At a terminal, also ask whether to go on, unless `yes` has answered already."""
     me = client.get(api_path("me", season=season), dict[str, Any])
-    left = me["ranked_runs_left_on"].get(course)
+    # A server of release 0.1.0 has one quota for all courses.
+    left = me.get("ranked_runs_left_on", {course: me["ranked_runs_left"]}).get(course)
     if course not in me["baseline_next"] or not left:
         return
     say(

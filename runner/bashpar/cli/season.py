@@ -194,8 +194,8 @@ def _print_season(view: dict[str, Any], as_json: bool) -> None:
             say(f"  {name:12}{value}")
     for name, course in manifest["courses"].items():
         say()
-        # A server may have a format that this client lacks.
-        format, pins = FORMATS.get(course["format"]), view["pins"].get(name)
+        # A server may have a format that this client lacks, and one of release 0.1.0 names none.
+        format, pins = FORMATS.get(course.get("format", "course")), view["pins"].get(name)
         if format and pins and (table := format.pins_table(name, pins)):
             print_table(table)
         if course["holdout_commitment"]:
