@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from mcp.server import MCPServer
 
 from bashpar.agents.gateway import Budget, Commons, open_gateway, provider_client
+from benchmarks.race import floor
 from tests.support.gateway import request
 from tests.support.league import League
 from tests.support.provider import MockProvider, asgi_server, loopback
@@ -109,6 +110,10 @@ def measure():
         run = entrant.open_run("one")
         empty_socket, empty_url = stack.enter_context(loopback())
         gateway_socket, gateway_url = stack.enter_context(loopback())
+        floor_socket, floor_url = stack.enter_context(loopback())
+        relay = processes.Process(target=floor.relay, args=(floor_socket, provider_url, home))
+        relay.start()
+        stack.callback(relay.kill)
         live, stop = league.service.runs.live[run.id].run, processes.Event()
         beside = serve_beside(live, home, empty_socket, gateway_socket, stop)
         stack.callback(asyncio.run_coroutine_threadsafe(beside, league.server.loop).result)
@@ -122,6 +127,7 @@ def measure():
         for size in CONVERSATIONS_KB:
             cases["direct", size] = model_call(provider_url, size)
             cases["gateway", size] = model_call(gateway_url, size)
+            cases["floor", size] = model_call(floor_url, size)
         with ProcessPoolExecutor(1, processes) as pool:
             return pool.submit(first_byte_medians, cases).result()
 

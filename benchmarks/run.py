@@ -27,6 +27,7 @@ from benchmarks.race.peers import PEERS
 from tests.support.league import League, ServerProcess
 
 ROUNDS = 5
+WITH_FLOOR = ("ours", "floor", "swe-rex")
 SLOW_PEERS = ("inspect", "harbor", "docker-exec")
 
 
@@ -52,10 +53,10 @@ class Race:
                 samples[name] += self._ask(name, workload, options)
         return samples
 
-    def short_turns(self, names, rounds, **options):
-        """Time calls in one sandbox each. The machine's speed drifts within seconds."""
+    def short_turns(self, names, rounds, workload="calls", **options):
+        """Time work in one sandbox each. The machine's speed drifts within seconds."""
         for name in names:
-            self._ask(name, "calls", options)
+            self._ask(name, workload, options)
         samples = self.turns(names, "more", rounds)
         for name in names:
             self._ask(name, "stop", {})
@@ -86,6 +87,8 @@ class Race:
             python, settings = os.environ["BASHPAR_PEERS_PYTHON"], [self._image]
             if name == "swe-rex":
                 python = os.environ.get("BASHPAR_SWE_REX_PYTHON", python)
+        elif name == "floor":
+            python, settings = sys.executable, [self._image]
         else:
             client = (self.cold if name == "ours, no spare" else self.server).entrant()
             python, settings = sys.executable, [client.url, client.token]
@@ -110,7 +113,7 @@ def calls(race):
 
 def loaded(race):
     with alone.other_runs(race.server.entrant()):
-        samples = race.short_turns(("ours", "swe-rex"), 200, count=10, paced=True)
+        samples = race.short_turns(WITH_FLOOR, 200, count=10, paced=True)
     p99 = {name: quantiles(each, n=100)[-1] for name, each in samples.items()}
     race.report("one call, 99th percentile, under load", p99, "swe-rex", 0.5)
 
@@ -156,9 +159,9 @@ def large(race):
         ("writing and reading 5 MB, raw", "large_file", 5_000_000, 0.5),
         ("a call that prints 1 MB", "large_output", 1_000_000, 0.8),
     ):
-        seconds = race.medians(("ours", "swe-rex"), workload, 3, size=size, count=7)
-        slow = race.medians(SLOW_PEERS, workload, 1, size=size, count=3)
-        race.report(work, seconds | slow, "swe-rex", goal)
+        samples = race.short_turns(WITH_FLOOR, 30, workload, size=size, count=3)
+        samples |= race.short_turns(SLOW_PEERS, 1, workload, size=size, count=3)
+        race.report(work, _medians(samples), "swe-rex", goal)
 
 
 def long_run(race):
@@ -194,6 +197,7 @@ def commands(race):
 def gateway(race):
     ms = mcp_gateway.measure()
     seconds = {"ours": (ms["gateway", 200] - ms["direct", 200]) / 1000, "a call": ms["http"] / 1000}
+    seconds["floor"] = (ms["floor", 200] - ms["direct", 200]) / 1000
     race.report("what the gateway adds to a 200 KB request", seconds, "a call", 0.5)
 
 

@@ -47,11 +47,18 @@ async def ours(client):
         yield Ours(run)
     finally:
         run.give_up("timed")
+        # The audit of a run with large calls would otherwise be timed with the next workload.
+        while run.view().publication == "pending":
+            await asyncio.sleep(0.02)
 
 
 async def serve(name, *settings):
     if name in PEERS:
         open_box = partial(PEERS[name], *settings)
+    elif name == "floor":
+        from benchmarks.race.floor import floor
+
+        open_box = partial(floor, *settings)
     else:
         from bashpar.client import Client
 

@@ -96,27 +96,31 @@ def _text(size):
 
 
 async def large_file(open_box, size, count):
-    samples = []
     async with open_box() as box:
         await asyncio.sleep(1)
-        for content in (box.as_file(_text(size)) for _ in range(count)):
-            wrote, _ = await _timed(box.put("/tmp/large", content))
-            read, back = await _timed(box.get("/tmp/large"))
-            check(back == content)
-            samples.append(wrote + read)
-    return samples
+        samples = []
+        while True:
+            yield samples
+            samples = []
+            for content in (box.as_file(_text(size)) for _ in range(count)):
+                wrote, _ = await _timed(box.put("/tmp/large", content))
+                read, back = await _timed(box.get("/tmp/large"))
+                check(back == content)
+                samples.append(wrote + read)
 
 
 async def large_output(open_box, size, count):
-    samples = []
     async with open_box() as box:
         await box.write("/tmp/large", text := _text(size))
         await asyncio.sleep(1)
-        for _ in range(count):
-            seconds, output = await _timed(box.bash("cat /tmp/large"))
-            check(output.strip() == text.strip())
-            samples.append(seconds)
-    return samples
+        samples = []
+        while True:
+            yield samples
+            samples = []
+            for _ in range(count):
+                seconds, output = await _timed(box.bash("cat /tmp/large"))
+                check(output.strip() == text.strip())
+                samples.append(seconds)
 
 
 async def course_commands(open_box, rooms):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fcntl
+import io
 import os
 import select
 import signal
@@ -97,18 +99,27 @@ class Job:
         self.room: int = request["cap"]
         self.output: int | None = output
         self.birth = birth
-        self.chunks: list[bytes] = []
+        self.kept = io.BytesIO()
         self.size = 0
 
     def take(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        if self.room:
-            self.chunks.append(chunk[: self.room])
-            self.room -= len(self.chunks[-1])
+        self.room -= self.kept.write(chunk[: self.room])
 
     def conclude(self) -> Head:
         """Return what the reply holds besides the exit code and size."""
         return {}
+
+
+def _widen(pipe: int) -> None:
+    """Let a command that filled its pipe at once print the rest without waiting for us.
+
+    Other pipes stay narrow, since the kernel limits the total for each user, across containers.
+    """
+    try:  # noqa: SIM105  (contextlib is slow to import)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _LARGEST_PIPE_BYTES)
+    except OSError:
+        pass
 
 
 class Jobs:
@@ -279,6 +290,8 @@ class Jobs:
     def _read(self, job: Job) -> None:
         if job.output is not None:
             if chunk := os.read(job.output, READ_BYTES):
+                if not job.size and len(chunk) == READ_BYTES:
+                    _widen(job.output)
                 job.take(chunk)
             else:
                 self._loop.close(job.output)
@@ -296,7 +309,7 @@ class Jobs:
             self._memory_kills = kills
             job.take(_MEMORY_NOTICE)
         head = {"exit_code": exit_code, "size": job.size, **job.conclude()}
-        self._link.reply(job.request_id, head, b"".join(job.chunks))
+        self._link.reply(job.request_id, head, job.kept.getvalue())
         # A background child may still hold the pipe. What it prints is read and dropped.
-        job.chunks, job.room = [], 0
+        job.kept, job.room = io.BytesIO(), 0
         self._watch(job)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from wrapper.relay import Relay
 
 _KINDS_OF_LIMIT = 16
+_REUSED_BLOCK_BYTES = 4 << 20
 _ENVIRONMENT = {"HOME": files.HOME, "LC_CTYPE": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
 _ENVIRONMENT |= {"TZ": "UTC", "USER": files.USER, "PYTHONDONTWRITEBYTECODE": "1"}
 
@@ -155,6 +156,9 @@ def main(hello: Head) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.umask(0o022)
+    # Once glibc has freed a block, it keeps those up to that size for reuse. Without that, each
+    # large reply would wait for new pages.
+    bytes(_REUSED_BLOCK_BYTES)
     if setup := os.environ.get("BASHPAR_WRITABLE_ROOT"):
         _name_loopback()
         from wrapper.writable_root import WritableRoot

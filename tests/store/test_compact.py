@@ -10,7 +10,7 @@ from bashpar.errors import UnavailableError
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import seal
 from bashpar.store.blobs import Blobs
-from bashpar.store.compact import SealedFile, compact, expand, raw_file
+from bashpar.store.compact import compact, expand, raw_file, seal_bulk
 from bashpar.store.storage import Folder
 
 VALUES = st.recursive(
@@ -26,6 +26,13 @@ def stored(data):
     kept = compact(payload, data)
     assert expand(kept) == payload
     return kept
+
+
+def assert_sealed_as_any_payload(data):
+    bulk = seal_bulk(data, 0)
+    payload = expand(b"".join(bulk.pieces))
+    assert sha256(payload).hexdigest() == bulk.digest()
+    assert payload.partition(b",")[2] == seal(data)[0].partition(b",")[2]
 
 
 @quick
@@ -50,10 +57,16 @@ def test_a_raw_file_is_sealed_as_any_payload_is(text, piece, times):
     write = Called("write_file", {"path": text, "raw": content})
     for data in write, Answered("", 0, len(content), notice=text, raw=content):
         assert raw_file(data) is content
-        file = SealedFile(data)
-        payload = expand(b"".join(file.pieces))
-        assert sha256(payload).hexdigest() == file.digest()
-        assert payload.partition(b",")[2] == seal(data)[0].partition(b",")[2]
+        assert_sealed_as_any_payload(data)
+
+
+@quick
+@given(st.binary(min_size=1) | st.text(min_size=1).map(str.encode))
+def test_a_large_output_is_sealed_as_any_payload_is(output):
+    text = output.decode(errors="replace")
+    data = Answered(text, 0, len(output), raw=None if text.encode() == output else output)
+    assert_sealed_as_any_payload(data)
+    assert seal_bulk(data, len(text)) is None
 
 
 def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_path):

@@ -87,9 +87,13 @@ class Entry:
         return b'{"hash":"%b","header":%b,"payload":%b}\n' % parts
 
 
-def seal(data: object) -> tuple[bytes, str]:
+def new_salt() -> str:
+    return os.urandom(16).hex()
+
+
+def seal(data: object, salt: str | None = None) -> tuple[bytes, str]:
     """Return a payload's bytes and their hash."""
-    payload = _encode({"salt": os.urandom(16).hex(), "data": data})
+    payload = _encode({"salt": salt or new_salt(), "data": data})
     return payload, sha256(payload).hexdigest()
 
 

@@ -10,7 +10,7 @@ from bashpar.league.seasons import Season
 from bashpar.rules.ledger import GENESIS, Entry, Header, seal
 from bashpar.rules.play import Play
 from bashpar.store.blobs import Blobs
-from bashpar.store.compact import SealedFile, compact, raw_file
+from bashpar.store.compact import compact, seal_bulk
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
 from bashpar.store.retry import retry_in_thread
@@ -73,11 +73,11 @@ class Journal:
         self, kind: str, meta: Mapping[str, Any], data: object, key: str | None = None
     ) -> Entry:
         """Append an entry, and return once it is durable. Raise RunOverError after the end."""
-        if len(raw_file(data)) > _INLINE_PAYLOAD_BYTES:
-            file, inline = SealedFile(data), False
-            self.stored_bytes += sum(map(len, file.pieces))
+        if bulk := seal_bulk(data, _INLINE_PAYLOAD_BYTES):
+            inline = False
+            self.stored_bytes += sum(map(len, bulk.pieces))
             put = self.blobs.put_while_hashing
-            digest = await retry_in_thread(put, file.pieces, file.digest, self.blob_owner)
+            digest = await retry_in_thread(put, bulk.pieces, bulk.digest, self.blob_owner)
         else:
             payload, digest = seal(data)
             inline = len(payload) <= _INLINE_PAYLOAD_BYTES

@@ -25,6 +25,7 @@ from bashpar.store.storage import OWNED, Folder, Storage, make_folder
 _LARGEST_COMPACT_CHUNKS = 64
 _ABANDONED_S = 24 * 3600
 _CANT_STORE = "a blob can't be stored"
+_HASHERS = ThreadPoolExecutor(os.cpu_count(), "hasher")
 _NAME = re.compile(rf"(?:{OWNED}/(?P<owner>[\w-]+)/)?(?P<digest>[0-9a-f]{{64}})")
 
 
@@ -88,8 +89,8 @@ class Blobs:
         self, pieces: Iterable[bytes], find_digest: Callable[[], str], owner: str | None
     ) -> str:
         """Like `put`, but another thread finds the hash while the disk works."""
-        with ThreadPoolExecutor(1) as hasher, _or_unavailable(_CANT_STORE):
-            digest = hasher.submit(find_digest)
+        digest = _HASHERS.submit(find_digest)
+        with _or_unavailable(_CANT_STORE):
             self.storage.put_then_name(_folder_of(owner), pieces, digest.result)
         return digest.result()
 

@@ -11,7 +11,7 @@ import msgspec
 import pybase64
 
 from bashpar.rules.entries import Answered, Called
-from bashpar.rules.ledger import seal
+from bashpar.rules.ledger import new_salt, seal
 
 _MARK = b"\xc1"
 """It begins neither JSON nor MessagePack."""
@@ -26,16 +26,21 @@ def compact(payload: bytes, data: object) -> bytes:
     """Return what to store of the payload that `seal` made of this data."""
     if len(payload) <= _SMALL_BYTES or not isinstance(data, Called | Answered):
         return payload
-    # Output that isn't UTF-8 is in the payload twice, and its text follows from its bytes.
-    is_derived = isinstance(data, Answered) and bool(data.output) and data.raw is not None
-    if is_derived:
-        data = msgspec.structs.replace(data, output="")
     try:
-        packed = _pack(payload, data, is_derived)
+        packed = _pack(payload[_SALT].decode(), data)
     except OverflowError:
         # An argument is a whole number of more than 64 bits.
         return payload
     return packed if len(packed) < len(payload) else payload
+
+
+def seal_bulk(data: object, least_bytes: int) -> "SealedFile | SealedOutput | None":
+    """Seal a raw file or an output above this size, so that it can be hashed as it is stored."""
+    if len(raw_file(data)) > least_bytes:
+        return SealedFile(data)
+    if isinstance(data, Answered) and len(data.output) > least_bytes:
+        return SealedOutput(data)
+    return None
 
 
 def raw_file(data: object) -> bytes:
@@ -58,7 +63,7 @@ class SealedFile:
             data = msgspec.structs.replace(data, raw=b"")
         self._hollow, _ = seal(data)
         # It ends with two bytes for the empty file, and one for `is_derived`.
-        packed = _pack(self._hollow, data, is_derived=False)
+        packed = _pack(self._hollow[_SALT].decode(), data)
         opening = packed[:-3] + _BIN_32 + len(self._content).to_bytes(4)
         self.pieces = [opening, self._content, packed[-1:]]
         """What to store."""
@@ -73,8 +78,23 @@ class SealedFile:
         return digest.hexdigest()
 
 
-def _pack(payload: bytes, data: object, is_derived: bool) -> bytes:
-    return _MARK + msgspec.msgpack.encode((payload[_SALT].decode(), data, is_derived))
+class SealedOutput:
+    """What `seal` and `compact` would make of a result, with its JSON left until `digest`."""
+
+    def __init__(self, data: Answered) -> None:
+        self._salt, self._data = new_salt(), data
+        self.pieces = [_pack(self._salt, data)]
+
+    def digest(self) -> str:
+        return seal(self._data, self._salt)[1]
+
+
+def _pack(salt: str, data: object) -> bytes:
+    # Output that isn't UTF-8 is in the payload twice, and its text follows from its bytes.
+    is_derived = False
+    if isinstance(data, Answered) and data.output and data.raw is not None:
+        data, is_derived = msgspec.structs.replace(data, output=""), True
+    return _MARK + msgspec.msgpack.encode((salt, data, is_derived))
 
 
 def may_be_compact(start: bytes) -> bool:

@@ -1,0 +1,187 @@
+"""The least that a recorded call can cost: what the rules demand, and none of bashpar's code.
+
+A client, a manager and a container talk over blocking sockets and the engine's attach stream. The
+manager commits twice, and syncs a large payload while another thread hashes it. There is no HTTP,
+no check of the caller or the input, and no limit. Each command's shell has already started.
+"""
+
+import multiprocessing
+import os
+import re
+import socket
+import sqlite3
+import struct
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from hashlib import sha256
+from urllib.parse import urlsplit
+
+import docker
+import msgspec
+import pybase64
+
+from benchmarks.race.workloads import Box
+
+_INLINE_BYTES = 128 << 10
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+_IN_CONTAINER = """
+import os, select, subprocess, sys
+read, out = sys.stdin.buffer.read, sys.stdout.buffer
+def start_shell():
+    waiting = ["bash-static", "-c", 'read -N 99 line; eval "$line"']
+    return subprocess.Popen(waiting, stdin=-1, stdout=-1, pipesize=1 << 20, bufsize=0)
+shell = start_shell()
+while step := read(1):
+    body, reply = read(int.from_bytes(read(4), "big")), b""
+    if step == b"w":
+        with open(os.open("/tmp/large", os.O_WRONLY | os.O_CREAT), "wb") as file:
+            file.write(body)
+    elif step == b"r":
+        with open("/tmp/large", "rb") as file:
+            reply = file.read()
+    else:
+        reply, _ = shell.communicate(body)
+    out.write(len(reply).to_bytes(4, "big"))
+    out.write(reply)
+    out.flush()
+    if shell.returncode is not None:
+        select.select([0], [], [], 0.005)
+        shell = start_shell()
+"""
+
+
+class Ledger:
+    def __init__(self, folder):
+        self._folder, self._hasher = folder, ThreadPoolExecutor(1)
+        self._database = sqlite3.connect(
+            f"{folder}/ledger", isolation_level=None, check_same_thread=False
+        )
+        self._database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE ledger (hash)"
+        )
+
+    def record(self, content, encode=bytes):
+        if len(content) <= _INLINE_BYTES:
+            self.commit(sha256(content).digest())
+            return
+        digest = self._hasher.submit(lambda: sha256(encode(content)).digest())
+        with tempfile.NamedTemporaryFile(dir=self._folder, buffering=0, delete=False) as file:
+            file.write(content)
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        self.commit(digest.result())
+
+    def commit(self, digest):
+        self._database.execute("INSERT INTO ledger VALUES (?)", [digest])
+
+
+def _as_json(output):
+    return msgspec.json.encode(output.decode())
+
+
+def _send(sock, step, body):
+    head = step + len(body).to_bytes(4)
+    for piece in [head, body] if len(body) > _INLINE_BYTES else [head + body]:
+        sock.sendall(piece)
+
+
+def _manage(client, container, folder):
+    ledger, asked, stream = Ledger(folder), client.makefile("rb"), container.makefile("rb", 1 << 18)
+
+    def piece():
+        return stream.read(struct.unpack(">4xI", stream.read(8))[0])
+
+    while step := asked.read(1):
+        body = asked.read(int.from_bytes(asked.read(4)))
+        ledger.record(body, pybase64.b64encode)
+        _send(container, step, body)
+        first = piece()
+        pieces, left = [first[4:]], int.from_bytes(first[:4]) + 4 - len(first)
+        while left:
+            pieces.append(piece())
+            left -= len(pieces[-1])
+        reply, is_file = b"".join(pieces), step in b"wr"
+        ledger.record(reply, pybase64.b64encode if is_file else _as_json)
+        _send(client, b"", reply if is_file else _as_json(reply))
+
+
+class Floor(Box):
+    def __init__(self, manager):
+        self._manager, self._replies = manager, manager.makefile("rb")
+
+    def _ask(self, step, body=b""):
+        _send(self._manager, step, body)
+        return self._replies.read(int.from_bytes(self._replies.read(4)))
+
+    async def bash(self, command):
+        return msgspec.json.decode(self._ask(b"c", command.encode()))
+
+    async def write(self, path, text):
+        await self.put(path, text.encode())
+
+    def as_file(self, text):
+        return text.encode()
+
+    async def put(self, path, content):
+        self._ask(b"w", content)
+
+    async def get(self, path):
+        return self._ask(b"r")
+
+
+@asynccontextmanager
+async def floor(image):
+    container = docker.from_env().containers.run(
+        image,
+        ["python3", "-c", _IN_CONTAINER],
+        detach=True,
+        stdin_open=True,
+        network_mode="none",
+        log_config={"type": "none"},
+        tmpfs={"/tmp": ""},
+        environment=_REUSE_MEMORY,
+    )
+    attached = container.attach_socket(params={"stdin": 1, "stdout": 1, "stream": 1})
+    attached._sock.settimeout(None)
+    with socket.create_server(("127.0.0.1", 0)) as server, tempfile.TemporaryDirectory() as folder:
+        ends = socket.create_connection(server.getsockname()), server.accept()[0]
+        for end in ends:
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        manager = multiprocessing.get_context("spawn").Process(
+            target=_manage, args=(ends[1], attached._sock, folder)
+        )
+        os.environ.update(_REUSE_MEMORY)
+        manager.start()
+        try:
+            yield Floor(ends[0])
+        finally:
+            manager.kill()
+            manager.join()
+            container.remove(force=True)
+
+
+def relay(listening, provider_url, folder):
+    """The least that a gateway can do: parse a request, commit its hash, and pass it on."""
+    ledger, address = Ledger(folder), urlsplit(provider_url)
+    provider = socket.create_connection((address.hostname, address.port))
+    provider.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while True:
+        agent, _ = listening.accept()
+        agent.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        threading.Thread(target=_relay_requests, args=(agent, provider, ledger)).start()
+
+
+def _relay_requests(agent, provider, ledger):
+    requests = agent.makefile("rb")
+    while head := b"".join(iter(requests.readline, b"\r\n")):
+        body = requests.read(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+        # What is sent on is what was parsed, or a provider could read a field that wasn't vetted.
+        body = msgspec.json.encode(msgspec.json.decode(body))
+        ledger.commit(sha256(body).digest())
+        head = re.sub(rb"Content-Length: \d+", b"Content-Length: %d" % len(body), head)
+        provider.sendall(b"%b\r\n%b" % (head, body))
+        piece = b""
+        while not piece.endswith(b"0\r\n\r\n"):
+            agent.sendall(piece := provider.recv(1 << 16))
