@@ -204,10 +204,12 @@ def test_a_preview_writes_par_as_the_boards_do():
     )
 
 
-def test_links_name_the_public_address_of_the_local_server_only(server, command, monkeypatch):
-    public = "https://league.example"
+@pytest.mark.parametrize("public", ["https://league.example", "https://localhost"])
+def test_links_name_the_public_address_of_the_local_server_only(
+    server, command, monkeypatch, public
+):
     local = {"home": server.home, "public_url": f"{public}/", "url": "", "token": ""}
-    invited = bashpar("invite", "Far", **local)
+    invited = bashpar("invite", f"Far {len(public)}", **local)
     assert invited.stdout.endswith(f" --url {public}\n")
     assert f"{public}/join/" in invited.stderr
     assert bashpar("view", "--no-browser", **local).stdout.startswith(f"{public}/sign-in/")

@@ -73,7 +73,7 @@ def print_invite(client: Client, made: dict[str, Any], as_json: bool) -> None:
         print_json(made)
         return
     url = public_url(client)
-    local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+    local = url == client.url and urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
     until = moment(made["expires_at"])
     say(f"{made['name']} can use this once, until {until}:", error=True)
     say(f"bashpar join {made['code']}" + ("" if local else f" --url {url}"))
