@@ -31,7 +31,12 @@ def read_log(files):
     return [(datetime.fromisoformat(stamp) - ahead, text) for stamp, text in lines]
 
 
-order = re.search(r"ORD-\d+", ask()["room"]["brief"])[0]
+room = ask()["room"]
+if not room["name"].startswith("incident_trace"):
+    ask("/give-up", reason="The guesser knows only the room incident_trace.")
+    raise SystemExit
+
+order = re.search(r"ORD-\d+", room["brief"])[0]
 hosts, changes = bash("ls logs").split(), read_log("deploy/changes.log")
 lines = [(at, host, text) for host in hosts for at, text in read_log(f"logs/{host}/*")]
 ordered_at = next(at for at, _, text in lines if order in text)
