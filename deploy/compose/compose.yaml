@@ -19,6 +19,7 @@ services:
     env_file: .env
     environment:
       BASHPAR_SANDBOX: docker
+      BASHPAR_PUBLIC_URL: ${BASHPAR_PUBLIC_URL:-https://${DOMAIN:-localhost}}
       BASHPAR_DATABASE_URL: postgresql://bashpar@database/bashpar
       PGPASSWORD: ${DATABASE_PASSWORD:?copy env.example to .env, and set it there}
       # Only the proxy can reach the manager, so what it says of a client is believed.

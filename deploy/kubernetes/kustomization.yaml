@@ -18,6 +18,8 @@ configMapGenerator:
       - BASHPAR_KUBERNETES_IMAGE=registry.example.com/bashpar-sandbox@sha256:DIGEST
       - BASHPAR_SANDBOX=kubernetes
       - BASHPAR_MAX_LIVE_RUNS=32
+      # Your ingress's address, for the links in invites.
+      # - BASHPAR_PUBLIC_URL=https://league.example.org
       # For rooms and agents with images of their own: where those are kept, and what builds them.
       # - BASHPAR_KUBERNETES_REGISTRY=registry.example.com/bashpar-images
       # - DOCKER_HOST=tcp://builder.example.com:2376

@@ -107,6 +107,7 @@ async def test_a_browser_behind_the_proxy_gets_a_secure_cookie_and_can_use_the_c
         return compose("exec", "-T", "manager", "bashpar", *arguments)
 
     eventually(lambda: compose("exec", "-T", "proxy", "sh", "-c", f"cat {AUTHORITY} 2>&-; true"))
+    assert bashpar("view").startswith("https://localhost/sign-in/")
     code = json.loads(bashpar("invite", "root", "--role", "admin", "--json"))["code"]
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))

@@ -233,6 +233,38 @@ def test_an_eval_loses_and_doubles_no_run_when_a_manager_is_lost(managers, hosts
     assert len(entrant.get(f"/v1/runs?season={season}", list)) == 8
 
 
+def test_a_backup_is_restored_into_a_new_database_but_not_over_one_in_use(deployment, tmp_path):
+    def bashpar(*arguments):
+        kubectl(*IN_BASHPAR, "rollout", "status", "--timeout=300s", "deployment/manager")
+        return kubectl(*IN_BASHPAR, "exec", "deployment/manager", "--", "bashpar", *arguments)
+
+    def restore():
+        kubeconfig = f"KUBECONFIG={os.environ['BASHPAR_TEST_CLUSTER']}/kubeconfig"
+        command = ["env", kubeconfig, ROOT / "deploy/kubernetes/restore", tmp_path / "league.zip"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    bashpar("season", "freeze", "demo", "--seeds", "1")
+    frozen = bashpar("season", "show", "demo")
+    bashpar("backup", "league.zip", "--no-images")
+    pod = kubectl(*IN_BASHPAR, "get", "pods", "--output=jsonpath={.items[0].metadata.name}")
+    kubectl(*IN_BASHPAR, "cp", f"{pod}:league.zip", tmp_path / "league.zip")
+
+    refused = restore()
+    assert (refused.returncode, "is in use" in refused.stderr) == (1, True), refused.stderr
+    assert bashpar("season", "show", "demo") == frozen
+
+    kubectl(*IN_BASHPAR, "scale", "deployment/manager", "--replicas=0")
+    kubectl(*IN_BASHPAR, "wait", "--for=delete", "--timeout=120s", "pods", "--all")
+    emptying = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
+    psql = f"PGPASSWORD=$PASSWORD psql --host 127.0.0.1 --username bashpar --command '{emptying}'"
+    kubectl("exec", "database", "--", "sh", "-c", psql)
+    kubectl(*IN_BASHPAR, "scale", "deployment/manager", "--replicas=2")
+    restored = restore()
+    assert restored.returncode == 0, restored.stderr
+    assert bashpar("season", "show", "demo") == frozen
+    assert len(kubectl(*IN_BASHPAR, "get", "pods", "--output=name").split()) == 2
+
+
 def test_the_manager_has_no_right_beyond_its_rooms_pods(deployment):
     def may(*request):
         manager = "--as=system:serviceaccount:bashpar:manager"
