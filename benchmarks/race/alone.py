@@ -67,7 +67,8 @@ async def laying_in(service, seeds):
     """Return each room's time to generate and lay in, and the time to start a bare container."""
     times, starts = {}, []
     for room in service.seasons.get("season-1").courses["main"].rooms:
-        await service.referees().warm(room.code)
+        async with service.referees().warm_sandboxes.lend(room.code):
+            pass
         for seed in range(seeds):
             began = time.perf_counter()
             with await service.sandboxes().take(room.spec) as sandbox:

@@ -7,14 +7,15 @@ from bashpar.actions.action import Limit, Offset, Upload, action
 from bashpar.actions.following import Report, following
 from bashpar.agents.hosted import nominations, versions
 from bashpar.agents.hosted.intake import Intake
-from bashpar.agents.hosted.shapes import AgentView, ShellCommand, ShellReply
+from bashpar.agents.hosted.shapes import AgentView, BuildEvent, ShellCommand, ShellReply
 from bashpar.agents.hosted.shells import Shells
-from bashpar.errors import ConflictError, InvalidError
+from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.league import disk
 from bashpar.league.run_queries import RunQueries
 from bashpar.rules.access import Viewer, has_power
 from bashpar.runs.manager import RunManager
 from bashpar.runs.practice import PracticeLimits
+from bashpar.serving.bodies import problem_response
 from bashpar.store.database import Database
 from bashpar.wire import Nomination, NominationRequest, OpenRequest, RunView
 
@@ -28,16 +29,21 @@ async def submit_agent(intake: Intake, viewer: Viewer, archive: Upload) -> Agent
 @action("compete")
 async def build_agent(
     intake: Intake, viewer: Viewer, archive: Upload, reuse: bool = False
-) -> AsyncIterator[str | AgentView]:
+) -> AsyncIterator[bytes]:
     """Upload a zip of an agent's folder, and follow its build. Hanging up stops the build.
 
     With `reuse`, any version that has the same content is returned, and not only the newest.
     """
 
-    async def build(report: Report) -> AgentView:
-        return versions.view_of(await intake.submit(viewer.name, archive, report, reuse=reuse))
+    async def build(report: Report) -> BuildEvent:
+        try:
+            built = await intake.submit(viewer.name, archive, report, reuse=reuse)
+            return BuildEvent(agent=versions.view_of(built))
+        except BashparError as error:
+            problem = bytes(problem_response(error).body).decode()
+            return BuildEvent(status=error.status, problem=problem)
 
-    return following(build)
+    return following(build, BuildEvent)
 
 
 @action("compete")

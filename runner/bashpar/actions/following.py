@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
-R = TypeVar("R")
+import msgspec
+
 Report = Callable[[str], None]
 
 
-async def following(work: Callable[[Report], Coroutine[Any, Any, R]]) -> AsyncIterator[str | R]:
-    """Yield what the work reports as it goes, and then its result. Hanging up stops the work."""
+async def following(
+    work: Callable[[Report], Coroutine[Any, Any, object]], progress: Callable[[str], object]
+) -> AsyncIterator[bytes]:
+    """Yield JSON Lines: what the work reports as it goes, and its result. Hanging up stops it."""
     reports: asyncio.Queue[str | None] = asyncio.Queue()
     task = asyncio.create_task(work(reports.put_nowait))
     task.add_done_callback(lambda _: reports.put_nowait(None))
     try:
         while (text := await reports.get()) is not None:
-            yield text
-        yield await task
+            yield msgspec.json.encode(progress(text)) + b"\n"
+        yield msgspec.json.encode(await task) + b"\n"
     finally:
         task.cancel()

@@ -27,7 +27,7 @@ def review_season(reviewer: Reviewer, overseer: Viewer, season: str) -> Review:
 @action()
 def get_agent_source(
     database: Database, blobs: Blobs, accounts: Accounts, viewer: Viewer, entrant: str, name: str
-) -> tuple[bytes, str]:
+) -> tuple[list[bytes], str]:
     """An agent's zip as it was uploaded: NAME for its newest version, or NAME@VERSION.
 
     Admins and auditors get anyone's, and an entrant their own.
@@ -35,7 +35,7 @@ def get_agent_source(
     if entrant != viewer.name:
         require_power(viewer, "oversee")
     agent = versions.find_agent(database, accounts.find(entrant).name, name)
-    return blobs.get(agent.source_blob, agent.blob_owner), f"{agent.name}-{agent.version}"
+    return [blobs.get(agent.source_blob, agent.blob_owner)], f"{agent.name}-{agent.version}"
 
 
 @action()

@@ -72,7 +72,7 @@ async def freeze_season(
     upload: Upload,
     seeds: Annotated[int, Field(ge=0, le=1000, description="To prove each room on.")] = 2,
     pack: Annotated[bool, Field(description="For `eval --pack`: it is listed nowhere.")] = False,
-) -> AsyncIterator[str]:
+) -> AsyncIterator[bytes]:
     """Freeze the draft that `bashpar season freeze` sends.
 
     The reply is JSON Lines: `{progress}`, and at last `{frozen}` or `{code, detail}`.
@@ -100,8 +100,7 @@ async def freeze_season(
         except BashparError as error:
             return {"code": error.code, "detail": str(error)}
 
-    lines = ({"progress": it} if isinstance(it, str) else it async for it in following(freeze))
-    return (json.dumps(line) + "\n" async for line in lines)
+    return following(freeze, lambda line: {"progress": line})
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter
-
-from bashpar.actions import accounts
+from bashpar.actions import accounts, runs
 from bashpar.api.callers import ServiceDep
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.routing import Routes
 
-router = APIRouter(prefix="/v1", tags=["accounts"], route_class=BoundedRoute)
+router = Routes("accounts")
 
 
 @dataclass(frozen=True)
@@ -23,13 +21,14 @@ def join(request: JoinRequest, service: ServiceDep) -> accounts.Issued:
     return accounts.Issued(token, viewer.name)
 
 
-expose(router, "POST", "/invites", accounts.invite)
-expose(router, "POST", "/invite-lists", accounts.invite_list)
-expose(router, "POST", "/local-token", accounts.local_token)
-expose(router, "GET", "/me", accounts.get_me)
-expose(router, "POST", "/me/token", accounts.rotate_token)
-expose(router, "DELETE", "/me/token", accounts.revoke_own_token, status_code=204)
-expose(router, "GET", "/entrants", accounts.list_entrants)
-expose(router, "PATCH", "/entrants/{name}", accounts.change_entrant)
-expose(router, "DELETE", "/entrants/{name}/token", accounts.revoke_token, status_code=204)
-expose(router, "POST", "/entrants/{name}/readmit", accounts.readmit)
+router.expose("POST", "/invites", accounts.invite)
+router.expose("POST", "/invite-lists", accounts.invite_list)
+router.expose("POST", "/local-token", accounts.local_token)
+router.expose("GET", "/me", accounts.get_me)
+router.expose("GET", "/me/disk", runs.get_disk_usage)
+router.expose("POST", "/me/token", accounts.rotate_token)
+router.expose("DELETE", "/me/token", accounts.revoke_own_token, status_code=204)
+router.expose("GET", "/entrants", accounts.list_entrants)
+router.expose("PATCH", "/entrants/{name}", accounts.change_entrant)
+router.expose("DELETE", "/entrants/{name}/token", accounts.revoke_token, status_code=204)
+router.expose("POST", "/entrants/{name}/readmit", accounts.readmit)

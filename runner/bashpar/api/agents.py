@@ -1,31 +1,26 @@
 """Hosted agents and schedules."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi import Query, Request
 
 from bashpar.actions import agents, schedules
 from bashpar.actions.action import Limit, Offset
 from bashpar.agents.hosted import logs
-from bashpar.agents.hosted.shapes import AgentView, BuildEvent, LogPage, ShellCommand, ShellReply
+from bashpar.agents.hosted.shapes import LogPage, ShellCommand, ShellReply
 from bashpar.agents.hosted.upload import UPLOAD_BYTES
 from bashpar.api.callers import Anyone, ServiceDep, SignedIn, Token
-from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.api.downloads import LinesResponse
+from bashpar.api.routing import Routes
 from bashpar.api.run_router import RunRouter
-from bashpar.errors import BashparError, NotFoundError
+from bashpar.errors import NotFoundError
 from bashpar.sandbox.pool import owner_of
 from bashpar.scheduling import booking, report
 from bashpar.scheduling.shapes import ScheduleView
-from bashpar.serving.bodies import problem_response
 
-router = APIRouter(prefix="/v1", tags=["agents"], route_class=BoundedRoute)
-
-_ZIP = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
-_TAKES_ZIP = body_limit(UPLOAD_BYTES) | {"requestBody": _ZIP}
+router = Routes("agents")
 
 
 @router.get("/runs/{run_id}/agent-log")
@@ -69,46 +64,19 @@ def get_schedule(schedule_id: str, viewer: Anyone, service: ServiceDep) -> Sched
     return report.show_schedule(service.database, service.run_queries, viewer, schedule_id)
 
 
-expose(router, "POST", "/agents", agents.submit_agent, openapi_extra=_TAKES_ZIP)
-expose(router, "GET", "/agents", agents.list_agents)
-expose(router, "POST", "/agents/{name}/runs", agents.run_agent)
-expose(router, "GET", "/me/nomination", agents.get_nomination)
-expose(router, "PUT", "/me/nomination", agents.nominate_agent)
-expose(router, "DELETE", "/me/nomination", agents.withdraw_nomination, status_code=204)
-
-
-expose(router, "POST", "/holdouts", schedules.schedule_holdout)
-expose(router, "POST", "/heats", schedules.schedule_heat)
-expose(router, "POST", "/schedules/{schedule_id}/cancel", schedules.cancel_schedule)
-expose(router, "POST", "/seasons/{season}/holdouts/{course}/retire", schedules.retire_holdout)
-
-
-def _as_events(progress: AsyncIterator[str | AgentView]) -> StreamingResponse:
-    async def lines() -> AsyncIterator[bytes]:
-        try:
-            async for step in progress:
-                yield _line(BuildEvent(step) if isinstance(step, str) else BuildEvent(agent=step))
-        except BashparError as error:
-            problem = bytes(problem_response(error).body).decode()
-            yield _line(BuildEvent(status=error.status, problem=problem))
-
-    return StreamingResponse(lines(), media_type="application/jsonl")
-
-
-def _line(event: BuildEvent) -> bytes:
-    return msgspec.json.encode(event) + b"\n"
-
-
-expose(
-    router,
-    "POST",
-    "/agent-builds",
-    agents.build_agent,
-    _as_events,
-    openapi_extra=_TAKES_ZIP,
-    responses={200: {"content": {"application/jsonl": {}}}},
-)
-expose(router, "POST", "/agents/{name}/shell", agents.open_shell)
+router.expose("POST", "/agents", agents.submit_agent, takes=UPLOAD_BYTES)
+router.expose("DELETE", "/agents/{name}", agents.delete_agent, status_code=204)
+router.expose("GET", "/agents", agents.list_agents)
+router.expose("POST", "/agents/{name}/runs", agents.run_agent)
+router.expose("GET", "/me/nomination", agents.get_nomination)
+router.expose("PUT", "/me/nomination", agents.nominate_agent)
+router.expose("DELETE", "/me/nomination", agents.withdraw_nomination, status_code=204)
+router.expose("POST", "/holdouts", schedules.schedule_holdout)
+router.expose("POST", "/heats", schedules.schedule_heat)
+router.expose("POST", "/schedules/{schedule_id}/cancel", schedules.cancel_schedule)
+router.expose("POST", "/seasons/{season}/holdouts/{course}/retire", schedules.retire_holdout)
+router.expose("POST", "/agent-builds", agents.build_agent, LinesResponse, takes=UPLOAD_BYTES)
+router.expose("POST", "/agents/{name}/shell", agents.open_shell)
 
 
 @router.post("/agent-shells/{shell}")

@@ -12,7 +12,6 @@ from bashpar.api import (
     accounts,
     agents,
     audit,
-    disk,
     evals,
     league,
     mcp,
@@ -53,7 +52,7 @@ def create_app(settings: Settings, url: str, *, duties: bool) -> FastAPI:
     for kind in BashparError, RequestValidationError, HTTPException, Exception:
         app.add_exception_handler(kind, report)
     areas = runs, mcp, accounts, seasons, league, audit, agents, worlds, trajectories, operations
-    for area in *areas, disk, evals, rulings:
+    for area in *areas, evals, rulings:
         app.include_router(area.router)
 
     return app

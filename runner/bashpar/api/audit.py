@@ -4,19 +4,17 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fastapi import APIRouter
-
 from bashpar.actions import runs, seasons
 from bashpar.api.callers import Anyone, ServiceDep
-from bashpar.api.downloads import ZipResponse, archive
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.downloads import ZipResponse
+from bashpar.api.routing import Routes, replying
 from bashpar.publishing.reports import AuditReport, audit_report
 from bashpar.rules.access import Part, Viewer
 from bashpar.rules.signatures import fingerprint
 from bashpar.service import Service
 from bashpar.store.tables.core import RunRow
 
-router = APIRouter(prefix="/v1", tags=["audit"], route_class=BoundedRoute)
+router = Routes("audit")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ async def get_record(run_id: str, viewer: Anyone, service: ServiceDep) -> Signed
     return SignedRecord(signed.body.decode(), signed.signature, service.signer.public_key)
 
 
-@router.get("/runs/{run_id}/bundle", response_class=ZipResponse)
+@router.get("/runs/{run_id}/bundle", **replying(ZipResponse.media_type))
 async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipResponse:
     """All that `bashpar audit` needs. It waits a while for an audit that is under way.
 
@@ -69,7 +67,7 @@ async def get_bundle(run_id: str, viewer: Anyone, service: ServiceDep) -> ZipRes
         whole = whole and not service.seasons.withholds_tests(viewer, row.season, row.course)
         return service.records.bundle(row, service.records.signed(run_id), with_seed=whole)
 
-    return archive(await asyncio.to_thread(start), row.id)
+    return ZipResponse((await asyncio.to_thread(start), row.id))
 
 
 async def _audited(service: Service, viewer: Viewer | None, part: Part, run_id: str) -> RunRow:
@@ -77,14 +75,5 @@ async def _audited(service: Service, viewer: Viewer | None, part: Part, run_id: 
     return await service.publisher.settled(row, runs.AUDIT_WAIT_S)
 
 
-expose(router, "POST", "/runs/{run_id}/ruling", runs.settle_run)
-
-
-expose(
-    router,
-    "GET",
-    "/seasons/{season}/export",
-    seasons.export_season,
-    response_class=ZipResponse,
-    respond=lambda named: archive(*named),
-)
+router.expose("POST", "/runs/{run_id}/ruling", runs.settle_run)
+router.expose("GET", "/seasons/{season}/export", seasons.export_season, ZipResponse)

@@ -18,14 +18,21 @@ _CHUNK_BYTES = 256 << 10
 class ZipResponse(StreamingResponse):
     media_type = "application/zip"
 
+    def __init__(self, named: tuple[Iterable[bytes], str]) -> None:
+        super().__init__(in_chunks(named[0]), headers=_save_as(f"{named[1]}.zip"))
 
-def archive(content: Iterator[bytes], name: str) -> ZipResponse:
-    return ZipResponse(content, headers=_save_as(f"{name}.zip"))
+
+class LinesResponse(StreamingResponse):
+    media_type = "application/jsonl"
+
+
+def as_json(value: object) -> Response:
+    return json_response(msgspec.json.encode(value))
 
 
 def in_format(format: Format, value: object, sheet: Callable[[], Table], name: str) -> Response:
     if format == "json":
-        return json_response(msgspec.json.encode(value))
+        return as_json(value)
     return Response(sheet().to_csv(), 200, _save_as(f"{name}.csv"), "text/csv")
 
 

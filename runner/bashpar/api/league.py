@@ -2,19 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import Depends, Query, Response
 
 from bashpar.actions import oversight, review
 from bashpar.api.callers import Anyone, ServiceDep
-from bashpar.api.downloads import ALSO_CSV, Format, ZipResponse, archive, in_chunks, in_format
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.downloads import ALSO_CSV, Format, ZipResponse, in_format
+from bashpar.api.routing import Routes
 from bashpar.league.board_view import Board
 from bashpar.league.round_view import RoundBoard
 from bashpar.league.run_queries import RunFilter
 from bashpar.league.summary import RunSummary
 from bashpar.rules.boards import BoardName
 
-router = APIRouter(prefix="/v1", tags=["league"], route_class=BoundedRoute)
+router = Routes("league")
 
 Offset = Annotated[int, Query(ge=0, le=10_000_000)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -57,15 +57,10 @@ def get_summary(run_id: str, viewer: Anyone, service: ServiceDep) -> RunSummary:
     return service.run_queries.summary(viewer, run_id)
 
 
-expose(router, "GET", "/runs/{run_id}/grades", oversight.get_grades)
-expose(router, "GET", "/admin/log", oversight.get_admin_log)
-expose(router, "GET", "/seasons/{season}/review", review.review_season)
-expose(
-    router,
-    "GET",
-    "/entrants/{entrant}/agents/{name}/source",
-    review.get_agent_source,
-    response_class=ZipResponse,
-    respond=lambda named: archive(in_chunks([named[0]]), named[1]),
+router.expose("GET", "/runs/{run_id}/grades", oversight.get_grades)
+router.expose("GET", "/admin/log", oversight.get_admin_log)
+router.expose("GET", "/seasons/{season}/review", review.review_season)
+router.expose(
+    "GET", "/entrants/{entrant}/agents/{name}/source", review.get_agent_source, ZipResponse
 )
-expose(router, "GET", "/search", review.search_runs)
+router.expose("GET", "/search", review.search_runs)

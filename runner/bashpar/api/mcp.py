@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import FastAPI, Request
 from starlette.types import Receive, Scope, Send
 
 from bashpar.actions import runs
 from bashpar.api.callers import bearer_token
-from bashpar.api.routing import BoundedRoute
+from bashpar.api.routing import Routes
 from bashpar.api.run_router import RunRouter
 from bashpar.errors import NotFoundError
 from bashpar.mcp.http import McpEndpoint
@@ -20,7 +20,7 @@ from bashpar.runs.seats import Seat
 from bashpar.service import Service
 from bashpar.wire import OpenRequest, RunView
 
-router = APIRouter(tags=["mcp"], route_class=BoundedRoute)
+router = Routes("mcp", "")
 
 
 @asynccontextmanager

@@ -1,13 +1,16 @@
 """What monitoring asks for."""
 
-from fastapi import APIRouter, Response
-from fastapi.responses import PlainTextResponse
+from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from bashpar.actions import oversight
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.routing import Routes
 
-router = APIRouter(tags=["operations"], route_class=BoundedRoute)
+router = Routes("operations", "")
+
+
+class _MetricsResponse(Response):
+    media_type = CONTENT_TYPE_PLAIN_0_0_4
 
 
 @router.get("/healthz")
@@ -16,11 +19,4 @@ async def health() -> dict[str, str]:
     return {"status": "ok"}
 
 
-expose(
-    router,
-    "GET",
-    "/metrics",
-    oversight.metrics,
-    response_class=PlainTextResponse,
-    respond=lambda text: Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4),
-)
+router.expose("GET", "/metrics", oversight.metrics, _MetricsResponse)

@@ -24,6 +24,7 @@ from bashpar.serving.shares import SMALL_BYTES
 
 R = TypeVar("R")
 
+RAW_BYTES = "application/octet-stream"
 _JSON = b"application/json"
 _LOGGED_BODY_BYTES = 16 << 10
 
@@ -33,9 +34,17 @@ def body_limit(limit_bytes: int) -> dict[str, Any]:
     return {"x-max-body-bytes": limit_bytes}
 
 
-class BoundedRoute(APIRoute):
-    """Every router uses this class: `APIRouter(route_class=BoundedRoute)`."""
+def replying(media_type: str) -> dict[str, Any]:
+    """Return a route's options. With a class of this type, refusals would be listed as it too."""
+    return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
+
+def upload_of(limit_bytes: int) -> dict[str, Any]:
+    binary = {"schema": {"type": "string", "format": "binary"}}
+    return body_limit(limit_bytes) | {"requestBody": {"content": {RAW_BYTES: binary}}}
+
+
+class BoundedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         limit_bytes = (self.openapi_extra or {}).get("x-max-body-bytes", BODY_BYTES)
@@ -83,35 +92,48 @@ class BoundedRoute(APIRoute):
         return bounded
 
 
-def expose(
-    router: APIRouter,
-    method: str,
-    path: str,
-    action: Action[R],
-    respond: Callable[[R], Response] | None = None,
-    **options: Any,
-) -> None:
-    """Add a route with an action's name, description and parameters.
+class Routes(APIRouter):
+    """The routes of one area of the API."""
 
-    `respond` makes the reply from a result that isn't JSON. The options are FastAPI's.
-    """
+    def __init__(self, tag: str, prefix: str = "/v1") -> None:
+        super().__init__(prefix=prefix, tags=[tag], route_class=BoundedRoute)
 
-    async def endpoint(http: Request, viewer: Viewer, **arguments: Any) -> object:
-        result = await action.perform(await service_of(http), viewer, arguments, _as_sent(http))
-        return respond(result) if respond else result
+    def expose(
+        self,
+        method: str,
+        path: str,
+        action: Action[R],
+        respond: Callable[[R], Response] | None = None,
+        takes: int | None = None,
+        **options: Any,
+    ) -> None:
+        """Add a route with an action's name, description and parameters.
 
-    types = {"http": Request, "viewer": SignedIn}
-    parameters = [Parameter(name, Parameter.KEYWORD_ONLY, annotation=types[name]) for name in types]
-    for each in action.signature.parameters.values():
-        annotation = _Body if each.annotation == Upload else each.annotation
-        parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY, annotation=annotation))
-    returns = Response if respond else action.signature.return_annotation
-    signature = inspect.Signature(parameters, return_annotation=returns)
-    vars(endpoint).update(action=action, __signature__=signature)
-    name, description = action.function.__name__, inspect.getdoc(action.function)
-    router.add_api_route(
-        path, endpoint, methods=[method], name=name, description=description, **options
-    )
+        `respond` makes the reply from a result that isn't JSON, and `takes` is the most bytes of
+        an upload. The options are FastAPI's.
+        """
+
+        async def endpoint(http: Request, viewer: Viewer, **arguments: Any) -> object:
+            result = await action.perform(await service_of(http), viewer, arguments, _as_sent(http))
+            return respond(result) if respond else result
+
+        types = {"http": Request, "viewer": SignedIn}
+        parameters = [Parameter(it, Parameter.KEYWORD_ONLY, annotation=types[it]) for it in types]
+        for each in action.signature.parameters.values():
+            annotation = _Body if each.annotation == Upload else each.annotation
+            parameters.append(each.replace(kind=Parameter.KEYWORD_ONLY, annotation=annotation))
+        returns = Response if respond else action.signature.return_annotation
+        if takes:
+            options["openapi_extra"] = upload_of(takes)
+        if media_type := getattr(respond, "media_type", None):
+            options |= replying(media_type)
+        signature = inspect.Signature(parameters, return_annotation=returns)
+        vars(endpoint).update(action=action, __signature__=signature)
+        options |= {
+            "name": action.function.__name__,
+            "description": inspect.getdoc(action.function),
+        }
+        self.add_api_route(path, endpoint, methods=[method], **options)
 
 
 async def _body(request: Request) -> bytes:

@@ -1,15 +1,13 @@
 """A season's rulings, and amendments on their way to becoming one."""
 
-from fastapi import APIRouter
-
 from bashpar.actions import rulings
 from bashpar.api.callers import Anyone, ServiceDep
-from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.api.routing import Routes
 from bashpar.api.seasons import DRAFT_BYTES
 from bashpar.league.ruling_book import ruling_views
 from bashpar.rules.ruling_views import RulingView
 
-router = APIRouter(prefix="/v1", tags=["rulings"], route_class=BoundedRoute)
+router = Routes("rulings")
 
 
 @router.get("/seasons/{season}/rulings")
@@ -18,16 +16,10 @@ def list_rulings(season: str, viewer: Anyone, service: ServiceDep) -> list[Rulin
     return ruling_views(service.database, service.seasons, viewer, season)
 
 
-expose(router, "POST", "/seasons/{season}/rulings", rulings.make_ruling)
-expose(router, "POST", "/seasons/{season}/rulings/preview", rulings.preview_ruling)
-expose(router, "GET", "/seasons/{season}/amendments", rulings.list_amendments)
-expose(
-    router,
-    "POST",
-    "/seasons/{season}/amendments",
-    rulings.propose_amendment,
-    openapi_extra=body_limit(DRAFT_BYTES),
-)
-expose(router, "GET", "/amendments/{amendment_id}", rulings.get_amendment)
-expose(router, "POST", "/amendments/{amendment_id}/confirm", rulings.confirm_amendment)
-expose(router, "POST", "/amendments/{amendment_id}/cancel", rulings.cancel_amendment)
+router.expose("POST", "/seasons/{season}/rulings", rulings.make_ruling)
+router.expose("POST", "/seasons/{season}/rulings/preview", rulings.preview_ruling)
+router.expose("GET", "/seasons/{season}/amendments", rulings.list_amendments)
+router.expose("POST", "/seasons/{season}/amendments", rulings.propose_amendment, takes=DRAFT_BYTES)
+router.expose("GET", "/amendments/{amendment_id}", rulings.get_amendment)
+router.expose("POST", "/amendments/{amendment_id}/confirm", rulings.confirm_amendment)
+router.expose("POST", "/amendments/{amendment_id}/cancel", rulings.cancel_amendment)

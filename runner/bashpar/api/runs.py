@@ -1,24 +1,22 @@
 """Opening and playing runs."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi import Depends, Header, Request, Response
 from pydantic import TypeAdapter
 
 from bashpar.actions import runs
 from bashpar.api.callers import Anyone, ServiceDep, Token
-from bashpar.api.downloads import in_chunks
-from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.api.downloads import LinesResponse, in_chunks
+from bashpar.api.routing import RAW_BYTES, Routes, body_limit, replying, upload_of
 from bashpar.rules.ledger import Entry
 from bashpar.runs.seats import GiveUp, Seat
 from bashpar.sandbox.sandbox import FILE_BYTES
 from bashpar.serving.bodies import CALL_BYTES, json_response
 from bashpar.wire import CallReply, CallRequest, RunView
 
-router = APIRouter(prefix="/v1/runs", tags=["runs"], route_class=BoundedRoute)
+router = Routes("runs", "/v1/runs")
 
-_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 _CALL_BODY = {
     "required": True,
     "content": {"application/json": {"schema": TypeAdapter(CallRequest).json_schema()}},
@@ -50,11 +48,7 @@ async def call_tool(request: Request, seat: SeatDep, idempotency_key: _Key = Non
     return json_response(await seat.call_json(await request.body(), idempotency_key))
 
 
-@router.put(
-    "/{run_id}/files",
-    response_model=CallReply,
-    openapi_extra=body_limit(FILE_BYTES) | {"requestBody": _BYTES},
-)
+@router.put("/{run_id}/files", response_model=CallReply, openapi_extra=upload_of(FILE_BYTES))
 async def put_file(
     request: Request, seat: SeatDep, path: str = "", idempotency_key: _Key = None
 ) -> Response:
@@ -62,7 +56,7 @@ async def put_file(
     return json_response(await seat.put_file(path, await request.body(), idempotency_key))
 
 
-@router.get("/{run_id}/files", response_class=Response, responses={200: _BYTES})
+@router.get("/{run_id}/files", **replying(RAW_BYTES))
 async def get_file(seat: SeatDep, path: str = "", idempotency_key: _Key = None) -> Response:
     """A file's bytes, as a call of `read_file`. The header `Bashpar-Receipt` holds `SEQ HEAD`."""
     return await seat.get_file(path, idempotency_key)
@@ -74,12 +68,12 @@ async def give_up(request: GiveUp, seat: SeatDep) -> RunView:
     return await seat.give_up(request.reason)
 
 
-@router.get("/{run_id}/ledger", response_class=StreamingResponse)
-def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> StreamingResponse:
+@router.get("/{run_id}/ledger", **replying(LinesResponse.media_type))
+def get_ledger(run_id: str, viewer: Anyone, service: ServiceDep) -> LinesResponse:
     """The ledger so far, as JSON Lines."""
     service.run_queries.visible(viewer, "ledger", run_id)
-    lines = map(Entry.line, service.ledgers.entries(run_id))
-    return StreamingResponse(in_chunks(lines), media_type="application/jsonl")
+    return LinesResponse(in_chunks(map(Entry.line, service.ledgers.entries(run_id))))
 
 
-expose(router, "POST", "", runs.open_run)
+router.expose("POST", "", runs.open_run)
+router.expose("DELETE", "/{run_id}", runs.delete_run, status_code=204)

@@ -1,14 +1,12 @@
 """Freezing, showing, closing and retargeting seasons."""
 
-from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
-
 from bashpar.actions import seasons
 from bashpar.api.callers import Anyone, ServiceDep
-from bashpar.api.routing import BoundedRoute, body_limit, expose
+from bashpar.api.downloads import LinesResponse
+from bashpar.api.routing import Routes
 from bashpar.seasons.pinning import ATTACHMENT_BYTES
 
-router = APIRouter(prefix="/v1/seasons", tags=["seasons"], route_class=BoundedRoute)
+router = Routes("seasons", "/v1/seasons")
 
 DRAFT_BYTES = 64 << 20
 
@@ -26,22 +24,8 @@ def get_season(season: str, viewer: Anyone, service: ServiceDep) -> seasons.Seas
     return seasons.season_view(service.seasons, season, viewer)
 
 
-expose(
-    router,
-    "POST",
-    "",
-    seasons.freeze_season,
-    response_class=StreamingResponse,
-    respond=lambda lines: StreamingResponse(lines, media_type="application/jsonl"),
-    openapi_extra=body_limit(DRAFT_BYTES),
-)
-expose(router, "POST", "/missing-attachments", seasons.missing_attachments)
-expose(
-    router,
-    "POST",
-    "/attachments",
-    seasons.add_attachment,
-    openapi_extra=body_limit(ATTACHMENT_BYTES),
-)
-expose(router, "POST", "/{season}/close", seasons.close_season)
-expose(router, "GET", "/{season}/retarget", seasons.retarget_season)
+router.expose("POST", "", seasons.freeze_season, LinesResponse, takes=DRAFT_BYTES)
+router.expose("POST", "/missing-attachments", seasons.missing_attachments)
+router.expose("POST", "/attachments", seasons.add_attachment, takes=ATTACHMENT_BYTES)
+router.expose("POST", "/{season}/close", seasons.close_season)
+router.expose("GET", "/{season}/retarget", seasons.retarget_season)

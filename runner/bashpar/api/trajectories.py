@@ -1,16 +1,15 @@
 """Self-reported usage, and runs as ATIF trajectories."""
 
-from fastapi import APIRouter
 from fastapi.responses import StreamingResponse
 
 from bashpar.actions import runs
 from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import in_chunks
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.routing import Routes
 from bashpar.errors import ConflictError
 from bashpar.publishing.atif import trajectory
 
-router = APIRouter(prefix="/v1/runs", tags=["trajectories"], route_class=BoundedRoute)
+router = Routes("trajectories", "/v1/runs")
 
 
 @router.get("/{run_id}/trajectory", response_class=StreamingResponse)
@@ -23,4 +22,4 @@ def get_trajectory(run_id: str, viewer: Anyone, service: ServiceDep) -> Streamin
     return StreamingResponse(in_chunks(pieces), media_type="application/json")
 
 
-expose(router, "POST", "/{run_id}/reported-usage", runs.report_usage)
+router.expose("POST", "/{run_id}/reported-usage", runs.report_usage)

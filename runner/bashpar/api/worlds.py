@@ -1,16 +1,16 @@
 """The figures of world tasks, and characters on real servers."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from bashpar.actions import worlds
 from bashpar.api.callers import Anyone, ServiceDep
 from bashpar.api.downloads import ALSO_CSV, Format, in_format
-from bashpar.api.routing import BoundedRoute, expose
+from bashpar.api.routing import Routes
 from bashpar.formats.worlds.figures import reports, tables
 from bashpar.formats.worlds.figures.shapes import TaskFigures, TaskSummary
 from bashpar.rules.figures import CrossRow
 
-router = APIRouter(prefix="/v1", tags=["worlds"], route_class=BoundedRoute)
+router = Routes("worlds")
 
 
 @router.get("/seasons/{season}/tasks")
@@ -44,7 +44,7 @@ def get_xp(run_id: str, viewer: Anyone, service: ServiceDep, format: Format = "j
     return in_format(format, curve, lambda: tables.xp_sheet(curve), f"{run_id}-xp")
 
 
-expose(router, "POST", "/seasons/{season}/figures/prices", worlds.price_runs)
-expose(router, "GET", "/characters", worlds.list_characters)
-expose(router, "POST", "/characters", worlds.assign_character)
-expose(router, "DELETE", "/characters/{server}/{name}", worlds.unassign_character, status_code=204)
+router.expose("POST", "/seasons/{season}/figures/prices", worlds.price_runs)
+router.expose("GET", "/characters", worlds.list_characters)
+router.expose("POST", "/characters", worlds.assign_character)
+router.expose("DELETE", "/characters/{server}/{name}", worlds.unassign_character, status_code=204)

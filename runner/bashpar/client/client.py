@@ -260,8 +260,8 @@ class Run:
     def get_file(self, path: str) -> bytes:
         """Read any bytes, as a call of `read_file`. A failure is raised."""
         route, key = api_path("runs", self.id, "files", path=path), os.urandom(12).hex()
-        receipt, content = self._client._transport.fetch_file(route, key)
-        seq, _, head = receipt.decode().partition(" ")
+        headers, content = self._client._transport.fetch_file(route, key)
+        seq, _, head = headers[b"bashpar-receipt"].decode().partition(" ")
         self._keep_receipt(int(seq), head)
         return content
 

@@ -6,9 +6,9 @@ with http.client and 1.43 with httpx2. A kept WebSocket takes 0.59, but would ne
 the server, and HTTP as well for the proxies that don't pass one.
 """
 
-import io
 import select
 import socket
+from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
@@ -48,28 +48,27 @@ class Connection:
             context = ssl.create_default_context()
             self._socket = context.wrap_socket(self._socket, server_hostname=server.hostname)
         self._socket.settimeout(None)
-        self._headers = f"Host: {server.netloc}\r\n{headers}"
+        self._own_headers = f"Host: {server.netloc}\r\n{headers}"
         self._parser = httptools.HttpResponseParser(self)
         self._idle = select.poll()
         self._idle.register(self._socket, select.POLLIN)
-        self._unread = io.BytesIO()
+        self._unread: deque[bytes] = deque()
         self._complete = True
         self.status = 0
-        self.retry_after = self.receipt = b""
+        self.headers: dict[bytes, bytes] = {}
 
     @property
     def reusable(self) -> bool:
         """An idle connection is readable only when the server has closed it."""
-        return self._complete and not self._unread.tell() and not self._idle.poll(0)
+        return self._complete and not self._unread and not self._idle.poll(0)
 
     def ask(self, method: str, path: str, headers: str, body: bytes) -> None:
         """Send a request, and read as far as the response's status and headers."""
         head = (
             f"{method} {self._root}{path} HTTP/1.1\r\n"
-            f"{self._headers}{headers}Content-Length: {len(body)}\r\n\r\n"
+            f"{self._own_headers}{headers}Content-Length: {len(body)}\r\n\r\n"
         )
-        self.status, self.retry_after, self._complete = 0, b"", False
-        self.receipt = b""
+        self.status, self.headers, self._complete = 0, {}, False
         # A short request goes in one packet, which wakes the server once.
         for piece in [head.encode(), body] if len(body) > _READ_BYTES else [head.encode() + body]:
             self._socket.sendall(piece)
@@ -77,24 +76,14 @@ class Connection:
             self._receive()
 
     def body(self) -> Iterator[bytes]:
-        while True:
-            if chunk := self._take_unread():
-                yield chunk
-            if self._complete:
-                return
-            self._receive()
-
-    def whole_body(self) -> bytes:
-        while not self._complete:
-            self._receive()
-        return self._take_unread()
+        while self._unread or not self._complete:
+            if self._unread:
+                yield self._unread.popleft()
+            else:
+                self._receive()
 
     def close(self) -> None:
         self._socket.close()
-
-    def _take_unread(self) -> bytes:
-        unread, self._unread = self._unread, io.BytesIO()
-        return unread.getvalue()
 
     def _receive(self) -> None:
         data = self._socket.recv(_READ_BYTES)
@@ -108,16 +97,13 @@ class Connection:
     # The parser calls these.
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"retry-after":
-            self.retry_after = value
-        elif name.lower() == b"bashpar-receipt":
-            self.receipt = value
+        self.headers[name.lower()] = value
 
     def on_headers_complete(self) -> None:
         self.status = self._parser.get_status_code()
 
     def on_body(self, chunk: bytes) -> None:
-        self._unread.write(chunk)
+        self._unread.append(chunk)
 
     def on_message_complete(self) -> None:
         self._complete = True

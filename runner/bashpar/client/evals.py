@@ -45,7 +45,7 @@ class Eval:
 
     def delete(self) -> None:
         """Its runs stay, as any other practice."""
-        self._client.request("DELETE", api_path("evals", self.id), None, type(None))
+        self._client.delete(api_path("evals", self.id))
 
     def save_trajectories(self, folder: Path) -> list[Path]:
         """Save each run that counts as an ATIF trajectory, named by its id."""

@@ -44,9 +44,9 @@ class Transport:
     def fetch(self, method: str, path: str, body: bytes, key: str | None) -> bytes:
         return self._send(method, path, body, key, self._whole)
 
-    def fetch_file(self, path: str, key: str) -> tuple[bytes, bytes]:
-        """Return the reply's receipt, and its body."""
-        return self._send("GET", path, b"", key, lambda each: (each.receipt, self._whole(each)))
+    def fetch_file(self, path: str, key: str) -> tuple[dict[bytes, bytes], bytes]:
+        """Return the reply's headers, and its body."""
+        return self._send("GET", path, b"", key, lambda each: (each.headers, self._whole(each)))
 
     def stream(self, method: str, path: str, body: bytes) -> Iterator[bytes]:
         connection = self._send(method, path, body, None, lambda connection: connection)
@@ -79,7 +79,7 @@ class Transport:
                 connection = self._take()
                 connection.ask(method, path, headers, body)
                 self._has_answered = True
-                status, told = connection.status, connection.retry_after
+                status, told = connection.status, connection.headers.get(b"retry-after", b"")
                 if status < 300:
                     return read(connection)
                 error: BashparError = error_for(status, self._whole(connection))
@@ -97,7 +97,7 @@ class Transport:
             time.sleep(wait_s)
 
     def _whole(self, connection: Connection) -> bytes:
-        content = connection.whole_body()
+        content = b"".join(connection.body())
         self._idle.append(connection)
         return content
 

@@ -70,10 +70,6 @@ class Referees:
         except (SandboxWreckedError, ValueError, RecursionError) as error:
             raise RoomError(f"{function} broke its sandbox: {error!r}") from None
 
-    async def warm(self, code: Code) -> None:
-        async with self.warm_sandboxes.lend(code):
-            pass
-
     async def _apply(
         self, code: Code, function: str, argument: bytes, steady: bool, files: ReadFile | None
     ) -> CommandResult:

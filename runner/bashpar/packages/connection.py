@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import re
-import ssl
 from http import HTTPStatus
 
 import anyio
@@ -19,10 +18,7 @@ from bashpar.packages.replies import Reply, Source
 _HEAD_BYTES = 16 << 10
 _FIELD_BYTES = 2000
 _TUNNEL = re.compile(rb"([\w.-]{1,253}|\[[0-9a-fA-F:]{2,39}\]):\d{1,5}")
-_HUNG_UP = (
-    *(OSError, ssl.SSLError, h11.ProtocolError),
-    *(anyio.BrokenResourceError, anyio.EndOfStream),
-)
+_HUNG_UP = OSError, h11.ProtocolError, anyio.BrokenResourceError, anyio.EndOfStream
 
 
 class _Wire(ByteStream):
@@ -46,11 +42,11 @@ class _Wire(ByteStream):
 
 
 async def serve(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, source: Source, authority: Authority
+    source: Source, authority: Authority, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     """A tunnel leads nowhere: the requests inside it are answered, and refused, like any other."""
     wire = _Wire(reader, writer)
-    with contextlib.closing(writer), contextlib.suppress(*_HUNG_UP):
+    with contextlib.suppress(*_HUNG_UP):
         if server := await _Conversation(wire, source).hold():
             context = authority.context_for(server.raw_host.decode())
             tls = await TLSStream.wrap(

@@ -18,6 +18,7 @@ from bashpar.packages.replies import Reply, Source
 from bashpar.packages.upstream import RegistryError, Upstream
 from bashpar.packages.uv_installer import WithUvInstaller
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
+from bashpar.sandbox.streams import Acceptor
 from bashpar.store.blobs import Blobs
 
 DOWNLOAD_MB = 1000
@@ -77,14 +78,13 @@ class Proxy:
         """The first URLs that weren't listed or weren't recorded."""
         self._failures: dict[str, BashparError] = {}
         self._too_large: TooLargeError | None = None
-        self._connections: set[asyncio.Task[None]] = set()
+        self._acceptor = Acceptor(functools.partial(connection.serve, self, packages.authority))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for task in self._connections:
-            task.cancel()
+        self._acceptor.hang_up()
 
     async def offer(self, sandbox: Sandbox) -> dict[str, str]:
         """Return the variables that the sandbox's commands need. May raise RefusedError."""
@@ -92,7 +92,7 @@ class Proxy:
         for path, content in clients.files(pem, replaying=replaying).items():
             if (written := await sandbox.write_file(path, content)).exit_code != 0:
                 raise RefusedError(written.text.strip())
-        await sandbox.listen(clients.PORT, self._accept)
+        await sandbox.listen(clients.PORT, self._acceptor)
         return self.variables
 
     def require_whole(self) -> None:
@@ -124,15 +124,6 @@ class Proxy:
                 self.refused.append(shown)
             raise
         self._failures.pop(shown, None)
-
-    def _accept(self) -> asyncio.Protocol:
-        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            serving = connection.serve(reader, writer, self, self._packages.authority)
-            task = asyncio.create_task(serving)
-            self._connections.add(task)
-            task.add_done_callback(self._connections.discard)
-
-        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), connected)
 
 
 class Recorder(Proxy):

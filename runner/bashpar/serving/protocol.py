@@ -11,7 +11,7 @@ from bashpar.serving.bodies import problem_response
 HEADER_BYTES = 64 << 10
 MAX_HEADERS = 100
 MAX_PIPELINED = 16
-_CONNECTION, _TARGET = "bashpar.connection", "bashpar.target"
+_CONNECTION = "bashpar.connection"
 
 
 class BoundedHttp(HttpToolsProtocol):
@@ -70,7 +70,6 @@ class BoundedHttp(HttpToolsProtocol):
         if len(self.pipeline) >= MAX_PIPELINED:
             self._stop_parsing(f"the limit is {MAX_PIPELINED} pipelined requests")
         self._bytes_since_progress = 0
-        self.scope["state"][_TARGET] = self.url
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
@@ -102,11 +101,6 @@ class BoundedHttp(HttpToolsProtocol):
 
 
 _TOO_LONG = f"the limit for a request's head is {HEADER_BYTES >> 10} KB, and {MAX_HEADERS} headers"
-
-
-def asks_for_a_proxy(scope: Scope) -> bool:
-    """The request names a whole address, of which the scope has only the path."""
-    return not scope["state"][_TARGET].startswith(b"/")
 
 
 def connection_of(scope: Scope) -> BoundedHttp:

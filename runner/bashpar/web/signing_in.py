@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from bashpar.api.callers import ServiceDep, SignedIn, Token
-from bashpar.api.routing import BoundedRoute
+from bashpar.api.routing import Routes
 from bashpar.errors import NotFoundError, UnauthorizedError
 from bashpar.service import Service
 from bashpar.web import sessions
@@ -16,7 +16,7 @@ from bashpar.web.templating import Page, link
 from bashpar.web.visits import COOKIE, PageRoute, Visitor, VisitorDep, from_this_site
 
 router = APIRouter(route_class=PageRoute, include_in_schema=False)
-api = APIRouter(prefix="/v1", tags=["accounts"], route_class=BoundedRoute)
+api = Routes("accounts")
 
 _OWN_PATH = re.compile(r"/(?:[a-z][\w/.%?=&+~-]*)?", re.ASCII)
 _INVITE_CODE = re.compile("[0-9a-f]{32}")

@@ -9,7 +9,7 @@ from .conversation import ModelError
 from .loop import Agent, RefusedError
 from .models import APIS
 from .turns import ModelTurn
-from .web import HttpError, Json, fetch, retry_in_thread
+from .web import HttpError, Json, fetch, retrying
 
 FIRST_WAIT_S = 2.0
 
@@ -35,7 +35,7 @@ class HttpRun:
 
     def _fetch(self, path: str, body: Json | None, headers: dict[str, str]) -> Json:
         # No request has a timeout: an outage holds it open, for hours if need be.
-        return retry_in_thread(lambda: fetch(self._url + path, body, headers, None))
+        return retrying(lambda: fetch(self._url + path, body, headers, None))
 
 
 class Attendant:

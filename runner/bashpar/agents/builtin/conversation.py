@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from .models import Model, Results
 from .trial import FILLER, RAISE_CONTEXT, ask_for_ok, user
 from .turns import ModelTurn
-from .web import HttpError, Json, T, retry_in_thread
+from .web import HttpError, Json, T, retrying
 
 NUDGE = "The room isn't cleared yet. Go on by calling a tool."
 CUT_OFF = "Your reply was cut off. Think less, and call a tool."
@@ -70,7 +70,7 @@ class Conversation:
         tries, nudge, overflowed = 0, list[_Step](), False
         while True:
             try:
-                turn = retry_in_thread(
+                turn = retrying(
                     lambda: self.model.ask(self.system, self._messages(nudge), self.tools)
                 )
             except HttpError as error:

@@ -30,7 +30,7 @@ class HttpError(Exception):
         return self.status in (None, 408, 429) or not 300 <= (self.status or 0) < 500
 
 
-def retry_in_thread(attempt: Callable[[], T]) -> T:
+def retrying(attempt: Callable[[], T]) -> T:
     """Raise HttpError once retrying is pointless."""
     for wait_s in WAITS_S:
         try:

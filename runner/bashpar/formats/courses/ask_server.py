@@ -14,7 +14,7 @@ from bashpar.files import suggest
 from bashpar.formats.courses import ask
 from bashpar.kit import Node
 from bashpar.sandbox.sandbox import Sandbox
-from bashpar.sandbox.streams import accepting
+from bashpar.sandbox.streams import Acceptor
 from bashpar.serving.bodies import parse_json
 
 ASK_PATH = "/tmp/ask.py"
@@ -41,7 +41,7 @@ async def serve_ask(
 
     Each request is served inside `counted`, until the script has read its reply.
     """
-    await sandbox.listen(ask.SOCKET, accepting(partial(_serve, names, asker, counted)))
+    await sandbox.listen(ask.SOCKET, Acceptor(partial(_serve, names, asker, counted)))
 
 
 @cache

@@ -15,7 +15,7 @@ from bashpar.runs.calls import Calls
 from bashpar.runs.game import COMMANDS_FOLDER
 from bashpar.runs.manager import give_up
 from bashpar.sandbox.sandbox import RefusedError, Sandbox
-from bashpar.sandbox.streams import LINE_BYTES, accepting
+from bashpar.sandbox.streams import LINE_BYTES, Acceptor
 from bashpar.serving.shares import CountedLoans
 
 
@@ -30,7 +30,7 @@ async def offer_standings(sandbox: Sandbox, calls: Calls) -> None:
     # In a container that was taken over, it is there already, or the agent has removed it.
     with contextlib.suppress(RefusedError):
         await sandbox.lay({f"{COMMANDS_FOLDER}/standings": Node("file", 0o755, _script())})
-    await sandbox.listen(standings.SOCKET, accepting(partial(_serve, calls)))
+    await sandbox.listen(standings.SOCKET, Acceptor(partial(_serve, calls)))
 
 
 @cache

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from bashpar.sandbox.relay import Accept
-from bashpar.sandbox.streams import LINE_BYTES, accepting
+from bashpar.sandbox.streams import LINE_BYTES, Acceptor
 
 MAX_FORWARDED = 16
 """To one address from one container. Each costs the manager a descriptor."""
@@ -23,7 +23,7 @@ def forwarding(host: str, port: int) -> Accept:
                 far_reader, far_writer = await asyncio.open_connection(host, port)
             await asyncio.gather(_pour(reader, far_writer), _pour(far_reader, writer))
 
-    return accepting(forward)
+    return Acceptor(forward)
 
 
 async def _pour(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
