@@ -23,6 +23,8 @@ def _own_environment(tmp_path_factory):
         for name in ("URL", "TOKEN", "DATABASE_URL", "BLOB_URL", "SANDBOX"):
             patch.delenv(f"BASHPAR_{name}", raising=False)
         patch.setitem(os.environ, "BASHPAR_HOME", str(tmp_path_factory.mktemp("client")))
+        # Each of hundreds of servers would otherwise copy the sandbox image.
+        patch.setenv("BASHPAR_KEEP_IMAGES", "false")
         yield
 
 

@@ -107,7 +107,7 @@ async def test_a_providers_missing_key_and_price_are_named(tmp_path, monkeypatch
     assert "no known price for unheard-of" in price
     monkeypatch.setenv("ACME_KEY", "made-up")
     (tmp_path / "providers.toml").write_text(f"{PROVIDER}allow_unpriced = true")
-    assert await said() == [("ok", "providers.toml can be used")]
+    assert await said() == [("ok", "providers.toml is valid")]
 
 
 async def test_a_settings_file_that_cannot_be_read_is_broken(tmp_path):

@@ -36,7 +36,7 @@ _DELETED = "deleted.json"
 """The practice runs and agents that went while the blobs were saved, and so may lack some."""
 _FORMAT = 1
 _NOT_SETTINGS = re.compile(
-    rf"(blobs|managers|islands|demo|receipts|proofs)/|{SQLITE_FILE}|.*login\.json$"
+    rf"(blobs|managers|islands|demo|receipts|proofs|images)/|{SQLITE_FILE}|.*login\.json$"
 )
 """What the data folder holds besides: it is saved another way, is scratch, or is a client's."""
 _SETTINGS_FILE_BYTES = 64 << 20
@@ -128,9 +128,8 @@ def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
     seasons = Seasons(database, blobs, FORMATS)
     with database.read() as session:
         pins = set(session.connection().scalars(select(col(AgentRow.image)).distinct()))
-    for season in (seasons.get(row.name) for row in seasons.rows(packs=True)):
-        pins.add(season.manifest.image)
-        pins.update(image for course in season.courses.values() for image in course.images)
+    for row in seasons.rows(packs=True):
+        pins |= seasons.get(row.name).images
     # Any other is the name of an image that the admin keeps in a registry.
     return sorted(pin for pin in pins if pin and pin.startswith("sha256:"))
 

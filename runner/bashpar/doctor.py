@@ -54,6 +54,9 @@ _SANDBOX_FIXES = {
     },
     "kubernetes": {
         "kubelet configuration": "Restart each kubelet once you have changed its configuration.",
+        "ImagePull": "Correct BASHPAR_KUBERNETES_IMAGE. For a private registry, give the default "
+        "service account of each rooms namespace its imagePullSecrets.",
+        "enforce its network": "Install a network plugin that enforces policies.",
         "": "Check KUBECONFIG and the BASHPAR_KUBERNETES_ settings, and that deploy/kubernetes "
         "has been applied.",
     },
@@ -155,7 +158,7 @@ def _settings_files(home: Path) -> Iterator[Finding]:
                 faults = list(_unusable_models(home)) if name == PROVIDERS_FILE else []
             except BashparError as error:
                 faults = [Finding(check, "broken", str(error), f"Correct {home / name}.")]
-            yield from faults or [Finding(check, "ok", f"{name} can be used")]
+            yield from faults or [Finding(check, "ok", f"{name} is valid")]
 
 
 def _unusable_models(home: Path) -> Iterator[Finding]:

@@ -32,16 +32,16 @@ def write_then_name(folder: Path, pieces: Iterable[bytes], name: Callable[[], st
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
-    sync_folder(folder)
+    sync_path(folder)
 
 
-def sync_folder(path: Path) -> None:
-    """Make the folder's list of names durable."""
-    folder = os.open(path, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    """Make a file's content, or a folder's list of names, durable."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def running_managers(home: Path) -> list[Path]:

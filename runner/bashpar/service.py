@@ -1,6 +1,7 @@
 """Puts one manager together."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -12,6 +13,7 @@ from bashpar.agents.hosted import allowance
 from bashpar.agents.hosted.hosting import Hosting
 from bashpar.agents.hosted.intake import Intake
 from bashpar.agents.hosted.shells import Shells
+from bashpar.background import cancel_and_wait
 from bashpar.formats.format import Resources
 from bashpar.formats.registry import FORMATS
 from bashpar.formats.solving import Solving
@@ -53,6 +55,8 @@ from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
 from bashpar.store.tables.core import RunRow
+
+logger = logging.getLogger(__name__)
 
 _REQUESTS_A_RUN = 8
 
@@ -128,6 +132,9 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         if duties:
             await stack.enter_async_context(service.amendments)
             await stack.enter_async_context(service.worlds.lock_outs)
+            # A restored season, or one of an earlier release, has no copies yet.
+            copying = asyncio.create_task(service.freezer.keep_images(logger.warning))
+            stack.push_async_callback(cancel_and_wait, copying)
         yield service
 
 
@@ -173,7 +180,9 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
     shells = Shells(home, database, blobs, sandboxes, packages)
     stack.callback(shells.close_all)
     boards = Boards(database, seasons)
-    freezer = Freezer(seasons, signer, referees, Workshop(home, blobs, packages))
+    freezer = Freezer(
+        seasons, signer, referees, Workshop(home, blobs, packages), settings.keep_images
+    )
     solving = Solving(seasons, formats)
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:

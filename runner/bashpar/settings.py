@@ -17,6 +17,8 @@ class Settings(BaseSettings):
     sandbox: Literal["auto", "docker", "bubblewrap", "kubernetes"] = "auto"
     base_image: str | None = None
     """The Debian image that the sandbox image is built on."""
+    keep_images: bool = True
+    """Copy each season's pinned images into the data folder."""
     database_url: str | None = None
     """PostgreSQL, in place of the SQLite file in the data folder."""
     blob_url: str | None = None

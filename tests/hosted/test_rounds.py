@@ -19,6 +19,7 @@ from tests.support.backends import QUICKEST
 from tests.support.bundles import audit, fetch, first_failure, named, resign, rezip, unzip
 from tests.support.hosted import book, finished, runs_of, show, submit
 from tests.support.league import TINY_COURSES, League, bashpar, eventually
+from tests.support.provider import MockProvider
 from tests.support.records import new_season
 
 GIVE_UP = """post give-up '{"reason": "too hard"}'"""
@@ -178,6 +179,18 @@ def test_an_entry_that_can_no_longer_play_is_left_out(league, season):
     assert (report.state, report.round.number) == ("cancelled", None)
     assert "no agent 'bot@1'" in report.round.left_out[f"{ada.name}/bot@1"]
     assert "no agent" not in str(show(ada, schedule))
+
+
+def test_one_unfit_agent_blocks_no_round_that_is_open_to_everyone(league, season):
+    with MockProvider() as provider:
+        provider.configure(league.home)
+        ada, eve = with_agent(league), with_agent(league, model="mock")
+    (league.home / "providers.toml").unlink()
+    with pytest.raises(InvalidError, match=eve.name):
+        book_round(league, season, ada.name, eve.name)
+    report = finished(league, book_round(league, season))
+    assert {entry.entrant for entry in report.entries} == {ada.name}
+    assert list(report.round.left_out) == [eve.name]
 
 
 def test_a_season_with_one_seed_has_no_rounds(league):

@@ -30,6 +30,7 @@ def test_a_run_shows_in_the_metrics_and_the_log_and_its_secrets_do_not(tmp_path)
     }
     assert values["bashpar_call_seconds_count", "verdict"] == 2
     assert values["bashpar_runs_ended_total", "gave_up", "ranked"] == 1
+    assert values["bashpar_runs_ended_total", "ranked", "void"] == 0
     assert values["bashpar_runs", "live"] == values[("bashpar_held_runs",)] == 0
 
     log = server.log.read_text()

@@ -89,6 +89,13 @@ def test_https_is_tunnelled_and_each_secret_goes_only_to_its_own(proxy, monkeypa
     assert ("token" in outer, "token" in inner, "Proxy" in inner) == (False, True, False)
 
 
+def test_a_certificate_of_an_unknown_authority_gets_its_own_advice(proxy, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://ada:pass@{proxy.address}")
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with pytest.raises(UnavailableError, match="set SSL_CERT_FILE"):
+        Client(f"https://{HOST}").get("/v1/me", int)
+
+
 def test_http_is_asked_for_by_its_whole_address(proxy, monkeypatch):
     monkeypatch.setenv("http_proxy", f"ada:pass@{proxy.address}")
     with Client(f"http://{HOST}:8470/league") as client:

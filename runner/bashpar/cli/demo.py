@@ -62,7 +62,7 @@ def demo() -> None:
     settings = load_settings()
     home = settings.home / "demo"
     _clear(home)
-    local = {"home": home, "database_url": None, "blob_url": None}
+    local = {"home": home, "database_url": None, "blob_url": None, "keep_images": False}
     with (
         embedded_server(settings.model_copy(update=local)) as embedded,
         Client(embedded.url, embedded.operator_token) as admin,

@@ -87,6 +87,8 @@ class Transport:
                 wait_s = int(told) if told.isdigit() else wait_s
             except OSError as failure:
                 fix = "" if self._has_answered else f"; {CHECK_ADDRESS}"
+                if hasattr(failure, "verify_code"):
+                    fix = "; if its certificate is from an authority of your own, set SSL_CERT_FILE"
                 error = UnavailableError(f"{self._url} doesn't answer: {failure}{fix}")
                 waits = self._has_answered and (repeatable or connection is None)
                 if connection:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 
-from bashpar.errors import ConflictError, InvalidError
+from bashpar.errors import BashparError, ConflictError, InvalidError
 from bashpar.judging.referees import Referees
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
@@ -18,9 +18,14 @@ from bashpar.seasons.pinning import Draft, Workshop, read_draft
 
 class Freezer:
     def __init__(
-        self, seasons: Seasons, signer: Signer, referees: Callable[[], Referees], workshop: Workshop
+        self,
+        seasons: Seasons,
+        signer: Signer,
+        referees: Callable[[], Referees],
+        workshop: Workshop,
+        keeps_images: bool,
     ) -> None:
-        self._workshop = workshop
+        self._workshop, self._keeps_images = workshop, keeps_images
         self._seasons, self._signer, self._referees = seasons, signer, referees
         self._freezing_gym = asyncio.Lock()
 
@@ -32,7 +37,17 @@ class Freezer:
             draft, seasons.formats, self._referees(), self._workshop, key, seeds, report
         )
         await asyncio.to_thread(seasons.add, frozen, self._signer)
+        await self.keep_images(lambda line: report(f"warning: {line}"))
         return await asyncio.to_thread(seasons.get, name)
+
+    async def keep_images(self, warn: Callable[[str], None]) -> None:
+        """Copy the images that have no copy yet. A folder's season is simply frozen again."""
+        try:
+            for season in await asyncio.to_thread(self._seasons.load_all):
+                for pin in sorted(season.images) if self._keeps_images else ():
+                    await self._referees().sandboxes.backend.keep_image(pin)
+        except BashparError as error:
+            warn(f"a pinned image has no copy until the server next starts: {error}")
 
     async def freeze_pack(self, draft: Draft, report: Callable[[str], None]) -> Season:
         """Open a folder's season. It is named by its pins, so the same content gives the same."""

@@ -41,6 +41,11 @@ class Season:
     courses: dict[str, Course]
     """World tasks too."""
 
+    @property
+    def images(self) -> set[str]:
+        of_courses = (image for course in self.courses.values() for image in course.images)
+        return {pin for pin in (self.manifest.image, *of_courses) if pin}
+
     def course_of(self, run: RunRow) -> Course:
         return self.courses[run.course].narrowed(cast(Alone | None, run.alone))
 

@@ -1,7 +1,10 @@
 """One manager's Prometheus metrics."""
 
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from bashpar.rules.facts import Mode
 from bashpar.rules.play import ANSWERS
 
 _CALL_BUCKETS_S = (0.001, 0.0025, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
@@ -25,6 +28,9 @@ class Metrics:
         self.runs_ended = Counter(
             "bashpar_runs_ended", "Runs that ended here.", ["mode", "status"], registry=registry
         )
+        # Prometheus sees no increase in a series' first sample, so the first void would go unseen.
+        for mode in get_args(Mode):
+            self.runs_ended.labels(mode, "void")
         self.runs = Gauge(
             "bashpar_runs", "This manager's live and auditing runs.", ["state"], registry=registry
         )

@@ -82,6 +82,8 @@ class Spec:
     limits: Limits
     judging: bool = field(default=False, compare=False)
     """A run that holds a room waits for it, so it may use what a cluster keeps in reserve."""
+    expendable: bool = False
+    """It is practice, so it goes first when the whole machine runs out of memory."""
     user: str = f"{USER_ID}:{USER_ID}"
     """Who runs the commands, as Docker writes it: a name or number, and perhaps a group."""
     workdir: str = "/work"
@@ -194,6 +196,10 @@ class Backend(Protocol):
         """
 
     async def has_image(self, image: str) -> bool: ...
+
+    async def keep_image(self, image: str) -> None:
+        """See that a pinned image outlasts the engine's pruning, where it could be pruned."""
+        return
 
     async def save_image(self, image: str, path: Path) -> None:
         """Write a pinned image to a tar file."""

@@ -15,7 +15,7 @@ def choose_backend(settings: Settings, installation: str) -> Backend:
     from bashpar.sandbox.docker import DockerBackend
 
     try:
-        return DockerBackend(installation, settings.base_image)
+        return DockerBackend(installation, settings.home, settings.base_image)
     except SandboxUnavailableError as error:
         if settings.sandbox == "docker" or isinstance(error, UnfitEngineError):
             raise

@@ -7,12 +7,13 @@ import socket
 import struct
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig
 
-from bashpar.sandbox import pins, seccomp, volumes, witness
+from bashpar.sandbox import seccomp, volumes, witness
 from bashpar.sandbox.backend import (
     EXITS_OF_OURS,
     INSTALLATION_LABEL,
@@ -30,6 +31,7 @@ from bashpar.sandbox.backend import (
     Stream,
 )
 from bashpar.sandbox.builder import Builder
+from bashpar.sandbox.image_copies import ImageCopies
 
 Attached = tuple[socket.socket, bytes]
 """An attach stream, and what has been read of it already."""
@@ -37,6 +39,8 @@ Attached = tuple[socket.socket, bytes]
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
 _KILLED = 137
+_EXPENDABLE = 500
+"""It is above the score that the wrapper gives the commands of any other sandbox."""
 
 
 class DockerBackend(Builder, Backend):
@@ -46,7 +50,7 @@ class DockerBackend(Builder, Backend):
     loopback_only = True
     logs_output = False
 
-    def __init__(self, installation: str, base_image: str | None = None) -> None:
+    def __init__(self, installation: str, home: Path, base_image: str | None = None) -> None:
         super().__init__(base_image)
         if self.client.api.base_url.startswith(("https:", "http+docker://ssh")):
             raise SandboxUnavailableError(
@@ -55,10 +59,17 @@ class DockerBackend(Builder, Backend):
             )
         self._installation = installation
         self._witness = witness.Witness(self.client, installation)
+        self._copies = ImageCopies(self.client, home / "images")
         self._base_pin = ""
         self._volumes: dict[str, str] = {}
         self._making_volume = asyncio.Lock()
         self._stocking: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def has_image(self, image: str) -> bool:
+        return await self._call(self._copies.find, image) is not None
+
+    async def keep_image(self, image: str) -> None:
+        await self._call(self._copies.keep, image)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()
@@ -118,7 +129,7 @@ class DockerBackend(Builder, Backend):
     def _start(self, name: str, pin: str, spec: Spec, volume: str | None) -> Attached:
         try:
             self._witness.call(self._base_pin)
-            return self._run(name, pins.find(self.client, pin) or pin, spec, volume)
+            return self._run(name, self._copies.find(pin) or pin, spec, volume)
         except OSError as error:
             if _is_crowded(error):
                 raise FalseStartError(f"Docker: {error}") from None
@@ -164,6 +175,7 @@ class DockerBackend(Builder, Backend):
                 memswap_limit=f"{limits.memory_mb}m",
                 cpu_period=100_000,
                 cpu_quota=round(limits.cpus * 100_000),
+                oom_score_adj=_EXPENDABLE if spec.expendable else 0,
                 pids_limit=limits.processes,
                 tmpfs={path: f"{mount},size={size}m" for path, size in spec.mounts().items()},
                 **rights,

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
-from bashpar.fair_share import FairShare
+from bashpar.fair_share import NOBODY, FairShare, current_entrant
 from bashpar.sandbox.backend import NoRoomError
 
 T = TypeVar("T")
@@ -40,6 +40,12 @@ def starting_for(*, ranked: bool, waiting: Waiting) -> Iterator[None]:
         yield
     finally:
         _claimant.reset(token)
+
+
+def is_for_practice() -> bool:
+    """A referee's sandbox isn't, whoever needs it first: it starts on nobody's behalf."""
+    claimant = _claimant.get()
+    return claimant is not _NO_RUN and not claimant.ranked and current_entrant() != NOBODY
 
 
 class Line:

@@ -21,7 +21,7 @@ from bashpar.sandbox.backend import (
     Spec,
     root_refusal,
 )
-from bashpar.sandbox.line import Line
+from bashpar.sandbox.line import Line, is_for_practice
 from bashpar.sandbox.link import Link
 from bashpar.sandbox.sandbox import Sandbox
 from bashpar.sandbox.selftest import broken_promises
@@ -63,7 +63,7 @@ class Sandboxes:
         Referees and graders pass `judging=True`. While the engine has no room, this waits as
         `line.starting_for` says.
         """
-        spec = dataclasses.replace(spec, judging=judging)
+        spec = dataclasses.replace(spec, judging=judging, expendable=is_for_practice())
         taken: list[Sandbox] = []
 
         async def attempt() -> None:
@@ -82,6 +82,7 @@ class Sandboxes:
         """Start containers ahead for this spec, in place of those for the least recent one."""
         if self._line:
             return
+        spec = dataclasses.replace(spec, expendable=is_for_practice())
         waiting = self._spares[spec] = self._spares.pop(spec, deque())
         with on_behalf_of(NOBODY):
             while len(waiting) < self._spares_each:

@@ -54,7 +54,8 @@ def book(
     # Who plays a later round that is open to everyone is seen when it starts.
     unseen = is_round and not request.entrants and start > now
     lineup = None if unseen else line_up(database, home, request.entrants, holdout=is_holdout)
-    agents = lineup.require_whole() if lineup else []
+    # No entrant's choice of agent may block a round that is open to all. It lists who is left out.
+    agents = lineup.require_whole(or_some=is_round and not request.entrants) if lineup else []
     if is_course and not is_holdout:
         _require_baselines(database, season, request.course, {each.entrant for each in agents})
     row = ScheduleRow(

@@ -31,9 +31,9 @@ class Lineup:
     mistakes: list[tuple[str, str]] = field(default_factory=list)
     """Each entry that can't play, with the reason."""
 
-    def require_whole(self) -> list[AgentRow]:
+    def require_whole(self, *, or_some: bool) -> list[AgentRow]:
         """Report every mistake, so that the admin can mend them all at once."""
-        if self.mistakes:
+        if self.mistakes and not (or_some and self.agents):
             raise InvalidError("\n".join(f"{entry}: {why}" for entry, why in self.mistakes[:20]))
         if not self.agents:
             raise _wrong_count()

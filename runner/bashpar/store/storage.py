@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from bashpar.home import sync_folder, write_private, write_then_name
+from bashpar.home import sync_path, write_private, write_then_name
 
 CHUNK_BYTES = 1 << 20
 OWNED = "owned"
@@ -61,11 +61,10 @@ class Folder:
             _sync_file_system(drafts)
         else:
             for name in new:
-                with open(drafts / name, "rb") as file:
-                    os.fsync(file.fileno())
+                sync_path(drafts / name)
         for name in new:
             os.rename(f"{drafts}/{name}", f"{target}/{name}")
-        sync_folder(target)
+        sync_path(target)
 
     def read(self, name: str) -> Iterator[bytes]:
         def pieces() -> Iterator[bytes]:
@@ -94,7 +93,7 @@ class Folder:
 def make_folder(path: Path) -> None:
     for folder in reversed([each for each in (path, *path.parents[:2]) if not each.exists()]):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sync_folder(folder.parent)
+        sync_path(folder.parent)
 
 
 def _sync_file_system(path: Path) -> None:

@@ -1,0 +1,45 @@
+"""What else happens on a server's machine costs no season and no ranked run."""
+
+import shutil
+from contextlib import closing
+
+import docker
+import pytest
+
+from tests.support.league import TINY, League, eventually, solve_course
+
+SCORES = "cat /proc/1/oom_score_adj /proc/self/oom_score_adj"
+
+
+@pytest.mark.parametrize("frozen_with_copies", [True, False])
+def test_a_pruned_image_comes_back_under_its_pin(tmp_path, frozen_with_copies):
+    home, pack = tmp_path / "home", shutil.copytree(TINY, tmp_path / "pack")
+    (pack / "image").mkdir()
+    (pack / "image/Dockerfile").write_text(f"ARG BASE\nFROM $BASE\nLABEL test={tmp_path}\n")
+    with League.embedded(home, keep_images=frozen_with_copies) as league:
+        league.freeze(courses={"main": {"rooms": ["riddle"], "packs": [str(pack)]}})
+        pin = league.service.seasons.get("tiny").courses["main"].rooms[0].spec.image
+    copy = home / f"images/{pin.removeprefix('sha256:')}.tar"
+    assert copy.exists() == frozen_with_copies
+    with League.embedded(home, keep_images=True) as league, closing(docker.from_env()) as engine:
+        eventually(copy.exists)
+        engine.images.remove(pin, force=True)
+        assert solve_course(league.entrant().open_run("main", "ranked")).status == "cleared"
+
+
+def test_a_machine_out_of_memory_kills_all_practice_before_any_ranked_command(league):
+    entrant = league.entrant()
+    runs = [entrant.open_run("one", mode, season="tiny") for mode in ("ranked", "practice")]
+    ranked, practice = ([*map(int, run.bash(SCORES).output.split())] for run in runs)
+    assert ranked[0] < ranked[1] < practice[0] < practice[1]
+    for run in runs:
+        run.give_up("seen")
+
+
+def test_a_referee_that_practice_needed_first_is_not_expendable(tmp_path):
+    with League.embedded(tmp_path) as league:
+        league.freeze()
+        league.entrant().open_run("one").give_up("opened")
+        (sandbox, *_) = league.service.referees().warm_sandboxes.idle
+        scores = league.wait_for(sandbox.bash(SCORES, timeout_s=30)).output.split()
+    assert scores[0] == b"0"
