@@ -34,7 +34,7 @@ _LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when the sandbox runs
 # out of memory. When the machine does, it must first pick a wrapper whose score was raised.
-SHELL_SCRIPT = 'read _c 2>&- </proc/self/oom_score_adj; echo $((_c > 0 ? 1000 : 490)) 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
+SHELL_SCRIPT = 'read _c 2>&- </proc/self/oom_score_adj; echo $((_c > 0 ? 1000 : 300)) 2>&- >/proc/self/oom_score_adj; IFS= read -r -N 2147483647 -u 3 _c; exec 3<&-; eval "unset _c; $_c"'  # noqa: E501
 _RESET_NOTICE = b"bashpar: no process could be started, so those that you started were killed.\n"
 _MEMORY_NOTICE = b"bashpar: the sandbox ran out of memory, and a process was killed.\n"
 

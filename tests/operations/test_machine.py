@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from itertools import pairwise
 
 import docker
 import pytest
@@ -31,7 +32,8 @@ def test_a_machine_out_of_memory_kills_all_practice_before_any_ranked_command(le
     entrant = league.entrant()
     runs = [entrant.open_run("one", mode, season="tiny") for mode in ("ranked", "practice")]
     ranked, practice = ([*map(int, run.bash(SCORES).output.split())] for run in runs)
-    assert ranked[0] < ranked[1] < practice[0] < practice[1]
+    # The kernel adds each process's own memory, in thousandths, so the gaps must be wide.
+    assert all(low + 300 <= high for low, high in pairwise(ranked + practice))
     for run in runs:
         run.give_up("seen")
 

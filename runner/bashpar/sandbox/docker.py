@@ -39,8 +39,9 @@ Attached = tuple[socket.socket, bytes]
 _MULTIPLEX_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
 _KILLED = 137
-_EXPENDABLE = 500
-"""It is above the score that the wrapper gives the commands of any other sandbox."""
+_EXPENDABLE = 700
+"""The kernel adds a process's thousandths of the memory, and other sandboxes' commands get 300.
+So one of those goes first only if it holds 40% of the machine."""
 
 
 class DockerBackend(Builder, Backend):

@@ -19,6 +19,7 @@ from bashpar.sandbox import canary, pods
 from bashpar.sandbox.attach_stream import AttachStream
 from bashpar.sandbox.backend import (
     INSTALLATION_LABEL,
+    Backend,
     FalseStartError,
     Fate,
     Image,
@@ -43,7 +44,7 @@ _START_POLL_S = 0.2
 _CANARY_LIFE = timedelta(minutes=10)
 
 
-class KubernetesBackend:
+class KubernetesBackend(Backend):
     name = "kubernetes"
     isolation: Isolation = "container"
     outlives_manager = True
