@@ -78,7 +78,7 @@ def time_ours(runs, at_once, sandbox):
 
 
 def time_inspect(samples, at_once):
-    image = images.build(docker.from_env(), os.environ.get("BASHPAR_BASE_IMAGE"), None)
+    image = images.build(docker.from_env(), os.environ.get("BASHPAR_BASE_IMAGE"))
     module = os.environ["BASHPAR_PEERS_PYTHON"], "-m", "benchmarks.race.inspect_eval"
     timing = timed([*module, image, samples, at_once])
     print(f"inspect, {samples:,} samples: {timing.ms / 1000:.1f} s", file=sys.stderr)

@@ -3,17 +3,18 @@
 import difflib
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from bashpar.errors import InvalidError
+from bashpar.errors import BashparError, InvalidError, NotFoundError
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _KEY_PARTS = 16
-_WORD_CHARACTERS = 200
+_WORD_CHARACTERS, _NAME_CHARACTERS = 200, 60
 _MISTAKES_SHOWN = 20
 # Each kind of string matches even without its end, so that no text is scanned twice.
 _STRING_OR_COMMENT = re.compile(
@@ -78,11 +79,23 @@ def validate(data: object, model: type[ModelT], *, origin: str) -> ModelT:
         raise InvalidError("\n".join(lines)) from None
 
 
-def suggest(name: str, known: list[str]) -> str:
+def suggest(name: str, known: Collection[str], if_none: str = "remove it") -> str:
     """Word the fix for a name that isn't among the known ones."""
-    if close := difflib.get_close_matches(name, known, n=1):
+    if close := difflib.get_close_matches(name[:_NAME_CHARACTERS], known, n=1):
         return f"did you mean {close[0]!r}?"
-    return f"choose from {', '.join(known)}" if known else "remove it"
+    return f"choose from {', '.join(known)}" if known else if_none
+
+
+def require_known(
+    name: str,
+    known: Collection[str],
+    missing: str,
+    error: type[BashparError] = NotFoundError,
+    if_none: str = "remove it",
+) -> None:
+    """`missing` leads up to the name, as in "there is no room"."""
+    if name not in known:
+        raise error(f"{missing} {name[:_NAME_CHARACTERS]!r}; {suggest(name, known, if_none)}")
 
 
 def _require_modest(text: str, origin: str) -> None:

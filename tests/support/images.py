@@ -28,7 +28,7 @@ def database_image():
 
 def sandbox_image():
     with closing(docker.from_env()) as client:
-        return images.build(client, Settings().base_image, None)
+        return images.build(client, Settings().base_image)
 
 
 if __name__ == "__main__":

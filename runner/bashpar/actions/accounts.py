@@ -93,8 +93,7 @@ def get_me(database: Database, seasons: Seasons, viewer: Viewer, season: str | N
         manifest = seasons.get(season).manifest
         is_open = manifest.ranked and not seasons.row(season).closing_at
         if is_open and has_power(viewer, "compete"):
-            with database.read() as session:
-                left = allowance(session, manifest, viewer.name)
+            left = database.query(allowance, manifest, viewer.name)
     runs = left.runs_left
     on_main = runs.get("main", min(runs.values(), default=0))
     return Me(viewer.name, viewer.role, viewer.tier, season, on_main, runs, left.baseline_next)

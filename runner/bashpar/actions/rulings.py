@@ -66,8 +66,7 @@ async def propose_amendment(
     def find() -> tuple[str, tuple[int, ...], list[Room], Room]:
         """Return the course, the room's places in it, and the room as frozen at each and as now."""
         found = seasons.get(season)
-        with database.read() as session:
-            rulings = rulings_on(session, season, [])
+        rulings = database.query(rulings_on, season, [])
         name, places = find_rooms(found, rulings, source.name, course)
         frozen = found.courses[name]
         now = frozen.under(room_rulings(rulings.chain, name), blobs.get)

@@ -73,8 +73,7 @@ class RunRouter:
         return response
 
     def _url_of(self, manager: str) -> str | None:
-        with self._database.read() as session:
-            owner, me = (session.get(ManagerRow, each) for each in (manager, self._manager_id))
+        owner, me = (self._database.get(ManagerRow, each) for each in (manager, self._manager_id))
         # A manager that was killed leaves its address to us, and we must not forward to ourselves.
         return owner.url if owner and me and owner.url != me.url else None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from bashpar.errors import InvalidError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.formats.registry import FORMATS
 from bashpar.seasons.pinning import Draft, draft_of
 
@@ -23,8 +23,7 @@ def draft_pack(pack: Path, rooms: Sequence[str] = ()) -> Draft:
     if not held:
         raise InvalidError(f"{pack} holds neither rooms (rooms/NAME/room.toml) nor Harbor tasks")
     for room in rooms:
-        if room not in held:
-            raise InvalidError(f"{pack} has no room {room!r}; {suggest(room, sorted(held))}")
+        require_known(room, sorted(held), f"{pack} has no room", InvalidError)
     courses: dict[str, dict[str, object]] = {}
     for room in sorted(set(rooms or held)):
         course = {"format": held[room], "packs": [str(pack)]}

@@ -12,7 +12,7 @@ from typing import cast, get_args
 from sqlmodel import Session, col, delete, func, select
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnauthorizedError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.rules.access import DAY_SECONDS, Role, Tier, Viewer
 from bashpar.rules.names import appearances, checked_name, folded
 from bashpar.store.database import Database
@@ -62,7 +62,8 @@ class Accounts:
 
     async def refresh(self) -> None:
         """Learn of the tokens, roles and tiers that another manager has changed."""
-        revision = await asyncio.to_thread(self._read_revision)
+        total = select(func.coalesce(func.sum(EntrantRow.revision), 0))
+        (revision,) = await asyncio.to_thread(self._database.all, total)
         if revision != self._revision:
             self._revision = revision
             self._forget()
@@ -145,8 +146,7 @@ class Accounts:
         return _viewer(entrant)
 
     def find(self, name: str) -> Viewer:
-        with self._database.read() as session:
-            return _viewer(_entrant(session, name))
+        return _viewer(self._database.query(_entrant, name))
 
     def everyone(self) -> list[Account]:
         """List those who have joined, and those whose invite can still be used, by name."""
@@ -173,18 +173,12 @@ class Accounts:
 
     def _holder(self, digest: str) -> Viewer:
         query = select(EntrantRow).join(TokenRow).where(TokenRow.token_sha256 == digest)
-        with self._database.read() as session:
-            entrant = session.exec(query).first()
-        if entrant is None:
+        if not (holders := self._database.all(query)):
             raise UnauthorizedError(
                 "this token is unknown or revoked; check that it is for this server, "
                 "or ask an admin to readmit you"
             )
-        return _viewer(entrant)
-
-    def _read_revision(self) -> int:
-        with self._database.read() as session:
-            return session.exec(select(func.sum(EntrantRow.revision))).one() or 0
+        return _viewer(holders[0])
 
 
 def _hashed(secret: str) -> str:
@@ -234,9 +228,8 @@ def _invitee(person: Person, names: _Names, role: Role, tier: Tier) -> Viewer:
     if person.surplus:
         raise InvalidError("it has more cells than the header; put a name with a comma in quotes")
     for column, given, known in ("role", person.role, Role), ("tier", person.tier, Tier):
-        if given and given not in get_args(known):
-            fix = suggest(given[:60], list(get_args(known)))
-            raise InvalidError(f"there is no {column} {given[:60]!r}; {fix}")
+        if given:
+            require_known(given, get_args(known), f"there is no {column}", InvalidError)
     name = names.take(person.name)
     return Viewer(name, cast(Role, person.role or role), cast(Tier, person.tier or tier))
 

@@ -31,8 +31,7 @@ def conclude(database: Database, row: AdminActionRow, outcome: str) -> None:
 def actions(database: Database, offset: int = 0, limit: int = 100) -> list[AdminActionRow]:
     """Newest first."""
     query = select(AdminActionRow).order_by(col(AdminActionRow.id).desc())
-    with database.read() as session:
-        return list(session.exec(query.offset(offset).limit(limit)))
+    return database.all(query.offset(offset).limit(limit))
 
 
 def _storable(text: str) -> str:

@@ -117,8 +117,7 @@ class Boards:
         shown = [row.result.run for row in rows if row.result and row.result.tokens]
         if not shown:
             return []
-        with self._database.read() as session:
-            return with_estimated_usage(session, shown)
+        return self._database.query(with_estimated_usage, shown)
 
     def courses(self, season: str, board: BoardName) -> list[str]:
         """Name the courses that have this board, `main` first."""
@@ -150,8 +149,7 @@ class Boards:
         """Return an entrant's published numbers, oldest first. A sealed holdout shows none."""
         if course in self._seasons.sealed_from(viewer, season):
             return []
-        with self._database.read() as session:
-            runs, rulings = _runs(session, season, course, entrant)
+        runs, rulings = self._database.query(_runs, season, course, entrant)
         return results(rulings.corrected(runs))
 
 

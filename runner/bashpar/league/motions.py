@@ -5,7 +5,7 @@ from typing import Any
 from sqlmodel import Session
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
-from bashpar.files import suggest
+from bashpar.files import require_known, suggest
 from bashpar.league.ruling_chain import rulings_on
 from bashpar.league.run_queries import get_run, numbered_runs
 from bashpar.league.seasons import Season
@@ -56,9 +56,8 @@ def find_rooms(
 ) -> tuple[str, tuple[int, ...]]:
     """Return the course, and each place in it of a room that is named or numbered from 1."""
     courses = {name: each.room_names for name, each in season.courses.items() if each.rooms}
-    if course is not None and course not in courses:
-        fix = suggest(course[:60], list(courses))
-        raise NotFoundError(f"{season.manifest.name} has no course {course[:60]!r}; {fix}")
+    if course is not None:
+        require_known(course, courses, f"{season.manifest.name} has no course")
     searched = {name: rooms for name, rooms in courses.items() if course in (None, name)}
     found = {
         name: places
@@ -66,7 +65,7 @@ def find_rooms(
         if (places := [at for at, each in enumerate(rooms) if room in (each, str(at + 1))])
     }
     if not found:
-        fix = suggest(room[:60], sorted({each for rooms in searched.values() for each in rooms}))
+        fix = suggest(room, sorted({each for rooms in searched.values() for each in rooms}))
         raise NotFoundError(f"{course or season.manifest.name} has no room {room[:60]!r}; {fix}")
     if len(found) > 1:
         raise InvalidError(f"{', '.join(found)} each have a room {room}; name the course")

@@ -41,8 +41,7 @@ def ruling_views(
     database: Database, seasons: Seasons, viewer: Viewer | None, season: str
 ) -> list[RulingView]:
     courses, sealed = seasons.get(season).courses, seasons.sealed_from(viewer, season)
-    with database.read() as session:
-        chain = signed_chain(session, season)
+    chain = database.query(signed_chain, season)
     views = []
     for each in chain:
         ruling = each.ruling

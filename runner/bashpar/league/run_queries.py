@@ -82,8 +82,7 @@ class RunQueries:
         self._database, self._manifest_of = database, manifest_of
 
     def get(self, run_id: str) -> RunRow:
-        with self._database.read() as session:
-            return get_run(session, run_id)
+        return self._database.query(get_run, run_id)
 
     def disclosure(self, session: Session, rows: Sequence[RunRow]) -> Disclosure:
         firsts = {row.repeat_of or row.id for row in rows if row.mode != "practice"}
@@ -106,8 +105,7 @@ class RunQueries:
 
     def subject(self, row: RunRow) -> Subject:
         """Return what `rules.access` needs to know of a run."""
-        with self._database.read() as session:
-            disclosure = self.disclosure(session, [row])
+        disclosure = self._database.query(self.disclosure, [row])
         return disclosure.subject(row)
 
     def summary(self, viewer: Viewer | None, run_id: str) -> RunSummary:
@@ -184,7 +182,7 @@ def get_run(session: Session, run_id: str) -> RunRow:
     return row
 
 
-def live_runs(session: Session, **equal: str | None) -> Sequence[RunRow]:
+def live_runs(session: Session, /, **equal: str | None) -> Sequence[RunRow]:
     return session.exec(select(RunRow).where(*_live(equal))).all()
 
 

@@ -90,8 +90,7 @@ class Seasons:
                 session.add(SecretRow(season=name, holdout=holdout, secret=secret))
 
     def require_new(self, name: str) -> None:
-        with self._database.read() as session:
-            taken = session.get(SeasonRow, name)
+        taken = self._database.get(SeasonRow, name)
         if taken:
             raise ConflictError(f"{name} is frozen already; a changed season needs a new name")
 
@@ -103,16 +102,14 @@ class Seasons:
 
     def source(self, name: str, course: str) -> str | None:
         """Return an open course as its format read it, solvers included, if that was kept."""
-        with self._database.read() as session:
-            row = session.get(CourseSourceRow, (name, course))
+        row = self._database.get(CourseSourceRow, (name, course))
         return zlib.decompress(row.source).decode() if row else None
 
     def row(self, name: str) -> SeasonRow:
-        with self._database.read() as session:
-            row = session.get(SeasonRow, name)
+        row = self._database.get(SeasonRow, name)
         if row is None:
             known = [each.name for each in self.rows()]
-            fix = suggest(name[:60], known) if known else "none has been frozen yet"
+            fix = suggest(name, known, "none has been frozen yet")
             raise NotFoundError(f"there is no season named {name[:60]!r}; {fix}")
         return row
 
@@ -170,8 +167,7 @@ class Seasons:
 
     def public_holdout_rooms(self, name: str) -> dict[str, list[str]]:
         """By sealed holdout, name the rooms that are no secret."""
-        with self._database.read() as session:
-            seals = self.seals(session)
+        seals = self._database.query(self.seals)
         return {
             course: seals.public_rooms((name, course)) for course in self.sealed_from(None, name)
         }

@@ -114,12 +114,9 @@ class Amendments(BackgroundLoop):
             self._tasks[amendment] = asyncio.create_task(self._see_through(amendment))
 
     async def _loop(self) -> None:
-        def open_ones() -> list[str]:
-            with self._database.read() as session:
-                return list(session.exec(select(AmendmentRow.id).filter_by(state="open")))
-
+        open_ones = select(AmendmentRow.id).filter_by(state="open")
         while True:
-            for amendment in await retry_in_thread(open_ones):
+            for amendment in await retry_in_thread(self._database.all, open_ones):
                 self.take_up(amendment)
             await asyncio.sleep(_LOOK_EVERY_S)
 
@@ -145,7 +142,7 @@ class Amendments(BackgroundLoop):
         while work := await asyncio.to_thread(self._enact_or_list, amendment):
             ruling, rows = work
             for row in rows:
-                if not await asyncio.to_thread(self._is_open, amendment):
+                if (await asyncio.to_thread(self._database.query, _get, amendment)).state != "open":
                     return
                 with on_behalf_of(row.entrant):
                     await self._rejudging.judge(row, amendment, ruling)
@@ -175,10 +172,6 @@ class Amendments(BackgroundLoop):
                 row.state, row.ruling = "in force", ruling.number
                 row.changes = msgspec.to_builtins(changes)
         return None
-
-    def _is_open(self, amendment: str) -> bool:
-        with self._database.read() as session:
-            return _get(session, amendment).state == "open"
 
     def _note(self, amendment: str, problem: str, state: str) -> None:
         with self._database.write() as session:

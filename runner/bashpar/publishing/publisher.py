@@ -91,8 +91,7 @@ class Publisher:
 
     def _claim_orphan(self, row: RunRow) -> bool:
         """Take a dead manager's run, since with no server running nobody else would."""
-        with self._database.read() as session:
-            lease = session.get(ManagerRow, row.manager)
+        lease = self._database.get(ManagerRow, row.manager)
         if lease and lease.lease_until > time.time():
             return False
         return self._run_table.claim(row.id, row.manager, self._manager_id) is not None

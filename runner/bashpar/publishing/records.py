@@ -48,12 +48,10 @@ class Records:
     formats: Formats
 
     def rulings(self, run_id: str) -> list[Ruling]:
-        with self.database.read() as session:
-            return rulings_of(audit_row(session, run_id))
+        return rulings_of(self.database.query(audit_row, run_id))
 
     def signed(self, run_id: str) -> Signed:
-        with self.database.read() as session:
-            audit = audit_row(session, run_id)
+        audit = self.database.query(audit_row, run_id)
         if audit.record is None or audit.signature is None:
             raise BusyError("the run's audit isn't finished; try again")
         return Signed(audit.record, audit.signature)

@@ -36,8 +36,7 @@ class AuditReport:
 def audit_report(
     database: Database, runs: RunQueries, viewer: Viewer | None, row: RunRow
 ) -> AuditReport:
-    with database.read() as session:
-        audit = audit_row(session, row.id)
+    audit = database.query(audit_row, row.id)
     overseer = has_power(viewer, "oversee")
     hidden = runs.refusal(viewer, "film", row)
     checks = [] if hidden else msgspec.convert(audit.checks, list[Check])

@@ -306,7 +306,7 @@ class Calls:
             if header.meta["room"] != run.game.room().index:
                 raise SandboxClosedError
             if header.meta["tool"] is None:
-                fix = suggest(called.tool[:60], [each.name for each in run.game.room().tools])
+                fix = suggest(called.tool, [each.name for each in run.game.room().tools])
                 raise InvalidError(f"this room has no tool {called.tool[:60]!r}; {fix}")
             call = Call(header.seq, entry.hash, header.clock, called.tool, called.args)
             return await run.game.perform(call)

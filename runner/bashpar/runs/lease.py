@@ -111,8 +111,7 @@ class Lease(BackgroundLoop):
 
     def _alive(self) -> set[str]:
         """A manager on this machine is known to be dead at once; any other, when its lease ends."""
-        with self.database.read() as session:
-            leases = session.exec(select(ManagerRow)).all()
+        leases = self.database.all(select(ManagerRow))
         local = {path.stem for path in self._folder.glob("*.json")}
         locked = {path.stem for path in running_managers(self.settings.home)}
         dead = [
@@ -127,7 +126,7 @@ class Lease(BackgroundLoop):
     async def _settle_ownership(self) -> None:
         runs, me = self.runs, self.manager_id
         ours = {*runs.live, *runs.opening}
-        owners = await asyncio.to_thread(self._owners)
+        owners = await asyncio.to_thread(self.database.query, pending_owners)
         ours |= {*runs.live, *runs.opening}
         for run_id, calls in list(runs.live.items()):
             if owners.get(run_id, (me, True))[0] != me:
@@ -147,20 +146,13 @@ class Lease(BackgroundLoop):
             elif row:
                 self.audit(row)
 
-    def _owners(self) -> dict[str, tuple[str, bool]]:
-        with self.database.read() as session:
-            return pending_owners(session)
-
     async def _reap(self) -> None:
         """Remove this installation's containers that no live manager or run has a use for."""
         sandboxes, me = self.sandboxes(), self.manager_id
         wanted = set(sandboxes.in_use)
         names = await sandboxes.backend.names()
         others = await asyncio.to_thread(self._alive) - {me}
-        wanted |= await asyncio.to_thread(self._held_containers) | sandboxes.in_use
+        live = await asyncio.to_thread(self.database.query, live_runs)
+        wanted |= {name for row in live for name in row.containers.values()} | sandboxes.in_use
         orphans = [name for name in names if name not in wanted and owner_of(name) not in others]
         await asyncio.gather(*map(sandboxes.backend.destroy, orphans))
-
-    def _held_containers(self) -> set[str]:
-        with self.database.read() as session:
-            return {name for row in live_runs(session) for name in row.containers.values()}

@@ -50,8 +50,7 @@ class PracticeLimits(BackgroundLoop):
 
     def usage(self, entrant: str) -> DiskUsage:
         """It blocks."""
-        with self._database.read() as session:
-            return disk.usage(session, entrant, self._quota_mb)
+        return self._database.query(disk.usage, entrant, self._quota_mb)
 
     async def purge(self) -> None:
         """Free the space of what has been deleted. What fails is tried again later."""

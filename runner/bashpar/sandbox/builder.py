@@ -44,7 +44,7 @@ class Builder:
     async def build(self, context: Mapping[str, bytes] | None = None) -> str:
         # A lock for each image, so that a build of minutes holds up no other.
         async with self._building[0]:
-            image = await self._call(images.build, self.client, self._base_image, None)
+            image = await self._call(images.build, self.client, self._base_image)
         if context:
             async with self._building[hash(frozenset(context.items()))]:
                 image = await self._call(images.build_on, self.client, image, context)

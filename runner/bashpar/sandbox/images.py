@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from docker import DockerClient
-from docker.errors import APIError, BuildError
+from docker.errors import APIError
 
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 LOCAL_DEBIAN = "bashpar-debian:bookworm"
 PUBLIC_DEBIAN = "debian:bookworm-slim"
 _LOG_CHARACTERS = 1500
+_TIMEOUT_S = 1800
 
 
 def debian(client: DockerClient, setting: str | None) -> str:
@@ -29,39 +30,29 @@ def debian(client: DockerClient, setting: str | None) -> str:
     return setting or (LOCAL_DEBIAN if pins.id_of(client, LOCAL_DEBIAN) else PUBLIC_DEBIAN)
 
 
-def build(client: DockerClient, setting: str | None, context: Mapping[str, bytes] | None) -> str:
-    """Return the id of the base image, or of the image that the context builds on it."""
+def build(client: DockerClient, setting: str | None) -> str:
+    """Return the id of the base image."""
     dockerfile = (shipped() / "sandbox-images/base/Dockerfile").read_bytes()
     try:
-        base = build_on(client, debian(client, setting), {"Dockerfile": dockerfile})
+        return build_on(client, debian(client, setting), {"Dockerfile": dockerfile})
     except InvalidError as error:
         raise SandboxUnavailableError(f"{error}\n`bashpar doctor` has the fix") from None
-    return build_on(client, base, context) if context else base
 
 
 def build_on(client: DockerClient, base: str, context: Mapping[str, bytes]) -> str:
-    """Build once: the tag is a hash of the inputs, and keeps a pinned image from pruning."""
+    """Build once: the tag is a hash of the inputs. Raise InvalidError if the build fails."""
     archive = packed(as_nodes(context))
     tag = "bashpar:" + hashlib.sha256(base.encode() + archive.getvalue()).hexdigest()[:16]
-    if built := pins.id_of(client, tag):
-        return built
-    try:
-        image, _ = client.images.build(**_request(archive, tag, {"BASE": base}), timeout=1800)
-    except BuildError as error:
-        log = "".join(line.get("stream", "") for line in error.build_log)[-_LOG_CHARACTERS:]
-        raise InvalidError(f"the image didn't build: {error.msg}\n{log}") from None
-    return str(image.id)
+    return str(_built(client, archive, tag, {"BASE": base}, _TIMEOUT_S)["Id"])
 
 
 def build_own(client: DockerClient, setting: str | None, recipe: Recipe) -> Image:
-    """Build once, as `build_on` does. Raise InvalidError if the build fails."""
+    """Build once, as `build_on` does."""
     archive, base = packed(recipe.context), debian(client, setting)
     inputs = hashlib.sha256(archive.getbuffer())
     inputs.update(base.encode())
     tag = f"bashpar:{inputs.hexdigest()[:16]}"
-    if not pins.id_of(client, tag):
-        _build_in_time(client, _request(archive, tag, {"BASHPAR_DEBIAN": base}), recipe.timeout_s)
-    found = client.images.get(tag).attrs
+    found = _built(client, archive, tag, {"BASHPAR_DEBIAN": base}, recipe.timeout_s)
     return describe(pins.pin_of(client, found["Id"]), found["Config"] or {})
 
 
@@ -98,11 +89,16 @@ def describe(pin: str, config: Mapping[str, Any]) -> Image:
     )
 
 
-def _request(archive: io.BytesIO, tag: str, arguments: dict[str, str]) -> dict[str, Any]:
-    logger.info("building the image %s", tag)
-    archive.seek(0)
-    context = {"fileobj": archive, "custom_context": True, "buildargs": arguments}
-    return context | {"tag": tag, "network_mode": "host", "rm": True, "forcerm": True}
+def _built(
+    client: DockerClient, archive: io.BytesIO, tag: str, arguments: dict[str, str], timeout_s: float
+) -> dict[str, Any]:
+    if not pins.id_of(client, tag):
+        logger.info("building the image %s", tag)
+        archive.seek(0)
+        request = {"fileobj": archive, "custom_context": True, "buildargs": arguments, "tag": tag}
+        request |= {"network_mode": "host", "rm": True, "forcerm": True}
+        _build_in_time(client, request, timeout_s)
+    return client.images.get(tag).attrs
 
 
 def _build_in_time(client: DockerClient, request: dict[str, Any], timeout_s: float) -> None:

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from bashpar.agents.hosted import versions
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.league.boards import has_baseline
 from bashpar.league.run_queries import first_unpublished
 from bashpar.league.seasons import Seasons
@@ -124,10 +124,8 @@ def _check_course(manifest: Manifest, kind: Kind, course: str) -> None:
     if kind == "holdout" and course in others:
         raise InvalidError(f"{course} is not a holdout; `bashpar heat start` schedules it")
     known = holdouts if kind == "holdout" else others
-    if course not in known:
-        fix = suggest(course[:60], known) if known else "freeze a season that has one"
-        what = "holdout" if kind == "holdout" else "task or course"
-        raise NotFoundError(f"{manifest.name} has no {what} {course[:60]!r}; {fix}")
+    missing = f"{manifest.name} has no {'holdout' if kind == 'holdout' else 'task or course'}"
+    require_known(course, known, missing, if_none="freeze a season that has one")
     if not manifest.ranked:
         raise ConflictError(f"{manifest.name} offers only practice")
 

@@ -56,8 +56,7 @@ def line_up(database: Database, home: Path, named: list[str], *, holdout: bool) 
     """With none named, everyone is entered who has an agent and isn't revoked."""
     if len(named) > MAX_ENTRIES:
         raise _wrong_count()
-    with database.read() as session:
-        eligible = eligible_entrants(session)
+    eligible = database.query(eligible_entrants)
     lineup, entered = Lineup(), set[object]()
     for entry in named or filter(eligible.get, eligible):
         try:
@@ -94,7 +93,7 @@ def refuse_double(session: Session, new: ScheduleRow, named: list[str] | None = 
 def _agent_for(database: Database, entry: str, eligible: dict[str, bool]) -> AgentRow:
     entrant, _, reference = entry.partition("/")
     if entrant not in eligible:
-        fix = suggest(entrant[:60], list(eligible)[:50]) if eligible else "none has yet"
+        fix = suggest(entrant, list(eligible)[:50], "none has yet")
         raise NotFoundError(f"no entrant of this name has submitted an agent; {fix}")
     if not eligible[entrant]:
         raise ForbiddenError("their token is revoked, and they haven't rejoined")

@@ -85,8 +85,7 @@ def note_refusal(database: Database, run_id: str, refusal: str) -> None:
 def will_repeat(database: Database, run_id: str) -> bool:
     query = select(ScheduledRunRow.run).join(ScheduleRow).where(ScheduledRunRow.run == run_id)
     query = query.where(ScheduleRow.state == "open", col(ScheduleRow.repeats))
-    with database.read() as session:
-        return session.exec(query).first() is not None
+    return bool(database.all(query))
 
 
 def cancelled(database: Database, run_ids: list[str]) -> list[str]:
@@ -98,8 +97,7 @@ def cancelled(database: Database, run_ids: list[str]) -> list[str]:
         .join(ScheduleRow)
         .where(col(ScheduledRunRow.run).in_(run_ids), unwanted)
     )
-    with database.read() as session:
-        return list(session.exec(query))
+    return database.all(query)
 
 
 def _in_fair_order(applications: list[Application], live: Counter[str]) -> list[Application]:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from functools import partial
 
 from sqlmodel import Session
 
@@ -51,7 +52,8 @@ class Indexer(BackgroundLoop):
         """Return whether anything was due."""
         queues: dict[str, deque[tuple[str, bool]]] = defaultdict(deque)
         began = time.monotonic()
-        for entrant, run, live in await asyncio.to_thread(self._due):
+        due = partial(self._database.query, due_for_indexing, SEGMENT_ENTRIES, _RUNS_A_ROUND)
+        for entrant, run, live in await asyncio.to_thread(due):
             queues[entrant].append((run, live))
         await self._rest(began)
         for _ in range(_STEPS_A_ROUND):
@@ -67,14 +69,9 @@ class Indexer(BackgroundLoop):
         while self._in_play() and (left := until - time.monotonic()) > 0:
             await asyncio.sleep(min(left, _TICK_S))
 
-    def _due(self) -> list[tuple[str, str, bool]]:
-        with self._database.read() as session:
-            return due_for_indexing(session, SEGMENT_ENTRIES, _RUNS_A_ROUND)
-
     def index_stretch(self, run: str, live: bool) -> bool:
         """Index a run's next stretch, and return whether another may be due."""
-        with self._database.read() as session:
-            backlog = session.get(SearchBacklogRow, run)
+        backlog = self._database.get(SearchBacklogRow, run)
         if backlog is None:
             return False
         start = backlog.start

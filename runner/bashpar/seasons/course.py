@@ -7,8 +7,8 @@ from typing import Protocol, Self
 
 from pydantic import BaseModel
 
-from bashpar.errors import InvalidError, NotFoundError
-from bashpar.files import suggest
+from bashpar.errors import InvalidError
+from bashpar.files import require_known
 from bashpar.rules.entries import Alone
 from bashpar.rules.rulings import SeasonRuling
 from bashpar.store.blobs import Blobs
@@ -87,9 +87,8 @@ class Course:
 
     def pick(self, label: str, dials: Mapping[str, int]) -> Alone:
         """Check an entrant's choice of one room and its dials."""
-        if label not in (labels := self.room_labels):
-            fix = suggest(label[:60], labels) if labels else "a world task has none"
-            raise NotFoundError(f"this course has no room {label[:60]!r}; {fix}")
+        labels = self.room_labels
+        require_known(label, labels, "this course has no room", if_none="a world task has none")
         index = labels.index(label)
         return Alone(index=index, dials=self.changed_dials(index, dials))
 

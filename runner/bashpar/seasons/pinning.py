@@ -9,7 +9,7 @@ import tomlkit
 from pydantic import BaseModel, TypeAdapter
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, matching, parse_toml, read_text, suggest
+from bashpar.files import Strict, matching, parse_toml, read_text, require_known
 from bashpar.judging.referees import Referees
 from bashpar.packages import Packages
 from bashpar.seasons.course import Course
@@ -123,6 +123,5 @@ def _with_formats(definition: str, path: Path, formats: Mapping[str, Pinner]) ->
 
 
 def format_named(formats: Mapping[str, T], name: str) -> T:
-    if name not in formats:
-        raise InvalidError(f"there is no format {name[:60]!r}; {suggest(name[:60], list(formats))}")
+    require_known(name, formats, "there is no format", InvalidError)
     return formats[name]

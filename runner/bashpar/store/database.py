@@ -4,16 +4,21 @@ import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
 from sqlmodel import Session, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from bashpar.errors import InvalidError, UnavailableError
 from bashpar.store.tables.core import InstallationRow
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 SQLITE_FILE = "bashpar.db"
 _MIGRATIONS = Path(__file__).parent / "migrations/versions"
@@ -36,8 +41,7 @@ class Database:
             event.listen(self.engine, "connect", lambda db, _: db.execute("PRAGMA query_only = ON"))
         else:
             self.engine.update_execution_options(postgresql_readonly=True)
-        with self.read() as session:
-            self.installation = session.exec(select(InstallationRow)).one()
+        (self.installation,) = self.all(select(InstallationRow))
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -49,6 +53,17 @@ class Database:
             raise UnavailableError(f"the database is unavailable: {error.orig}") from None
         except exc.TimeoutError:
             raise UnavailableError(_TOO_BUSY) from None
+
+    def query(self, read: Callable[Concatenate[Session, P], T], *args: P.args, **kw: P.kwargs) -> T:
+        """Make one read in a session of its own. Its result can't be a stream."""
+        with self.read() as session:
+            return read(session, *args, **kw)
+
+    def get(self, table: type[T], key: object) -> T | None:
+        return self.query(lambda session: session.get(table, key))
+
+    def all(self, rows: SelectOfScalar[T]) -> list[T]:
+        return self.query(lambda session: list(session.exec(rows)))
 
     @contextmanager
     def write(self) -> Iterator[Session]:

@@ -103,8 +103,7 @@ class LedgerReader:
         return list(self._where(run, 0, True, col(LedgerRow.idempotency_key) == key))
 
     def stored_bytes(self, run: str) -> int:
-        with self._database.read() as session:
-            return stored_bytes(session, run)
+        return self._database.query(stored_bytes, run)
 
     def keys(self, run: str) -> dict[int, str]:
         """Map each call that had an idempotency key to it."""

@@ -62,8 +62,7 @@ class Queries:
         """Search only those who have played in public, since the list of accounts is private."""
         name = col(StandingRow.entrant)
         query = select(name).where(func.lower(name).contains(part.lower(), autoescape=True))
-        with self.database.read() as session:
-            return sorted(session.exec(query.distinct().limit(most)))
+        return sorted(self.database.all(query.distinct().limit(most)))
 
     def _indexed(
         self, season: str, course: str, board: BoardName

@@ -60,8 +60,7 @@ def find(database: Database, cookie: str, *, link: bool = False) -> Session:
     except InvalidToken:
         raise _over(link) from None
     session_id, _, token = opened.partition(" ")
-    with database.read() as session:
-        row = session.get(SessionRow, _hashed(session_id))
+    row = database.get(SessionRow, _hashed(session_id))
     if row is None or time.time() > row.began_at + (LINK_SECONDS if link else SESSION_SECONDS):
         raise _over(link)
     return Session(session_id, token, row.began_at)

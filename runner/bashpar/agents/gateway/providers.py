@@ -90,7 +90,7 @@ class Providers(Strict):
         found = {name: p for name, p in self.providers.items() if model in p.models}
         if not found:
             known = [name for provider in self.providers.values() for name in provider.models]
-            fix = suggest(model, known) if known else f"an admin must list it in {PROVIDERS_FILE}"
+            fix = suggest(model, known, f"an admin must list it in {PROVIDERS_FILE}")
             raise InvalidError(f"no provider here offers the model {model!r}; {fix}")
         approved = {name: p for name, p in found.items() if p.holdouts or not holdout}
         if not approved:

@@ -18,8 +18,7 @@ _SAVE_EVERY_S = 1.0
 def read_log(database: Database, run_id: str, offset: int = 0) -> LogPage:
     """It blocks."""
     query = select(AgentLogRow).where(AgentLogRow.run == run_id, AgentLogRow.until > offset)
-    with database.read() as session:
-        rows = session.exec(query.order_by(col(AgentLogRow.until))).all()
+    rows = database.all(query.order_by(col(AgentLogRow.until)))
     if not rows:
         return LogPage("", 0, offset)
     end = rows[-1].until

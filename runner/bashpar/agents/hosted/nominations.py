@@ -31,8 +31,7 @@ def view_of(database: Database, entrant: str) -> Nomination:
 
 
 def _reference(database: Database, entrant: str) -> str | None:
-    with database.read() as session:
-        row = session.get(NominationRow, entrant)
+    row = database.get(NominationRow, entrant)
     if row is None:
         return None
     return f"{row.name}@{row.version}" if row.version else row.name

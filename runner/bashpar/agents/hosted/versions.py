@@ -55,8 +55,7 @@ def list_agents(
     query = select(AgentRow).order_by(col(AgentRow.submitted_at).desc())
     if entrant is not None:
         query = query.where(AgentRow.entrant == entrant)
-    with database.read() as session:
-        return list(session.exec(query.offset(offset).limit(limit)))
+    return database.all(query.offset(offset).limit(limit))
 
 
 def find_agent(database: Database, entrant: str, reference: str | None) -> AgentRow:
@@ -74,13 +73,12 @@ def find_agent(database: Database, entrant: str, reference: str | None) -> Agent
             return found
     if not (rows := list_agents(database, entrant, limit=20)):
         raise NotFoundError(f"{entrant[:60]} has no agent; `bashpar agent submit DIR` uploads one")
-    fix = suggest(str(reference)[:60], [f"{row.name}@{row.version}" for row in rows])
+    fix = suggest(str(reference), [f"{row.name}@{row.version}" for row in rows])
     raise NotFoundError(f"{entrant} has no agent {str(reference)[:60]!r}; {fix}")
 
 
 def pinned_agent(database: Database, entrant: str, pin: dict[str, Any]) -> AgentRow:
-    with database.read() as session:
-        return require_pinned(session, entrant, pin)
+    return database.query(require_pinned, entrant, pin)
 
 
 def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> AgentRow:
@@ -91,18 +89,15 @@ def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> Agent
 
 
 def newest_version(database: Database, entrant: str, name: str, **equal: str) -> AgentRow | None:
-    with database.read() as session:
-        return _newest(session, entrant, name, **equal)
+    return database.query(_newest, entrant, name, **equal)
 
 
 def layer_of(database: Database, agent: AgentRow) -> LayerRow | None:
-    with database.read() as session:
-        return session.get(LayerRow, (agent.entrant, agent.layer)) if agent.layer else None
+    return database.get(LayerRow, (agent.entrant, agent.layer)) if agent.layer else None
 
 
 def layers_from(database: Database, entrant: str, recipe: str) -> list[LayerRow]:
-    with database.read() as session:
-        return list(session.exec(select(LayerRow).filter_by(entrant=entrant, recipe=recipe)))
+    return database.all(select(LayerRow).filter_by(entrant=entrant, recipe=recipe))
 
 
 def new_owner() -> str:
@@ -121,8 +116,7 @@ def add_version(
     size = row.stored_bytes + (new_layer.stored_bytes if new_layer else 0)
     owner = row.blob_owner = new_owner()
     try:
-        with database.read() as session:
-            _require_room(session, row.entrant, size, quota)
+        database.query(_require_room, row.entrant, size, quota)
         row.source_blob, row.built_blob = (blobs.put(each, owner=owner) for each in archives)
         with database.write() as session:
             _require_room(session, row.entrant, size, quota)
@@ -153,6 +147,6 @@ def _require_room(session: Session, entrant: str, size: int, quota: Quota) -> No
         )
 
 
-def _newest(session: Session, entrant: str, name: str, **equal: str) -> AgentRow | None:
+def _newest(session: Session, /, entrant: str, name: str, **equal: str) -> AgentRow | None:
     query = select(AgentRow).filter_by(entrant=entrant, name=name, **equal)
     return session.exec(query.order_by(col(AgentRow.version).desc()).limit(1)).first()

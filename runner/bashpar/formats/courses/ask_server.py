@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from bashpar.errors import BashparError, InvalidError, UnavailableError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.formats.courses import ask
 from bashpar.kit import Node
 from bashpar.sandbox.sandbox import Sandbox
@@ -58,9 +58,7 @@ async def _serve(
 ) -> None:
     try:
         request = await _read_request(reader)
-        if request.tool not in names:
-            name = request.tool[:60]
-            raise InvalidError(f"this room has no instrument {name!r}; {suggest(name, [*names])}")
+        require_known(request.tool, names, "this room has no instrument", InvalidError)
         with counted():
             await _reply(writer, (await asker(request.tool, request.args, request.key)).encode())
     except UnavailableError:

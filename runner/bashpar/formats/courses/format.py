@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from bashpar.background import cancel_and_wait
 from bashpar.content import shipped
 from bashpar.errors import InvalidError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.formats.courses.check import check_room
 from bashpar.formats.courses.examiner import CourseExaminer
 from bashpar.formats.courses.game import CourseGame, course_tools
@@ -52,9 +52,7 @@ class Courses(Format):
         uses = ("rooms", course.room_names, homes), ("dials", course.dials, course.rooms)
         for key, named, known in uses:
             for room in named:
-                if room not in known:
-                    fix = suggest(room, sorted(known))
-                    raise InvalidError(f"{origin}.{key}: no room named {room!r}; {fix}")
+                require_known(room, sorted(known), f"{origin}.{key}: no room named", InvalidError)
         rooms = [load_room(homes[room], room) for room in course.room_names]
         return SOURCES.dump_json(rooms).decode()
 

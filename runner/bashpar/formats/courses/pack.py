@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ConfigDict, Field
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, read_text, read_toml, suggest, validate
+from bashpar.files import Strict, read_text, read_toml, require_known, validate
 from bashpar.formats.courses.manifest import Identifier, RoomManifest
 
 
@@ -42,9 +42,8 @@ def room_names(pack: Path) -> list[str]:
 
 
 def load_room(pack: Path, name: str) -> RoomSource:
-    if name not in (known := room_names(pack)):
-        fix = suggest(name, known) if known else "make one with `bashpar room new`"
-        raise InvalidError(f"{pack / 'rooms'}: no room named {name!r}; {fix}")
+    fix = "make one with `bashpar room new`"
+    require_known(name, room_names(pack), f"{pack / 'rooms'}: no room named", InvalidError, fix)
     folder = pack / "rooms" / name
     needed = {
         f"rooms/{name}/generator.py": "generate(dice, dials)",

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field, TypeAdapter
 
 from bashpar.errors import InvalidError, UnavailableError
-from bashpar.files import Strict, suggest
+from bashpar.files import Strict, require_known
 from bashpar.formats.harbor.task import Task, name_of, read_task, task_folders
 from bashpar.seasons.pinning import ATTACHMENT_BYTES, ATTACHMENTS, Digest
 from bashpar.store.blobs import Blobs
@@ -34,8 +34,7 @@ def find_tasks(packs: Sequence[Path], names: Sequence[str]) -> list[Path]:
         for folder in folders:
             homes.setdefault(name_of(folder), folder)
     for name in names:
-        if name not in homes:
-            raise InvalidError(f"no task named {name!r}; {suggest(name, list(homes))}")
+        require_known(name, homes, "no task named", InvalidError)
     return [homes[name] for name in names or homes]
 
 

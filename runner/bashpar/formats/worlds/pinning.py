@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bashpar.content import PACKAGE, shipped
 from bashpar.errors import InvalidError
-from bashpar.files import parse_toml, read_text, suggest, validate
+from bashpar.files import parse_toml, read_text, require_known, validate
 from bashpar.formats.worlds.task import Task, TaskFile
 from bashpar.judging.code import kit_sources
 from bashpar.seasons.manifest import TaskPin
@@ -18,9 +18,7 @@ def find_task(season: Path, name: str, task: str) -> Path:
     if task.endswith(".toml"):
         return season.parent / Path(task).expanduser()
     known = {path.stem: path for path in sorted(shipped().glob("seasons/tasks/*.toml"))}
-    if task not in known:
-        fix = suggest(task, list(known))
-        raise InvalidError(f"{season}: tasks.{name}: no shipped task is named {task!r}; {fix}")
+    require_known(task, known, f"{season}: tasks.{name}: no shipped task is named", InvalidError)
     return known[task]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from bashpar.agents.hosted import harnesses, versions
 from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.errors import ForbiddenError, InvalidError, NotFoundError
-from bashpar.files import suggest
+from bashpar.errors import ForbiddenError, InvalidError
+from bashpar.files import require_known
 from bashpar.league.accounts import LOCAL
 from bashpar.league.admission import SOLVER_PIN, Application, check_course
 from bashpar.league.seasons import Season, is_pack
@@ -62,8 +62,7 @@ def pick_rooms(season: Season, request: EvalRequest) -> list[dict[str, Any]]:
         raise InvalidError("dials belong to one room; name that room alone")
     rooms = []
     for room in chosen:
-        if room not in homes:
-            raise NotFoundError(f"there is no room {room[:60]!r}; {suggest(room[:60], [*homes])}")
+        require_known(room, homes, "there is no room")
         course = season.courses[homes[room]]
         alone = course.pick(room, request.dials)
         seeded = course.room_names[alone["index"]] not in course.fixed_rooms

@@ -51,8 +51,7 @@ class FigureKeeper(BackgroundLoop):
             found = session.exec(due.where(EvalRow.played >= LARGE_RUNS, outdated)).all()
         for schedule, row in found:
             # A run that changes from here on is counted past `row.changes`, and so comes due again.
-            with self._database.read() as session:
-                report = report_of(session, self._seasons, schedule, row)
+            report = self._database.query(report_of, self._seasons, schedule, row)
             encoded = msgspec.json.encode(replace(report, cells=[], void=[]))
             with self._database.write() as session:
                 session.merge(

@@ -19,8 +19,7 @@ class Roster:
 
     def characters(self) -> list[CharacterRow]:
         query = select(CharacterRow).order_by(col(CharacterRow.server), col(CharacterRow.name))
-        with self._database.read() as session:
-            return list(session.exec(query))
+        return self._database.all(query)
 
     def check_assignable(self, server: str, name: str, entrant: str) -> None:
         with self._database.read() as session:
@@ -43,8 +42,7 @@ class Roster:
             session.delete(character)
 
     def waiting_for(self, entrant: str, season: str, task: str) -> CharacterRow:
-        with self._database.read() as session:
-            return _waiting_for(session, entrant, season, task)
+        return self._database.query(_waiting_for, entrant, season, task)
 
     def claim(self, run: RunRow) -> CharacterRow:
         """Return the run's character, giving it one first if it has none."""
@@ -52,8 +50,7 @@ class Roster:
             return claim_character(session, run)
 
     def of_run(self, run_id: str) -> CharacterRow | None:
-        with self._database.read() as session:
-            return _of_run(session, run_id)
+        return self._database.query(_of_run, run_id)
 
     def save_login(self, character: CharacterRow) -> None:
         """While a password is on record, the character is owed a lock-out."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, SecretStr
 
 from bashpar.errors import InvalidError
-from bashpar.files import Strict, read_toml, suggest
+from bashpar.files import Strict, read_toml, require_known
 from bashpar.formats.worlds.azerothcore.achievements import read_achievement_points
 from bashpar.formats.worlds.azerothcore.soap import Console
 from bashpar.formats.worlds.judge.reader import Reader
@@ -89,9 +89,8 @@ class Servers:
     def _load(self, name: str) -> Server:
         path = self._home / SERVERS_FILE
         known = read_toml(path, _ServersFile).servers if path.exists() else {}
-        if name not in known:
-            fix = suggest(name, list(known)) if known else f"add [servers.{name}]"
-            raise InvalidError(f"{path} has no server named {name!r}; {fix}")
+        fix = f"add [servers.{name}]"
+        require_known(name, known, f"{path} has no server named", InvalidError, fix)
         if known[name] not in self._made:
             self._made[known[name]] = Server(known[name], self._home)
         return self._made[known[name]]

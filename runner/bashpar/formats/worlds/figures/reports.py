@@ -5,7 +5,7 @@ from collections import defaultdict
 import msgspec
 
 from bashpar.errors import NotFoundError
-from bashpar.files import suggest
+from bashpar.files import require_known
 from bashpar.formats.worlds.figures.shapes import Attempt, TaskFigures, TaskSummary
 from bashpar.formats.worlds.judge.sampler import SAMPLE_KIND
 from bashpar.league.disclosure import task_cost
@@ -29,9 +29,7 @@ def task_summaries(manifest: Manifest) -> list[TaskSummary]:
 
 
 def task_pin(manifest: Manifest, task: str) -> TaskPin:
-    if task not in manifest.tasks:
-        fix = suggest(task, list(manifest.tasks)) if manifest.tasks else "it has none"
-        raise NotFoundError(f"{manifest.name} has no world task {task[:60]!r}; {fix}")
+    require_known(task, manifest.tasks, f"{manifest.name} has no world task", if_none="it has none")
     return manifest.tasks[task]
 
 
