@@ -16,6 +16,7 @@ from tests.support.backends import QUICKEST
 from tests.support.hosted import most_at_once, set_policy, submit
 from tests.support.league import League, ServerProcess, eventually, tiny_course
 from tests.support.provider import COST_USD
+from tests.support.worlds import freeze_tasks
 
 ONE = {"season": "tiny", "course": "one"}
 GUESS = """post calls '{"tool": "answer", "args": {"word": "?"}}'"""
@@ -130,6 +131,12 @@ def test_a_void_run_is_shown_and_played_again(host, monkeypatch):
 def test_a_wrong_eval_is_refused(host, asked, error, words):
     with pytest.raises(error, match=words):
         host.admin.start_eval("solver", **ONE | asked)
+
+
+def test_a_season_without_rooms_is_named_as_the_cause(quick_league):
+    season = freeze_tasks(quick_league, roam={"goal": "level:20"})
+    with pytest.raises(InvalidError, match="has only world tasks"):
+        quick_league.admin.start_eval("solver", season=season, rooms=["riddle"])
 
 
 def test_a_step_reads_no_closed_claim_and_places_go_round_the_entrants(tmp_path):

@@ -43,6 +43,11 @@ def pick_rooms(season: Season, request: EvalRequest) -> list[dict[str, Any]]:
     manifest = season.manifest
     all_of_it = request.course is None and is_pack(manifest.name)
     names = list(manifest.formats) if all_of_it else [request.course or "main"]
+    if not manifest.courses and not all_of_it:
+        raise InvalidError(
+            f"{manifest.name} has only world tasks, on which `bashpar heat start` compares agents; "
+            "for rooms, give --season or --pack"
+        )
     for name in names:
         practice = Application(entrant="", season=manifest.name, course=name, mode="practice")
         check_course(manifest, practice)
