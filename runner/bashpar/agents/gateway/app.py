@@ -105,7 +105,7 @@ class Gateway:
             budget.spent += cost_usd
 
     async def _close_unfinished(self, exchange: Unfinished) -> None:
-        meta, meter = exchange.reply.meta, exchange.reply.metered()
+        meta, meter = exchange.meta, exchange.metered()
         named = meta["provider"], meta["model"]
         tariffs = (each.tariff for each in self._upstreams if (each.name, each.model) == named)
         estimate = Estimate.likely(exchange.request_bytes)
@@ -154,7 +154,7 @@ class Gateway:
                 if self._traffic.stopped or not admitting.is_set():
                     await asyncio.sleep(0)
                     continue
-                with self._traffic.exchange():
+                with self._traffic.exchanges:
                     relay, began_at = Relay(request, outbox, self._share), time.monotonic()
                     return relay, began_at, await self._relay(relay, request, hold)
 
@@ -164,7 +164,7 @@ class Gateway:
         health: Health = "up"
         writer: ReplyWriter | None = None
         try:
-            with upstream.server.request():
+            with upstream.server.requests:
                 writer = await self._transcript.open(request, body)
                 async with traffic.cuttable(with_grace=True):
                     await relay.pump(body, writer)

@@ -1,8 +1,8 @@
 """Telling a provider's outage from load or a failure that an entrant brought about."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Literal
 
 from tenacity import AsyncRetrying, retry_if_result, wait_exponential
@@ -14,28 +14,33 @@ Probe = Callable[[], Awaitable[bool]]
 BACK_OFF = wait_exponential(multiplier=0.25, max=30)
 
 
+class Activity:
+    """Counts the `with` blocks that are in it, so that others can wait until there are none."""
+
+    def __init__(self) -> None:
+        self.idle = asyncio.Event()
+        self.idle.set()
+        self._blocks = 0
+
+    def __enter__(self) -> None:
+        self._blocks += 1
+        self.idle.clear()
+
+    def __exit__(self, *_: object) -> None:
+        self._blocks -= 1
+        if not self._blocks:
+            self.idle.set()
+
+
 class Server:
     """One host and port, as all of a manager's runs use it. Its models may share hardware."""
 
     def __init__(self) -> None:
-        self.admitting = asyncio.Event()
+        self.requests, self._quieting = Activity(), Activity()
+        self.admitting = self._quieting.idle
         """Clear while the open requests are left to finish, for a probe to have it alone."""
-        self.admitting.set()
-        self._idle = asyncio.Event()
-        self._open_requests = self._quieting = 0
         self._down: set[object] = set()
         self._checks: dict[object, asyncio.Task[Health]] = {}
-
-    @contextmanager
-    def request(self) -> Iterator[None]:
-        self._open_requests += 1
-        self._idle.clear()
-        try:
-            yield
-        finally:
-            self._open_requests -= 1
-            if not self._open_requests:
-                self._idle.set()
 
     def forget_outage(self, model: object) -> None:
         """The next check must show it anew."""
@@ -60,21 +65,15 @@ class Server:
     async def _fails_alone(self, is_down: Probe) -> bool:
         async def probe() -> bool | None:
             """Return None for a failure that other requests may have caused."""
-            alone = not self._open_requests
+            alone = self.requests.idle.is_set()
             return await is_down() and (alone or None)
 
         async def until_idle(seconds: float) -> None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), seconds)
+                await asyncio.wait_for(self.requests.idle.wait(), seconds)
 
-        self._quieting += 1
-        self.admitting.clear()
-        try:
+        with self._quieting:
             retrying = AsyncRetrying(
                 until_idle, wait=BACK_OFF, retry=retry_if_result(lambda fails: fails is None)
             )
             return bool(await retrying(probe))
-        finally:
-            self._quieting -= 1
-            if not self._quieting:
-                self.admitting.set()

@@ -11,11 +11,9 @@ from bashpar.rules.usage import USAGE_KIND, Usage
 
 
 @dataclass(frozen=True)
-class Unfinished:
-    """An exchange whose manager died before it could record the usage."""
+class Unfinished(Reply):
+    """As much as reached the ledger of a reply whose manager died before recording the usage."""
 
-    reply: Reply
-    """As much of it as reached the ledger."""
     request_bytes: int
     tier: str | None
 
@@ -70,6 +68,6 @@ def read_history(
         request, *parts = map(payload_at, positions)
         text = "".join(part["text"] for part in parts)
         streamed = bool(text) and not text.lstrip().startswith("{")
-        reply = Reply(text, {**meta, "streamed": streamed})
-        history.unfinished.append(Unfinished(reply, request["size"], request["tier"]))
+        known = {**meta, "streamed": streamed}
+        history.unfinished.append(Unfinished(text, known, request["size"], request["tier"]))
     return history

@@ -11,7 +11,6 @@ import httpx2
 from bashpar.agents.gateway.app import Gateway
 from bashpar.agents.gateway.budget import Budget
 from bashpar.agents.gateway.health import Server
-from bashpar.agents.gateway.prices import Tariff
 from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.share import TrafficShare
@@ -63,7 +62,7 @@ async def open_gateway(
     def upstreams() -> Iterator[Upstream]:
         for model in models:
             for name, provider in config.offering(model, holdout=holdout).items():
-                tariff, key = Tariff(home, provider.prices_as or name, model), provider.key(home)
+                tariff, key = config.tariff(home, name, model), provider.key(home)
                 server = commons.servers.setdefault(
                     (provider.base_url.host, provider.base_url.port), Server()
                 )

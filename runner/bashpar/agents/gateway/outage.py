@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 from tenacity import AsyncRetrying, retry_if_result
 
-from bashpar.agents.gateway.health import BACK_OFF
+from bashpar.agents.gateway.health import BACK_OFF, Activity
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.upstream import Upstream
 from bashpar.errors import ConflictError
@@ -22,12 +22,13 @@ class Traffic:
         """How long an outage that is still going on lasted under earlier managers."""
         self.interrupted = False
         """The manager broke the traffic off for a reason of its own, which no agent can cause."""
+        self.exchanges = Activity()
+        """A pause, and the run's end, wait for these. None may begin while it is `stopped`."""
         self._run = run
         self._outage_limit_s = outage_limit_s
         self._closed = False
         self._cut_at: float | None = None
         self._cuttable: dict[asyncio.Timeout, bool] = {}
-        self._exchanges: set[asyncio.Event] = set()
         self._sitting_out = asyncio.Lock()
         self._resumed_at = float("-inf")
 
@@ -39,17 +40,6 @@ class Traffic:
         """Wait out any outage. Raise ConflictError if the run is over."""
         async with self._sitting_out:
             self._require_open()
-
-    @contextmanager
-    def exchange(self) -> Iterator[None]:
-        """Make a pause, and the run's end, wait for the block to finish."""
-        finished = asyncio.Event()
-        self._exchanges.add(finished)
-        try:
-            yield
-        finally:
-            self._exchanges.remove(finished)
-            finished.set()
 
     @asynccontextmanager
     async def cuttable(self, *, with_grace: bool = False) -> AsyncIterator[None]:
@@ -68,7 +58,7 @@ class Traffic:
         for scope, with_grace in self._cuttable.items():
             if not scope.expired():
                 scope.reschedule(self._deadline(with_grace))
-        await self._settled()
+        await self.exchanges.idle.wait()
 
     async def sit_out(self, upstream: Upstream, began_at: float) -> None:
         """Pause the run until the provider is back. Requests that failed together share a pause."""
@@ -76,7 +66,7 @@ class Traffic:
             self._require_open()
             if began_at > self._resumed_at:
                 # No model may go on working for the agent while the clock stands still.
-                await self._settled()
+                await self.exchanges.idle.wait()
                 self._require_open()
                 await self._pause(upstream)
                 self._resumed_at, self.down_for_s = time.monotonic(), 0
@@ -105,7 +95,3 @@ class Traffic:
     def _require_open(self) -> None:
         if self._closed:
             raise ConflictError("the run is over")
-
-    async def _settled(self) -> None:
-        for finished in list(self._exchanges):
-            await finished.wait()

@@ -100,6 +100,11 @@ class Providers(Strict):
             )
         return approved
 
+    def tariff(self, home: Path, name: str, model: str) -> Tariff:
+        """Return the model's prices at a provider, which the file may no longer list."""
+        provider = self.providers.get(name)
+        return Tariff(home, (provider and provider.prices_as) or name, model)
+
     def require_keys(self, model: str, home: Path, *, holdout: bool) -> None:
         """For entrants' eyes: it names none of the server's files."""
         for name, provider in self.offering(model, holdout=holdout).items():
@@ -117,7 +122,7 @@ class Providers(Strict):
                 (provider.key_env or provider.key_file)
                 and provider.base_url.scheme == "https"
                 and not provider.allow_unpriced
-                and Tariff(home, provider.prices_as or name, model).rates(0) is None
+                and self.tariff(home, name, model).rates(0) is None
             ):
                 raise ConflictError(
                     f"{name} has no known price for {model}, so no budget in dollars could hold; "

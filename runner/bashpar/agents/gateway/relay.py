@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from operator import attrgetter
 
 import httpx2
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from bashpar.agents.gateway.health import Health
 from bashpar.agents.gateway.meter import Bill, Estimate, EventSplitter, Meter
 from bashpar.agents.gateway.outbox import Outbox
-from bashpar.agents.gateway.request import ModelRequest, Pieces, joined
+from bashpar.agents.gateway.request import ModelRequest, Pieces, piecewise
 from bashpar.agents.gateway.share import MAX_REPLY_BYTES, TrafficShare
 from bashpar.agents.gateway.transcript import ReplyWriter
 from bashpar.agents.gateway.wires.base import Json
@@ -58,11 +59,9 @@ class Relay:
     async def pump(self, body: Pieces, writer: ReplyWriter) -> None:
         """Read the reply to its end, whatever the agent does: only the end has the counts."""
         upstream = self._request.upstream
-        timeout_s = upstream.provider.timeout_s
+        sent, timeout_s = piecewise(attrgetter("encoded"), body), upstream.provider.timeout_s
         try:
-            async with upstream.post(
-                joined(body), self._request.headers, timeout_s=timeout_s
-            ) as response:
+            async with upstream.post(sent, self._request.headers, timeout_s=timeout_s) as response:
                 self._status = response.status_code
                 self._maybe_billed = response.is_success
                 self._headers = {k: v for k, v in response.headers.items() if k in _REPLY_HEADERS}

@@ -1,8 +1,9 @@
 """An agent's request: what is allowed, and the most that it can cost."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
@@ -40,10 +41,11 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
 Pieces = dict[str, Piece | list[Piece]]
 
 
-def joined(pieces: Pieces) -> Json:
+def piecewise(change: Callable[[Any], object], fields: Json) -> Json:
+    """Change each piece of a request, in whichever form the pieces are."""
     return {
-        name: [each.encoded for each in value] if isinstance(value, list) else value.encoded
-        for name, value in pieces.items()
+        name: list(map(change, value)) if isinstance(value, list) else change(value)
+        for name, value in fields.items()
     }
 
 
@@ -125,11 +127,8 @@ def vet_request(
     passed_on = {name: value for name, value in headers.items() if name in wire.headers}
     if not all(value.isascii() and value.isprintable() for value in passed_on.values()):
         raise InvalidError(f"only printable ASCII may stand in {', '.join(passed_on)}")
-    pieces: Pieces = {
-        name: [Piece.of(item) for item in value] if isinstance(value, list) else Piece.of(value)
-        for name, value in wire.metered(body).items()
-        if name not in wire.limit_fields
-    }
+    sent = {key: value for key, value in wire.metered(body).items() if key not in wire.limit_fields}
+    pieces: Pieces = piecewise(Piece.of, sent)
     return ModelRequest(
         upstream=upstream,
         pieces=pieces,

@@ -15,6 +15,7 @@ import codecs
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ import msgspec
 from bashpar.agents.gateway.budget import OutOfBudgetError
 from bashpar.agents.gateway.meter import Bill, EventSplitter, Meter
 from bashpar.agents.gateway.providers import Budgets
-from bashpar.agents.gateway.request import ModelRequest, Piece, Pieces
+from bashpar.agents.gateway.request import ModelRequest, Piece, Pieces, piecewise
 from bashpar.agents.gateway.run import MeteredRun
 from bashpar.agents.gateway.wires import WIRES
 from bashpar.agents.gateway.wires.base import Json, Voice
@@ -64,12 +65,7 @@ class Transcript:
         async with self._numbering:
             if len(self._pieces) > MAX_PIECES:
                 self._pieces.clear()
-            numbers = {
-                name: [self._number(item, new) for item in value]
-                if isinstance(value, list)
-                else self._number(value, new)
-                for name, value in body.items()
-            }
+            numbers = piecewise(partial(self._number, new), body)
             billing = {"size": request.size, "tier": request.tier}
             await self.record(REQUEST_KIND, meta, {"request": numbers, "pieces": new, **billing})
         return ReplyWriter(self, meta)
@@ -79,7 +75,7 @@ class Transcript:
         self.stored_bytes += size
         await self._run.record(kind, meta | {STORED: size}, payload)
 
-    def _number(self, piece: Piece, new: Json) -> int:
+    def _number(self, new: Json, piece: Piece) -> int:
         if piece.digest not in self._pieces:
             new[str(len(self._pieces))] = piece.encoded
         return self._pieces.setdefault(piece.digest, len(self._pieces))
@@ -160,10 +156,7 @@ def read_exchanges(
     replies = ReplyReader()
     for kind, meta, payload in entries:
         if kind == REQUEST_KIND:
-            pieces |= payload["pieces"]
-            requests[meta["exchange"]] = {
-                name: [pieces[str(n)] for n in at] if isinstance(at, list) else pieces[str(at)]
-                for name, at in payload["request"].items()
-            }
+            pieces.update(payload["pieces"])
+            requests[meta["exchange"]] = piecewise(lambda n: pieces[str(n)], payload["request"])
         elif kind in REPLY_KINDS and (reply := replies.feed(kind, meta, payload)):
             yield requests.pop(meta["exchange"]), reply

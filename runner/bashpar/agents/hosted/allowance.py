@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sqlmodel import Session
 
-from bashpar.agents.gateway import read_providers
-from bashpar.agents.gateway.prices import Rates, Tariff
+from bashpar.agents.gateway.prices import Rates
+from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.hosted.policy import read_policy
 from bashpar.agents.hosted.versions import models_of, require_pinned
 from bashpar.errors import ConflictError, InvalidError, NoPlaceError
@@ -66,8 +66,9 @@ def require_price(home: Path, model: str) -> None:
 
 
 def _rates(home: Path, model: str) -> Iterator[Rates | None]:
-    for name, provider in read_providers(home).offering(model, holdout=False).items():
-        yield Tariff(home, provider.prices_as or name, model).rates(0)
+    config = read_providers(home)
+    for name in config.offering(model, holdout=False):
+        yield config.tariff(home, name, model).rates(0)
 
 
 def hosting_record(database: Database, home: Path, run: RunRow) -> HostedRunRow:

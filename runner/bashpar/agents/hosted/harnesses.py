@@ -9,9 +9,7 @@ from typing import cast
 
 import tomlkit
 
-from bashpar.agents.gateway import read_providers
-from bashpar.agents.gateway.prices import Tariff
-from bashpar.agents.gateway.providers import Provider
+from bashpar.agents.gateway.providers import Provider, read_providers
 from bashpar.agents.gateway.wires.base import Api
 from bashpar.agents.hosted import folder, launcher
 from bashpar.agents.hosted.manifest import AgentManifest, Harness
@@ -112,7 +110,7 @@ def api_for(manifest: AgentManifest, home: Path, *, holdout: bool) -> Route | No
     providers, *_ = [config.offering(model, holdout=holdout) for model in manifest.all_models]
     for name, provider in providers.items():
         if api := next((api for api in provider.apis if api in spoken), None):
-            listed = Tariff(home, provider.prices_as or name, manifest.model)
+            listed = config.tariff(home, name, manifest.model)
             context = provider.context_tokens or listed.context_tokens or _UNKNOWN_CONTEXT_TOKENS
             output = min(provider.max_output_tokens, listed.output_tokens or context)
             return Route(provider, api, context, output)

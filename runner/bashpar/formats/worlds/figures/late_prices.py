@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from bashpar.agents.gateway.prices import Tariff
@@ -23,12 +23,7 @@ def price_late(
 
     The cost goes into the figures alone. A signed record never changes, and nor does a late cost.
     """
-    listed_as = {name: each.prices_as for name, each in read_providers(home).providers.items()}
-
-    @cache
-    def tariff(provider: str, model: str) -> Tariff:
-        return Tariff(home, listed_as.get(provider) or provider, model)
-
+    tariff = cache(partial(read_providers(home).tariff, home))
     with database.read() as session:
         runs = [row for row, late in published_tasks(session, season=manifest.name) if not late]
     unpriced = [row.id for row in runs if row.usage and row.usage["cost_usd"] is None]
