@@ -13,7 +13,7 @@ import msgspec
 from bashpar.agents.hosted import folder, harnesses, layers, tracing, versions
 from bashpar.agents.hosted.manifest import AgentManifest
 from bashpar.agents.hosted.policy import Policy
-from bashpar.agents.hosted.upload import File
+from bashpar.agents.hosted.upload import File, hash_of
 from bashpar.errors import ConflictError, InvalidError
 from bashpar.kit import Node
 from bashpar.packages import Packages
@@ -93,7 +93,7 @@ class Build:
             raise
         return LayerRow(
             entrant=self.entrant,
-            sha256=layers.hash_of([recipe, inputs, pieces]),
+            sha256=hash_of([recipe, inputs, pieces]),
             recipe=recipe,
             inputs=inputs,
             pieces=pieces,

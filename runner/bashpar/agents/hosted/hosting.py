@@ -89,7 +89,7 @@ class Hosting:
             pin = self._runs.get(application.repeat_of).agent
         if pin is None or pin == SOLVER_PIN:
             return None
-        agent = versions.pinned_agent(self._database, entrant, pin)
+        agent = self._database.query(versions.require_pinned, entrant, pin)
         manifest = AgentManifest.model_validate(agent.manifest)
         holdout = application.mode == "holdout"
         harnesses.api_for(manifest, self._home, holdout=holdout)
@@ -108,7 +108,7 @@ class Hosting:
         if run.row.agent is None:
             return
         agent = await retry_in_thread(
-            versions.pinned_agent, database, run.row.entrant, run.row.agent
+            database.query, versions.require_pinned, run.row.entrant, run.row.agent
         )
         log = LogWriter(database, run.id)
         run.closers.push_async_callback(log.save)

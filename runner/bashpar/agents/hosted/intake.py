@@ -64,8 +64,10 @@ class Intake:
         digest = await asyncio.to_thread(upload.content_hash, files)
         image = await images.image_for(manifest, files, policy, sandboxes.backend, show)
         spec, limits = Spec(image, policy.limits), policy.limits.model_dump()
-        named, same = (entrant, manifest.name), {"sha256": digest} if reuse else {}
-        last = await asyncio.to_thread(versions.newest_version, database, *named, **same)
+        same = {"sha256": digest} if reuse else {}
+        last = await asyncio.to_thread(
+            lambda: database.query(versions.newest, entrant, manifest.name, **same)
+        )
         if last and (last.sha256, last.image, last.limits) != (digest, image, limits):
             last = None
         own_files = harnesses.own_files(manifest)

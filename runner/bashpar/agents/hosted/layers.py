@@ -4,12 +4,12 @@ Everything here blocks.
 """
 
 import hashlib
-import json
 from collections.abc import Iterable, Mapping
 
-from bashpar.agents.hosted import versions
+from sqlmodel import select
+
 from bashpar.agents.hosted.manifest import AgentManifest
-from bashpar.agents.hosted.upload import File
+from bashpar.agents.hosted.upload import File, hash_of
 from bashpar.sandbox.backend import Spec
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import LayerRow
@@ -19,7 +19,8 @@ def find(
     database: Database, entrant: str, manifest: AgentManifest, spec: Spec, files: Mapping[str, File]
 ) -> LayerRow | None:
     """Only the entrant's own layers count, since a build can lie about what it touched."""
-    candidates = versions.layers_from(database, entrant, recipe(manifest, spec, files))
+    query = select(LayerRow).filter_by(entrant=entrant, recipe=recipe(manifest, spec, files))
+    candidates = database.all(query)
     hashes = inputs(files, {path for layer in candidates for path in layer.inputs})
     return next((each for each in candidates if each.inputs.items() <= hashes.items()), None)
 
@@ -33,7 +34,3 @@ def recipe(manifest: AgentManifest, spec: Spec, files: Mapping[str, File]) -> st
 
 def inputs(files: Mapping[str, File], paths: Iterable[str]) -> dict[str, str]:
     return {path: hashlib.sha256(files[path].content).hexdigest() for path in sorted(paths)}
-
-
-def hash_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -44,7 +44,11 @@ def content_hash(files: dict[str, File]) -> str:
         (path, file.executable, hashlib.sha256(file.content).hexdigest())
         for path, file in sorted(files.items())
     ]
-    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+    return hash_of(listing)
+
+
+def hash_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def pack(folder: Path) -> tuple[bytes, list[str]]:

@@ -68,17 +68,12 @@ def find_agent(database: Database, entrant: str, reference: str | None) -> Agent
         if at:
             is_number = re.fullmatch("[1-9][0-9]{0,8}", version)
             query = query.filter_by(version=int(version) if is_number else 0)
-    with database.read() as session:
-        if found := session.exec(query.limit(1)).first():
-            return found
+    if found := database.all(query.limit(1)):
+        return found[0]
     if not (rows := list_agents(database, entrant, limit=20)):
         raise NotFoundError(f"{entrant[:60]} has no agent; `bashpar agent submit DIR` uploads one")
     fix = suggest(str(reference), [f"{row.name}@{row.version}" for row in rows])
     raise NotFoundError(f"{entrant} has no agent {str(reference)[:60]!r}; {fix}")
-
-
-def pinned_agent(database: Database, entrant: str, pin: dict[str, Any]) -> AgentRow:
-    return database.query(require_pinned, entrant, pin)
 
 
 def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> AgentRow:
@@ -88,16 +83,8 @@ def require_pinned(session: Session, entrant: str, pin: dict[str, Any]) -> Agent
     return row
 
 
-def newest_version(database: Database, entrant: str, name: str, **equal: str) -> AgentRow | None:
-    return database.query(_newest, entrant, name, **equal)
-
-
 def layer_of(database: Database, agent: AgentRow) -> LayerRow | None:
     return database.get(LayerRow, (agent.entrant, agent.layer)) if agent.layer else None
-
-
-def layers_from(database: Database, entrant: str, recipe: str) -> list[LayerRow]:
-    return database.all(select(LayerRow).filter_by(entrant=entrant, recipe=recipe))
 
 
 def new_owner() -> str:
@@ -123,8 +110,8 @@ def add_version(
             stored = row.layer and session.get(LayerRow, (row.entrant, row.layer))
             if row.layer and bool(stored) == bool(new_layer):
                 raise BusyError("another of your agents came or went meanwhile; try again")
-            newest = _newest(session, row.entrant, row.name)
-            row.version = newest.version + 1 if newest else 1
+            last = newest(session, row.entrant, row.name)
+            row.version = last.version + 1 if last else 1
             session.add_all(filter(None, (row, new_layer)))
     except (TooLargeError, BusyError):
         for each in (owner, new_layer.owner) if new_layer else (owner,):
@@ -147,6 +134,6 @@ def _require_room(session: Session, entrant: str, size: int, quota: Quota) -> No
         )
 
 
-def _newest(session: Session, /, entrant: str, name: str, **equal: str) -> AgentRow | None:
+def newest(session: Session, /, entrant: str, name: str, **equal: str) -> AgentRow | None:
     query = select(AgentRow).filter_by(entrant=entrant, name=name, **equal)
     return session.exec(query.order_by(col(AgentRow.version).desc()).limit(1)).first()
