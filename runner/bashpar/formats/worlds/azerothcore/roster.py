@@ -60,9 +60,8 @@ class Roster:
 
     def claim_lock_outs(self, seconds: float) -> list[CharacterRow]:
         """Return those whose runs ended without one, and keep them from other managers so long."""
-        with self._database.read() as session:
-            if not _owed_lock_outs(session):
-                return []
+        if not self._database.query(_owed_lock_outs):
+            return []
         with self._database.write() as session:
             characters = _owed_lock_outs(session)
             for character in characters:

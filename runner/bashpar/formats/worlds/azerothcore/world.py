@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -56,6 +57,7 @@ class ServerWorld:
         self.tools: list[Tool] = []
         self._run, self._task, self._clock = run, task, clock
         self._servers, self._roster = servers, roster
+        self._lock_out = partial(lock_out, servers, roster)
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> str:
         world = self._task.world
@@ -153,9 +155,6 @@ class ServerWorld:
                 break
             await asyncio.sleep(_SAVE_POLL_SECONDS)
         return sample
-
-    async def _lock_out(self, character: CharacterRow) -> None:
-        await lock_out(self._servers, self._roster, character)
 
     async def _read(self, seconds: float) -> Sample:
         subject = Subject(seconds, self._task.rules.watch)

@@ -47,9 +47,9 @@ class Saves:
 
     def __init__(self, path: Path, catalogue: Catalogue) -> None:
         url = sql.URL.create("sqlite", database=str(path))
-        self._engine = sql.create_engine(url)
-        sql.event.listen(self._engine, "connect", _skip_syncing)
-        with self._engine.begin() as connection:
+        engine = self._engine = sql.create_engine(url)
+        sql.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF"))
+        with engine.begin() as connection:
             schema.CHARACTERS_DATABASE.create_all(connection)
             schema.WORLD_DATABASE.create_all(connection)
             qualities = [{"entry": id, "Quality": n} for id, n in catalogue.qualities.items()]
@@ -77,10 +77,6 @@ class Saves:
     def remove(self, guid: int) -> None:
         with self._engine.begin() as connection:
             _delete(connection, [guid])
-
-
-def _skip_syncing(connection: Any, _: object) -> None:
-    connection.execute("PRAGMA synchronous = OFF")
 
 
 def _delete(connection: sql.Connection, guids: Collection[int]) -> None:

@@ -4,6 +4,8 @@ On MySQL each column has the game server's own type. The same tables create on S
 built-in world saves, so one judge reads both. A real server has more columns; none is touched.
 """
 
+from typing import Any
+
 from sqlalchemy import Column, Float, Integer, MetaData, String, Table, UniqueConstraint, text
 from sqlalchemy.dialects import mysql
 from sqlalchemy.types import TypeEngine
@@ -31,10 +33,14 @@ def _number(name: str, kind: TypeEngine[int] = _INT, default: int = 0) -> Column
 CHARACTERS_DATABASE = MetaData()
 WORLD_DATABASE = MetaData()
 
-characters = Table(
+
+def _by_guid(name: str, *columns: Column[Any]) -> Table:
+    """Declare a table of the characters database whose key begins with a guid."""
+    return Table(name, CHARACTERS_DATABASE, _key("guid"), *columns)
+
+
+characters = _by_guid(
     "characters",
-    CHARACTERS_DATABASE,
-    _key("guid"),
     _number("account"),
     Column("name", _NAME, nullable=False, index=True),
     _number("level", _TINY),
@@ -49,38 +55,20 @@ characters = Table(
     _number("health"),
 )
 
-character_queststatus_rewarded = Table(
-    "character_queststatus_rewarded",
-    CHARACTERS_DATABASE,
-    _key("guid"),
-    _key("quest"),
-    _number("active", _TINY, default=1),
+character_queststatus_rewarded = _by_guid(
+    "character_queststatus_rewarded", _key("quest"), _number("active", _TINY, default=1)
 )
 
-character_achievement = Table(
-    "character_achievement",
-    CHARACTERS_DATABASE,
-    _key("guid"),
-    _key("achievement", _SMALL),
-    _number("date"),
+character_achievement = _by_guid(
+    "character_achievement", _key("achievement", _SMALL), _number("date")
 )
 
-character_achievement_progress = Table(
-    "character_achievement_progress",
-    CHARACTERS_DATABASE,
-    _key("guid"),
-    _key("criteria", _SMALL),
-    _number("counter"),
-    _number("date"),
+character_achievement_progress = _by_guid(
+    "character_achievement_progress", _key("criteria", _SMALL), _number("counter"), _number("date")
 )
 
-character_skills = Table(
-    "character_skills",
-    CHARACTERS_DATABASE,
-    _key("guid"),
-    _key("skill", _SMALL),
-    _number("value", _SMALL),
-    _number("max", _SMALL),
+character_skills = _by_guid(
+    "character_skills", _key("skill", _SMALL), _number("value", _SMALL), _number("max", _SMALL)
 )
 
 character_inventory = Table(
@@ -93,16 +81,14 @@ character_inventory = Table(
     UniqueConstraint("guid", "bag", "slot"),
 )
 
-item_instance = Table(
+item_instance = _by_guid(
     "item_instance",
-    CHARACTERS_DATABASE,
-    _key("guid"),
     Column("itemEntry", _INT, server_default=text("0")),
     _number("owner_guid"),
     _number("count", default=1),
 )
 
-corpse = Table("corpse", CHARACTERS_DATABASE, _key("guid"), _number("time"))
+corpse = _by_guid("corpse", _number("time"))
 
 item_template = Table("item_template", WORLD_DATABASE, _key("entry"), _number("Quality", _TINY))
 
