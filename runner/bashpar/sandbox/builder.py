@@ -54,9 +54,6 @@ class Builder:
         async with self._building[hash(frozenset(recipe.context.items()))]:
             return await self._call(images.build_own, self.client, self._base_image, recipe)
 
-    async def has_image(self, image: str) -> bool:
-        return await self._call(pins.find, self.client, image) is not None
-
     async def save_image(self, image: str, path: Path) -> None:
         await self._call(pins.save, self.client, image, path)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from docker.errors import APIError, NotFound
+from docker.errors import APIError
 from docker.types import LogConfig
 
 from bashpar.sandbox import seccomp, volumes, witness
@@ -186,7 +186,7 @@ class DockerBackend(Builder, Backend):
             return self._attach_and_start(name)
         except APIError:
             # Until a container has started, `docker container prune` takes it for a leftover.
-            if self._is_removed(name):
+            if witness.state_of(self.client, name)["Status"] in ("removed", "removing", "dead"):
                 raise NoRoomError("the container was removed before it could start") from None
             raise
 
@@ -198,13 +198,6 @@ class DockerBackend(Builder, Backend):
             connection.close()
             raise
         return connection, early
-
-    def _is_removed(self, name: str) -> bool:
-        try:
-            status = self.client.api.inspect_container(name)["State"]["Status"]
-        except NotFound:
-            return True
-        return status in ("removing", "dead")
 
     def _reattach(self, name: str) -> Attached:
         self._witness.call(self.client.api.inspect_container(name)["Image"])
@@ -223,10 +216,7 @@ class DockerBackend(Builder, Backend):
         return connection, early
 
     def _fate(self, name: str) -> Fate:
-        try:
-            state = self.client.api.inspect_container(name)["State"]
-        except NotFound:
-            return "gone"
+        state = witness.state_of(self.client, name)
         if state["Status"] == "running":
             return "running"
         if state["Status"] != "exited" or state["ExitCode"] in EXITS_OF_OURS:

@@ -23,7 +23,6 @@ from bashpar.sandbox.backend import (
     FalseStartError,
     Fate,
     Image,
-    Isolation,
     NoRoomError,
     Receiver,
     Recipe,
@@ -46,7 +45,7 @@ _CANARY_LIFE = timedelta(minutes=10)
 
 class KubernetesBackend(Backend):
     name = "kubernetes"
-    isolation: Isolation = "container"
+    isolation = "container"
     outlives_manager = True
     loopback_only = False
     logs_output = True

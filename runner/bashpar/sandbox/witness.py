@@ -6,6 +6,7 @@ The witness is a container that sleeps. An engine that stops kills it along with
 
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 from docker import DockerClient
 from docker.errors import APIError, NotFound
@@ -14,6 +15,14 @@ from bashpar.sandbox import pins
 from bashpar.sandbox.backend import USER_ID
 
 LABEL = "bashpar.witness"
+
+
+def state_of(client: DockerClient, name: str) -> dict[str, Any]:
+    """Return a container's state. One that the engine doesn't know has the status `removed`."""
+    try:
+        return dict(client.api.inspect_container(name)["State"])
+    except NotFound:
+        return {"Status": "removed", "Running": False}
 
 
 class Witness:
@@ -61,8 +70,5 @@ class Witness:
             self._api.remove_container(self._name, force=True, v=True)
 
     def _since(self) -> datetime | None:
-        try:
-            state = self._api.inspect_container(self._name)["State"]
-        except NotFound:
-            return None
+        state = state_of(self._client, self._name)
         return datetime.fromisoformat(state["StartedAt"]) if state["Running"] else None
