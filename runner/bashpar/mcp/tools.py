@@ -1,7 +1,7 @@
 """A run as MCP tools, whatever the transport. The list of tools never changes during a run."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Protocol, TypeVar
 
 import msgspec
@@ -159,9 +159,7 @@ def _with_run(tool: Tool) -> Tool:
     schema = tool.input_schema
     properties = {"run": msgspec.json.schema(RunId), **schema["properties"]}
     required = ["run", *schema.get("required", [])]
-    return Tool(
-        tool.name, tool.description, schema | {"properties": properties, "required": required}
-    )
+    return replace(tool, input_schema=schema | {"properties": properties, "required": required})
 
 
 def _of_view(view: RunView) -> ToolResult:
