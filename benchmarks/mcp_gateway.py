@@ -8,7 +8,7 @@ import json
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
@@ -17,7 +17,8 @@ from urllib.parse import urlsplit
 
 from mcp.server import MCPServer
 
-from bashpar.agents.gateway import Budget, Commons, open_gateway, provider_client
+from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.opening import Gateways
 from benchmarks.race import floor
 from tests.support.gateway import request
 from tests.support.league import League
@@ -80,10 +81,9 @@ async def serve_beside(run, home, empty_socket, gateway_socket, stop):
     sdk.add_tool(nothing)
     empty = sdk.streamable_http_app(stateless_http=True, json_response=True)
     settings = {"models": ["mock"], "holdout": False, "outage_limit_s": 60}
-    settings |= {"commons": Commons(), "sharer": "entrant"}
-    async with provider_client() as client, sdk.session_manager.run():
+    async with aclosing(Gateways(home)) as gateways, sdk.session_manager.run():
         entrant = Budget("the entrant's budget", 1000)
-        gateway = await open_gateway(run, home=home, client=client, entrant=entrant, **settings)
+        gateway = await gateways.open(run, sharer="entrant", entrant=entrant, **settings)
         servers = {asgi_server(empty): empty_socket, asgi_server(gateway): gateway_socket}
         serving = asyncio.gather(*(server.serve([s]) for server, s in servers.items()))
         await asyncio.to_thread(stop.wait)

@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bashpar.agents.gateway import provider_client
+from bashpar.agents.gateway.opening import provider_client
 from tests.support.gateway import served_gateway
 from tests.support.provider import MockProvider
 

@@ -3,11 +3,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import aclosing
 
 import httpx2
 import pytest
 
-from bashpar.agents.gateway import Budget, Commons, open_gateway, provider_client
+from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.opening import Gateways
 from bashpar.errors import ForbiddenError, InvalidError
 from tests.support.gateway import request
 from tests.support.league import bashpar, solve_course
@@ -25,10 +27,9 @@ def exports(quick_league, provider, tmp_path):
     async def ask_twice():
         run = quick_league.service.runs.live[cleared.id].run
         settings = {"models": ["mock"], "holdout": False, "outage_limit_s": 60}
-        settings |= {"commons": Commons(), "sharer": "ada"}
-        async with provider_client() as client:
-            gateway = await open_gateway(
-                run, home=tmp_path, client=client, entrant=Budget("budget", 9), **settings
+        async with aclosing(Gateways(tmp_path)) as gateways:
+            gateway = await gateways.open(
+                run, sharer="ada", entrant=Budget("budget", 9), **settings
             )
             async with httpx2.AsyncClient(transport=httpx2.ASGITransport(gateway)) as http:
                 for api in "chat", "messages":

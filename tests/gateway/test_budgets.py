@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bashpar.agents.gateway import Budget
+from bashpar.agents.gateway.budget import Budget
 from bashpar.agents.gateway.transcript import read_exchanges
 from bashpar.rules.usage import Usage
 from tests.support.gateway import until

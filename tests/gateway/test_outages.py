@@ -5,8 +5,9 @@ import socket
 import httpx2
 import pytest
 
-from bashpar.agents.gateway import Budget, Commons
 from bashpar.agents.gateway.app import MAX_SENDS
+from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.opening import Gateways
 from tests.support.gateway import APIS, Caller, settle, until
 from tests.support.provider import Reply
 
@@ -82,7 +83,7 @@ async def test_throttling_and_an_empty_account_are_no_outage(served, provider, s
 
 @pytest.mark.parametrize("whose", ["the same run", "another run", "another model"])
 async def test_a_server_that_an_agent_overloads_is_no_outage(
-    serve, provider, tmp_path, hold, whose
+    serve, provider, http, tmp_path, hold, whose
 ):
     def one_at_a_time(asked):
         if asked is provider.asked[0]:
@@ -90,10 +91,10 @@ async def test_a_server_that_an_agent_overloads_is_no_outage(
         return Reply("OK.") if hold.is_set() else Reply(status=503, error="busy")
 
     provider.configure(tmp_path, models=["mock", "large"])
-    provider.script, commons = one_at_a_time, Commons()
+    provider.script, shared = one_at_a_time, Gateways(tmp_path, http)
     model = "large" if whose == "another model" else "mock"
-    hog = await serve(commons=commons, sharer="eve", models=[model], outage_limit_s=0.01)
-    victim = hog if whose == "the same run" else await serve(commons=commons, outage_limit_s=0.01)
+    hog = await serve(gateways=shared, sharer="eve", models=[model], outage_limit_s=0.01)
+    victim = hog if whose == "the same run" else await serve(gateways=shared, outage_limit_s=0.01)
     hogging = asyncio.create_task(hog.ask("chat", model=model))
     await until(lambda: provider.asked)
     asking = asyncio.create_task(victim.ask("chat"))

@@ -7,18 +7,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from bashpar.agents.gateway import Commons, share, transcript
+from bashpar.agents.gateway import share, transcript
+from bashpar.agents.gateway.opening import Gateways
 from bashpar.agents.gateway.transcript import read_exchanges
 from tests.support.gateway import Caller, settle, until
 from tests.support.provider import COST_USD, USAGE, Reply
 
 
 @pytest.fixture
-async def runs(serve, monkeypatch):
+async def runs(serve, http, tmp_path, monkeypatch):
     """Two of one entrant's, and one of another's."""
     monkeypatch.setattr(share, "MAX_CONNECTIONS", 3)
-    commons = Commons()
-    return [await serve(commons=commons, sharer=name) for name in ("eve", "eve", "ada")]
+    gateways = Gateways(tmp_path, http)
+    return [await serve(gateways=gateways, sharer=name) for name in ("eve", "eve", "ada")]
 
 
 async def test_unread_replies_are_dropped_and_still_counted(runs, provider, monkeypatch):

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 import httpx2
 import msgspec
 
-from bashpar.agents.gateway import Budget, Commons, Gateway, open_gateway, read_history
+from bashpar.agents.gateway.app import Gateway
+from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.history import read_history
+from bashpar.agents.gateway.opening import Gateways
 from bashpar.rules.usage import Usage
 from tests.support.provider import PATHS, asgi_server, loopback
 
@@ -81,14 +84,14 @@ class Served:
 
 
 @asynccontextmanager
-async def served_gateway(home, client, earlier=(), **options):
+async def served_gateway(home, client, earlier=(), gateways=None, **options):
     """`earlier` is the ledger of a run to take over. An entry's time is its meta's "at"."""
     run = NotingRun()
     run.entries += earlier
     entrant = Budget("the entrant's budget in dollars", 1000)
     defaults = {"models": ["mock"], "holdout": False, "entrant": entrant, "outage_limit_s": 60}
-    defaults |= {"commons": Commons(), "sharer": "ada"}
-    run.gateway = await open_gateway(run, home=home, client=client, **defaults | options)
+    gateways = gateways or Gateways(home, client)
+    run.gateway = await gateways.open(run, **defaults | {"sharer": "ada"} | options)
     headers = [(kind, meta, meta.get("at", 0)) for kind, meta, _ in earlier]
     await run.gateway.resume(read_history(headers, lambda position: earlier[position][2]))
     server = asgi_server(run.gateway)

@@ -3,23 +3,14 @@
 import asyncio
 import math
 from collections.abc import Callable
-from contextlib import AsyncExitStack
-from functools import cached_property
+from contextlib import aclosing
 from pathlib import Path
 
-import httpx2
-
-from bashpar.agents.gateway import (
-    Budget,
-    Commons,
-    Gateway,
-    History,
-    open_gateway,
-    provider_client,
-    read_history,
-    read_providers,
-)
-from bashpar.agents.gateway.app import GRACE_S
+from bashpar.agents.gateway.app import GRACE_S, Gateway
+from bashpar.agents.gateway.budget import Budget
+from bashpar.agents.gateway.history import History, read_history
+from bashpar.agents.gateway.opening import Gateways
+from bashpar.agents.gateway.providers import read_providers
 from bashpar.agents.gateway.wires.base import Json
 from bashpar.agents.hosted import allowance, folder, harnesses, versions
 from bashpar.agents.hosted.endpoint import AgentEndpoint
@@ -58,18 +49,11 @@ class Hosting:
     ) -> None:
         self._home, self._database, self._blobs = home, database, blobs
         self._runs, self._sandboxes = runs, sandboxes
-        self._trials, self._commons, self._mcp = Trials(home), Commons(), McpEndpoint()
-        self._closers = AsyncExitStack()
-        self._closers.push_async_callback(self._mcp.aclose)
+        self._trials, self._gateways, self._mcp = Trials(home), Gateways(home), McpEndpoint()
 
     async def close(self) -> None:
-        await self._closers.aclose()
-
-    @cached_property
-    def _providers(self) -> httpx2.AsyncClient:
-        client = provider_client()
-        self._closers.push_async_callback(client.aclose)
-        return client
+        async with aclosing(self._mcp):
+            await self._gateways.aclose()
 
     async def check(self, season: Season, application: Application) -> None:
         """Refuse a run whose agent couldn't start. Once it was on record, it would be void."""
@@ -145,11 +129,8 @@ class Hosting:
         if manifest.model is None:
             return supervisor, None
         limit = math.inf if run.row.schedule else hosted.allowance_usd
-        gateway = await open_gateway(
+        gateway = await self._gateways.open(
             supervisor,
-            home=home,
-            client=self._providers,
-            commons=self._commons,
             # A holdout's agent could signal to its owner's other runs by filling a common share.
             sharer=(run.row.entrant, run.id if run.row.schedule else None),
             models=manifest.all_models,
