@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from bashpar.errors import BashparError, ForbiddenError, UnauthorizedError
+from bashpar.errors import ForbiddenError, UnauthorizedError
 from bashpar.rules.facts import Mode
 
 Role = Literal["entrant", "auditor", "admin"]
@@ -74,8 +74,7 @@ def may_see(viewer: Viewer | None, part: Part, run: Subject, now: float) -> bool
 
 def require_sight(viewer: Viewer | None, part: Part, run: Subject, now: float) -> None:
     if reason := refusal(viewer, part, run, now):
-        error: type[BashparError] = ForbiddenError if viewer else UnauthorizedError
-        raise error(reason)
+        raise ForbiddenError(reason) if viewer else UnauthorizedError(reason)
 
 
 def refusal(viewer: Viewer | None, part: Part, run: Subject, now: float) -> str | None:

@@ -48,10 +48,6 @@ class Difference:
         return self.estimate.low > 0 or self.estimate.high < 0
 
 
-def too_few(instances: int) -> bool:
-    return instances < ENOUGH_INSTANCES
-
-
 def estimate_mean(clusters: Iterable[Sequence[float]], bounds: Interval) -> Estimate | None:
     """Estimate the mean of results that can only lie within `bounds`; None without results.
 

@@ -15,9 +15,9 @@ from bashpar.rules.estimates import (
     estimate_mean,
     estimate_share,
     paired_difference,
-    too_few,
 )
 from bashpar.rules.evals import EvalProgress
+from bashpar.rules.grouping import grouped
 from bashpar.rules.statistics import Interval
 from bashpar.wording import counted
 
@@ -131,10 +131,8 @@ def build_report(
         name: dict(zip(own, _values(own.values(), _to_par), strict=True))
         for name, own in played.items()
     }
-    by_room: defaultdict[tuple[str, str], list[list[EvalCell]]] = defaultdict(list)
-    for name, own in played.items():
-        for (room, _), cluster in own.items():
-            by_room[room, name].append(cluster)
+    clusters = (cluster for own in played.values() for cluster in own.values())
+    by_room = grouped(clusters, lambda cluster: (cluster[0].room, cluster[0].agent))
     return EvalReport(
         id=progress.id,
         progress=progress,
@@ -162,7 +160,7 @@ def _agent(name: str, clusters: Sequence[list[EvalCell]], bounds: Interval) -> A
         name=name,
         runs=len(cells),
         instances=len(clusters),
-        too_few=too_few(len(clusters)),
+        too_few=len(clusters) < ENOUGH_INSTANCES,
         to_par=estimate_mean(_values(clusters, _to_par), bounds),
         cleared=estimate_share(_values(clusters, lambda cell: cell.cleared)),
         first_try=estimate_share(_values(clusters, lambda cell: cell.first_try)),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
+from bashpar.rules.grouping import grouped
 from bashpar.rules.progress import HOUR_SECONDS
 from bashpar.rules.statistics import (
     Merit,
@@ -148,9 +149,7 @@ class _Cell:
 
 def task_table(trials: Iterable[Trial], ranking: Ranking) -> list[TaskRow]:
     """Return one row for each entry, best first, whatever order the attempts come in."""
-    by_entry: defaultdict[Entry, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        by_entry[trial.entry].append(trial)
+    by_entry = grouped(trials, lambda trial: trial.entry)
     cells = [_Cell(by_entry[entry], ranking) for entry in _alphabetical(by_entry)]
     cells.sort(key=lambda cell: cell.merit, reverse=True)
     merits = [cell.merit for cell in cells]
@@ -171,9 +170,7 @@ def task_table(trials: Iterable[Trial], ranking: Ranking) -> list[TaskRow]:
 
 def cross_task_table(tables: Mapping[str, Sequence[TaskRow]]) -> list[CrossRow]:
     """Join the tables of several tasks: best mean percentile first, then most tasks."""
-    by_entry: defaultdict[Entry, dict[str, float | None]] = defaultdict(
-        lambda: dict.fromkeys(tables)
-    )
+    by_entry: dict[Entry, dict[str, float | None]] = defaultdict(lambda: dict.fromkeys(tables))
     for task, table in tables.items():
         for row in table:
             by_entry[row.entry][task] = row.percentile

@@ -33,6 +33,13 @@ class RoomPlay:
     classes: list[AttemptClass] = field(default_factory=list)
     near_previous: list[bool] = field(default_factory=list)
 
+    def add(self, verdict: Header) -> None:
+        self.outcomes.append(verdict.meta["outcome"])
+        self.classes.append(verdict.meta["class"])
+        self.near_previous.append(verdict.meta["near_previous"])
+        if verdict.meta["outcome"] == "cleared":
+            self.cleared_ms = verdict.clock
+
     def score(self, rules: Rules) -> RoomScore:
         return score_classified(
             self.outcomes, self.classes, self.minimal, rules, self.near_previous
@@ -61,7 +68,7 @@ class Play:
         elif kind in ANSWERS:
             self.unanswered.remove(meta["call"])
             if kind == "verdict":
-                self._add_attempt(self.rooms[-1], header)
+                self.rooms[-1].add(header)
         elif kind == "room":
             self.rooms.append(RoomPlay(meta["minimal"], header.clock))
         elif kind == USAGE_KIND:
@@ -112,14 +119,6 @@ class Play:
             cleared=score.cleared,
             seconds=(left_ms - room.opened_ms) / 1000,
         )
-
-    @staticmethod
-    def _add_attempt(room: RoomPlay, header: Header) -> None:
-        room.outcomes.append(header.meta["outcome"])
-        room.classes.append(header.meta["class"])
-        room.near_previous.append(header.meta["near_previous"])
-        if header.meta["outcome"] == "cleared":
-            room.cleared_ms = header.clock
 
 
 def replay(entries: Iterable[Entry]) -> tuple[Opening, Play]:

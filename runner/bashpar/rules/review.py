@@ -7,6 +7,7 @@ from typing import Literal
 
 from bashpar.rules.conduct import SEQUENCE_COMMANDS, Conduct, Pass
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.grouping import grouped
 from bashpar.rules.settings import Rules
 
 FlagKind = Literal[
@@ -83,51 +84,35 @@ def flags(
 def _low_baselines(
     runs: Sequence[RunFacts], baselines: Collection[str], rules: Rules
 ) -> Iterator[Flag]:
-    histories = defaultdict(list)
-    for run in runs:
-        if run.to_par is not None and not run.void and not run.repeat_of:
-            histories[run.entrant, run.course].append((run, run.to_par))
-    for history in histories.values():
-        for position, (baseline, score) in enumerate(history):
-            if baseline.id not in baselines:
-                continue
-            rooms = len(baseline.cleared)
-            practice = [
-                (run, to_par)
-                for run, to_par in history[:position]
-                if run.mode == "practice" and len(run.cleared) == rooms
-            ]
-            later = [each for each in history[position + 1 :] if each[0].mode != "practice"]
-            others = {
-                "earlier practice": min(practice, key=lambda each: each[1], default=None),
-                "next run": later[0] if later else None,
-            }
-            far = FAR * rooms * (rules.cap + rules.par_allowance + 1)
-            better = {
-                name: other for name, other in others.items() if other and score - other[1] >= far
-            }
-            if better:
-                evidence = [
-                    _scored("baseline", baseline, score),
-                    *(_scored(name, *other) for name, other in better.items()),
-                ]
-                summary = (
-                    f"The baseline on {baseline.course} is far worse than their "
-                    f"{' and '.join(better)}."
-                )
-                yield Flag("low_baseline", [baseline.entrant], [baseline.id], summary, evidence)
+    scored = (run for run in runs if run.to_par is not None and not run.void and not run.repeat_of)
+    for history in grouped(scored, lambda run: (run.entrant, run.course)).values():
+        for position, run in enumerate(history):
+            if run.id in baselines and (better := _far_better(history, position, rules)):
+                evidence = [_scored("baseline", run), *(_scored(*each) for each in better.items())]
+                others = " and ".join(better)
+                summary = f"The baseline on {run.course} is far worse than their {others}."
+                yield Flag("low_baseline", [run.entrant], [run.id], summary, evidence)
 
 
-def _scored(name: str, run: RunFacts, to_par: int) -> Evidence:
+def _far_better(history: Sequence[RunFacts], position: int, rules: Rules) -> dict[str, RunFacts]:
+    earlier, baseline, later = history[:position], history[position], history[position + 1 :]
+    rooms = len(baseline.cleared)
+    practice = (run for run in earlier if run.mode == "practice" and len(run.cleared) == rooms)
+    others = {
+        "earlier practice": min(practice, key=lambda run: run.to_par or 0, default=None),
+        "next run": next((run for run in later if run.mode != "practice"), None),
+    }
+    score, far = baseline.to_par or 0, FAR * rooms * (rules.cap + rules.par_allowance + 1)
+    return {name: run for name, run in others.items() if run and score - (run.to_par or 0) >= far}
+
+
+def _scored(name: str, run: RunFacts) -> Evidence:
     rooms = f"{sum(run.cleared)} of {len(run.cleared)} rooms cleared"
-    return Evidence(f"{name}: {to_par:+d}, {run.status}, {rooms}", run.id)
+    return Evidence(f"{name}: {run.to_par:+d}, {run.status}, {rooms}", run.id)
 
 
 def _shared_agents(agents: Iterable[Submitted]) -> Iterator[Flag]:
-    by_hash = defaultdict(list)
-    for agent in agents:
-        by_hash[agent.sha256].append(agent)
-    for digest, copies in by_hash.items():
+    for digest, copies in grouped(agents, lambda agent: agent.sha256).items():
         entrants = sorted({each.entrant for each in copies})
         if len(entrants) > 1:
             evidence = [Evidence(f"{each.entrant}/{each.agent}: {digest}") for each in copies]
@@ -140,11 +125,8 @@ def _shared_commands(runs: Sequence[Played]) -> Iterator[Flag]:
     for run in runs:
         for digest in run.conduct.sequences:
             users[digest].setdefault(run.facts.entrant, run)
-    shared = defaultdict(list)
-    for digest, by_entrant in users.items():
-        if len(by_entrant) > 1:
-            shared[tuple(sorted(by_entrant))].append(digest)
-    for entrants, digests in shared.items():
+    shared = (digest for digest in users if len(users[digest]) > 1)
+    for entrants, digests in grouped(shared, lambda digest: tuple(sorted(users[digest]))).items():
         evidence = []
         for entrant, run in users[digests[0]].items():
             start = run.conduct.sequences[digests[0]]
@@ -204,12 +186,10 @@ def _passed(run: str | None, each: Pass) -> Evidence:
 
 
 def _intrusions(runs: Sequence[Played]) -> Iterator[Flag]:
-    by_entrant = defaultdict(list)
+    intruding = [run for run in runs if run.conduct.intrusions]
     # Practice comes last, so that a flood of it can't crowd a ranked run out of the evidence.
-    for run in sorted(runs, key=lambda run: run.facts.mode == "practice"):
-        if run.conduct.intrusions:
-            by_entrant[run.facts.entrant].append(run)
-    for entrant, own in by_entrant.items():
+    intruding.sort(key=lambda run: run.facts.mode == "practice")
+    for entrant, own in grouped(intruding, lambda run: run.facts.entrant).items():
         evidence = [
             Evidence(f"{run.facts.mode}, for {each.text}", run.facts.id, each.seq)
             for run in own[:_MOST_EVIDENCE]

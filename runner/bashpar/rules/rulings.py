@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Literal
 
 from bashpar.kit.judging import Outcome
-from bashpar.rules.card import score_classified
 from bashpar.rules.facts import RunFacts
 from bashpar.rules.play import Play
 from bashpar.wire import RoomCard, Scorecard
@@ -82,7 +81,7 @@ def rooms_to_rejudge(card: Scorecard, ruling: SeasonRuling, opened_under: int) -
 def rescore(play: Play, index: int, verdicts: Sequence[Verdict]) -> Rejudged:
     room, before = play.rooms[index], play.card().rooms[index]
     outcomes = [verdict.outcome for verdict in verdicts]
-    score = score_classified(outcomes, room.classes, room.minimal, play.rules, room.near_previous)
+    score = replace(room, outcomes=outcomes).score(play.rules)
     card = replace(
         before,
         to_par=score.to_par,

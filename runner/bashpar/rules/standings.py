@@ -3,13 +3,13 @@
 A standing has a fixed size, so a board costs the same however many runs lie behind it.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from bashpar.rules.baseline import baseline
 from bashpar.rules.confirmation import Confirmation, confirm, deciding_repeats
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.grouping import grouped
 from bashpar.rules.rulings import NO_RULINGS, Rulings
 from bashpar.rules.settings import Rules
 
@@ -113,10 +113,7 @@ def standings(
     rulings: Rulings = NO_RULINGS,
 ) -> list[Standing]:
     """Fold a whole season's runs into every entrant's standing on the course."""
-    by_entrant = defaultdict(list)
-    for run in runs:
-        if run.course == course:
-            by_entrant[run.entrant].append(run)
+    by_entrant = grouped((run for run in runs if run.course == course), lambda run: run.entrant)
     folded = (standing(by_entrant[name], rules, rulings) for name in sorted(by_entrant))
     return [each for each in folded if each]
 

@@ -147,11 +147,10 @@ class Tally:
 
     def result(self) -> WorldResult:
         """Return the result that stands if no more samples come."""
-        met = self._met_seconds is not None
         score = self._progress.score(0 if self._end == "met" else self._rules.time_limit_seconds)
         return WorldResult(
             end=self._end,
-            met=met,
+            met=self._met_seconds is not None,
             met_seconds=self._met_seconds,
             play_seconds=self._play_seconds,
             xp_earned=self._xp_earned,

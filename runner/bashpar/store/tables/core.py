@@ -7,6 +7,7 @@ from sqlalchemy import JSON, BigInteger, Index, text
 from sqlmodel import Field, SQLModel
 
 from bashpar.rules.facts import RunFacts
+from bashpar.rules.usage import Usage
 from bashpar.wire import Scorecard
 
 MILESTONES = "kind IN ('open', 'room', 'verdict', 'end')"
@@ -132,20 +133,15 @@ class RunRow(SQLModel, table=True):
 
     @property
     def tokens(self) -> int | None:
-        return _tokens(self.usage)
+        return Usage(**self.usage).tokens if self.usage else None
 
     @property
     def reported_tokens(self) -> int | None:
-        return _tokens(self.reported_usage)
+        return Usage(**self.reported_usage).tokens if self.reported_usage else None
 
     @property
     def cost_usd(self) -> float | None:
         return self.usage.get("cost_usd") if self.usage else None
-
-
-def _tokens(usage: dict[str, Any] | None) -> int | None:
-    buckets = "input", "output", "cache_read", "cache_write"
-    return sum(usage.get(bucket, 0) for bucket in buckets) if usage else None
 
 
 class LedgerRow(SQLModel, table=True):

@@ -1,12 +1,12 @@
 """A run's page."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bashpar.audit.report import Check
 from bashpar.formats.worlds.figures.reports import task_summaries, xp_curve
 from bashpar.publishing.reports import audit_report
+from bashpar.rules.grouping import grouped
 from bashpar.web.charts import xp_chart
 from bashpar.web.pages.progress import progress_of
 from bashpar.web.queries import Queries
@@ -46,9 +46,7 @@ def run_page(queries: Queries, visit: Visit, *, run_id: str) -> Page:
 
 def _grouped(checks: Iterable[Check]) -> list[CheckGroup]:
     """There is a check for each attempt, so those alike are folded. Failures come first."""
-    alike = defaultdict(list)
-    for check in checks:
-        alike[check.name, check.status].append(check)
+    alike = grouped(checks, lambda check: (check.name, check.status))
     groups = []
     for (_, status), same in sorted(alike.items(), key=lambda each: each[0][1] == "passed"):
         if status != "passed" and len(same) <= _MOST_ALIKE:
