@@ -9,7 +9,7 @@ from typing import IO
 import msgspec
 
 from bashpar.audit.archive import Archive
-from bashpar.audit.bundle import LEDGER, Bundle, audit_bundle
+from bashpar.audit.bundle import LEDGER, Bundle, BundleAuditor
 from bashpar.audit.export import INDEX, ExportAudit
 from bashpar.audit.limits import TIME_LIMIT_S
 from bashpar.audit.record import Record
@@ -51,11 +51,12 @@ def audit_file(
 
     The time limit is for each run, so that one slow run can't keep an export's others unchecked.
     """
+    auditor = BundleAuditor(FORMATS, referees, time_limit_s)
     with suppress(DiffersError, ValueError, RecursionError):
         archive = Archive(file)
         if INDEX in archive.names and LEDGER not in archive.names:
-            return ExportAudit(archive, trust, receipts, FORMATS, referees, time_limit_s).check()
+            return ExportAudit(archive, trust, receipts, auditor).check()
         # Whatever is wrong with the record, the audit itself will name.
         run = msgspec.json.decode(Bundle(file).document("record").body, type=Record).facts.id
         trust = replace(trust, receipts=[*trust.receipts, *receipts.get(run, ())])
-    return audit_bundle(file, trust, FORMATS, referees, time_limit_s)
+    return auditor.check(file, trust)

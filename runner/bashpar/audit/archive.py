@@ -101,7 +101,7 @@ class Archive:
         # Asked for all at once, zipfile would inflate past the size that the archive declares.
         return b"".join(self.chunks(name))
 
-    def lines(self, name: str) -> Iterator[bytes]:
+    def lines_of(self, name: str) -> Iterator[bytes]:
         with self._open(name) as member:
             readline = io.BufferedReader(member, CHUNK_BYTES).readline  # type: ignore[type-var]
             while line := readline(LINE_BYTES):

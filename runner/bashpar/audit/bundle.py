@@ -4,6 +4,7 @@ import contextlib
 import io
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import IO
 
@@ -11,7 +12,6 @@ from bashpar.audit.archive import Archive, Member, document_members, stream_zip
 from bashpar.audit.documents import Documents, Formats
 from bashpar.audit.evidence import Evidence
 from bashpar.audit.limits import Allowance
-from bashpar.audit.record import Signed
 from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.run import audit_run
 from bashpar.audit.trust import Trust
@@ -31,18 +31,15 @@ _LIMITS = {
 _HELD_BYTES = 256 << 20
 
 
-class Bundle:
+class Bundle(Archive):
     """Raises DiffersError for an archive that holds what no bundle does."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.archive = Archive(file)
-        self.archive.vet(_LIMITS)
-
-    def document(self, name: str) -> Signed:
-        return self.archive.document(name)
+        super().__init__(file)
+        self.vet(_LIMITS)
 
     def lines(self) -> Iterator[bytes]:
-        return self.archive.lines(LEDGER)
+        return self.lines_of(LEDGER)
 
     def blob(self, digest: str) -> bytes:
         content = io.BytesIO()
@@ -53,14 +50,14 @@ class Bundle:
 
     def stream(self, digest: str) -> Iterator[bytes]:
         seen = sha256()
-        for piece in self.archive.chunks(f"blobs/{digest}"):
+        for piece in self.chunks(f"blobs/{digest}"):
             seen.update(piece)
             yield piece
         if seen.hexdigest() != digest:
             raise DiffersError(f"blobs/{digest} doesn't match its hash")
 
     def strays(self, wanted: set[str]) -> set[str]:
-        blobs = (name for name in self.archive.names if name.startswith("blobs/"))
+        blobs = (name for name in self.names if name.startswith("blobs/"))
         return {name.removeprefix("blobs/") for name in blobs} - wanted
 
 
@@ -85,21 +82,20 @@ def write_bundle(
     return stream_zip(members())
 
 
-async def audit_bundle(
-    file: IO[bytes],
-    trust: Trust,
-    formats: Formats,
-    referees: Callable[[], Referees],
-    time_limit_s: float,
-) -> AsyncIterator[Check]:
-    allowance = Allowance.for_strangers(time_limit_s)
-    try:
-        bundle = Bundle(file)
-    except DiffersError as error:
-        yield Check("archive", "failed", str(error))
-        return
-    yield Check(
-        "archive", "passed", f"{len(bundle.archive.names)} plain files, within their limits"
-    )
-    async for check in audit_run(Documents(bundle, trust, formats, allowance), referees):
-        yield check
+@dataclass(frozen=True)
+class BundleAuditor:
+    formats: Formats
+    referees: Callable[[], Referees]
+    time_limit_s: float
+
+    async def check(self, file: IO[bytes], trust: Trust) -> AsyncIterator[Check]:
+        allowance = Allowance.for_strangers(self.time_limit_s)
+        try:
+            bundle = Bundle(file)
+        except DiffersError as error:
+            yield Check("archive", "failed", str(error))
+            return
+        yield Check("archive", "passed", f"{len(bundle.names)} plain files, within their limits")
+        documents = Documents(bundle, trust, self.formats, allowance)
+        async for check in audit_run(documents, self.referees):
+            yield check

@@ -188,7 +188,7 @@ class Documents:
         for room, visit in zip(self.course.rooms, transcript.visits, strict=False):
             for attempt in visit.attempts:
                 expect(f"the tool of entry {attempt.seq}", expected=room.goal, found=attempt.tool)
-        count = counted(sum(1 for _ in transcript.attempts), "attempt")
+        count = counted(sum(len(visit.attempts) for visit in transcript.visits), "attempt")
         return f"they keep the season's rules, with {count} classified as recorded"
 
     def _require_admitted(self) -> None:
@@ -221,9 +221,8 @@ class Documents:
         self.course = frozen.under(earlier, self._blob)
         rulings = Rulings(self.rulings, corrections={facts.id: self.corrections})
         self.effects = describe_effect(rulings, facts.entrant, facts.id, facts.to_par)
-        return "; ".join(
-            [describe_chain(held.rulings), *(self.effects or ["none changes this run"])]
-        )
+        effects = self.effects or ["none changes this run"]
+        return "; ".join([describe_chain(held.rulings), *effects])
 
     def _receipts(self) -> str:
         if not self.trust.receipts:
@@ -314,9 +313,8 @@ class Documents:
             self.allowance.seconds_left()
             if digest not in self.blob_sizes:
                 self.blob_sizes[digest] = sum(map(len, self.evidence.stream(digest)))
-        if strays := self.evidence.strays(
-            {*self.blob_sizes, *self.course.blobs, *self._amendment_blobs}
-        ):
+        wanted = {*self.blob_sizes, *self.course.blobs, *self._amendment_blobs}
+        if strays := self.evidence.strays(wanted):
             raise DiffersError(f"blobs/{min(strays)} is no part of this run")
         return f"each snapshot and program output matches its hash, {len(self.blob_sizes)} in all"
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import asdict, replace
 from functools import partial
@@ -14,8 +14,7 @@ from pathlib import Path
 import msgspec
 
 from bashpar.audit.archive import Archive
-from bashpar.audit.bundle import Bundle, audit_bundle
-from bashpar.audit.documents import Formats
+from bashpar.audit.bundle import Bundle, BundleAuditor
 from bashpar.audit.index import Index, Listed, open_boards, plain, sealed_courses
 from bashpar.audit.limits import Allowance
 from bashpar.audit.ordering import in_order
@@ -26,7 +25,6 @@ from bashpar.audit.rounds import check_rounds
 from bashpar.audit.season_rulings import RunRulings, describe_chain, describe_effect, verify_rulings
 from bashpar.audit.trust import Receipt, Trust, require_signed
 from bashpar.errors import BashparError
-from bashpar.judging.referees import Referees
 from bashpar.rules.boards import BoardName, rank
 from bashpar.rules.entries import Opening
 from bashpar.rules.ledger import verify_chain
@@ -70,12 +68,10 @@ class ExportAudit:
         archive: Archive,
         trust: Trust,
         receipts: Mapping[str, Sequence[Receipt]],
-        formats: Formats,
-        referees: Callable[[], Referees],
-        time_limit_s: float,
+        auditor: BundleAuditor,
     ) -> None:
-        self._archive, self._trust, self._time_limit_s = archive, trust, time_limit_s
-        self._receipts, self._formats, self._referees = receipts, formats, referees
+        self._archive, self._trust = archive, trust
+        self._receipts, self._auditor = receipts, auditor
         self._seeds: dict[str, tuple[str, int]] = {}
         self._nonces: dict[str, str] = {}
         self._rechecked: set[str] = set()
@@ -250,7 +246,7 @@ class ExportAudit:
     async def _load_image(self, name: str, scratch: Path) -> Check:
         pin = f"sha256:{Path(name).stem}"
         try:
-            backend = self._referees().sandboxes.backend
+            backend = self._auditor.referees().sandboxes.backend
             if not await backend.has_image(pin):
                 await asyncio.to_thread(self._unpack, name, scratch)
                 await backend.load_image(scratch)
@@ -270,8 +266,7 @@ class ExportAudit:
         given = self._trust.secret if facts.mode == "ranked" else None
         trust = Trust(self._trust.key, given or secret, self._receipts.get(facts.id, ()))
         with scratch.open("rb") as file:
-            audit = audit_bundle(file, trust, self._formats, self._referees, self._time_limit_s)
-            return listed, scratch, [check async for check in audit]
+            return listed, scratch, [check async for check in self._auditor.check(file, trust)]
 
     def _sum_up(self, listed: Listed, bundle: Path, checks: list[Check]) -> Iterator[Check]:
         """Call it in the index's order, since a repeat is compared with its first run."""

@@ -76,10 +76,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     signed_at: int
 
     @property
-    def capped(self) -> set[int]:
-        return capped_rooms(self.rulings)
-
-    @property
     def voiding(self) -> Ruling | None:
         return next((ruling for ruling in self.rulings if ruling.decision == "void"), None)
 

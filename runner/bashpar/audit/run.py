@@ -45,9 +45,7 @@ def check_documents(documents: Documents) -> list[Check]:
 
 
 def check_record(documents: Documents) -> list[Check]:
-    own = documents.examiner.check_result(documents)
-    totals = check_totals(documents.record, documents.transcript, own, documents.effects)
-    return _followed(documents, totals)
+    return _followed(documents, check_totals(documents))
 
 
 def _followed(documents: Documents, checks: Iterable[Check]) -> list[Check]:

@@ -76,6 +76,5 @@ def _is_whole(ruling: SeasonRuling) -> bool:
     if ruling.kind in ("amend", "withdraw"):
         pinned = (ruling.kind == "amend") == bool(ruling.sources_sha256)
         return pinned and bool(ruling.course and ruling.rooms) and min(ruling.rooms) >= 0
-    return bool(ruling.entrant and (ruling.run or ruling.kind != "move-baseline")) and not (
-        ruling.rooms
-    )
+    names_its_run = ruling.run or ruling.kind != "move-baseline"
+    return bool(ruling.entrant and names_its_run and not ruling.rooms)

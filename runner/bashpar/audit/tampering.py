@@ -36,10 +36,8 @@ def doctor(source: Path, target: Path) -> str:
     failed = (each for each in entries if each.header.meta.get("outcome") == "failed")
     results = (each for each in entries if each.header.kind == "result")
     if entry := next(failed, None):
-        change, forged = (
-            "a failed attempt made a pass",
-            rewritten(entry, {"outcome": "cleared"}, {}),
-        )
+        change = "a failed attempt made a pass"
+        forged = rewritten(entry, {"outcome": "cleared"}, {})
     elif entry := next(results, None):
         change, forged = "a tool's output replaced", rewritten(entry, {}, {"output": "doctored"})
     else:

@@ -1,11 +1,11 @@
 """Recomputes what a record claims from its ledger, and follows the rulings in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from bashpar.audit.record import Record, in_force
+from bashpar.audit.documents import Documents
+from bashpar.audit.record import Record, capped_rooms, in_force
 from bashpar.audit.report import Check, DiffersError, expect, make
-from bashpar.audit.transcript import Transcript
 from bashpar.rules.entries import IDLE_REASON
 from bashpar.wire import Scorecard
 from bashpar.wording import counted
@@ -16,13 +16,10 @@ def voided_card(card: Scorecard) -> Scorecard:
     return replace(card, status="void", to_par=None, rooms=rooms)
 
 
-def check_totals(
-    record: Record, transcript: Transcript, result_checks: Iterable[Check], effects: list[str]
-) -> Iterator[Check]:
-    """`result_checks` are the format's own, and `effects` those of the season's rulings."""
-    totals = _Totals(record, transcript, effects)
+def check_totals(documents: Documents) -> Iterator[Check]:
+    totals = _Totals(documents)
     yield make("splits", totals.splits)
-    yield from result_checks
+    yield from documents.examiner.check_result(documents)
     yield make("score", totals.score)
     yield make("usage", totals.usage)
     yield make("publication", totals.publication)
@@ -45,9 +42,10 @@ def follow_rulings(record: Record, check: Check) -> Check:
 
 
 class _Totals:
-    def __init__(self, record: Record, transcript: Transcript, effects: list[str]) -> None:
-        self._record, self._facts, self._transcript = record, record.facts, transcript
-        self._play, self._effects = transcript.play, effects
+    def __init__(self, documents: Documents) -> None:
+        self._record, self._facts = documents.record, documents.record.facts
+        self._play, self._reason = documents.transcript.play, documents.transcript.reason
+        self._effects = documents.effects
 
     def splits(self) -> str:
         card, claimed = self._card(), self._record.card
@@ -63,7 +61,7 @@ class _Totals:
             "status": card.status,
             "to_par": card.to_par,
             "cleared": tuple(room.cleared for room in card.rooms),
-            "abandoned": status == "gave_up" or self._transcript.reason == IDLE_REASON,
+            "abandoned": status == "gave_up" or self._reason == IDLE_REASON,
         }
         expect("facts", expected=expected, found={name: getattr(facts, name) for name in expected})
         total = card.status if card.to_par is None else f"{card.to_par:+d} to par, {card.status}"
@@ -81,15 +79,11 @@ class _Totals:
     def publication(self) -> str:
         if self._facts.publication != "published":
             raise DiffersError("the run failed the server's own audit, and waits for a ruling")
-        rulings = [
-            f"{each.admin} ruled {each.decision}: {each.reason}" for each in self._record.rulings
-        ]
-        return "; ".join(rulings) or (
-            "published" if self._effects else "published without a ruling"
-        )
+        said = (f"{it.admin} ruled {it.decision}: {it.reason}" for it in self._record.rulings)
+        return "; ".join(said) or ("published" if self._effects else "published without a ruling")
 
     def _card(self) -> Scorecard:
-        capped = self._record.capped
+        capped = capped_rooms(self._record.rulings)
         if not capped <= set(range(len(self._play.rooms))):
             raise DiffersError("a ruling caps a room that wasn't played")
         card = self._play.card(sorted(capped))

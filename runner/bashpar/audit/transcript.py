@@ -60,9 +60,9 @@ class Transcript:
     def __init__(
         self,
         lines: Iterable[bytes],
-        read: Callable[[Entry], None] = lambda _: None,
-        marks: Iterable[int] = (),
-        allowance: Allowance | None = None,
+        read: Callable[[Entry], None],
+        marks: Iterable[int],
+        allowance: Allowance,
     ) -> None:
         self.visits: list[Visit] = []
         self.reason = ""
@@ -70,7 +70,7 @@ class Transcript:
         """Of the entries at the marked positions."""
         self.mistake: str | None = None
         """Why no run can have left these entries, although they chain."""
-        self._read, self._allowance = read, allowance or Allowance()
+        self._read, self._allowance = read, allowance
         self._goal_calls: dict[int, Entry] = {}
         entries = self._chain(lines)
         try:
@@ -79,10 +79,6 @@ class Transcript:
             self.mistake = str(error)
             for _ in entries:
                 pass
-
-    @property
-    def attempts(self) -> Iterator[Attempt]:
-        return (attempt for visit in self.visits for attempt in visit.attempts)
 
     def _chain(self, lines: Iterable[bytes]) -> Iterator[Entry]:
         taken: list[bytes] = []
