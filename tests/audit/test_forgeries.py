@@ -8,6 +8,7 @@ from bashpar.audit.report import conclude
 from bashpar.client.client import receipts_path
 from bashpar.kit import Dice
 from bashpar.kit.packing import pack, unpack
+from bashpar.league.admission import secret_of
 from bashpar.rules.ledger import Entry
 from bashpar.rules.seeds import commitment, room_seed
 from tests.support.bundles import Forger, audit, first_failure
@@ -205,7 +206,7 @@ async def test_an_artifact_is_good_for_one_call_only(forger):
 
 async def test_the_secret_shows_a_seed_that_the_operator_picked(forger, quick_league, played):
     service = quick_league.service
-    secret = quick_league.service.records.secret(service.run_queries.get(played.id)).secret
+    secret = service.database.query(secret_of, service.run_queries.get(played.id)).secret
     forger.rewrite(forger.entries[0], nonce="one that suits the operator")
     assert first_failure(await audit(forger.bundle(), None, secret=secret)).name == "derivation"
 

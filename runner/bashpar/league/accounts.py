@@ -55,7 +55,7 @@ class Accounts:
     async def authenticate(self, token: str) -> Viewer:
         """A known token costs no query; `refresh` keeps what is known true."""
         # If the token is revoked during the query, the stale answer goes into a discarded dict.
-        digest, known = _hashed(token), self._known
+        digest, known = hashed(token), self._known
         if digest not in known:
             known[digest] = await asyncio.to_thread(self._holder, digest)
         return known[digest]
@@ -100,14 +100,10 @@ class Accounts:
             return _add_invite(session, _viewer(_entrant(session, name)), days)
 
     def join(self, code: str) -> tuple[str, Viewer]:
-        query = select(InviteRow).where(InviteRow.code_sha256 == _hashed(code.strip()))
         # Anyone may call this, so a wrong code mustn't get to hold the write lock.
-        with self._database.read() as session:
-            _usable(session.exec(query).first())
+        self._database.query(_invited, code)
         with self._database.write() as session:
-            invite = _usable(session.exec(query).first())
-            invited = Viewer(invite.name, cast(Role, invite.role), cast(Tier, invite.tier))
-            entrant = _enrol(session, invited)
+            entrant = _enrol(session, _invited(session, code))
             _revoke(session, entrant)
             token = _add_token(session, entrant)
         self._forget()
@@ -169,7 +165,7 @@ class Accounts:
         ]
 
     def _forget(self) -> None:
-        self._known = {_hashed(self.operator_token): OPERATOR}
+        self._known = {hashed(self.operator_token): OPERATOR}
 
     def _holder(self, digest: str) -> Viewer:
         query = select(EntrantRow).join(TokenRow).where(TokenRow.token_sha256 == digest)
@@ -181,7 +177,7 @@ class Accounts:
         return _viewer(holders[0])
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     return sha256(secret.encode()).hexdigest()
 
 
@@ -195,12 +191,9 @@ class _Names:
     def __init__(self, session: Session) -> None:
         self._session = session
         invited = select(InviteRow.name).where(InviteRow.expires_at > time.time())
+        in_use = session.scalars(invited.union(select(EntrantRow.name)))
         self._holders: dict[str, set[str]] = defaultdict(set)
-        for name in (
-            OPERATOR.name,
-            LOCAL.name,
-            *session.scalars(invited.union(select(EntrantRow.name))),
-        ):
+        for name in OPERATOR.name, LOCAL.name, *in_use:
             self._add(name)
 
     def take(self, name: str) -> str:
@@ -246,7 +239,8 @@ def _entrant(session: Session, name: str) -> EntrantRow:
     raise NotFoundError(f"no one named {name[:60]!r} has joined")
 
 
-def _usable(invite: InviteRow | None) -> InviteRow:
+def _invited(session: Session, code: str) -> Viewer:
+    invite = session.exec(select(InviteRow).filter_by(code_sha256=hashed(code.strip()))).first()
     if invite is None:
         raise UnauthorizedError(
             "this invite is unknown, used or replaced; check the code and the server's address, "
@@ -255,7 +249,7 @@ def _usable(invite: InviteRow | None) -> InviteRow:
     if invite.expires_at <= time.time():
         expired = moment(invite.expires_at)
         raise UnauthorizedError(f"this invite expired at {expired}; ask an admin for another")
-    return invite
+    return _viewer(invite)
 
 
 def _add_invite(session: Session, who: Viewer, days: float) -> Invite:
@@ -264,7 +258,7 @@ def _add_invite(session: Session, who: Viewer, days: float) -> Invite:
         InviteRow(
             **vars(who),
             folded_name=folded(who.name),
-            code_sha256=_hashed(invite.code),
+            code_sha256=hashed(invite.code),
             expires_at=invite.expires_at,
         )
     )
@@ -283,7 +277,7 @@ def _enrol(session: Session, who: Viewer) -> EntrantRow:
 
 def _add_token(session: Session, entrant: EntrantRow) -> str:
     token = _new_token()
-    session.add(TokenRow(token_sha256=_hashed(token), entrant=entrant.name))
+    session.add(TokenRow(token_sha256=hashed(token), entrant=entrant.name))
     return token
 
 
@@ -293,5 +287,5 @@ def _revoke(session: Session, entrant: EntrantRow) -> None:
     entrant.revision += 1
 
 
-def _viewer(entrant: EntrantRow) -> Viewer:
-    return Viewer(entrant.name, cast(Role, entrant.role), cast(Tier, entrant.tier))
+def _viewer(row: EntrantRow | InviteRow) -> Viewer:
+    return Viewer(row.name, cast(Role, row.role), cast(Tier, row.tier))

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sqlmodel import Session
@@ -99,21 +99,14 @@ def admit(
         raise ConflictError(f"run {application.run_id} was opened already")
     if not application.schedule:
         _check_live_runs(session, application, max_live)
+    columns = asdict(application)
     row = RunRow(
-        id=application.run_id,
-        season=application.season,
+        id=columns.pop("run_id"),
+        **columns,
         format=manifest.formats[application.course],
-        course=application.course,
-        mode=application.mode,
-        entrant=application.entrant,
         number=0,
         serial=None,
-        nonce=application.nonce,
         seed=seeds.practice_seed(application.course, application.nonce),
-        repeat_of=application.repeat_of,
-        schedule=application.schedule,
-        agent=application.agent,
-        alone=dict(application.alone) if application.alone else None,
         opened_at=time.time(),
         opened_under=count_rulings(session, application.season),
         manager=manager,
@@ -193,9 +186,12 @@ def _seed_repeat(session: Session, seasons: Seasons, row: RunRow, first_id: str)
     row.seed, row.nonce, row.agent = first.seed, first.nonce, first.agent
 
 
+def secret_of(session: Session, row: RunRow) -> SecretRow:
+    return session.get_one(SecretRow, (row.season, row.course if row.mode == "holdout" else ""))
+
+
 def _unrevealed_secret(session: Session, row: RunRow) -> str:
-    holdout = row.course if row.mode == "holdout" else ""
-    secret = session.get_one(SecretRow, (row.season, holdout))
+    secret = secret_of(session, row)
     if secret.revealed_at:
-        raise ConflictError(f"{holdout or row.season} is closed, and its secret is public")
+        raise ConflictError(f"{secret.holdout or row.season} is closed, and its secret is public")
     return secret.secret

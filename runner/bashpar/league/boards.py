@@ -32,22 +32,14 @@ R = TypeVar("R", bound=Row)
 
 def refresh_standing(session: Session, run: RunRow, rules: Rules) -> None:
     """Fold the runs of this run's entrant again. Call it inside the write that changed the run."""
-    key = run.season, run.course, run.entrant
-    runs, rulings = _runs(session, *key)
+    key = {"season": run.season, "course": run.course, "entrant": run.entrant}
+    runs, rulings = runs_and_rulings(session, **key)
     folded = msgspec.json.encode(standing(runs, rules, rulings))
     stored = session.get(StandingRow, key)
     # A round's board also rests on runs that are no one's best, and so change no standing.
     if folded != (stored.standing if stored else b"null") or run.mode == "holdout":
         revision = _revision(session, run.season, run.course) + 1
-        session.merge(
-            StandingRow(
-                season=run.season,
-                course=run.course,
-                entrant=run.entrant,
-                standing=folded,
-                revision=revision,
-            )
-        )
+        session.merge(StandingRow(**key, standing=folded, revision=revision))
 
 
 def has_baseline(session: Session, season: str, course: str, entrant: str) -> bool:
@@ -115,9 +107,7 @@ class Boards:
 
     def _estimated(self, rows: Sequence[Row]) -> list[str]:
         shown = [row.result.run for row in rows if row.result and row.result.tokens]
-        if not shown:
-            return []
-        return self._database.query(with_estimated_usage, shown)
+        return self._database.query(with_estimated_usage, shown) if shown else []
 
     def courses(self, season: str, board: BoardName) -> list[str]:
         """Name the courses that have this board, `main` first."""
@@ -129,9 +119,7 @@ class Boards:
         """Return a whole board, with nothing sealed. It is ranked again only after a change."""
         if self._seasons.get(season).manifest.plays_rounds(course):
             return self._round(season, course)[1]
-        query = select(StandingRow.standing).where(
-            StandingRow.season == season, StandingRow.course == course
-        )
+        query = select(StandingRow.standing).filter_by(season=season, course=course)
         with self._database.read() as session:
             revision = _revision(session, season, course)
             ranked_at, rows = self._ranked.get((season, course, board), (0, []))
@@ -149,7 +137,7 @@ class Boards:
         """Return an entrant's published numbers, oldest first. A sealed holdout shows none."""
         if course in self._seasons.sealed_from(viewer, season):
             return []
-        runs, rulings = self._database.query(_runs, season, course, entrant)
+        runs, rulings = self._database.query(runs_and_rulings, season, course, entrant)
         return results(rulings.corrected(runs))
 
 
@@ -157,7 +145,7 @@ def _picked(rows: Sequence[R], places: Sequence[int]) -> list[R]:
     return [rows[place] for place in takewhile(len(rows).__gt__, places)]
 
 
-def _runs(
+def runs_and_rulings(
     session: Session, season: str, course: str, entrant: str
 ) -> tuple[list[RunFacts], Rulings]:
     rows = numbered_runs(session, entrant, season=season, course=course)
@@ -165,7 +153,5 @@ def _runs(
 
 
 def _revision(session: Session, season: str, course: str) -> int:
-    query = select(func.max(StandingRow.revision)).where(
-        StandingRow.season == season, StandingRow.course == course
-    )
+    query = select(func.max(StandingRow.revision)).filter_by(season=season, course=course)
     return session.exec(query).one() or 0

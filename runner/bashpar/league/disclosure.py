@@ -18,6 +18,8 @@ from bashpar.store.tables.core import RunRow, SecretRow
 from bashpar.store.tables.worlds import LateCostRow
 
 _PUBLIC_OF_AN_AGENT = ("name", "version", "sha256", "harness", "model", "effort")
+_PUBLIC_OF_A_RUN = ("id", "season", "format", "course", "mode", "entrant", "number", "opened_at")
+_WITH_THE_FILM = ("ended_at", "result", "usage", "tokens", "reported_tokens", "outage", "abandoned")
 
 
 def task_cost(row: RunRow, late: LateCostRow | None) -> float | None:
@@ -76,15 +78,8 @@ class Disclosure:
         ranks = facts.counts and row.publication == "published" and row.to_par is not None
         seed = row.nonce if row.mode == "practice" else row.seed
         summary = RunSummary(
-            id=row.id,
-            season=row.season,
-            format=row.format,
-            course=row.course,
-            mode=row.mode,
-            entrant=row.entrant,
-            number=row.number,
+            **{name: getattr(row, name) for name in _PUBLIC_OF_A_RUN},
             agent=row.agent and {key: row.agent.get(key) for key in _PUBLIC_OF_AN_AGENT},
-            opened_at=row.opened_at,
             status=row.status if row.status in ("live", "void") else SEALED,
             publication=row.publication,
             to_par=facts.to_par,
@@ -106,19 +101,13 @@ class Disclosure:
         late = self._late_costs.get(row.id)
         return replace(
             summary,
+            **{name: getattr(row, name) for name in _WITH_THE_FILM},
             status=facts.status,
-            ended_at=row.ended_at,
             seconds=row.seconds if row.ended_at else None,
             card=card_of(row),
             room=row.card["rooms"][0]["name"] if row.alone and row.card else None,
             dials=row.alone["dials"] if row.alone else None,
-            result=row.result,
-            usage=row.usage,
-            tokens=facts.tokens,
-            reported_tokens=facts.reported_tokens,
             cost_usd=task_cost(row, late) if self._is_task(row) else facts.cost_usd,
-            outage=row.outage,
-            abandoned=row.abandoned,
         )
 
     def _is_task(self, row: RunRow) -> bool:

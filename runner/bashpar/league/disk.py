@@ -93,8 +93,7 @@ def _is_nominated(session: Session, agent: AgentRow) -> bool:
 
 def purge(database: Database, blobs: Blobs) -> None:
     """Remove the ledgers and blobs of what has been deleted. Any manager may, at any time."""
-    owners = database.all(select(DeletionRow.owner))
-    for owner in owners:
+    for owner in database.all(select(DeletionRow.owner)):
         own = col(LedgerRow.run) == owner
         some = select(LedgerRow.seq).where(own).order_by(col(LedgerRow.seq)).limit(_ENTRIES_AT_ONCE)
         removed = True

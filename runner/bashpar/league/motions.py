@@ -6,8 +6,9 @@ from sqlmodel import Session
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError
 from bashpar.files import require_known, suggest
+from bashpar.league.boards import runs_and_rulings
 from bashpar.league.ruling_chain import rulings_on
-from bashpar.league.run_queries import get_run, numbered_runs
+from bashpar.league.run_queries import get_run
 from bashpar.league.seasons import Season
 from bashpar.rules.baseline import baseline
 from bashpar.rules.ruling_views import Motion
@@ -90,9 +91,8 @@ def _ranked_run(session: Session, season: Season, run_id: str) -> RunRow:
 
 
 def _require_better_baseline(session: Session, season: Season, run: RunRow) -> None:
-    rows = numbered_runs(session, run.entrant, season=run.season, course=run.course)
-    rulings = rulings_on(session, run.season, rows)
-    now = baseline([row.facts for row in rows], season.manifest.rules, rulings)
+    runs, rulings = runs_and_rulings(session, run.season, run.course, run.entrant)
+    now = baseline(runs, season.manifest.rules, rulings)
     if now is None:
         raise ConflictError(f"{run.entrant} has no baseline on {run.course} yet")
     [asked] = rulings.corrected([run.facts])

@@ -65,10 +65,8 @@ def rank_round(
 ) -> tuple[Round | None, list[MeanRow]]:
     """Rank the latest complete round, without reading the runs of those before it."""
     for stored in stored_rounds(session, season, course):
-        facts, rulings = (
-            [row.facts for row in stored.runs],
-            rulings_on(session, season, stored.runs),
-        )
+        facts = [row.facts for row in stored.runs]
+        rulings = rulings_on(session, season, stored.runs)
         played, rows = latest_round(stored.schedules, facts, rules, rulings)
         if played:
             return played, rows

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 from sqlmodel import Session
 
 from bashpar.audit.index import boards_of
@@ -41,9 +42,8 @@ def ruling_views(
     database: Database, seasons: Seasons, viewer: Viewer | None, season: str
 ) -> list[RulingView]:
     courses, sealed = seasons.get(season).courses, seasons.sealed_from(viewer, season)
-    chain = database.query(signed_chain, season)
     views = []
-    for each in chain:
+    for each in database.query(signed_chain, season):
         ruling = each.ruling
         shown = () if ruling.course in sealed else ruling.rooms
         names = [courses[ruling.course or ""].room_names[index] for index in shown]
@@ -116,12 +116,8 @@ class RulingBook:
         else:
             rows = serial_runs(session, season, ruling.course)
         after = _after(session, season, ruling, amendment, rows)
-        signed = Signed.of(self._signer, "ruling", ruling)
-        session.add(
-            SeasonRulingRow(
-                season=season, number=ruling.number, body=signed.body, signature=signed.signature
-            )
-        )
+        signed = msgspec.structs.asdict(Signed.of(self._signer, "ruling", ruling))
+        session.add(SeasonRulingRow(season=season, number=ruling.number, **signed))
         self._run_table.correct(session, rows, after.corrections)
 
     def _moved(self, session: Session, season: str, motion: Motion, admin: Viewer) -> SeasonRuling:

@@ -105,8 +105,7 @@ class RunQueries:
 
     def subject(self, row: RunRow) -> Subject:
         """Return what `rules.access` needs to know of a run."""
-        disclosure = self._database.query(self.disclosure, [row])
-        return disclosure.subject(row)
+        return self._database.query(self.disclosure, [row]).subject(row)
 
     def summary(self, viewer: Viewer | None, run_id: str) -> RunSummary:
         with self._database.read() as session:
@@ -192,8 +191,7 @@ def count_live(session: Session, **equal: str | None) -> int:
 
 def live_counts(session: Session) -> dict[str, int]:
     """By entrant."""
-    query = select(RunRow.entrant).where(*_live({}))
-    return Counter(session.exec(query))
+    return Counter(session.exec(select(RunRow.entrant).where(*_live({}))))
 
 
 def count_held(session: Session) -> int:
@@ -330,9 +328,8 @@ def search_backlog(session: Session) -> Iterator[tuple[RunScope, int]]:
     # Without this subquery, SQLite would walk every run to find the few that wait.
     waiting = col(RunRow.id).in_(select(SearchBacklogRow.run))
     query = sqlalchemy.select(col(SearchBacklogRow.start), *_SCOPE)
-    for start, *run in session.connection().execute(
-        query.where(col(SearchBacklogRow.run) == RunRow.id, waiting)
-    ):
+    query = query.where(col(SearchBacklogRow.run) == RunRow.id, waiting)
+    for start, *run in session.connection().execute(query):
         yield RunScope(*run), start
 
 

@@ -112,9 +112,8 @@ class RunTable:
     def publish(self, session: Session, run_id: str) -> RunRow:
         """Raise UnavailableError if an amendment has yet to judge the run again."""
         row = self._change(session, run_id, publication="published", corrections=None)
-        if row.mode != "practice" and room_rulings(
-            chain := chain_of(session, row.season), row.course
-        ):
+        chain = [] if row.mode == "practice" else chain_of(session, row.season)
+        if room_rulings(chain, row.course):
             due = due_corrections(session, row, chain, amendments_in_force(session, row.season))
             self.correct(session, [row], {row.id: due})
         return row

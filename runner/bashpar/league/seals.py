@@ -5,7 +5,7 @@ rest of its sources for as long as it can be played. Ending the seal there, and 
 lets two holdouts that share sources be retired at all.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from hashlib import sha256
 
@@ -41,7 +41,8 @@ class Seals:
             if digest not in self._public and not path.startswith("bashpar/kit/")
         }
         for other in self._sealed:
-            shared = sorted(secret[each] for each in secret.keys() & self._sources(other))
+            theirs = self._pins[other].sources.values()
+            shared = sorted(secret[each] for each in secret.keys() & theirs)
             # A room of the same name is most likely an edited copy, which gives as much away.
             shared = shared or [
                 f"a version of the room {room} (rename it if it is another)"
@@ -67,9 +68,6 @@ class Seals:
             room: f"{room}/tests" if room in pins.fixed_rooms else f"rooms/{room}/generator.py"
             for room in pins.room_names
         }
-
-    def _sources(self, course: CourseName) -> Iterable[str]:
-        return self._pins[course].sources.values()
 
     def _can_be_played(self, course: CourseName) -> bool:
         session, named = self._session, {"season": course[0], "course": course[1]}

@@ -90,15 +90,13 @@ class Seasons:
                 session.add(SecretRow(season=name, holdout=holdout, secret=secret))
 
     def require_new(self, name: str) -> None:
-        taken = self._database.get(SeasonRow, name)
-        if taken:
+        if self._database.get(SeasonRow, name):
             raise ConflictError(f"{name} is frozen already; a changed season needs a new name")
 
     def rows(self, *, packs: bool = False) -> list[SeasonRow]:
         """Newest first."""
-        with self._database.read() as session:
-            rows = session.exec(select(SeasonRow).order_by(col(SeasonRow.frozen_at).desc()))
-            return [row for row in rows if packs or not is_pack(row.name)]
+        rows = self._database.all(select(SeasonRow).order_by(col(SeasonRow.frozen_at).desc()))
+        return [row for row in rows if packs or not is_pack(row.name)]
 
     def source(self, name: str, course: str) -> str | None:
         """Return an open course as its format read it, solvers included, if that was kept."""
@@ -121,8 +119,7 @@ class Seasons:
     def as_opened(self, run: RunRow) -> Season:
         """Return a run's season, with its course under the rulings that came before the run."""
         season = self.get(run.season)
-        with self._database.read() as session:
-            chain = chain_of(session, run.season)[: run.opened_under]
+        chain = self._database.query(chain_of, run.season)[: run.opened_under]
         course = season.courses[run.course].under(room_rulings(chain, run.course), self._blobs.get)
         return replace(season, courses=season.courses | {run.course: course})
 
@@ -138,8 +135,7 @@ class Seasons:
     def revealed(self, name: str) -> dict[str, str]:
         """Return the public secrets, by holdout course; the season's own has the empty name."""
         query = select(SecretRow).where(SecretRow.season == name, col(SecretRow.revealed_at) > 0)
-        with self._database.read() as session:
-            return {row.holdout: row.secret for row in session.exec(query)}
+        return {row.holdout: row.secret for row in self._database.all(query)}
 
     def sealed_from(self, viewer: Viewer | None, name: str) -> set[str]:
         """Name the holdouts of which this viewer may see only totals and hashes."""
@@ -167,10 +163,8 @@ class Seasons:
 
     def public_holdout_rooms(self, name: str) -> dict[str, list[str]]:
         """By sealed holdout, name the rooms that are no secret."""
-        seals = self._database.query(self.seals)
-        return {
-            course: seals.public_rooms((name, course)) for course in self.sealed_from(None, name)
-        }
+        seals, sealed = self._database.query(self.seals), self.sealed_from(None, name)
+        return {course: seals.public_rooms((name, course)) for course in sealed}
 
     def close(self, name: str) -> None:
         """Stop new ranked runs. The secret is revealed now or later, once nothing holds it back."""
@@ -195,8 +189,7 @@ class Seasons:
 
     def waiting_for(self, row: SeasonRow) -> str | None:
         """Say what keeps a closing season from revealing its secret."""
-        with self._database.read() as session:
-            return self._waiting_for(session, row) if row.closed_at is None else None
+        return self._database.query(self._waiting_for, row) if row.closed_at is None else None
 
     def repeats_end_at(self, row: SeasonRow) -> float | None:
         hours = self.get(row.name).manifest.rules.repeat_window_hours

@@ -179,16 +179,8 @@ class Amendments(BackgroundLoop):
                 row.state, row.problem = state, problem.replace("\0", "")
 
     def _draft(self, session: Session, row: AmendmentRow) -> SeasonRuling:
-        return self._book.draft(
-            session,
-            row.season,
-            "amend",
-            row.reason,
-            row.admin,
-            course=row.course,
-            rooms=tuple(row.rooms),
-            sources_sha256=row.sources_sha256,
-        )
+        subject = row.model_dump(include={"course", "sources_sha256"}) | {"rooms": tuple(row.rooms)}
+        return self._book.draft(session, row.season, "amend", row.reason, row.admin, **subject)
 
     def _view(self, session: Session, row: AmendmentRow) -> AmendmentView:
         state, changes = row.state, row.changes

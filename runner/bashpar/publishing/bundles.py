@@ -23,6 +23,7 @@ from bashpar.rules.rounds import RoundSchedule
 from bashpar.store.tables.core import RunRow
 
 _READINGS = 3
+_NEVER_SEALED = "id", "entrant", "course", "mode", "number", "publication", "to_par", "repeat_of"
 
 
 class Export:
@@ -121,17 +122,8 @@ class Export:
 
 
 def _sealed_facts(facts: RunFacts) -> RunFacts:
-    return RunFacts(
-        id=facts.id,
-        entrant=facts.entrant,
-        course=facts.course,
-        mode=facts.mode,
-        number=facts.number,
-        status=facts.status if facts.status in ("live", "void") else "sealed",
-        publication=facts.publication,
-        to_par=facts.to_par,
-        repeat_of=facts.repeat_of,
-    )
+    status = facts.status if facts.status in ("live", "void") else "sealed"
+    return RunFacts(status=status, **{name: getattr(facts, name) for name in _NEVER_SEALED})
 
 
 def _saved(save: Callable[[Path], None]) -> Iterator[bytes]:

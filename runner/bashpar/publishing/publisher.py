@@ -125,9 +125,8 @@ class Publisher:
             unexpected = not isinstance(error, UnavailableError)
             logger.warning("run %s: its audit waits: %s", row.id, error, exc_info=unexpected)
             if not self._leaving.is_set():
-                return not await retry_in_thread(
-                    self._note_delay, row.id, str(error) or repr(error)
-                )
+                cause = str(error) or repr(error)
+                return not await retry_in_thread(self._note_delay, row.id, cause)
         return True
 
     async def _audit(self, row: RunRow) -> list[Check]:

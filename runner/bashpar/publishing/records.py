@@ -16,6 +16,7 @@ from bashpar.audit.report import Check, DiffersError
 from bashpar.audit.season_rulings import RunRulings, SignedRuling
 from bashpar.audit.trust import Trust
 from bashpar.errors import BusyError, UnavailableError
+from bashpar.league.admission import secret_of
 from bashpar.league.ruling_chain import corrections_of, signed_chain
 from bashpar.league.run_queries import get_run
 from bashpar.league.seasons import Seasons
@@ -27,7 +28,7 @@ from bashpar.store.blobs import Blobs
 from bashpar.store.database import Database
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.tables.audit import AuditRow
-from bashpar.store.tables.core import RunRow, SecretRow
+from bashpar.store.tables.core import RunRow
 
 
 def audit_row(session: Session, run_id: str) -> AuditRow:
@@ -56,11 +57,6 @@ class Records:
             raise BusyError("the run's audit isn't finished; try again")
         return Signed(audit.record, audit.signature)
 
-    def secret(self, row: RunRow) -> SecretRow:
-        holdout = row.course if row.mode == "holdout" else ""
-        with self.database.read() as session:
-            return session.get_one(SecretRow, (row.season, holdout))
-
     def draft(
         self, row: RunRow, rulings: list[Ruling] | None = None, *, lossy: bool = False
     ) -> Documents:
@@ -75,10 +71,9 @@ class Records:
             )
         on_rooms = room_rulings([each.ruling for each in chain], row.course)
         due = on_rooms if facts.correctable else []
-        ruled = RunRulings(
-            row.id, chain, correct(row.scorecard, row.opened_under, due, lambda _: ())
-        )
-        trust = Trust(self.signer.public_key, self.secret(row).secret)
+        corrections = correct(row.scorecard, row.opened_under, due, lambda _: ())
+        ruled = RunRulings(row.id, chain, corrections)
+        trust = Trust(self.signer.public_key, self.database.query(secret_of, row).secret)
         evidence = StoredRun(self, row, record, ruled, with_seed=True, lossy=lossy)
         return Documents(evidence, trust, self.formats)
 
@@ -161,11 +156,10 @@ class StoredRun:
         lossy: bool,
     ) -> None:
         self._records, self._run_id, self._lossy = records, row.id, lossy
-        season, secret = records.seasons.get(row.season), records.secret(row)
+        season, secret = records.seasons.get(row.season), records.database.query(secret_of, row)
         revealed = secret.secret if secret.revealed_at and row.mode != "practice" else None
-        disclosure = Disclosure(
-            row.id, row.seed if with_seed else None, revealed, len(ruled.rulings)
-        )
+        seed = row.seed if with_seed else None
+        disclosure = Disclosure(row.id, seed, revealed, len(ruled.rulings))
         self._documents = {
             "manifest": Signed(season.manifest_bytes, season.signature),
             "record": record,
@@ -178,26 +172,24 @@ class StoredRun:
         return self._documents[name]
 
     def lines(self) -> Iterator[bytes]:
-        try:
+        with self._reading():
             for entry in self._records.ledgers.entries(self._run_id):
                 yield entry.line()
-        except UnavailableError as error:
-            raise self._lost(error) from None
 
     def blob(self, digest: str) -> bytes:
-        try:
+        with self._reading():
             return self._records.blobs.get(digest, self._run_id)
-        except UnavailableError as error:
-            raise self._lost(error) from None
 
     def stream(self, digest: str) -> Iterator[bytes]:
-        try:
+        with self._reading():
             yield from self._records.blobs.stream(digest, self._run_id)
-        except UnavailableError as error:
-            raise self._lost(error) from None
 
     def strays(self, wanted: set[str]) -> set[str]:
         return set()
 
-    def _lost(self, error: UnavailableError) -> Exception:
-        return DiffersError(str(error)) if self._lossy else error
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except UnavailableError as error:
+            raise (DiffersError(str(error)) if self._lossy else error) from None

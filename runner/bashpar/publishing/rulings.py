@@ -35,12 +35,14 @@ class Rulings:
     def rule_automatically(self, row: RunRow, found: list[Check]) -> None:
         """Publish a pending run whose failed checks are the entrant's own."""
         earlier, decision = self._records.rulings(row.id), _consequence(failures(found))
-        self._rule(row, earlier, found, decision, _AUTOMATIC_REASONS[decision], AUTOMATIC)
+        ruling = _ruling(found, decision, _AUTOMATIC_REASONS[decision], AUTOMATIC)
+        self._rule(row, earlier, found, ruling)
 
     def settle(self, run_id: str, decision: Decision, reason: str, admin: str) -> RunRow:
         """Publish the run under the ruling; after `recheck`, this manager is to audit it again."""
         require_reason(reason)
-        return self._rule(*self._disputed(run_id, decision), decision, reason, admin)
+        row, earlier, found = self._disputed(run_id, decision)
+        return self._rule(row, earlier, found, _ruling(found, decision, reason, admin))
 
     def foresee(self, run_id: str, decision: Decision) -> Scorecard | None:
         """Return the card that `settle` would publish; None if the run would be audited again."""
@@ -63,29 +65,19 @@ class Rulings:
             )
         return row, rulings_of(audit), found
 
-    def _rule(
-        self,
-        row: RunRow,
-        earlier: list[Ruling],
-        found: list[Check],
-        decision: Decision,
-        reason: str,
-        admin: str,
-    ) -> RunRow:
-        ruling = _ruling(found, decision, reason, admin)
-        rulings, card, checks = [*earlier, ruling], None, []
-        end_reason = reason if decision == "void" else row.reason
+    def _rule(self, row: RunRow, earlier: list[Ruling], found: list[Check], new: Ruling) -> RunRow:
+        decision, rulings, card, checks = new.decision, [*earlier, new], None, []
+        end_reason = new.reason if decision == "void" else row.reason
         if decision == "void":
             card = voided_card(row.scorecard)
             lost = failures(self._examine(as_ruled(row, card, end_reason), rulings, []))
-            disputed = sorted({*ruling.disputed, *(each.name for each in lost)})
-            rulings[-1] = msgspec.structs.replace(ruling, disputed=disputed)
+            disputed = sorted({*new.disputed, *(each.name for each in lost)})
+            rulings[-1] = msgspec.structs.replace(new, disputed=disputed)
         elif decision != "recheck" or capped_rooms(earlier) != capped_rooms(rulings):
-            card = self._capped_card(row, earlier, ruling)
+            card = self._capped_card(row, earlier, new)
         if card and decision != "recheck":
-            regraded = [
-                each for each in found if each.name in REGRADE_CHECKS and decision != "void"
-            ]
+            standing = [] if decision == "void" else found
+            regraded = [each for each in standing if each.name in REGRADE_CHECKS]
             checks = self._examine(as_ruled(row, card, end_reason), rulings, regraded)
         if unsettled := failures(checks):
             raise ConflictError(f"the ruling would leave a check failing: {unsettled[0]}")

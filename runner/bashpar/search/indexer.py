@@ -75,7 +75,7 @@ class Indexer(BackgroundLoop):
         if backlog is None:
             return False
         start = backlog.start
-        stop, bloom_filter, is_last = self._read(run, start)
+        stop, bits, is_last = self._read(run, start)
         if live and is_last:
             return False
         with self._database.write() as session:
@@ -83,10 +83,7 @@ class Indexer(BackgroundLoop):
             if backlog is None or backlog.start != start:
                 return False
             if stop > start:
-                segment = SearchSegmentRow(
-                    run=run, start=start, stop=stop, bloom_filter=bloom_filter
-                )
-                session.add(segment)
+                session.add(SearchSegmentRow(run=run, start=start, stop=stop, bloom_filter=bits))
             if is_last:
                 session.delete(backlog)
             else:

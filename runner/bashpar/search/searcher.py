@@ -132,11 +132,9 @@ class Searcher:
         with self._lock:
             filters = self._filters = self._filters or FilterSet(self._home)
             with self._database.read() as session:
-                for row, (number, start, stop, bloom_filter) in segments_after(
-                    session, self._last_segment
-                ):
+                for row, (number, start, stop, bits) in segments_after(session, self._last_segment):
                     run = self._runs.setdefault(row.id, row)
-                    filters.add(_Stretch(-run.opened_at, run.id, start, stop), bloom_filter)
+                    filters.add(_Stretch(-run.opened_at, run.id, start, stop), bits)
                     self._last_segment = number
             return filters.matching(folded)
 

@@ -45,13 +45,10 @@ def may_hold(stored: StoredEntry, plain: str) -> bool:
     """Rule an entry out, where that can be done without decoding it."""
     if stored.kind != "call" and stored.kind not in ANSWERS:
         return False
-    payload = stored.payload
+    if (payload := stored.payload) is None:
+        return True
     # Raw bytes are in base64, and the numbers among a compact call's arguments are binary.
-    if (
-        payload is None
-        or b'"raw":' in payload
-        or (stored.kind == "call" and may_be_compact(payload))
-    ):
+    if b'"raw":' in payload or (stored.kind == "call" and may_be_compact(payload)):
         return True
     return plain in payload.decode(errors="replace").casefold()
 

@@ -9,12 +9,12 @@ import hmac
 import secrets
 import time
 from dataclasses import dataclass
-from hashlib import sha256
 
 from cryptography.fernet import Fernet, InvalidToken
 from sqlmodel import col, delete, select
 
 from bashpar.errors import UnauthorizedError
+from bashpar.league.accounts import hashed
 from bashpar.store.database import Database
 from bashpar.store.tables.site import SessionRow
 
@@ -50,7 +50,7 @@ def begin(database: Database, name: str, token: str, *, link: bool = False) -> s
         session.exec(delete(SessionRow).where(col(SessionRow.began_at) < now - SESSION_SECONDS))
         for oldest in session.exec(own.offset(_MOST_SESSIONS - 1)).all():
             session.delete(oldest)
-        session.add(SessionRow(id_sha256=_hashed(session_id), name=name, began_at=now))
+        session.add(SessionRow(id_sha256=hashed(session_id), name=name, began_at=now))
     return _cipher(database, link).encrypt(f"{session_id} {token}".encode()).decode()
 
 
@@ -60,7 +60,7 @@ def find(database: Database, cookie: str, *, link: bool = False) -> Session:
     except InvalidToken:
         raise _over(link) from None
     session_id, _, token = opened.partition(" ")
-    row = database.get(SessionRow, _hashed(session_id))
+    row = database.get(SessionRow, hashed(session_id))
     if row is None or time.time() > row.began_at + (LINK_SECONDS if link else SESSION_SECONDS):
         raise _over(link)
     return Session(session_id, token, row.began_at)
@@ -68,7 +68,7 @@ def find(database: Database, cookie: str, *, link: bool = False) -> Session:
 
 def end(database: Database, ended: Session) -> bool:
     """Return False if it was over already."""
-    query = delete(SessionRow).where(col(SessionRow.id_sha256) == _hashed(ended.id))
+    query = delete(SessionRow).where(col(SessionRow.id_sha256) == hashed(ended.id))
     with database.write() as session:
         return bool(session.exec(query).rowcount)
 
@@ -91,7 +91,3 @@ def _cipher(database: Database, link: bool) -> Fernet:
     purpose = b"site link" if link else b"site session"
     key = hmac.digest(database.installation.signing_key.encode(), purpose, "sha256")
     return Fernet(base64.urlsafe_b64encode(key))
-
-
-def _hashed(session_id: str) -> str:
-    return sha256(session_id.encode()).hexdigest()
