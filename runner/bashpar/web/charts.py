@@ -1,6 +1,7 @@
 """The site's charts. On each of them, higher is better."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from operator import attrgetter
 
 from bashpar.rules.boards import Row
@@ -10,16 +11,7 @@ from bashpar.rules.figures import TaskRow
 from bashpar.rules.standings import Result
 from bashpar.rules.world_result import Ranking
 from bashpar.web import formats
-from bashpar.web.plots import (
-    Axis,
-    Dot,
-    Plot,
-    letters,
-    linear_ticks,
-    log_ticks,
-    staircase,
-    time_ticks,
-)
+from bashpar.web.plots import Axis, Dot, Plot, frontier_plot, linear_ticks, log_ticks, time_ticks
 from bashpar.web.templating import link
 
 _WIDE_RANGE = 20
@@ -78,12 +70,10 @@ def cost_chart(rows: Sequence[TaskRow], ranking: Ranking) -> Plot | None:
             result_of(row),
             "official" if row.on_frontier else "provisional",
             f"{row.entry.label}: {formats.dollars(cost)}, {y.write(result_of(row))}",
-            label=letters(index),
         )
-        for index, (cost, row) in enumerate(priced)
+        for cost, row in priced
     ]
-    frontier = sorted((dot.x, dot.y) for dot in dots if dot.style == "official")
-    return Plot(_cost_axis([cost for cost, _ in priced]), y, staircase(frontier), dots)
+    return frontier_plot(_cost_axis([cost for cost, _ in priced]), y, dots)
 
 
 def interval_axis(estimates: Iterable[Estimate | None]) -> Axis:
@@ -102,24 +92,19 @@ def eval_cost_chart(agents: Sequence[AgentFigures]) -> Plot | None:
     if not priced:
         return None
     points = [(cost, score.mean) for _, cost, score in priced]
-    frontier = sorted(
-        point
-        for point in points
-        if not any(x <= point[0] and y <= point[1] and (x, y) != point for x, y in points)
-    )
+    beaten = {b for a, b in product(points, points) if a[0] <= b[0] and a[1] <= b[1] and a != b}
     dots = [
         Dot(
             cost,
             score.mean,
-            "official" if (cost, score.mean) in frontier else "provisional",
+            "provisional" if (cost, score.mean) in beaten else "official",
             f"{name}: {formats.dollars(cost)}, {formats.signed(score.mean)}",
-            label=letters(index),
             span=(score.low, score.high),
         )
-        for index, (name, cost, score) in enumerate(priced)
+        for name, cost, score in priced
     ]
     y = _score_axis(linear_ticks([end for _, _, each in priced for end in (each.low, each.high)]))
-    return Plot(_cost_axis([cost for cost, _ in points], "run"), y, staircase(frontier), dots)
+    return frontier_plot(_cost_axis([cost for cost, _ in points], "run"), y, dots)
 
 
 def _score_axis(ticks: list[float]) -> Axis:

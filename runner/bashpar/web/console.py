@@ -41,15 +41,10 @@ async def flags(
     season: str, visitor: VisitorDep, service: ServiceDep, page: PageNumber = 1
 ) -> Response:
     review = await review_season(service, visitor.visit.viewer, season)
-    values = {
-        "season": (await asyncio.to_thread(service.seasons.get, season)).manifest,
-        "flags": review.flags[(page - 1) * PAGE_ROWS :][:PAGE_ROWS],
-        "count": len(review.flags),
-        "runs": review.runs,
-        "page": page,
-        "pages": -(-len(review.flags) // PAGE_ROWS),
-    }
-    return await visitor.ready(Page("flags.html", **values))
+    manifest = (await asyncio.to_thread(service.seasons.get, season)).manifest
+    shown, count = review.flags[(page - 1) * PAGE_ROWS :][:PAGE_ROWS], len(review.flags)
+    values = {"flags": shown, "count": count, "page": page, "pages": -(-count // PAGE_ROWS)}
+    return await visitor.ready(Page("flags.html", season=manifest, runs=review.runs, **values))
 
 
 @router.get("/amendments/{season}")

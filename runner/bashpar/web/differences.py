@@ -39,7 +39,9 @@ def differences(
             continue
         pieces: list[Piece] = []
         found.append(Difference(name, pieces))
-        for change, text in _pieces(old, new):
+        for change, text in _edits(old, new):
+            if not text:
+                continue
             if limit <= 0:
                 pieces.append(("skipped", "more changes"))
                 return found
@@ -48,10 +50,6 @@ def differences(
             pieces += [(change, shown)] + [_skip(text[len(shown) :])] * (shown != text)
             limit -= len(shown)
     return found
-
-
-def _pieces(old: str, new: str) -> Iterator[Piece]:
-    return ((change, text) for change, text in _edits(old, new) if text)
 
 
 def _edits(old: str, new: str) -> Iterator[Piece]:

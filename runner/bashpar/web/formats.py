@@ -1,9 +1,8 @@
 """Templates' filters for numbers, times and words. What is unknown is a dash, never zero."""
 
-from datetime import UTC, datetime
 from decimal import Decimal
 
-from bashpar.tables import ToPar
+from bashpar import tables
 from bashpar.wording import counted, stopwatch
 
 BLANK = "–"
@@ -13,7 +12,7 @@ def to_par(score: float | None) -> str:
     """A mean keeps its decimals."""
     if score is None:
         return BLANK
-    return str(ToPar(score)).replace("-", "−") if score == int(score) else signed(score)
+    return str(tables.ToPar(score)).replace("-", "−") if score == int(score) else signed(score)
 
 
 def number(value: float | None, places: int = 0) -> str:
@@ -64,7 +63,7 @@ def clock(seconds: float) -> str:
 
 
 def moment(at: float | None) -> str:
-    return BLANK if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+    return BLANK if at is None else tables.moment(at)
 
 
 def ending(status: str, abandoned: bool | None = False) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 _MOST_STEPS = 5
 _LABEL_WIDTH, _LABEL_HEIGHT = 12, 9
@@ -63,6 +63,12 @@ class Plot:
             else:
                 groups.append((x, y, [dot.label]))
         return [(x, y, ", ".join(names)) for x, y, names in groups]
+
+
+def frontier_plot(x: Axis, y: Axis, dots: Sequence[Dot]) -> Plot:
+    """Letter the dots in their order. The line joins the frontier, whose dots are `official`."""
+    line = staircase(sorted((dot.x, dot.y) for dot in dots if dot.style == "official"))
+    return Plot(x, y, line, [replace(dot, label=letters(index)) for index, dot in enumerate(dots)])
 
 
 def letters(index: int) -> str:

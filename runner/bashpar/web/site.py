@@ -23,14 +23,9 @@ def add_site(app: FastAPI) -> None:
                 yield
 
     app.router.lifespan_context = lifespan
-    for router in (
-        routes.router,
-        console.router,
-        downloads.router,
-        signing_in.router,
-        signing_in.api,
-    ):
-        app.include_router(router)
+    for pages in routes, console, downloads, signing_in:
+        app.include_router(pages.router)
+    app.include_router(signing_in.api)
     for status in 404, 405:
         app.add_exception_handler(status, _no_such_address)
 

@@ -39,11 +39,9 @@ class Page:
 
 def render(page: Page, visit: Visit) -> bytes:
     template = _environment().get_template(page.template)
-    may = {
-        "overseer": has_power(visit.viewer, "oversee"),
-        "admin": has_power(visit.viewer, "administer"),
-    }
-    return template.render({"season": None, **page.values}, visit=visit, **may).encode()
+    overseer, admin = has_power(visit.viewer, "oversee"), has_power(visit.viewer, "administer")
+    values = {"season": None, **page.values}
+    return template.render(values, visit=visit, overseer=overseer, admin=admin).encode()
 
 
 def link(*segments: object, **query: object) -> str:

@@ -55,17 +55,13 @@ async def look_up_viewer(request: Request) -> None:
         request.state.viewer = await service.accounts.authenticate(token)
 
 
-def _visit(request: Request) -> Visit:
-    scope = request.scope
-    address = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
-    secure = "https" in (scope["scheme"], request.headers.get("x-forwarded-proto"))
-    origin = f"{'https' if secure else 'http'}://{request.headers.get('host', 'localhost')}"
-    return Visit(getattr(request.state, "viewer", None), address.decode("latin-1"), origin)
-
-
 class Visitor:
     def __init__(self, request: Request) -> None:
-        self.visit = _visit(request)
+        scope, viewer = request.scope, getattr(request.state, "viewer", None)
+        address = b"?".join(filter(None, (scope["raw_path"], scope["query_string"])))
+        secure = "https" in (scope["scheme"], request.headers.get("x-forwarded-proto"))
+        origin = f"{'https' if secure else 'http'}://{request.headers.get('host', 'localhost')}"
+        self.visit = Visit(viewer, address.decode("latin-1"), origin)
         self.session: sessions.Session | None = getattr(request.state, "session", None)
         self._renderer: Renderer = request.app.state.renderer
 
@@ -98,9 +94,8 @@ VisitorDep = Annotated[Visitor, Depends(_visitor)]
 
 
 def error_page(request: Request, error: BashparError) -> Response:
-    visit = _visit(request)
     page = Page("error.html", status=error.status, message=str(error))
-    response = HTMLResponse(render(page, visit), error.status, _HEADERS)
+    response = HTMLResponse(render(page, Visitor(request).visit), error.status, _HEADERS)
     if retry_after_s := getattr(error, "retry_after_s", None):
         response.headers["Retry-After"] = str(retry_after_s)
     return response

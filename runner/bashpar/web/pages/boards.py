@@ -49,8 +49,7 @@ def board_page(
     own = pick(places=[] if own_place is None else [own_place])
     own_rows = [row for row in own.rows if row not in shown.rows]
     results = (each for row in [*own_rows, *shown.rows] for each in (row.result, row.baseline))
-    with queries.database.read() as session:
-        ends = endings(session, [each.run for each in results if each and not each.finished])
+    unfinished = [each.run for each in results if each and not each.finished]
     live = RunFilter(season=season, course=shown.course, status="live")
     row = queries.seasons.row(season)
     return Page(
@@ -61,7 +60,7 @@ def board_page(
         board=replace(shown, estimated=[*shown.estimated, *own.estimated]),
         own_rows=own_rows,
         own_page=(own_place or 0) // PAGE_ROWS + 1,
-        ends=ends,
+        ends=queries.database.query(endings, unfinished),
         page=page,
         pages=None if q else -(-shown.total // PAGE_ROWS),
         more=more,

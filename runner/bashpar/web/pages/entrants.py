@@ -1,5 +1,6 @@
 """An entrant's page."""
 
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from bashpar.agents.hosted.versions import list_agents, view_of
@@ -20,7 +21,6 @@ def entrant_page(
 ) -> Page:
     manifest, entrant = queries.manifest(season), queries.accounts.find(name)
     name, viewer = entrant.name, visit.viewer
-    courses = queries.boards.courses(season, "growth")
     runs = run_list(queries, visit, RunFilter(season=season, entrant=name), page)
     private = has_power(viewer, "oversee") or (viewer is not None and viewer.name == name)
     # Others know an agent only from the runs that it played in public.
@@ -34,9 +34,7 @@ def entrant_page(
         entrant=name,
         role=entrant.role,
         private=private,
-        standings=list(
-            filter(None, (_standing(queries, visit, season, each, name) for each in courses))
-        ),
+        standings=[*_standings(queries, visit, season, name)],
         ranks=_ranks(queries, name),
         agents=agents,
         evals=list_evals(queries.database, entrant, 0, _MOST_EVALS) if shows_evals else [],
@@ -56,16 +54,11 @@ def _ranks(queries: Queries, entrant: str) -> list[dict[str, Any]]:
     ]
 
 
-def _standing(
-    queries: Queries, visit: Visit, season: str, course: str, entrant: str
-) -> dict[str, Any] | None:
-    growth = queries.row_of(season, course, "growth", entrant)
-    results = queries.boards.history(visit.viewer, season, course, entrant)
-    if growth is None or not results:
-        return None
-    return {
-        "course": course,
-        "growth": growth,
-        "absolute": queries.row_of(season, course, "absolute", entrant),
-        "chart": season_chart(results, growth.baseline),
-    }
+def _standings(queries: Queries, visit: Visit, season: str, name: str) -> Iterator[dict[str, Any]]:
+    for course in queries.boards.courses(season, "growth"):
+        growth = queries.row_of(season, course, "growth", name)
+        results = queries.boards.history(visit.viewer, season, course, name)
+        if growth and results:
+            absolute = queries.row_of(season, course, "absolute", name)
+            chart = season_chart(results, growth.baseline)
+            yield {"course": course, "growth": growth, "absolute": absolute, "chart": chart}

@@ -56,10 +56,9 @@ def search_page(
     room, stop = max(1, MOST_MATCHES - found), min(at + _MOST_ENTRIES, end)
     while at < stop and len(shown) < room and reel.bytes_left > 0:
         for frame in reel.read(at, at := min(at + _READ_AT_ONCE, stop)):
+            starved = frame.unread and not reel.hidden and frame.header.seq > start
             # The next page takes up what this one had no room for, or no bytes left to read.
-            if len(shown) == room or (
-                frame.unread and not reel.hidden and frame.header.seq > start
-            ):
+            if len(shown) == room or starved:
                 at = frame.header.seq
                 break
             if search.matches(frame):

@@ -86,7 +86,6 @@ def outage_since(queries: Queries, run_id: str) -> float | None:
     for entry in reversed(queries.ledgers.between(run_id, stop - 20, stop, payloads=False)):
         header = entry.header
         if header.kind in ("pause", "resume", "end"):
-            return (
-                header.at / 1000 if header.kind == "pause" and "cause" not in header.meta else None
-            )
+            is_outage = header.kind == "pause" and "cause" not in header.meta
+            return header.at / 1000 if is_outage else None
     return None
