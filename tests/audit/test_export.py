@@ -8,7 +8,6 @@ import pytest
 
 from bashpar.audit.receipts import ReceiptFolder
 from bashpar.audit.report import conclude
-from bashpar.cli.audit import save_export
 from bashpar.client.client import receipts_path
 from bashpar.errors import ForbiddenError
 from bashpar.league.admission import Application
@@ -216,7 +215,7 @@ async def test_an_export_brings_its_images_to_an_engine_that_lacks_them(league, 
     )
     run = solve_course(league.entrant().open_run("main", "ranked", season=season))
     bundle = bundle_of(league.admin, run)
-    save_export(league.admin, season, tmp_path / "export.zip")
+    league.admin.download(f"/v1/seasons/{season}/export?images=true", tmp_path / "export.zip")
     export = (tmp_path / "export.zip").read_bytes()
     images = league.service.sandboxes().backend.client.images
     pin = league.service.seasons.get(season).courses["main"].rooms[0].spec.image
