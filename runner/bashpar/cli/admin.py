@@ -86,16 +86,14 @@ def readmit(name: str, days: Days = 14, as_json: AsJson = False) -> None:
 @admin.command()
 def live(limit: Limit = 1000, as_json: AsJson = False) -> None:
     """List the runs that are being played, or are waiting for their audit."""
-    with connect(admin=True) as client:
-        none = "No run is live or being audited."
-        print_runs(client, none, as_json, publication="pending", limit=limit)
+    none = "No run is live or being audited."
+    print_runs(none, as_json, admin=True, publication="pending", limit=limit)
 
 
 @admin.command()
 def held(limit: Limit = 1000, as_json: AsJson = False) -> None:
     """List the runs that failed their audit and wait for `bashpar admin settle`."""
-    with connect(admin=True) as client:
-        print_runs(client, "No run is held.", as_json, publication="held", limit=limit)
+    print_runs("No run is held.", as_json, admin=True, publication="held", limit=limit)
 
 
 @admin.command()

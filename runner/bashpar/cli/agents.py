@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -85,7 +84,10 @@ def shell(
         opened = client.post(api_path("agents", name, "shell"), None, ShellReply)
         path = api_path("agent-shells", opened.shell)
         try:
-            for each in _typed(name) if command is None else [command]:
+            if command is None and not sys.stdin.isatty():
+                # What is piped in is one script.
+                command = sys.stdin.read()
+            for each in typed_lines(f"{name}$ ") if command is None else [command]:
                 reply = client.post(path, ShellCommand(each), ShellReply)
                 print(printable(reply.output, multiline=True), end="", flush=True)
                 if reply.truncated:
@@ -96,11 +98,6 @@ def shell(
             with contextlib.suppress(BashparError):
                 client.delete(path)
     raise typer.Exit(1 if exit_code is None else exit_code)
-
-
-def _typed(name: str) -> Iterable[str]:
-    """What is piped in is one script."""
-    return typed_lines(f"{name}$ ") if sys.stdin.isatty() else [sys.stdin.read()]
 
 
 @agent.command("list")

@@ -8,7 +8,7 @@ import typer
 
 from bashpar.cli.connection import connect, current_season
 from bashpar.cli.options import AsJson, Season
-from bashpar.cli.output import asks_first, print_json, print_parts, print_result, print_table, say
+from bashpar.cli.output import Part, asks_first, print_parts, print_result, say
 from bashpar.cli.previews import Course, OnlyPreview, Reason, Yes, changed, print_preview
 from bashpar.client import Client
 from bashpar.client import rulings as api
@@ -78,17 +78,16 @@ def amendments(
         if cancel:
             season = api.cancel_amendment(client, cancel).season
         views = api.list_amendments(client, season or current_season(client))
-    if as_json:
-        print_json(views)
-        return
     rows = [
         (it.id, it.course, it.room, it.state, f"{it.judged} of {it.runs}", it.ruling, it.problem)
         for it in views
     ]
-    print_table(Table(("id", "course", "room", "state", "judged", "ruling", "problem"), rows))
+    columns = "id", "course", "room", "state", "judged", "ruling", "problem"
+    parts: list[Part] = [Table(columns, rows)]
     for view in views:
         if view.state == "ready":
-            print_parts([f"\nAmendment {view.id} would change this:", *changed(view.changes)])
+            parts += [f"\nAmendment {view.id} would change this:", *changed(view.changes)]
+    print_result(views, parts, as_json)
 
 
 def _wait(client: Client, view: AmendmentView) -> AmendmentView:

@@ -32,18 +32,14 @@ def board(
     """Show the growth, absolute, tokens or holdout board."""
     with connect() as client:
         season = season or current_season(client)
-        name = name or _lead_board(client, season)
+        if name is None:
+            rules = client.get(api_path("seasons", season), dict[str, Any])["manifest"]["rules"]
+            name = rules.get("lead_board", "growth")
         most = limit or (_ALL_ROWS if as_csv or as_json else _TERMINAL_ROWS)
         page = fetch_board(client, season, name, course=course, offset=offset, limit=most)
     if not print_data(page, page.csv_table, as_json=as_json, as_csv=as_csv):
         empty = f"The {name} board of {page.season}, {page.course} has {page.total or 'no'} rows."
         print_table(page.terminal_table()) if page.rows else say(empty)
-
-
-def _lead_board(client: Client, season: str) -> BoardName:
-    rules = client.get(api_path("seasons", season), dict[str, Any])["manifest"]["rules"]
-    lead: BoardName = rules.get("lead_board", "growth")
-    return lead
 
 
 def fetch_board(client: Client, season: str, name: BoardName, **query: object) -> Board:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from bashpar.cli.main import importing
@@ -18,19 +18,15 @@ T = TypeVar("T")
 _WAIT_S = 20
 
 
-@contextmanager
-def connect(*, admin: bool = False) -> Iterator[Client]:
-    """Yield a client of the server in BASHPAR_URL, or of the one that `bashpar join` saved.
+def connect(*, admin: bool = False) -> AbstractContextManager[Client]:
+    """Open a client of the server in BASHPAR_URL, or of the one that `bashpar join` saved.
 
     Without either, the command acts as the operator of the data folder. An admin's command does so
     even with a saved login, if a server runs on the folder: its owner may be an entrant too.
     """
     if has_login() and not (admin and _operates_local_server()):
-        with Client(patience_s=_WAIT_S) as client:
-            yield client
-    else:
-        with as_operator(may_have_meant_to_join=not admin) as client:
-            yield client
+        return Client(patience_s=_WAIT_S)
+    return as_operator(may_have_meant_to_join=not admin)
 
 
 @contextmanager

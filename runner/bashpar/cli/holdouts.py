@@ -70,16 +70,13 @@ def start(
     _book("heats", request, wait=wait, as_json=as_json)
 
 
-@holdout.command("list")
-def list_holdouts(as_json: AsJson = False) -> None:
-    """List the scheduled holdouts, the latest first."""
-    _list("holdout", as_json)
-
-
-@heat.command("list")
-def list_heats(as_json: AsJson = False) -> None:
-    """List the heats, the latest first."""
-    _list("heat", as_json)
+@holdout.command("list", help="List the scheduled holdouts, the latest first.")
+@heat.command("list", help="List the heats, the latest first.")
+def list_schedules(context: typer.Context, as_json: AsJson = False) -> None:
+    kind = context.parent and context.parent.info_name
+    with connect(admin=True) as client:
+        views = every_page(client, "schedules", list[ScheduleView], kind=kind, entries=as_json)
+    print_result(views, schedules_table(views), as_json)
 
 
 @holdout.command()
@@ -146,12 +143,6 @@ def _when_over(client: Client, view: ScheduleView) -> ScheduleView:
 def _needs_a_ruling(view: ScheduleView) -> bool:
     runs = [run for entry in view.entries for run in (entry.run, entry.repeat) if run]
     return view.state == "auditing" and any(run.publication == "held" for run in runs)
-
-
-def _list(kind: str, as_json: bool) -> None:
-    with connect(admin=True) as client:
-        views = every_page(client, "schedules", list[ScheduleView], kind=kind, entries=as_json)
-    print_result(views, schedules_table(views), as_json)
 
 
 def _print(view: ScheduleView, as_json: bool) -> None:

@@ -95,25 +95,23 @@ def check(
     """Prove rooms by playing them. Exits with 1 if any has a problem."""
     import uvloop
 
+    reports: list[_Report] | list[TaskReport]
     if tasks := _harbor_pack(pack):
         from bashpar.cli.tasks import check_tasks
 
         if calibrate or dials:
             raise typer.BadParameter("Harbor tasks have no dials to calibrate")
-        _conclude(uvloop.run(check_tasks(tasks, names or [], quiet=as_json)), as_json)
-        return
-    sources = _load(pack, names or [])
-    if calibrate:
-        from bashpar.cli.calibrate import show_calibration
+        reports = uvloop.run(check_tasks(tasks, names or [], quiet=as_json))
+    else:
+        sources = _load(pack, names or [])
+        if calibrate:
+            from bashpar.cli.calibrate import show_calibration
 
-        show_calibration(sources, dials or [], seeds, named=bool(names), as_json=as_json)
-        return
-    if dials:
-        raise typer.BadParameter("--dials goes with --calibrate")
-    _conclude(uvloop.run(_check_each(sources, seeds, quiet=as_json)), as_json)
-
-
-def _conclude(reports: list[_Report] | list[TaskReport], as_json: bool) -> None:
+            show_calibration(sources, dials or [], seeds, named=bool(names), as_json=as_json)
+            return
+        if dials:
+            raise typer.BadParameter("--dials goes with --calibrate")
+        reports = uvloop.run(_check_each(sources, seeds, quiet=as_json))
     if as_json:
         print_json(reports)
     if not all(report.passed for report in reports):

@@ -37,15 +37,14 @@ def list_runs(
 ) -> None:
     """List runs, newest first: everyone's ranked ones, and your own practice."""
     wanted = {"entrant": entrant, "season": season, "course": course, "mode": mode}
-    wanted |= {"agent": agent, "seed": seed}
-    with connect() as client:
-        status = "void" if void else None
-        none = "There are no such runs."
-        print_runs(client, none, as_json, **wanted, status=status, limit=limit, offset=offset)
+    wanted |= {"agent": agent, "seed": seed, "status": "void" if void else None}
+    none = "There are no such runs."
+    print_runs(none, as_json, admin=False, **wanted, limit=limit, offset=offset)
 
 
-def print_runs(client: Client, if_none: str, as_json: bool, **query: object) -> None:
-    found = client.get(api_path("runs", **query), list[RunSummary])
+def print_runs(if_none: str, as_json: bool, *, admin: bool, **query: object) -> None:
+    with connect(admin=admin) as client:
+        found = client.get(api_path("runs", **query), list[RunSummary])
     print_result(found, _runs_table(found) if found else if_none, as_json)
 
 
@@ -107,7 +106,7 @@ def search(
 ) -> None:
     """Find text, in any case, in the commands and outputs of the runs that you may read."""
     with connect() as client:
-        matches = client.search(text, min(limit, 1000), entrant=entrant, season=season, mode=mode)
+        matches = client.search(text, limit, entrant=entrant, season=season, mode=mode)
         found = list(islice(matches, limit))
     rows = [(m.run, m.entrant, m.seq, m.kind, " ".join(m.excerpt.split())) for m in found]
     more = f"These are the first {limit}; see --limit." if len(found) == limit else ""
@@ -120,17 +119,14 @@ def grades(run_id: RunId, as_json: AsJson = False) -> None:
     """For admins and auditors: each attempt's reward at a Harbor task, and the tests' output."""
     with connect(admin=True) as client:
         found = client.get(api_path("runs", run_id, "grades"), list[dict[str, Any]])
-    if as_json:
-        print_json(found)
-        return
+    lines = []
     for each in found:
         rewards = ", ".join(f"{name} {value:g}" for name, value in each["rewards"].items())
         facts = "passed" if each["passed"] else "failed", rewards, each["cause"]
-        say(printable(f"{each['room']}.{each['attempt']}: {'; '.join(filter(None, facts))}"))
-        for line in each["output"].splitlines():
-            say(f"  {printable(line)}")
-    if not found:
-        say("This run has no attempt at a Harbor task.")
+        lines.append(f"{each['room']}.{each['attempt']}: {'; '.join(filter(None, facts))}")
+        lines += [f"  {line}" for line in each["output"].splitlines()]
+    none = "This run has no attempt at a Harbor task."
+    print_result(found, map(printable, lines) if found else none, as_json)
 
 
 @runs.command()

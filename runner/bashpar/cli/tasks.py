@@ -10,7 +10,7 @@ from bashpar.formats.harbor.course import SUBMIT
 from bashpar.formats.harbor.engine import Engine
 from bashpar.formats.harbor.proof_cache import ProofCache
 from bashpar.formats.harbor.sending import digests_of, find_tasks
-from bashpar.formats.harbor.task import name_of, read_task, read_tasks
+from bashpar.formats.harbor.task import Task, read_tasks
 from bashpar.offline_audit import own_referees
 from bashpar.packages import Packages
 from bashpar.settings import load_settings
@@ -72,8 +72,8 @@ async def check_tasks(pack: Path, names: list[str], quiet: bool) -> list[TaskRep
     try:
         async with own_referees(settings, "room-check") as referees:
             proofs = ProofCache(settings.home, Engine(referees().sandboxes, blobs, packages))
-            for folder in folders:
-                reports.append(report := await _check(proofs, folder))
+            for name, task in read_tasks(folders):
+                reports.append(report := await _check(proofs, name, task))
                 if not quiet:
                     say(_line(report))
     finally:
@@ -81,12 +81,10 @@ async def check_tasks(pack: Path, names: list[str], quiet: bool) -> list[TaskRep
     return reports
 
 
-async def _check(proofs: ProofCache, folder: Path) -> TaskReport:
-    name, started = name_of(folder), time.monotonic()
-    try:
-        task = read_task(folder)
-    except InvalidError as error:
-        return TaskReport(name, False, "refused", None, 0, str(error), [str(error)])
+async def _check(proofs: ProofCache, name: str, task: Task | InvalidError) -> TaskReport:
+    if isinstance(task, InvalidError):
+        return TaskReport(name, False, "refused", None, 0, str(task), [str(task)])
+    started = time.monotonic()
     proof = await proofs.prove(task, digests_of(task))
     passed, seconds = proof.status in ("proven", "unproven"), round(time.monotonic() - started, 1)
     carry, problems = proof.pin.carry if proof.pin else None, [] if passed else [proof.detail]
