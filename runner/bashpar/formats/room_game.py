@@ -119,6 +119,13 @@ class RoomGame(Game):
             self._judging.cancel()
 
     @property
+    def heading(self) -> str:
+        course = self.run.course
+        count = course.rooms_before + len(course.rooms) + course.rooms_after
+        number = course.rooms_before + self.index + 1
+        return f"Room {number} of {count}: {course.rooms[self.index].title}"
+
+    @property
     def _role(self) -> str:
         return f"room {self.index}"
 

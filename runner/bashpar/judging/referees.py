@@ -8,7 +8,7 @@ from typing import Any
 from bashpar.errors import UnavailableError
 from bashpar.fair_share import current_entrant
 from bashpar.judging.code import Code
-from bashpar.judging.lending import Lending, ReadFile
+from bashpar.judging.lending import ReadFile, lending
 from bashpar.judging.shares import Shares
 from bashpar.judging.warm import WarmSandboxes
 from bashpar.kit.packing import pack, unpack
@@ -80,7 +80,7 @@ class Referees:
         limits: dict[str, Any] = {"timeout_s": CPU_SECONDS, "memory_mb": MEMORY_MB}
         async with self.warm_sandboxes.lend(code) as sandbox, contextlib.AsyncExitStack() as loan:
             if files:
-                await loan.enter_context(Lending(files)).offer(sandbox)
+                await loan.enter_async_context(lending(sandbox, files))
             applying = asyncio.ensure_future(
                 sandbox.apply("bashpar.kit.worker", function, argument, steady=steady, **limits)
             )

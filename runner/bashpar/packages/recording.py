@@ -30,6 +30,13 @@ class Stored(msgspec.Struct, frozen=True):
     headers: dict[str, str]
     pieces: list[str]
 
+    def reply(self, blobs: Blobs) -> Reply:
+        async def body() -> AsyncIterator[bytes]:
+            for piece in self.pieces:
+                yield await asyncio.to_thread(blobs.get, piece)
+
+        return Reply(self.status, self.headers, body())
+
 
 Fetched = dict[tuple[str, str], Stored]
 """By URL and `Accept` header."""
@@ -61,25 +68,16 @@ def blobs_of(blobs: Blobs, pin: str) -> list[str]:
     return [pin, *sorted(pieces)]
 
 
-class _Store:
+class Replayed:
     def __init__(self, recording: Recording, blobs: Blobs) -> None:
         self._recording, self._blobs = recording, blobs
 
-    def _open(self, stored: Stored) -> Reply:
-        async def body() -> AsyncIterator[bytes]:
-            for piece in stored.pieces:
-                yield await asyncio.to_thread(self._blobs.get, piece)
-
-        return Reply(stored.status, stored.headers, body())
-
-
-class Replayed(_Store):
     @asynccontextmanager
     async def get(self, url: httpx2.URL, accept: str) -> AsyncIterator[Reply]:
         replies = self._recording.replies
         if not (variants := replies.get(indexes.key(url))):
             raise NotFoundError(f"{str(url)[:200]} is not among the recorded packages")
-        reply = self._open(variants.get(accept) or variants[min(variants)])
+        reply = (variants.get(accept) or variants[min(variants)]).reply(self._blobs)
         if indexes.is_project_page(url, reply):
             page, kind = await reply.read(indexes.PAGE_BYTES), reply.headers["content-type"]
             page = await asyncio.to_thread(indexes.narrow, page, kind, url, replies)
@@ -87,13 +85,13 @@ class Replayed(_Store):
         yield reply
 
 
-class Recorded(_Store):
+class Recorded:
     """The first reply for a URL stands, and is served from the store as a replay will serve it."""
 
     def __init__(
         self, upstream: Source, recording: Recording, blobs: Blobs, files: Fetched
     ) -> None:
-        super().__init__(recording, blobs)
+        self._recording, self._blobs = recording, blobs
         self._upstream, self._files = upstream, files
         self._fetching: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -108,7 +106,7 @@ class Recorded(_Store):
                 if stored.status == 200 and _NEVER_CHANGES.search(url.path):
                     self._files[key, accept] = stored
                 replies.setdefault(key, {})[accept] = stored
-        yield self._open(replies[key][accept])
+        yield replies[key][accept].reply(self._blobs)
 
     async def save(self) -> str:
         return await self._put(msgspec.json.encode(self._recording, order="sorted"))

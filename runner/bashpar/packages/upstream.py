@@ -51,12 +51,10 @@ class Upstream:
         for _ in range(MAX_REDIRECTS):
             response = await self._send(url, accept)
             if not response.next_request or response.next_request.url.scheme != url.scheme:
-                break
+                return response
             await response.aclose()
             url = response.next_request.url
-        else:
-            raise RegistryError(f"{url.host} redirects too often")
-        return response
+        raise RegistryError(f"{url.host} redirects too often")
 
     async def _send(self, url: httpx2.URL, accept: str) -> httpx2.Response:
         self._requests += 1

@@ -30,8 +30,10 @@ class _Request(msgspec.Struct, forbid_unknown_fields=True):
     key: str | None = None
 
 
-async def install_ask(sandbox: Sandbox) -> None:
-    await sandbox.lay({ASK_PATH: Node("file", 0o755, _script())})
+@cache
+def ask_script() -> Node:
+    """It belongs at ASK_PATH."""
+    return Node("file", 0o755, Path(ask.__file__).read_bytes())
 
 
 async def serve_ask(
@@ -42,11 +44,6 @@ async def serve_ask(
     Each request is served inside `counted`, until the script has read its reply.
     """
     await sandbox.listen(ask.SOCKET, Acceptor(partial(_serve, names, asker, counted)))
-
-
-@cache
-def _script() -> bytes:
-    return Path(ask.__file__).read_bytes()
 
 
 async def _serve(

@@ -6,15 +6,14 @@ again. That would leak between entrants, but only the room's author has code her
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 from bashpar.errors import InvalidError
 from bashpar.formats.courses.ask_server import serve_ask
 from bashpar.formats.courses.grading import Grade, grade, with_trail
 from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, RoomInstance, files_in, generate, lay_in
-from bashpar.formats.courses.manifest import schema_mistake
 from bashpar.formats.courses.pack import RoomSource
 from bashpar.formats.courses.programs import Job, run_cases
 from bashpar.formats.courses.room import Room
@@ -46,9 +45,6 @@ class Move:
     snapshot: bytes
     earlier: Sequence[Earlier] = ()
 
-    def but(self, **changes: Any) -> "Move":
-        return replace(self, **changes)
-
 
 class Bench:
     def __init__(self, referees: Referees, source: RoomSource, room: Room, blobs: Blobs) -> None:
@@ -57,10 +53,7 @@ class Bench:
         self._sandboxes: dict[str, Sandbox] = {}
         self._last: Tree | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         for sandbox in self._sandboxes.values():
             sandbox.destroy()
 
@@ -136,7 +129,7 @@ class Bench:
         return score_room(attempts, layout.minimal)
 
     def _fitting(self, args: dict[str, Any], function: str) -> dict[str, Any]:
-        if mistake := schema_mistake(self.source.manifest.goal.input_schema, args):
+        if mistake := self.source.manifest.goal.mistake(args):
             raise RoomError(f"what {function} returned doesn't fit the goal: {mistake}")
         return args
 

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
@@ -36,7 +37,7 @@ async def calibrate(
 ) -> Spread:
     """Play the baseline on the same seeds at every call. Raise RoomError if it crashes."""
     room, played = replace(await draft_room(referees.sandboxes.backend, source), dials=dials), []
-    with scratch_blobs() as blobs, Bench(referees, source, room, blobs) as bench:
+    with scratch_blobs() as blobs, closing(Bench(referees, source, room, blobs)) as bench:
         for number in range(seeds):
             seed = sha256(f"calibration {number}".encode()).hexdigest()
             played.append(await bench.play_baseline(RoomInstance(referees, room, seed)))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from bashpar.background import cancel_and_wait
@@ -71,7 +72,7 @@ async def check_room(
     lowest = standard_levels(source.manifest)[0]
 
     async def lane(jobs: Iterator[tuple[int, int]], blobs: Blobs) -> None:
-        with Bench(referees, source, room, blobs) as bench:
+        with closing(Bench(referees, source, room, blobs)) as bench:
             for level, number in jobs:
                 if not failures[level]:
                     plays_all = number % _SEEDS_BETWEEN_ALL_WRONG_SOLVERS == 1

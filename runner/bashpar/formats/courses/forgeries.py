@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from bashpar.formats.courses.manifest import Goal, schema_mistake
+from bashpar.formats.courses.manifest import Goal
 from bashpar.kit import Node, Snapshot
 from bashpar.kit.packing import pack, unpack
 from bashpar.kit.snapshot import StoredFile
@@ -17,7 +17,7 @@ def junk_args(goal: Goal) -> dict[str, Any]:
     args = dict(goal.example)
     for name in goal.args:
         trials = (args | {name: junk} for junk in _JUNK_VALUES)
-        args = next((each for each in trials if _fits(goal, each)), args)
+        args = next((each for each in trials if not goal.mistake(each)), args)
     return args
 
 
@@ -28,15 +28,14 @@ def one_argument_off(
     for name, value in right.items():
         values = (other[name], goal.example[name], *_neighbours(value), *_JUNK_VALUES)
         trials = ({**right, name: each} for each in values if each != value)
-        if args := next((each for each in trials if _fits(goal, each)), None):
+        if args := next((each for each in trials if not goal.mistake(each)), None):
             yield name, args
 
 
 def with_junk_files(snapshot: bytes) -> bytes:
     nodes = Snapshot.parse(snapshot).nodes
-    return _with_nodes(
-        snapshot, {path: Node(node.kind, node.mode, _JUNK_BYTES) for path, node in nodes.items()}
-    )
+    junk = {path: Node(node.kind, node.mode, _JUNK_BYTES) for path, node in nodes.items()}
+    return with_files(snapshot, junk)
 
 
 def changed_files(before: bytes, after: bytes) -> dict[str, Node]:
@@ -45,10 +44,7 @@ def changed_files(before: bytes, after: bytes) -> dict[str, Node]:
 
 
 def with_files(snapshot: bytes, files: Mapping[str, Node]) -> bytes:
-    return _with_nodes(snapshot, {**Snapshot.parse(snapshot).nodes, **files})
-
-
-def _with_nodes(snapshot: bytes, nodes: Mapping[str, Node]) -> bytes:
+    nodes = {**Snapshot.parse(snapshot).nodes, **files}
     listing = [
         {"path": path, "kind": node.kind, "mode": node.mode, "size": node.size}
         | ({"digest": node.digest} if isinstance(node, StoredFile) else {})
@@ -62,7 +58,3 @@ def _neighbours(value: object) -> list[object]:
     if isinstance(value, bool):
         return [not value]
     return [value + 1, value - 1] if isinstance(value, int | float) else []
-
-
-def _fits(goal: Goal, args: Mapping[str, Any]) -> bool:
-    return schema_mistake(goal.input_schema, args) is None

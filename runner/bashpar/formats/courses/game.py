@@ -9,7 +9,6 @@ import msgspec
 
 from bashpar.formats.courses.grading import Grade, grade, prove_referee
 from bashpar.formats.courses.instrument_calls import LiveInstruments
-from bashpar.formats.courses.instruments import Instruments
 from bashpar.formats.courses.layout import Layout, RoomInstance, enter, generate
 from bashpar.formats.courses.pins import rooms_of
 from bashpar.formats.courses.programs import run_program
@@ -43,14 +42,11 @@ class CourseGame(RoomGame):
         if resumed:
             self._layout = await generate(self._instance)
         layout = self._layout
-        asked = Instruments(self._instance, layout.budgets)
-        instruments = LiveInstruments(self.calls, self.index, room, asked)
+        instruments = LiveInstruments(self.calls, self.index, self._instance, layout)
         await instruments.open(self.sandbox, resumed=resumed)
         self._instruments = instruments
-        before, after = self.run.course.rooms_before, self.run.course.rooms_after
-        title = f"Room {before + number} of {before + len(rooms) + after}: {room.title}"
         terms = WITHDRAWN_NOTICE if room.withdrawn else _terms(room, layout.minimal, self.run.rules)
-        brief = "\n\n".join([title, layout.brief.strip(), *instruments.terms(), terms])
+        brief = "\n\n".join([self.heading, layout.brief.strip(), *instruments.terms(), terms])
         upcoming = room if layout.runs_program or number == len(rooms) else rooms[number]
         self.referees.sandboxes.keep_spares(upcoming.spec)
         # The room's files are in its container now, and would only fill the manager's memory.

@@ -9,7 +9,7 @@ from bashpar.errors import ConflictError, InternalError
 from bashpar.fair_share import on_behalf_of
 from bashpar.formats.courses.ask_server import ASK_PATH, serve_ask
 from bashpar.formats.courses.instruments import Instruments
-from bashpar.formats.courses.room import Room
+from bashpar.formats.courses.layout import Layout, RoomInstance
 from bashpar.judging.referees import RoomError
 from bashpar.rules.entries import Answered
 from bashpar.runs.calls import Calls
@@ -18,12 +18,11 @@ from bashpar.sandbox.sandbox import Sandbox
 from bashpar.serving.shares import CountedLoans
 
 
-class LiveInstruments:
-    def __init__(self, calls: Calls, index: int, room: Room, instruments: Instruments) -> None:
-        self._calls, self._run, self._index, self._room = calls, calls.run, index, room
-        self._instruments = instruments
+class LiveInstruments(Instruments):
+    def __init__(self, calls: Calls, index: int, instance: RoomInstance, layout: Layout) -> None:
+        super().__init__(instance, layout.budgets)
+        self._calls, self._run, self._index, self._room = calls, calls.run, index, instance.room
         self._turn = asyncio.Lock()
-        self.budgets = instruments.budgets
 
     async def open(self, sandbox: Sandbox, *, resumed: bool) -> None:
         """Let the room's scripts ask, and after a takeover find what has been spent."""
@@ -45,13 +44,13 @@ class LiveInstruments:
         failures = run.play.rooms[self._index].outcomes.count("failed")
         try:
             with on_behalf_of(run.row.entrant):
-                output = await self._instruments.ask(name, call.args, failures)
+                output = await self.ask(name, call.args, failures)
         except RoomError as error:
             # Not void: an entrant who found such a question could retry any run for free.
             await run.tell_admin(f"{self._room.name} crashed on call {call.seq}: {error}")
             refusal = Answered(f"{name} could not answer this call, which cost nothing")
             return Answer(refusal, {"refused": InternalError.code})
-        meta = {"instrument": name, "used": self._instruments.used[name]}
+        meta = {"instrument": name, "used": self.used[name]}
         return Answer(Answered(output, exit_code=0, size=len(output)), meta)
 
     def terms(self) -> Iterable[str]:
@@ -79,4 +78,4 @@ class LiveInstruments:
             meta = entry.header.meta
             # A call made in the room before may be answered after this one has opened.
             if "instrument" in meta and meta["call"] > start:
-                self._instruments.used[meta["instrument"]] = meta["used"]
+                self.used[meta["instrument"]] = meta["used"]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from bashpar.background import cancel_and_wait
-from bashpar.formats.courses.ask_server import install_ask
+from bashpar.formats.courses.ask_server import ASK_PATH, ask_script
 from bashpar.formats.courses.room import Room
 from bashpar.judging.referees import Referees, RoomError
 from bashpar.kit import Budget, Node
@@ -91,7 +91,7 @@ async def lay_in(sandbox: Sandbox, layout: Layout) -> None:
     except (RefusedError, SandboxWreckedError) as error:
         raise RoomError(f"the room can't be laid in: {error}") from None
     if layout.budgets:
-        await install_ask(sandbox)
+        await sandbox.lay({ASK_PATH: ask_script()})
 
 
 async def enter(instance: RoomInstance) -> tuple[Sandbox, Layout]:

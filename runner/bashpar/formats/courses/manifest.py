@@ -24,11 +24,6 @@ MAX_BATCH = 200
 ARGUMENT_BYTES = 64 << 10
 
 
-def schema_mistake(schema: Mapping[str, Any], args: object) -> str | None:
-    """Say how the arguments fail the schema, if they do."""
-    return _mistake(Draft202012Validator(schema), args)
-
-
 def questions_in(args: Mapping[str, Any]) -> list[Any]:
     """Return the questions in one call of an instrument."""
     return list(args["batch"]) if "batch" in args else [args]
@@ -60,6 +55,10 @@ class Goal(Strict):
     @property
     def input_schema(self) -> dict[str, Any]:
         return _object_schema(self.args, required=list(self.args))
+
+    def mistake(self, args: Mapping[str, Any]) -> str | None:
+        """Say how the arguments fail the schema, if they do."""
+        return _mistake(Draft202012Validator(self.input_schema), args)
 
     def check(self, args: Mapping[str, Any]) -> None:
         _require_fit(Draft202012Validator(self.input_schema), args, self.name, "a goal")
@@ -126,7 +125,7 @@ def _check_example(schema: dict[str, Any], example: Mapping[str, Any]) -> None:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"args is not JSON Schema: {error.message}") from None
-    if mistake := schema_mistake(schema, example):
+    if mistake := _mistake(Draft202012Validator(schema), example):
         raise ValueError(f"example must fit args: {mistake}")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import msgspec
@@ -80,19 +81,12 @@ def rooms_of(course: Course) -> Sequence[Room]:
 
 def pinned_course(manifest: Manifest, name: str, pins: CoursePins, read: ReadBlob) -> RoomCourse:
     sources = {path: read(digest).decode() for path, digest in pins.sources.items()}
-    code = Code(sources, manifest.image)
+    room = partial(Room, code=Code(sources, manifest.image), file_by_file=pins.file_by_file)
+    limits = manifest.limits
     return RoomCourse(
         timing=Timing(manifest.rules.run_seconds, manifest.rules.idle_seconds),
         rooms=[
-            Room(
-                pin.name,
-                pin.manifest,
-                pin.dials,
-                code,
-                Spec(pin.image, manifest.limits),
-                file_by_file=pins.file_by_file,
-                label=pin.label,
-            )
+            room(pin.name, pin.manifest, pin.dials, spec=Spec(pin.image, limits), label=pin.label)
             for pin in pins.rooms
         ],
         pins=pins,

@@ -67,19 +67,19 @@ class Proof:
                 "in the instance's work or probes"
             )
         junk = forgeries.with_junk_files(idle.snapshot)
-        await self._must_fail("junk in every file", idle.but(snapshot=junk))
+        await self._must_fail("junk in every file", replace(idle, snapshot=junk))
         if (junk_args := forgeries.junk_args(self._goal)) != idle.args:
-            await self._must_fail("junk arguments", idle.but(args=junk_args))
+            await self._must_fail("junk arguments", replace(idle, args=junk_args))
         copied = Move(other.args, forgeries.with_files(idle.snapshot, other.files))
         await self._must_fail("another seed's answer", copied)
 
-        unread = with_trail(moves[0].snapshot, Snapshot.parse(untouched).trail)
-        await self._must_fail("the right answer without the trail", moves[0].but(snapshot=unread))
+        unread = Move(moves[0].args, with_trail(moves[0].snapshot, Snapshot.parse(untouched).trail))
+        await self._must_fail("the right answer without the trail", unread)
         for name, args in forgeries.one_argument_off(self._goal, moves[-1].args, other.args):
             what = f"the answer isn't unique: the right one with {name} = {args[name]!r:.80}"
-            await self._must_fail(what, moves[-1].but(args=args))
+            await self._must_fail(what, replace(moves[-1], args=args))
         if len(moves) > 1:
-            again = moves[0].but(earlier=moves[1].earlier)
+            again = replace(moves[0], earlier=moves[1].earlier)
             await self._must_fail("an accepted step, sent again", again)
         for name in wrong_solvers:
             await self._try_wrong_solver(layout, name)
@@ -168,7 +168,7 @@ class Proof:
         earlier: list[Earlier] = []
         while len(earlier) < layout.minimal:
             move = await self._move(layout, earlier, name)
-            move = move.but(snapshot=with_trail(move.snapshot))
+            move = replace(move, snapshot=with_trail(move.snapshot))
             verdict = await self._judge(f"the wrong solver {name}", move)
             if verdict.outcome != "accepted":
                 break

@@ -15,17 +15,6 @@ from bashpar.wire import CallReply, RoomView
 NEAR_MISS = "near_miss"
 SOLVER_TIMEOUT_S = 120.0
 _FOLDER = "/tmp/solver"
-_DRIVER = """\
-import importlib, json, os, sys
-for path, text in {files!r}.items():
-    os.makedirs(os.path.dirname({folder!r} + "/" + path), exist_ok=True)
-    with open({folder!r} + "/" + path, "w") as file:
-        file.write(text)
-sys.path.insert(0, {folder!r})
-{prelude}
-args = getattr(importlib.import_module({module!r}), {function!r})({arguments})
-print("\\n" + json.dumps(args))
-"""
 # A baseline starts afresh at each attempt. Its nth question is paid for only the first time.
 _REMEMBERING_ASK = f"""\
 import atexit, functools, itertools, pathlib, runpy
@@ -86,14 +75,17 @@ def next_command(room: RoomSource, view: RoomView, verdicts: Sequence[CallReply]
 def _command(
     room: RoomSource, module: str, function: str, arguments: str, prelude: str = ""
 ) -> str:
-    driver = _DRIVER.format(
-        files=room.solvers,
-        folder=_FOLDER,
-        module=module,
-        function=function,
-        arguments=arguments,
-        prelude=prelude,
-    )
+    driver = f"""\
+import importlib, json, os, sys
+for path, text in {room.solvers!r}.items():
+    os.makedirs(os.path.dirname({_FOLDER!r} + "/" + path), exist_ok=True)
+    with open({_FOLDER!r} + "/" + path, "w") as file:
+        file.write(text)
+sys.path.insert(0, {_FOLDER!r})
+{prelude}
+args = getattr(importlib.import_module({module!r}), {function!r})({arguments})
+print("\\n" + json.dumps(args))
+"""
     # Through a pipe, so that the solver's text is in no process's command line.
     return f"printf %s {shlex.quote(driver)} | python3 -I -B -"
 

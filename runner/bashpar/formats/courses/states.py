@@ -67,8 +67,13 @@ async def capture(
         return State(await sandbox.copy(request))
     if make_room:
         await make_room()
-    tree = await keep(partial(_store, sandbox, blobs, request, limit_bytes(room)))
-    return await asyncio.to_thread(state_of, tree)
+
+    async def describe() -> RoomHeader:
+        return snapshots.parse_json(await sandbox.copy(request | {"files": False}), RoomHeader)
+
+    scan = {"op": "list_work", "step": "scan", "tries": _TRIES}
+    take = partial(snapshots.store, sandbox, blobs, describe, scan, max_bytes=limit_bytes(room))
+    return await asyncio.to_thread(state_of, await keep(take))
 
 
 def preserved_state(blobs: Blobs, digest: str, file_by_file: bool) -> State:
@@ -100,18 +105,3 @@ def scratch_blobs() -> Iterator[Blobs]:
     """A store for states that nobody keeps."""
     with tempfile.TemporaryDirectory(prefix="bashpar-") as folder:
         yield Blobs(Folder(Path(folder)))
-
-
-async def _store(
-    sandbox: Sandbox,
-    blobs: Blobs,
-    request: dict[str, Any],
-    max_bytes: int,
-    previous: Tree | None,
-    owner: str | None,
-) -> Tree:
-    async def describe() -> RoomHeader:
-        return snapshots.parse_json(await sandbox.copy(request | {"files": False}), RoomHeader)
-
-    scan = {"op": "list_work", "step": "scan", "tries": _TRIES}
-    return await snapshots.store(sandbox, blobs, describe, scan, previous, owner, max_bytes)

@@ -1,4 +1,7 @@
-"""A docker-compose.yaml with only the service `main`, which adjusts the task's one container."""
+"""A docker-compose.yaml with only the service `main`, which adjusts the task's one container.
+
+What isn't known is refused, since the task may depend on it.
+"""
 
 import re
 import shlex
@@ -6,10 +9,11 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError
 
 from bashpar.errors import InvalidError
-from bashpar.formats.harbor.config import Absolute, Env, Environment, Healthcheck, Table
+from bashpar.files import Strict
+from bashpar.formats.harbor.config import Absolute, Env, Environment, Healthcheck
 from bashpar.kit import Node
 
 FILE = "docker-compose.yaml"
@@ -62,31 +66,25 @@ Megabytes = Annotated[int, BeforeValidator(_megabytes), Field(ge=1, le=1 << 22)]
 Cpus = Annotated[float, Field(ge=0.01, le=1024)]
 
 
-class _Known(Table):
-    """What isn't known is refused, since the task may depend on it."""
-
-    model_config = ConfigDict(extra="forbid")
-
-
-class _Build(_Known):
+class _Build(Strict):
     context: Literal[".", "./"] = "."
     dockerfile: Literal["Dockerfile"] = "Dockerfile"
 
 
-class _Limits(_Known):
+class _Limits(Strict):
     cpus: Cpus | None = None
     memory: Megabytes | None = None
 
 
-class _Resources(_Known):
+class _Resources(Strict):
     limits: _Limits = _Limits()
 
 
-class _Deploy(_Known):
+class _Deploy(Strict):
     resources: _Resources = _Resources()
 
 
-class _Check(_Known):
+class _Check(Strict):
     test: str | Annotated[list[str], Field(min_length=2)]
     interval: Duration = 30
     timeout: Duration = 30
@@ -105,7 +103,7 @@ class _Check(_Known):
         )
 
 
-class Service(_Known):
+class Service(Strict):
     build: Literal[".", "./"] | _Build = "."
     image: str | None = None
     """Only names what is built."""

@@ -64,17 +64,15 @@ class TaskGame(RoomGame):
             return await self._engine.open(self._pin, self._proxy)
 
     async def show(self, *, resumed: bool) -> tuple[RoomView, str]:
-        task, course = self._task, self.run.course
+        task = self._task
         if resumed:
             await self._prepare()
             # An agent that has taken the proxy's port or files goes without packages.
             with contextlib.suppress(RefusedError), self.run.charged():
                 await self._engine.connect(self._pin, self.sandbox, self._proxy)
             self._start_timer()
-        number = course.rooms_before + self.index + 1
-        count = course.rooms_before + len(course.rooms) + course.rooms_after
-        parts = [f"Room {number} of {count}: {task.title}", task.brief, self._terms()]
-        brief = "\n\n".join(filter(None, [*parts, _MARKS.get(task.status)]))
+        parts = self.heading, task.brief, self._terms(), _MARKS.get(task.status)
+        brief = "\n\n".join(filter(None, parts))
         return RoomView(task.name, brief, TOOLS, self.index, 1), task.pin_sha256
 
     async def advance(self) -> None:

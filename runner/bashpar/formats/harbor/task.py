@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
+from itertools import dropwhile
 from pathlib import Path
 
 import msgspec
@@ -148,13 +149,8 @@ def name_of(folder: Path) -> str:
 
 
 def _without_canary(text: str) -> str:
-    lines = text.split("\n")
-    start = 0
-    while start < len(lines) and _CANARY.fullmatch(lines[start].strip()[:_LINE_CHARACTERS]):
-        start += 1
-    while start < len(lines) and not lines[start].strip():
-        start += 1
-    return "\n".join(lines[start:])
+    lines = dropwhile(lambda it: _CANARY.fullmatch(it.strip()[:_LINE_CHARACTERS]), text.split("\n"))
+    return "\n".join(dropwhile(lambda it: not it.strip(), lines))
 
 
 class _Reader:
