@@ -1,4 +1,4 @@
-"""`bashpar audit`, and saving a season's export."""
+"""`bashpar audit`"""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from bashpar.audit.report import Check, conclude, failures
 from bashpar.cli.connection import connect, is_local
 from bashpar.cli.options import AsJson, RunOrBundle
 from bashpar.cli.output import error_text, print_json, say
-from bashpar.client import Client
 from bashpar.client.client import api_path, receipts_path
 from bashpar.errors import BashparError, NotFoundError
 from bashpar.tables import printable
@@ -140,12 +139,6 @@ def bundle_file(target: str) -> Iterator[tuple[Path, str | None]]:
         except NotFoundError as error:
             raise typer.BadParameter(error_text(error).removeprefix("bashpar: ")) from None
         yield path, own.get("public_key")
-
-
-def save_export(
-    client: Client, season: str, target: Path, images: bool = True, sealed: bool = False
-) -> None:
-    client.download(api_path("seasons", season, "export", images=images, sealed=sealed), target)
 
 
 def read_key(given: str) -> str:

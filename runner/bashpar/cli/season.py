@@ -107,12 +107,10 @@ def export(
     ] = False,
 ) -> None:
     """Save all that an outside auditor needs: bundles, images and a signed index of runs."""
-    from bashpar.cli.audit import save_export
-
     with connect(admin=True) as client:
         name = name or current_season(client)
         out = out or Path(f"{name}-export.zip")
-        save_export(client, name, out, images, sealed)
+        client.download(api_path("seasons", name, "export", images=images, sealed=sealed), out)
     say(str(out))
 
 
