@@ -160,6 +160,8 @@ class Nomination:
     """With none, the latest submission plays."""
     agent: str
     """The NAME@VERSION that would play now."""
+    unfit: str | None = None
+    """Why a holdout would leave that agent out."""
 
 
 @dataclass(frozen=True)

@@ -186,6 +186,7 @@ def test_one_unfit_agent_blocks_no_round_that_is_open_to_everyone(league, season
         provider.configure(league.home)
         ada, eve = with_agent(league), with_agent(league, model="mock")
     (league.home / "providers.toml").unlink()
+    assert (ada.nomination().unfit, "approved" in eve.nomination().unfit) == (None, True)
     with pytest.raises(InvalidError, match=eve.name):
         book_round(league, season, ada.name, eve.name)
     report = finished(league, book_round(league, season))

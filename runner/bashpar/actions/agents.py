@@ -16,6 +16,7 @@ from bashpar.rules.access import Viewer, has_power
 from bashpar.runs.manager import RunManager
 from bashpar.runs.practice import PracticeLimits
 from bashpar.serving.bodies import problem_response
+from bashpar.settings import Settings
 from bashpar.store.database import Database
 from bashpar.wire import Nomination, NominationRequest, OpenRequest, RunView
 
@@ -106,16 +107,18 @@ async def delete_agent(
 
 
 @action("compete")
-def nominate_agent(database: Database, viewer: Viewer, request: NominationRequest) -> Nomination:
+def nominate_agent(
+    settings: Settings, database: Database, viewer: Viewer, request: NominationRequest
+) -> Nomination:
     """Choose the agent that plays for you in the holdouts and heats that start from now on."""
     nominations.nominate(database, viewer.name, request.agent)
-    return nominations.view_of(database, viewer.name)
+    return nominations.view_of(database, settings.home, viewer.name)
 
 
 @action("compete")
-def get_nomination(database: Database, viewer: Viewer) -> Nomination:
+def get_nomination(settings: Settings, database: Database, viewer: Viewer) -> Nomination:
     """The agent that would play for you in a round that started now."""
-    return nominations.view_of(database, viewer.name)
+    return nominations.view_of(database, settings.home, viewer.name)
 
 
 @action("compete")

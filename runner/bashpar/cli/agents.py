@@ -157,7 +157,10 @@ def nominate(
             client.withdraw_nomination()
         chosen = client.nomination() if name is None else client.nominate(name)
     why = f"you nominated {chosen.nominated}" if chosen.nominated else "your latest submission"
-    print_result(chosen, f"A round that starts now enters {chosen.agent}: {why}.", as_json)
+    text = f"A round that starts now enters {chosen.agent}: {why}."
+    if chosen.unfit:
+        text = f"Only heats would enter {chosen.agent} ({why}): {chosen.unfit}."
+    print_result(chosen, text, as_json)
 
 
 @agent.command()

@@ -1,8 +1,12 @@
 """Which of an entrant's agents is entered where an admin names none. Every function blocks."""
 
+from pathlib import Path
+
 from sqlmodel import col, delete
 
-from bashpar.agents.hosted import versions
+from bashpar.agents.hosted import harnesses, versions
+from bashpar.agents.hosted.manifest import AgentManifest
+from bashpar.errors import BashparError
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow
 from bashpar.store.tables.rounds import NominationRow
@@ -25,9 +29,14 @@ def nominee(database: Database, entrant: str) -> AgentRow:
     return versions.find_agent(database, entrant, _reference(database, entrant))
 
 
-def view_of(database: Database, entrant: str) -> Nomination:
-    agent = nominee(database, entrant)
-    return Nomination(_reference(database, entrant), f"{agent.name}@{agent.version}")
+def view_of(database: Database, home: Path, entrant: str) -> Nomination:
+    agent, unfit = nominee(database, entrant), None
+    try:
+        harnesses.api_for(AgentManifest.model_validate(agent.manifest), home, holdout=True)
+    except BashparError:
+        # The refusal itself may name files on the server.
+        unfit = "no provider that is approved for holdouts serves its models; ask an admin"
+    return Nomination(_reference(database, entrant), f"{agent.name}@{agent.version}", unfit)
 
 
 def _reference(database: Database, entrant: str) -> str | None:
