@@ -1,8 +1,8 @@
-"""The least that a recorded call can cost: what the rules demand, and none of bashpar's code.
+"""The least that a recorded call can cost: what the rules demand, and nothing else.
 
-A client, a manager and a container talk over blocking sockets and the engine's attach stream. The
-manager commits twice, and syncs a large payload while another thread hashes it. There is no HTTP,
-no check of the caller or the input, and no limit. Each command's shell has already started.
+The manager is a bare ASGI app on uvicorn. It commits twice, syncs a large payload while another
+thread hashes it, and blocks on the engine's attach stream. The client is a socket, and each
+command's shell has already started. Nothing is checked or limited, and it serves one run.
 """
 
 import multiprocessing
@@ -21,10 +21,13 @@ from urllib.parse import urlsplit
 import docker
 import msgspec
 import pybase64
+import uvicorn
 
+from bashpar.home import sync_path
 from benchmarks.race.workloads import Box
 
 _INLINE_BYTES = 128 << 10
+_LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _IN_CONTAINER = """
 import os, select, subprocess, sys
@@ -71,6 +74,7 @@ class Ledger:
             file.write(content)
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        sync_path(self._folder)
         self.commit(digest.result())
 
     def commit(self, digest):
@@ -81,22 +85,26 @@ def _as_json(output):
     return msgspec.json.encode(output.decode())
 
 
-def _send(sock, step, body):
-    head = step + len(body).to_bytes(4)
+def _send(sock, head, body):
     for piece in [head, body] if len(body) > _INLINE_BYTES else [head + body]:
         sock.sendall(piece)
 
 
-def _manage(client, container, folder):
-    ledger, asked, stream = Ledger(folder), client.makefile("rb"), container.makefile("rb", 1 << 18)
+def _read_message(file):
+    """Return the head of an HTTP message, without its last line, and its body."""
+    head = b"".join(iter(file.readline, b"\r\n"))
+    return head, file.read(int(_LENGTH.search(head)[1]))
+
+
+def _manage(listening, container, folder):
+    ledger, stream = Ledger(folder), container.makefile("rb", 1 << 18)
 
     def piece():
         return stream.read(struct.unpack(">4xI", stream.read(8))[0])
 
-    while step := asked.read(1):
-        body = asked.read(int.from_bytes(asked.read(4)))
+    def call(step, body):
         ledger.record(body, pybase64.b64encode)
-        _send(container, step, body)
+        _send(container, step + len(body).to_bytes(4), body)
         first = piece()
         pieces, left = [first[4:]], int.from_bytes(first[:4]) + 4 - len(first)
         while left:
@@ -104,16 +112,30 @@ def _manage(client, container, folder):
             left -= len(pieces[-1])
         reply, is_file = b"".join(pieces), step in b"wr"
         ledger.record(reply, pybase64.b64encode if is_file else _as_json)
-        _send(client, b"", reply if is_file else _as_json(reply))
+        return reply if is_file else _as_json(reply)
+
+    async def app(scope, receive, send):
+        messages = [await receive()]
+        while messages[-1]["more_body"]:
+            messages.append(await receive())
+        reply = call(scope["raw_path"][1:], b"".join(each["body"] for each in messages))
+        length = b"content-length", b"%d" % len(reply)
+        await send({"type": "http.response.start", "status": 200, "headers": [length]})
+        await send({"type": "http.response.body", "body": reply})
+
+    quick = {"lifespan": "off", "access_log": False, "proxy_headers": False, "log_config": None}
+    uvicorn.Server(uvicorn.Config(app, timeout_keep_alive=3600, **quick)).run([listening])
 
 
 class Floor(Box):
     def __init__(self, manager):
+        manager.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._manager, self._replies = manager, manager.makefile("rb")
 
     def _ask(self, step, body=b""):
-        _send(self._manager, step, body)
-        return self._replies.read(int.from_bytes(self._replies.read(4)))
+        head = b"POST /%b HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (step, len(body))
+        _send(self._manager, head, body)
+        return _read_message(self._replies)[1]
 
     async def bash(self, command):
         return msgspec.json.decode(self._ask(b"c", command.encode()))
@@ -146,16 +168,13 @@ async def floor(image):
     attached = container.attach_socket(params={"stdin": 1, "stdout": 1, "stream": 1})
     attached._sock.settimeout(None)
     with socket.create_server(("127.0.0.1", 0)) as server, tempfile.TemporaryDirectory() as folder:
-        ends = socket.create_connection(server.getsockname()), server.accept()[0]
-        for end in ends:
-            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         manager = multiprocessing.get_context("spawn").Process(
-            target=_manage, args=(ends[1], attached._sock, folder)
+            target=_manage, args=(server, attached._sock, folder)
         )
         os.environ.update(_REUSE_MEMORY)
         manager.start()
         try:
-            yield Floor(ends[0])
+            yield Floor(socket.create_connection(server.getsockname()))
         finally:
             manager.kill()
             manager.join()
@@ -175,12 +194,12 @@ def relay(listening, provider_url, folder):
 
 def _relay_requests(agent, provider, ledger):
     requests = agent.makefile("rb")
-    while head := b"".join(iter(requests.readline, b"\r\n")):
-        body = requests.read(int(re.search(rb"Content-Length: (\d+)", head)[1]))
+    while requests.peek(1):
+        head, body = _read_message(requests)
         # What is sent on is what was parsed, or a provider could read a field that wasn't vetted.
         body = msgspec.json.encode(msgspec.json.decode(body))
         ledger.commit(sha256(body).digest())
-        head = re.sub(rb"Content-Length: \d+", b"Content-Length: %d" % len(body), head)
+        head = _LENGTH.sub(b"Content-Length: %d" % len(body), head)
         provider.sendall(b"%b\r\n%b" % (head, body))
         piece = b""
         while not piece.endswith(b"0\r\n\r\n"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import io
 import os
 import select
@@ -10,7 +9,7 @@ import signal
 import time
 
 from bashpar.sandbox.time_slices import wake_promptly
-from wrapper.loop import READ, READ_BYTES, Link, Loop, Outbox
+from wrapper.loop import READ, READ_BYTES, WIDE_PIPE_BYTES, Link, Loop, Outbox, widen
 from wrapper.processes import (
     Births,
     Freezer,
@@ -30,7 +29,6 @@ _SPARES = 2
 _TOP_UP_DELAY_S = 0.005
 _QUICK_S = 0.001
 _ANY_NEWS = os.WNOHANG | os.WUNTRACED
-_LARGEST_PIPE_BYTES = 1 << 20
 # The command comes through a pipe because an argument can't pass 128 KB, and because the shell can
 # then start before the command is known. The kernel must pick it, not us, when the sandbox runs
 # out of memory. When the machine does, it must first pick a wrapper whose score was raised.
@@ -110,17 +108,6 @@ class Job:
     def conclude(self) -> Head:
         """Return what the reply holds besides the exit code and size."""
         return {}
-
-
-def _widen(pipe: int) -> None:
-    """Let a command that filled its pipe at once print the rest without waiting for us.
-
-    Other pipes stay narrow, since the kernel limits the total for each user, across containers.
-    """
-    try:  # noqa: SIM105  (contextlib is slow to import)
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _LARGEST_PIPE_BYTES)
-    except OSError:
-        pass
 
 
 class Jobs:
@@ -292,7 +279,8 @@ class Jobs:
         if job.output is not None:
             if chunk := os.read(job.output, READ_BYTES):
                 if not job.size and len(chunk) == READ_BYTES:
-                    _widen(job.output)
+                    # It filled its pipe at once, and needn't wait for us to print the rest.
+                    widen(job.output)
                 job.take(chunk)
             else:
                 self._loop.close(job.output)
@@ -300,7 +288,7 @@ class Jobs:
 
     def _finish(self, job: Job, exit_code: int | None) -> None:
         # Enough to empty the largest pipe; more could follow a background child forever.
-        enough = job.size + _LARGEST_PIPE_BYTES
+        enough = job.size + WIDE_PIPE_BYTES
         try:
             while job.output is not None and job.size < enough:
                 self._read(job)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import select
 import sys
@@ -20,6 +21,19 @@ if TYPE_CHECKING:
 READ, WRITE = select.EPOLLIN, select.EPOLLOUT
 READ_BYTES = 1 << 16
 """What a pipe holds. For a larger read, malloc would map and unmap memory each time."""
+WIDE_PIPE_BYTES = 1 << 20
+
+
+def widen(pipe: int, wide: bool = True) -> bool:
+    """Let a pipe hold much, or as little as before. Return whether the kernel agreed.
+
+    Idle pipes stay narrow, since it limits the total for each user, across containers.
+    """
+    try:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, WIDE_PIPE_BYTES if wide else READ_BYTES)
+    except OSError:
+        return False
+    return True
 
 
 class Loop:
@@ -59,9 +73,11 @@ class Outbox:
         os.set_blocking(fd, False)
         self._loop, self._fd, self._on_empty = loop, fd, on_empty
         self._pending: deque[bytes | memoryview] = deque()
-        self._full = False
+        self._full = self._wide = False
 
     def write(self, chunks: Pieces) -> None:
+        if self._wide != (is_large := len(chunks) > 1) and widen(self._fd, is_large):
+            self._wide = is_large
         self._pending.extend(chunks)
         self._flush()
 
@@ -108,6 +124,7 @@ class Link:
         self._decoder = frames.Decoder(skip_broken=True)
         self._epoch = self._got = self._sent = self._masked = 0
         self._key = ""
+        self._in_large_message = False
         self._unconfirmed: deque[Pieces] = deque()
         self._kept: dict[str, tuple[Head, bytes] | None] = {}
         os.set_blocking(0, False)
@@ -149,7 +166,13 @@ class Link:
         data = os.read(0, READ_BYTES)
         if not data:
             sys.exit()
-        for head, body in self._decoder.feed(data):
+        messages = self._decoder.feed(data)
+        if self._in_large_message == bool(messages):
+            # Waking promptly, we would interrupt its writer for each piece.
+            self._in_large_message = not messages
+            wake_promptly(promptly=bool(messages))
+            widen(0, not messages)
+        for head, body in messages:
             if head["op"] == "resume":
                 self._resume(head)
             elif head["epoch"] >= self._epoch and self._is_next(head):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from wrapper.relay import Relay
 
 _KINDS_OF_LIMIT = 16
-_REUSED_BLOCK_BYTES = 4 << 20
+_REUSED_BLOCK_BYTES = 12 << 20
 _ENVIRONMENT = {"HOME": files.HOME, "LC_CTYPE": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "dumb"}
 _ENVIRONMENT |= {"TZ": "UTC", "USER": files.USER, "PYTHONDONTWRITEBYTECODE": "1"}
 
