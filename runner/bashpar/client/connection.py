@@ -1,9 +1,9 @@
 """One HTTP/1.1 connection, on the C parser that the server uses.
 
-No HTTP library keeps a call within half of SWE-ReX's, which takes 5 to 6 ms after a pause. On
-Python 3.12, the client and HTTP take 0.68 ms of such a call with this code, 0.79 with pycurl, 0.91
-with http.client and 1.43 with httpx2. A kept WebSocket takes 0.59, but would need its own bounds in
-the server, and HTTP as well for the proxies that don't pass one.
+No library keeps a call that follows a pause within half of SWE-ReX's time on every Python. Raced on
+Python 3.12 and on an unoptimised 3.11, this code took 0.49 and 0.51 of that time, pycurl 0.51 and
+0.51, and http.client 0.55 and 0.53. A kept WebSocket with no retries or bounds took 0.51 and 0.49
+with websocket-client, and 0.50 and 0.55 with websockets.
 """
 
 import select
