@@ -42,9 +42,11 @@ class Freezer:
 
     async def keep_images(self, warn: Callable[[str], None]) -> None:
         """Copy the images that have no copy yet. A folder's season is simply frozen again."""
+        if not self._keeps_images:
+            return
         try:
             for season in await asyncio.to_thread(self._seasons.load_all):
-                for pin in sorted(season.images) if self._keeps_images else ():
+                for pin in sorted(season.images):
                     await self._referees().sandboxes.backend.keep_image(pin)
         except BashparError as error:
             warn(f"a pinned image has no copy until the server next starts: {error}")
