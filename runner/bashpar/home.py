@@ -13,12 +13,12 @@ def home_folder() -> Path:
 
 def write_private(path: Path, content: bytes) -> None:
     """Replace a file in one step, durably, and readable by its owner only."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_then_name(path.parent, [content], lambda: path.name)
 
 
 def write_then_name(folder: Path, pieces: Iterable[bytes], name: Callable[[], str]) -> None:
     """Like `write_private`, but it asks for the file's name only once the content is on disk."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = folder / f".draft.{os.urandom(6).hex()}"
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:

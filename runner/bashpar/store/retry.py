@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 from tenacity import (
@@ -45,4 +46,7 @@ async def retrying(
 
 async def retry_in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call a blocking function in a thread, again and again until the store lets it succeed."""
+    # Setting up the retries takes as long as a small write does, so it waits until one is needed.
+    with suppress(UnavailableError):
+        return await asyncio.to_thread(function, *args, **kwargs)
     return await retrying(lambda: asyncio.to_thread(function, *args, **kwargs), math.inf, 0.05, 2)

@@ -91,6 +91,8 @@ class Folder:
 
 
 def make_folder(path: Path) -> None:
+    if path.exists():
+        return
     for folder in reversed([each for each in (path, *path.parents[:2]) if not each.exists()]):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         sync_path(folder.parent)
