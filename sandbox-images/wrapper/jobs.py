@@ -277,7 +277,8 @@ class Jobs:
 
     def _read(self, job: Job) -> None:
         if job.output is not None:
-            if chunk := os.read(job.output, READ_BYTES):
+            most = READ_BYTES if job.size < READ_BYTES else WIDE_PIPE_BYTES
+            if chunk := os.read(job.output, most):
                 if not job.size and len(chunk) == READ_BYTES:
                     # It filled its pipe at once, and needn't wait for us to print the rest.
                     widen(job.output)

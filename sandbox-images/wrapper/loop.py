@@ -10,7 +10,6 @@ import time
 from collections import deque
 
 from bashpar.sandbox import frames
-from bashpar.sandbox.time_slices import wake_promptly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +21,9 @@ READ, WRITE = select.EPOLLIN, select.EPOLLOUT
 READ_BYTES = 1 << 16
 """What a pipe holds. For a larger read, malloc would map and unmap memory each time."""
 WIDE_PIPE_BYTES = 1 << 20
+_BATCH_S = 0.0004
+"""An engine moves a few pages at a time. A nap this long spares us a waking for each, and ends
+before the engine can have filled or emptied a wide pipe."""
 
 
 def widen(pipe: int, wide: bool = True) -> bool:
@@ -73,7 +75,7 @@ class Outbox:
         os.set_blocking(fd, False)
         self._loop, self._fd, self._on_empty = loop, fd, on_empty
         self._pending: deque[bytes | memoryview] = deque()
-        self._full = self._wide = False
+        self._wide = False
 
     def write(self, chunks: Pieces) -> None:
         if self._wide != (is_large := len(chunks) > 1) and widen(self._fd, is_large):
@@ -92,20 +94,14 @@ class Outbox:
                     self._pending.popleft()
         except BlockingIOError:
             self._loop.watch(self._fd, WRITE, self._flush)
-            self._note_full(True)
+            if self._wide:
+                time.sleep(_BATCH_S)
             return
         except ConnectionError:
             self._pending.clear()
         self._loop.forget(self._fd)
-        self._note_full(False)
         if self._on_empty:
             self._on_empty()
-
-    def _note_full(self, full: bool) -> None:
-        """Waking promptly, we would interrupt a full pipe's reader for each page that it takes."""
-        if full != self._full:
-            self._full = full
-            wake_promptly(promptly=not full)
 
 
 class Link:
@@ -127,19 +123,22 @@ class Link:
         self._in_large_message = False
         self._unconfirmed: deque[Pieces] = deque()
         self._kept: dict[str, tuple[Head, bytes] | None] = {}
+        self._staged = b""
+        """A body that came ahead of its request. Nothing is done with it until that comes."""
         os.set_blocking(0, False)
         loop.watch(0, READ, self._read)
 
     def greet(self, hello: Head) -> None:
         self._epoch, self._got, self._sent = hello["epoch"], 0, 0
         self._unconfirmed.clear()
+        self._staged = b""
         self._key = hello["mask"]
         self._write = self._write_masked if self._key else self._outbox.write
         if self._key:
             # A traceback could quote a room. The descriptor stays open, or the attach would end.
             sys.stderr = None
         self._outbox.write([frames.marker_frame(hello["marker"])])
-        self.reply(hello["id"], {})
+        self.reply(hello["id"], {"stages": True})
 
     def send(self, head: Head, body: bytes = b"") -> None:
         head["got"] = self._got
@@ -163,15 +162,15 @@ class Link:
             self._outbox.write(frames.encode({"masked": self._masked}, body))
 
     def _read(self) -> None:
-        data = os.read(0, READ_BYTES)
+        data = os.read(0, WIDE_PIPE_BYTES if self._in_large_message else READ_BYTES)
         if not data:
             sys.exit()
         messages = self._decoder.feed(data)
         if self._in_large_message == bool(messages):
-            # Waking promptly, we would interrupt its writer for each piece.
             self._in_large_message = not messages
-            wake_promptly(promptly=bool(messages))
             widen(0, not messages)
+        elif not messages:
+            time.sleep(_BATCH_S)
         for head, body in messages:
             if head["op"] == "resume":
                 self._resume(head)
@@ -192,6 +191,11 @@ class Link:
         self.heard_at = time.monotonic()
         for request_id in head.get("ack", ()):
             self._kept.pop(request_id, None)
+        if head["op"] == "stage":
+            self._staged = body
+            return
+        if "staged" in head:
+            body, self._staged = self._staged, b""
         if head.get("keep"):
             if head["id"] in self._kept:
                 if kept := self._kept[head["id"]]:

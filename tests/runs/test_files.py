@@ -1,7 +1,10 @@
 """Files and output of any bytes: carried whole, stored at their own size, and shown everywhere."""
 
 import base64
+import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -70,6 +73,43 @@ def test_a_transfer_sent_again_with_its_key_is_the_same_call(entrant, run):
     assert again["head"] == first["head"]
     assert send(entrant, "GET", route, **{"idempotency-key": get}).content == NOISE
     assert send(entrant, "PUT", route, b"\xff", **{"idempotency-key": put}).status_code == 422
+
+
+def test_a_file_is_not_in_the_room_until_its_call_is_on_record(quick_league, run, monkeypatch):
+    blobs, storing, stored = quick_league.service.blobs, threading.Event(), threading.Event()
+    put = blobs.put_while_hashing
+
+    def put_slowly(*args):
+        storing.set()
+        stored.wait()
+        return put(*args)
+
+    monkeypatch.setattr(blobs, "put_while_hashing", put_slowly)
+    with ThreadPoolExecutor() as threads:
+        putting = threads.submit(run.put_file, "/tmp/noise", NOISE)
+        storing.wait()
+        early = run.bash("test -e /tmp/noise")
+        stored.set()
+    assert (early.exit_code, putting.result().exit_code) == (1, 0)
+    assert run.get_file("/tmp/noise") == NOISE
+
+
+def test_files_sent_at_once_keep_their_own_bytes(run):
+    contents = {f"/tmp/{number}": bytes([number]) + NOISE for number in range(8)}
+    with ThreadPoolExecutor(len(contents)) as threads:
+        list(threads.map(run.put_file, contents, contents.values()))
+    assert {path: run.get_file(path) for path in contents} == contents
+
+
+@pytest.mark.parametrize("line", ['say "é" </script>', "\x01\x02\x03"])
+def test_a_long_reply_is_the_same_when_it_is_read_back_from_the_ledger(entrant, run, line):
+    call = json.dumps({"tool": "bash", "args": {"command": f"yes '{line}' | head -50000"}})
+    first, again = (
+        send(entrant, "POST", f"/v1/runs/{run.id}/calls", call, **{"idempotency-key": "a"}).json()
+        for _ in range(2)
+    )
+    assert first["output"] == f"{line}\n" * 50_000
+    assert first | {"left": None} == again | {"left": None}
 
 
 def test_text_that_is_not_utf8_comes_with_a_notice(run):

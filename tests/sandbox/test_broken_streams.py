@@ -5,14 +5,9 @@ import random
 
 from bashpar.sandbox import link
 from bashpar.sandbox.backend import Spec
-from tests.support.backends import only_on, run
+from tests.support.backends import cut, only_on, run
 
 pytestmark = only_on("docker", "kubernetes")
-
-
-def cut(sandbox):
-    if stream := sandbox.link._conversation._stream:
-        getattr(stream, "abort", stream.close)()
 
 
 async def test_calls_run_once_each_while_streams_break(sandbox):

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -67,6 +68,13 @@ def test_a_large_output_is_sealed_as_any_payload_is(output):
     data = Answered(text, 0, len(output), raw=None if text.encode() == output else output)
     assert_sealed_as_any_payload(data)
     assert seal_bulk(data, len(text)) is None
+
+
+@pytest.mark.parametrize(("text", "is_kept"), [('say "é"\n', True), ("\0", False)])
+def test_an_outputs_json_is_kept_for_the_reply_unless_escapes_swell_it(text, is_kept):
+    bulk = seal_bulk(Answered(text * 100), 0)
+    bulk.digest()
+    assert bulk.output_json == (msgspec.Raw(msgspec.json.encode(text * 100)) if is_kept else None)
 
 
 def test_a_blob_stays_compact_through_a_backup_and_its_damage_is_noticed(tmp_path):

@@ -50,3 +50,9 @@ async def eventually(observe, expected):
             return
         await asyncio.sleep(0.05)
     assert seen == expected
+
+
+def cut(sandbox):
+    """Break its stream."""
+    if stream := sandbox.link._conversation._stream:
+        getattr(stream, "abort", stream.close)()

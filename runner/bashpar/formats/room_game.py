@@ -28,7 +28,6 @@ _LAST_VERDICT_S = 1.0
 class RoomGame(Game):
     """It classifies attempts and mints chain artifacts. A format makes rooms and judges them."""
 
-    sandbox: Sandbox
     _view: RoomView
 
     def __init__(self, calls: Calls, resources: Resources) -> None:

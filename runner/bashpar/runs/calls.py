@@ -31,6 +31,7 @@ from bashpar.runs.receipts import with_receipts
 from bashpar.sandbox.backend import SandboxWreckedError
 from bashpar.sandbox.link import SandboxClosedError
 from bashpar.serving.shares import Loans, Share
+from bashpar.store.compact import raw_file, seal_bulk
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import FencedError
 from bashpar.wire import CallReply, Left, RoomView, Tool
@@ -51,9 +52,20 @@ class RawReply(CallReply):
     """A file that isn't text, in place of the output."""
 
 
+class LongReply(CallReply):
+    """Its output has been encoded already, to be hashed. That JSON is no field of the reply."""
+
+    __slots__ = ("output_json",)
+    output_json: msgspec.Raw
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(replace(self, output=cast(str, self.output_json)))
+
+
 class Recorded(msgspec.Struct):
     entry: Entry
     data: Answered | Judged
+    output_json: msgspec.Raw | None = None
 
     def reply(self, status: str, room: RoomView | None, left: Left | None) -> CallReply:
         """Raise the refusal, if that is what was recorded."""
@@ -62,10 +74,10 @@ class Recorded(msgspec.Struct):
             raise _REFUSALS[header.meta["refused"]](data.output)
         result = Answered(data.output) if isinstance(data, Judged) else data
         verdict = header.meta.get("outcome")
-        shape: Callable[..., CallReply] = CallReply
+        shape: Callable[..., CallReply] = LongReply if self.output_json else CallReply
         if result.raw and not result.output:
             shape = partial(RawReply, raw=result.raw)
-        return shape(
+        reply = shape(
             seq=header.seq,
             head=self.entry.hash,
             output=result.output,
@@ -78,6 +90,9 @@ class Recorded(msgspec.Struct):
             room=room if verdict == "cleared" else None,
             left=left,
         )
+        if isinstance(reply, LongReply) and self.output_json:
+            reply.output_json = self.output_json
+        return reply
 
 
 async def recall(ledgers: LedgerReader, run_id: str, key: str, called: Called) -> Recorded | None:
@@ -233,6 +248,10 @@ class Calls:
         if self.run.phase.over:
             raise RunOverError(self.run.play.status)
         tool = self._tool(called.tool)
+        if content := raw_file(called):
+            # The file crosses the engine while the ledger takes it. It is written only afterwards.
+            with self.run.game.sandbox.link.staging(content):
+                return await self._carry_out(await self._record_call(called, key), called, key)
         if not (tool and tool.goal):
             return await self._carry_out(await self._record_call(called, key), called, key)
         # One at a time, so that each is judged knowing the last and none follows the run's end.
@@ -280,10 +299,11 @@ class Calls:
         if isinstance(answer.data, Judged):
             return await self._conclude_attempt(meta, answer.data, key)
         kind = "refusal" if "refused" in meta or header.meta["goal"] else "result"
-        recorded = Recorded(await run.journal.record(kind, meta, answer.data, key), answer.data)
+        bulk = seal_bulk(answer.data)
+        entry = await run.journal.record(kind, meta, bulk or answer.data, key)
         for sandbox in run.containers.attached.values():
             sandbox.link.acknowledge(header.seq)
-        return recorded
+        return Recorded(entry, answer.data, bulk.output_json if bulk else None)
 
     async def _conclude_attempt(
         self, meta: dict[str, Any], judged: Judged, key: str | None

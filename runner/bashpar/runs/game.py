@@ -29,6 +29,9 @@ class Answer(msgspec.Struct):
 
 
 class Game(ABC):
+    sandbox: Sandbox
+    """Where the shell's tools work, once the game is open."""
+
     @abstractmethod
     async def open(self, *, resumed: bool) -> None:
         """Get ready for calls. Raising UnavailableError voids the run."""

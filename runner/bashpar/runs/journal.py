@@ -10,13 +10,11 @@ from bashpar.league.seasons import Season
 from bashpar.rules.ledger import GENESIS, Entry, Header, seal
 from bashpar.rules.play import Play
 from bashpar.store.blobs import Blobs
-from bashpar.store.compact import compact, seal_bulk
+from bashpar.store.compact import INLINE_BYTES, Bulk, compact, seal_bulk
 from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
 from bashpar.store.retry import retry_in_thread
 from bashpar.store.tables.core import RunRow
-
-_INLINE_PAYLOAD_BYTES = 128 << 10
 
 
 class RunOverError(ConflictError):
@@ -72,15 +70,18 @@ class Journal:
     async def record(
         self, kind: str, meta: Mapping[str, Any], data: object, key: str | None = None
     ) -> Entry:
-        """Append an entry, and return once it is durable. Raise RunOverError after the end."""
-        if bulk := seal_bulk(data, _INLINE_PAYLOAD_BYTES):
+        """Append an entry, and return once it is durable. Raise RunOverError after the end.
+
+        The data may be what `seal_bulk` made of it.
+        """
+        if bulk := data if isinstance(data, Bulk) else seal_bulk(data):
             inline = False
             self.stored_bytes += sum(map(len, bulk.pieces))
             put = self.blobs.put_while_hashing
             digest = await retry_in_thread(put, bulk.pieces, bulk.digest, self.blob_owner)
         else:
             payload, digest = seal(data)
-            inline = len(payload) <= _INLINE_PAYLOAD_BYTES
+            inline = len(payload) <= INLINE_BYTES
             kept = compact(payload, data)
             self.stored_bytes += len(kept)
             if not inline:

@@ -10,7 +10,7 @@ import msgspec
 from starlette.responses import Response
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, TooLargeError
-from bashpar.runs.calls import Calls, RawReply
+from bashpar.runs.calls import Calls, LongReply, RawReply
 from bashpar.runs.manager import give_up
 from bashpar.runs.views import view_of
 from bashpar.sandbox.sandbox import FILE_BYTES
@@ -51,7 +51,8 @@ class Seat(ABC):
 
     async def call_json(self, body: bytes, key: str | None) -> bytes:
         """Answer the body of a request for a tool call with the body of its reply."""
-        return _encode(await self.call(parse_call(body), key))
+        reply = await self.call(parse_call(body), key)
+        return reply.encode() if isinstance(reply, LongReply) else _encode(reply)
 
     async def put_file(self, path: str, content: bytes, key: str | None) -> bytes:
         """Write raw bytes as a call of `write_file`, and return the body of its reply."""

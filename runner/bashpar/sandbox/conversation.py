@@ -41,6 +41,8 @@ class Conversation:
         self.greeted = False
         self.resumable = False
         """The wrapper counts messages. One that an earlier release started doesn't."""
+        self.owes_count = False
+        """A message has come since we last told the wrapper how many had."""
         self._epoch, self._on_message = epoch, on_message
         self._stream: Stream | None = None
         self._ready = False
@@ -85,6 +87,7 @@ class Conversation:
         head["epoch"], head["got"], head["n"] = self._epoch, self._got, self._sent
         encoded = frames.encode(head, body)
         self._sent += 1
+        self.owes_count = False
         if self.resumable:
             self._unconfirmed.append(encoded)
         if self._ready and self._stream:
@@ -123,6 +126,7 @@ class Conversation:
             self.greeted = self._ready = True
             self.resumable = "got" in head
         self._got += 1
+        self.owes_count = True
         if self.resumable:
             self._confirm(head["got"])
         self._on_message(head, body)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from bashpar.sandbox import frames
@@ -34,7 +35,9 @@ ENGINE_PATIENCE_S = 120.0
 _SUSPECT_STREAM_PINGS = SILENT_PINGS // 2
 """A stream can die without closing, so another is tried before the wrapper is blamed."""
 _SETTLE_S = 0.5
-_CONFIRM_BYTES = 1 << 18
+_LARGE_BYTES = 1 << 18
+_CONFIRM_S = 0.05
+"""By then a large reply has reached its caller, whose next request may have confirmed it."""
 _STDERR_BYTES = 1000
 
 
@@ -55,6 +58,9 @@ class Link:
         self._waiting: dict[str, asyncio.Future[tuple[Head, bytes]]] = {}
         self._numbers = itertools.count()
         self._acks: list[str] = []
+        self._can_stage = False
+        """A wrapper that an earlier release started can't."""
+        self._staged: bytes | None = None
         self._silent_pings = 0
         self._reattached = 0
         """How many streams have been attached since the wrapper was last heard."""
@@ -95,12 +101,31 @@ class Link:
         else:
             request_id, head["keep"] = str(key), True
         head["id"] = request_id
+        if body is self._staged:
+            head["staged"], body, self._staged = True, b"", None
         self._waiting[request_id] = self._loop.create_future()
         try:
             self.send(head, body)
             return await self._waiting[request_id]
         finally:
             del self._waiting[request_id]
+
+    @contextmanager
+    def staging(self, body: bytes) -> Iterator[None]:
+        """Send a large body ahead of the request that the block may make with it.
+
+        Until then it lies in the wrapper's memory, where the room can't see it. The wrapper holds
+        one at a time, so any other travels with its request.
+        """
+        if self._can_stage and self._staged is None and len(body) > _LARGE_BYTES:
+            self._staged = body
+            self.send({"op": "stage"}, body)
+        try:
+            yield
+        finally:
+            if self._staged is body:
+                self._staged = None
+                self.send({"op": "stage"})
 
     def acknowledge(self, key: int) -> None:
         """Let the wrapper forget a reply that is now in the ledger."""
@@ -139,9 +164,13 @@ class Link:
             self.on_stream_message(head, body)
         elif (reply := self._waiting.get(head["id"])) and not reply.done():
             reply.set_result((head, body))
-            if len(body) > _CONFIRM_BYTES:
-                # The wrapper holds a reply, in the room's memory, until it hears from us.
-                self.send({"op": "ping", "id": "ping"})
+            if len(body) > _LARGE_BYTES:
+                self._loop.call_later(_CONFIRM_S, self._confirm)
+
+    def _confirm(self) -> None:
+        """The wrapper holds a reply, in the room's memory, until it hears from us."""
+        if self._conversation.owes_count:
+            self.send({"op": "ping", "id": "ping"})
 
     async def _greeting(self) -> None:
         if self.failure:
@@ -149,10 +178,11 @@ class Link:
         reply = self._waiting[HELLO] = self._loop.create_future()
         self._watchdog = self._loop.call_later(PING_S, self._ping)
         try:
-            await reply
+            head, _ = await reply
         except asyncio.CancelledError:
             self.close()
             raise
+        self._can_stage = "stages" in head
 
     def _ping(self) -> None:
         self._watchdog = self._loop.call_later(PING_S, self._ping)

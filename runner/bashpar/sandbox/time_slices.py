@@ -16,7 +16,7 @@ _SHORTEST_SLICE_NS = 100_000
 _libc = ctypes.CDLL(None)
 
 
-def wake_promptly(pid: int = 0, *, promptly: bool = True) -> None:
+def wake_promptly(pid: int = 0) -> None:
     """Ask it for a child, or else for this thread, but not for what either starts.
 
     An older kernel ignores the request and a sandbox may refuse it, which only costs time.
@@ -24,5 +24,5 @@ def wake_promptly(pid: int = 0, *, promptly: bool = True) -> None:
     if sys.platform == "linux" and _SCHED_SETATTR:
         policy = os.sched_getscheduler(0) & ~os.SCHED_RESET_ON_FORK
         same_share = _SCHED_ATTR.size, policy, _RESET_ON_FORK, os.getpriority(os.PRIO_PROCESS, 0), 0
-        attributes = _SCHED_ATTR.pack(*same_share, _SHORTEST_SLICE_NS if promptly else 0, 0, 0)
+        attributes = _SCHED_ATTR.pack(*same_share, _SHORTEST_SLICE_NS, 0, 0)
         _libc.syscall(_SCHED_SETATTR, pid, attributes, 0)

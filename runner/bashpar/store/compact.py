@@ -13,6 +13,8 @@ import pybase64
 from bashpar.rules.entries import Answered, Called
 from bashpar.rules.ledger import new_salt, seal
 
+INLINE_BYTES = 128 << 10
+"""A larger payload is a blob."""
 _MARK = b"\xc1"
 """It begins neither JSON nor MessagePack."""
 _SMALL_BYTES = 512
@@ -34,7 +36,7 @@ def compact(payload: bytes, data: object) -> bytes:
     return packed if len(packed) < len(payload) else payload
 
 
-def seal_bulk(data: object, least_bytes: int) -> "SealedFile | SealedOutput | None":
+def seal_bulk(data: object, least_bytes: int = INLINE_BYTES) -> "Bulk | None":
     """Seal a raw file or an output above this size, so that it can be hashed as it is stored."""
     if len(raw_file(data)) > least_bytes:
         return SealedFile(data)
@@ -54,6 +56,8 @@ def raw_file(data: object) -> bytes:
 
 class SealedFile:
     """What `seal` and `compact` would make of data with a `raw_file`, without copying the file."""
+
+    output_json = None
 
     def __init__(self, data: object) -> None:
         self._content = raw_file(data)
@@ -84,9 +88,18 @@ class SealedOutput:
     def __init__(self, data: Answered) -> None:
         self._salt, self._data = new_salt(), data
         self.pieces = [_pack(self._salt, data)]
+        self.output_json: msgspec.Raw | None = None
+        """`digest` leaves it for the reply, unless escapes make it much larger than the text."""
 
     def digest(self) -> str:
-        return seal(self._data, self._salt)[1]
+        output = self._data.output
+        encoded = msgspec.Raw(msgspec.json.encode(output))
+        if len(encoded) < 2 * len(output):
+            self.output_json = encoded
+        return seal(msgspec.structs.replace(self._data, output=encoded), self._salt)[1]
+
+
+Bulk = SealedFile | SealedOutput
 
 
 def _pack(salt: str, data: object) -> bytes:

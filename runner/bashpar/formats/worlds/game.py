@@ -40,7 +40,6 @@ _STANDINGS = Tool(
 
 
 class TaskGame(Game):
-    sandbox: Sandbox
     _view: RoomView
     _tally: Tally
 
