@@ -35,7 +35,9 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, value: object) -> "Piece":
         encoded = _encode(value)
-        return cls(msgspec.Raw(encoded), hashlib.sha256(encoded).digest(), _LONG_CACHE in encoded)
+        # `in` takes three times as long, since it first tries its operand as a number.
+        caches_for_long = encoded.find(_LONG_CACHE) >= 0
+        return cls(msgspec.Raw(encoded), hashlib.sha256(encoded).digest(), caches_for_long)
 
 
 Pieces = dict[str, Piece | list[Piece]]

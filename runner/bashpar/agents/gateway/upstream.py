@@ -4,6 +4,7 @@ import errno
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import httpx2
 import msgspec
@@ -43,12 +44,16 @@ class Upstream:
             return self.provider.chat_limit_field(self.model)
         return self.wire.limit_fields[0]
 
+    @cached_property
+    def _url(self) -> httpx2.URL:
+        return httpx2.URL(str(self.provider.base_url).rstrip("/") + self.wire.path)
+
     def post(
         self, body: Json, headers: Mapping[str, str], *, timeout_s: float
     ) -> AbstractAsyncContextManager[httpx2.Response]:
         return self.client.stream(
             "POST",
-            str(self.provider.base_url).rstrip("/") + self.wire.path,
+            self._url,
             content=msgspec.json.encode(body),
             headers={
                 "content-type": "application/json",
