@@ -156,6 +156,8 @@ class Jobs:
         self._top_up_at = float("inf")
         self.follow(shell.pid, job)
         shell.run(self._loop, command)
+        # Or a command that prints much would stand still until we watch it.
+        widen(shell.output)
 
     def follow(self, pid: int, job: Job) -> None:
         """The job's output must be set not to block."""
@@ -215,6 +217,8 @@ class Jobs:
     def _watch(self, job: Job) -> None:
         job.watch_at = float("inf")
         if job.output is not None:
+            # The kernel refuses if the pipe holds more than a narrow one can.
+            widen(job.output, False)
             self._loop.watch(job.output, READ, lambda: self._read(job))
 
     def _plan_top_up(self) -> None:

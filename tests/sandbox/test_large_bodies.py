@@ -83,3 +83,9 @@ async def test_a_large_reply_is_confirmed_though_no_request_follows(sandbox, mon
     sizes = bytes_sent(sandbox, monkeypatch)
     assert await content_of(sandbox, "first") == FIRST
     await eventually(messages_sent, 2)
+
+
+async def test_a_quiet_command_does_not_keep_a_wide_pipe(sandbox):
+    """The kernel limits the total for each user, across containers."""
+    size = "import fcntl; print(fcntl.fcntl(1, fcntl.F_GETPIPE_SZ))"
+    assert int(await run(sandbox, f"sleep 0.5; python3 -c '{size}'")) <= 1 << 16
