@@ -6,11 +6,12 @@ Python 3.12 and on an unoptimised 3.11, this code took 0.49 and 0.51 of that tim
 with websocket-client, and 0.50 and 0.55 with websockets.
 """
 
+import io
 import select
 import socket
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult
 
 import httptools
@@ -20,6 +21,22 @@ if TYPE_CHECKING:
 
 _CONNECT_TIMEOUT_S = 10
 _READ_BYTES = 1 << 16
+_LARGEST_BLOCK_BYTES = 64 << 20
+
+
+class _Rest(io.RawIOBase):
+    """A body whose start has been received already."""
+
+    def __init__(self, start: bytes, source: socket.socket) -> None:
+        self._start, self._source = io.BytesIO(start), source
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._start.readinto(buffer) or self._source.recv_into(buffer):
+            return count
+        raise ConnectionResetError("the connection was closed")
 
 
 class Connection:
@@ -81,6 +98,18 @@ class Connection:
                 yield self._unread.popleft()
             else:
                 self._receive()
+
+    def whole_body(self) -> bytes:
+        """A long body is read straight into one block, since fresh memory is slow to get."""
+        length = int(self.headers.get(b"content-length", 0))
+        if self._complete or not _READ_BYTES < length <= _LARGEST_BLOCK_BYTES:
+            return b"".join(self.body())
+        with io.BufferedReader(_Rest(b"".join(self._unread), self._socket), 1) as reader:
+            content = reader.read(length)
+        self._unread.clear()
+        # The old parser still waits for the bytes that it was spared.
+        self._parser, self._complete = httptools.HttpResponseParser(self), True
+        return content
 
     def close(self) -> None:
         self._socket.close()

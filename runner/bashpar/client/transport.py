@@ -99,7 +99,7 @@ class Transport:
             time.sleep(wait_s)
 
     def _whole(self, connection: Connection) -> bytes:
-        content = b"".join(connection.body())
+        content = connection.whole_body()
         self._idle.append(connection)
         return content
 
