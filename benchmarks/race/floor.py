@@ -1,8 +1,9 @@
 """The least that a recorded call can cost: what the rules demand, and nothing else.
 
 The manager is a bare ASGI app on uvicorn. It commits twice, syncs a large payload while another
-thread hashes it, and blocks on the engine's attach stream. The client is a socket, and each
-command's shell has already started. Nothing is checked or limited, and it serves one run.
+thread hashes it, and blocks on the engine's attach stream, which takes a file ahead of its call.
+The client is a socket, and each command's shell has already started. Nothing is checked or limited,
+and it serves one run.
 """
 
 import multiprocessing
@@ -39,6 +40,7 @@ shell = start_shell()
 while step := read(1):
     body, reply = read(int.from_bytes(read(4), "big")), b""
     if step == b"w":
+        read(1)
         with open(os.open("/tmp/large", os.O_WRONLY | os.O_CREAT), "wb") as file:
             file.write(body)
     elif step == b"r":
@@ -65,17 +67,25 @@ class Ledger:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE ledger (hash)"
         )
 
-    def record(self, content, encode=bytes):
+    def record(self, content, encode):
+        """Return what was hashed."""
+
+        def seal():
+            return (encoded := encode(content)), sha256(encoded).digest()
+
         if len(content) <= _INLINE_BYTES:
-            self.commit(sha256(content).digest())
-            return
-        digest = self._hasher.submit(lambda: sha256(encode(content)).digest())
+            encoded, digest = seal()
+            self.commit(digest)
+            return encoded
+        sealing = self._hasher.submit(seal)
         with tempfile.NamedTemporaryFile(dir=self._folder, buffering=0, delete=False) as file:
             file.write(content)
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         sync_path(self._folder)
-        self.commit(digest.result())
+        encoded, digest = sealing.result()
+        self.commit(digest)
+        return encoded
 
     def commit(self, digest):
         self._database.execute("INSERT INTO ledger VALUES (?)", [digest])
@@ -98,21 +108,29 @@ def _read_message(file):
 
 def _manage(listening, container, folder):
     ledger, stream = Ledger(folder), container.makefile("rb", 1 << 18)
+    sender = ThreadPoolExecutor(1)
 
     def piece():
         return stream.read(struct.unpack(">4xI", stream.read(8))[0])
 
     def call(step, body):
-        ledger.record(body, pybase64.b64encode)
-        _send(container, step + len(body).to_bytes(4), body)
+        head = step + len(body).to_bytes(4)
+        if step == b"w":
+            sending = sender.submit(_send, container, head, body)
+            ledger.record(body, pybase64.b64encode)
+            sending.result()
+            container.sendall(b"!")
+        else:
+            ledger.record(body, bytes)
+            _send(container, head, body)
         first = piece()
         pieces, left = [first[4:]], int.from_bytes(first[:4]) + 4 - len(first)
         while left:
             pieces.append(piece())
             left -= len(pieces[-1])
         reply, is_file = b"".join(pieces), step in b"wr"
-        ledger.record(reply, pybase64.b64encode if is_file else _as_json)
-        return reply if is_file else _as_json(reply)
+        encoded = ledger.record(reply, pybase64.b64encode if is_file else _as_json)
+        return reply if is_file else encoded
 
     async def app(scope, receive, send):
         messages = [await receive()]
