@@ -1,7 +1,6 @@
 """Puts one manager together."""
 
 import asyncio
-import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
@@ -23,6 +22,7 @@ from bashpar.league.accounts import Accounts
 from bashpar.league.admission import SOLVER_PIN, Application
 from bashpar.league.boards import Boards
 from bashpar.league.freezer import Freezer
+from bashpar.league.image_keeper import ImageKeeper
 from bashpar.league.review import Reviewer
 from bashpar.league.ruling_book import RulingBook
 from bashpar.league.run_queries import RunQueries
@@ -56,8 +56,6 @@ from bashpar.store.ledger_reader import LedgerReader
 from bashpar.store.ledger_writer import LedgerWriter
 from bashpar.store.tables.core import RunRow
 
-logger = logging.getLogger(__name__)
-
 _REQUESTS_A_RUN = 8
 
 
@@ -75,6 +73,7 @@ class Service:
     accounts: Accounts
     seasons: Seasons
     freezer: Freezer
+    image_keeper: ImageKeeper
     run_queries: RunQueries
     run_table: RunTable
     boards: Boards
@@ -132,8 +131,7 @@ async def open_service(settings: Settings, url: str, *, duties: bool) -> AsyncIt
         if duties:
             await stack.enter_async_context(service.amendments)
             await stack.enter_async_context(service.worlds.lock_outs)
-            # A restored season, or one of an earlier release, has no copies yet.
-            copying = asyncio.create_task(service.freezer.keep_images(logger.warning))
+            copying = asyncio.create_task(service.image_keeper.catch_up())
             stack.push_async_callback(cancel_and_wait, copying)
         yield service
 
@@ -180,9 +178,10 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
     shells = Shells(home, database, blobs, sandboxes, packages)
     stack.callback(shells.close_all)
     boards = Boards(database, seasons)
-    freezer = Freezer(
-        seasons, signer, referees, Workshop(home, blobs, packages), settings.keep_images
-    )
+    image_keeper = ImageKeeper(database, seasons, sandboxes, settings.keep_images)
+    freezer = Freezer(seasons, signer, referees, Workshop(home, blobs, packages), image_keeper)
+    # A command that starts its own manager submits its agent again each time.
+    agents_keeper = image_keeper if duties else None
     solving = Solving(seasons, formats)
 
     def check_format(season: Season, application: Application) -> Awaitable[None]:
@@ -234,6 +233,7 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         accounts=Accounts(database),
         seasons=seasons,
         freezer=freezer,
+        image_keeper=image_keeper,
         run_queries=queries,
         run_table=table,
         boards=boards,
@@ -249,7 +249,7 @@ def _wire(settings: Settings, stack: AsyncExitStack, *, duties: bool) -> Service
         publisher=publisher,
         ruling_book=ruling_book,
         amendments=amendments,
-        intake=Intake(settings, database, blobs, sandboxes, packages),
+        intake=Intake(settings, database, blobs, sandboxes, packages, agents_keeper),
         shells=shells,
         worlds=cast(Worlds, formats["task"]),
         scheduler=Scheduler(

@@ -6,7 +6,11 @@ from itertools import pairwise
 
 import docker
 import pytest
+from sqlmodel import select
 
+from bashpar.agents.hosted import images
+from bashpar.store.tables.agents import AgentRow
+from tests.support import hosted
 from tests.support.league import TINY, League, eventually, solve_course
 
 SCORES = "cat /proc/1/oom_score_adj /proc/self/oom_score_adj"
@@ -26,6 +30,29 @@ def test_a_pruned_image_comes_back_under_its_pin(tmp_path, frozen_with_copies):
         eventually(copy.exists)
         engine.images.remove(pin, force=True)
         assert solve_course(league.entrant().open_run("main", "ranked")).status == "cleared"
+
+
+@pytest.mark.parametrize("submitted_with_copies", [True, False])
+def test_a_hosted_agent_still_plays_after_a_prune(tmp_path, monkeypatch, submitted_with_copies):
+    # Other tests share the engine, so this agent has an image of its own.
+    dockerfile = f"ARG BASE\nFROM $BASE\nLABEL test={tmp_path}\n".encode()
+    monkeypatch.setattr(images, "_context", lambda _: {"Dockerfile": dockerfile})
+    with League.embedded(tmp_path, keep_images=submitted_with_copies) as league:
+        entrant = league.entrant()
+        hosted.submit(entrant, "echo still here", image="python")
+        (agent,) = league.service.database.all(select(AgentRow))
+    copy = tmp_path / f"images/{agent.image.removeprefix('sha256:')}.tar"
+    assert copy.exists() == submitted_with_copies
+    with (
+        League.embedded(tmp_path, keep_images=True) as league,
+        closing(docker.from_env()) as engine,
+    ):
+        eventually(copy.exists)
+        engine.images.remove(agent.image, force=True)
+        league.freeze()
+        entrant = league.client(entrant.token)
+        hosted.ended(entrant, run := hosted.start(entrant))
+        assert "still here" in hosted.log_of(entrant, run)
 
 
 def test_a_machine_out_of_memory_kills_all_practice_before_any_ranked_command(league):

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 
-from bashpar.errors import BashparError, ConflictError, InvalidError
+from bashpar.errors import ConflictError, InvalidError
 from bashpar.judging.referees import Referees
+from bashpar.league.image_keeper import ImageKeeper
 from bashpar.league.seasons import Season, Seasons
 from bashpar.rules.signatures import Signer
 from bashpar.seasons.definition import find_season
@@ -23,9 +24,9 @@ class Freezer:
         signer: Signer,
         referees: Callable[[], Referees],
         workshop: Workshop,
-        keeps_images: bool,
+        image_keeper: ImageKeeper,
     ) -> None:
-        self._workshop, self._keeps_images = workshop, keeps_images
+        self._workshop, self._image_keeper = workshop, image_keeper
         self._seasons, self._signer, self._referees = seasons, signer, referees
         self._freezing_gym = asyncio.Lock()
 
@@ -37,19 +38,9 @@ class Freezer:
             draft, seasons.formats, self._referees(), self._workshop, key, seeds, report
         )
         await asyncio.to_thread(seasons.add, frozen, self._signer)
-        await self.keep_images(lambda line: report(f"warning: {line}"))
-        return await asyncio.to_thread(seasons.get, name)
-
-    async def keep_images(self, warn: Callable[[str], None]) -> None:
-        """Copy the images that have no copy yet. A folder's season is simply frozen again."""
-        if not self._keeps_images:
-            return
-        try:
-            for season in await asyncio.to_thread(self._seasons.load_all):
-                for pin in sorted(season.images):
-                    await self._referees().sandboxes.backend.keep_image(pin)
-        except BashparError as error:
-            warn(f"a pinned image has no copy until the server next starts: {error}")
+        season = await asyncio.to_thread(seasons.get, name)
+        await self._image_keeper.keep(season.images, lambda line: report(f"warning: {line}"))
+        return season
 
     async def freeze_pack(self, draft: Draft, report: Callable[[str], None]) -> Season:
         """Open a folder's season. It is named by its pins, so the same content gives the same."""

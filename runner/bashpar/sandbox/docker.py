@@ -70,7 +70,9 @@ class DockerBackend(Builder, Backend):
         return await self._call(self._copies.find, image) is not None
 
     async def keep_image(self, image: str) -> None:
-        await self._call(self._copies.keep, image)
+        # Entrants who submit together need the same image, which is then copied once.
+        async with self._stocking[image]:
+            await self._call(self._copies.keep, image)
 
     async def start(self, name: str, spec: Spec, receiver: Receiver) -> Stream:
         image = spec.image or await self.build()

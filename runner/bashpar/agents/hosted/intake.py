@@ -13,6 +13,7 @@ from bashpar.agents.hosted.policy import read_policy
 from bashpar.errors import BusyError, InvalidError, TooLargeError
 from bashpar.fair_share import on_behalf_of
 from bashpar.files import parse_toml
+from bashpar.league.image_keeper import ImageKeeper
 from bashpar.packages import Packages
 from bashpar.sandbox.backend import Spec
 from bashpar.sandbox.pool import Sandboxes
@@ -34,6 +35,7 @@ class Intake:
     blobs: Blobs
     sandboxes: Callable[[], Sandboxes]
     packages: Packages
+    image_keeper: ImageKeeper | None
     _submitting: set[str] = field(default_factory=set)
 
     async def submit(
@@ -63,6 +65,8 @@ class Intake:
         policy = await asyncio.to_thread(read_policy, home)
         digest = await asyncio.to_thread(upload.content_hash, files)
         image = await images.image_for(manifest, files, policy, sandboxes.backend, show)
+        if self.image_keeper:
+            await self.image_keeper.keep([image])
         spec, limits = Spec(image, policy.limits), policy.limits.model_dump()
         same = {"sha256": digest} if reuse else {}
         last = await asyncio.to_thread(
