@@ -24,6 +24,7 @@ import msgspec
 import pybase64
 import uvicorn
 
+from bashpar.agents.gateway.wires import WIRES
 from bashpar.home import sync_path
 from benchmarks.race.workloads import Box
 
@@ -200,7 +201,7 @@ async def floor(image):
 
 
 def relay(listening, provider_url, folder):
-    """The least that a gateway can do: parse a request, commit its hash, and pass it on."""
+    """The least that a gateway can do: vet a request, commit its parts' hashes, and pass it on."""
     ledger, address = Ledger(folder), urlsplit(provider_url)
     provider = socket.create_connection((address.hostname, address.port))
     provider.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -214,9 +215,12 @@ def _relay_requests(agent, provider, ledger):
     requests = agent.makefile("rb")
     while requests.peek(1):
         head, body = _read_message(requests)
+        WIRES["messages"].vet(request := msgspec.json.decode(body))
+        # Unless each message is known again, the ledger has to store them all for each request.
+        messages = list(map(msgspec.json.encode, request["messages"]))
+        ledger.commit([sha256(each).digest() for each in messages][-1])
         # What is sent on is what was parsed, or a provider could read a field that wasn't vetted.
-        body = msgspec.json.encode(msgspec.json.decode(body))
-        ledger.commit(sha256(body).digest())
+        body = msgspec.json.encode(request | {"messages": list(map(msgspec.Raw, messages))})
         head = _LENGTH.sub(b"Content-Length: %d" % len(body), head)
         provider.sendall(b"%b\r\n%b" % (head, body))
         piece = b""
