@@ -37,7 +37,9 @@ def settle(server):
 def main(sandbox="docker", later_runs="2000"):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BASHPAR_HOME"] = f"{folder}/client"
-        with ServerProcess(Path(folder) / "home", sandbox=sandbox, spares=2) as server:
+        # Practice may take only three quarters of a server's live runs.
+        settings = {"sandbox": sandbox, "spares": 2, "max_live_runs": 2 * LIVE_RUNS}
+        with ServerProcess(Path(folder) / "home", **settings) as server:
             server.freeze()
             entrants = [server.entrant() for _ in range(10)]
             show(server, "idle")
