@@ -13,12 +13,13 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import Connection, exc, select, update
-from sqlmodel import Session, col
+from sqlmodel import Session
 
 from bashpar.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from bashpar.formats.registry import FORMATS
 from bashpar.home import running_managers, write_private
 from bashpar.league import disk, run_table
+from bashpar.league.image_keeper import pinned_images
 from bashpar.league.seasons import Seasons
 from bashpar.sandbox.backend import Backend
 from bashpar.sandbox.choose import choose_backend
@@ -28,7 +29,6 @@ from bashpar.store import dump
 from bashpar.store.blobs import Blobs, open_blobs
 from bashpar.store.database import SQLITE_FILE, Database, open_engine, upgrade
 from bashpar.store.storage import CHUNK_BYTES
-from bashpar.store.tables.agents import AgentRow
 from bashpar.store.tables.core import InstallationRow
 
 _CONTENTS = "backup.json"
@@ -126,12 +126,9 @@ def _settings_files(home: Path, report: Report) -> Iterator[Path]:
 
 def _pinned_images(database: Database, blobs: Blobs) -> list[str]:
     seasons = Seasons(database, blobs, FORMATS)
-    with database.read() as session:
-        pins = set(session.connection().scalars(select(col(AgentRow.image)).distinct()))
-    for row in seasons.rows(packs=True):
-        pins |= seasons.get(row.name).images
+    pins = pinned_images(database, (seasons.get(row.name) for row in seasons.rows(packs=True)))
     # Any other is the name of an image that the admin keeps in a registry.
-    return sorted(pin for pin in pins if pin and pin.startswith("sha256:"))
+    return sorted(pin for pin in pins if pin.startswith("sha256:"))
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from bashpar.errors import BashparError
-from bashpar.league.seasons import Seasons
+from bashpar.league.seasons import Season, Seasons
 from bashpar.sandbox.pool import Sandboxes
 from bashpar.store.database import Database
 from bashpar.store.tables.agents import AgentRow
@@ -41,10 +41,13 @@ class ImageKeeper:
         """What was restored, or stored by an earlier release, has no copies yet."""
         if self.enabled:
             try:
-                await self.keep(await asyncio.to_thread(self._pins))
+                seasons = await asyncio.to_thread(self.seasons.load_all)
+                await self.keep(await asyncio.to_thread(pinned_images, self.database, seasons))
             except BashparError as error:
                 logger.warning("%s: %s", _NO_COPY, error)
 
-    def _pins(self) -> set[str | None]:
-        pins = set(self.database.all(select(col(AgentRow.image)).distinct()))
-        return pins.union(*(season.images for season in self.seasons.load_all()))
+
+def pinned_images(database: Database, seasons: Iterable[Season]) -> set[str]:
+    """Return the images of these seasons and of every hosted agent. It blocks."""
+    of_agents = database.all(select(col(AgentRow.image)).distinct())
+    return set(filter(None, of_agents)).union(*(season.images for season in seasons))
